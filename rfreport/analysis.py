@@ -1,0 +1,130 @@
+"""The Python interface: a network analysed at one input size, or at all of its sizes."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from rfreport.checks import CHECKS, ignores
+from rfreport.checks.finding import SEVERITIES, Finding, Subject
+from rfreport.errors import InputError
+from rfreport.geometry.locate import Place, Viewers, field_on, locate, viewers
+from rfreport.geometry.trace import Trace
+from rfreport.network.base import Size
+from rfreport.network.graph import INPUT
+from rfreport.readers.design import Design, load
+from rfreport.tables.conventions import conventions_table, ports_table
+from rfreport.tables.findings import findings_table
+from rfreport.tables.layers import layers_table
+from rfreport.tables.summary import summary_table
+from rfreport.tables.table import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+TABLES: dict[str, Callable[["Analysis"], Table]] = {
+    "layers": lambda analysis: layers_table(analysis.trace),
+    "conventions": lambda analysis: conventions_table(analysis.trace),
+    "ports": lambda analysis: ports_table(analysis.trace, analysis.subject.ports.values()),
+    "findings": lambda analysis: findings_table(analysis.trace.label, analysis.review),
+    "summary": lambda analysis: summary_table(analysis.design.name, analysis.trace),
+}
+
+
+def analyze(model: object, size: int | str | Sequence[int] | None = None) -> "Analysis":
+    """Analyse a config, a model file, a shipped network's name, a mapping or a PyTorch module.
+
+    `size` defaults to the first in the config, or the model's own. Raises `InputError` on unreadable input.
+    """
+    design = load(model, size)
+    return Analysis(design, design.sizes[0])
+
+
+class Analysis:
+    """One network at one input size. Each table is computed when it is first used."""
+
+    def __init__(self, design: Design, size: Size) -> None:
+        self.design: Design = design
+        self.size = size
+        self.trace: Trace = Trace(design.network(size), size)
+        self.subject: Subject = Subject(self.trace)
+        self._tables: dict[str, Table] = {}
+        self._accepted = ignores.rules(design.document, design.draft(size).resolver(), design.dims)
+        for node in self.trace.misfits:
+            if (misfit := node.step.misfit) and misfit.code == "invalid":
+                raise InputError(f"layer `{node.name}` {misfit.reason}. {misfit.hint}", node.layer.where)
+
+    @cached_property
+    def layers(self) -> "pd.DataFrame":
+        return self.table("layers").frame()
+
+    @cached_property
+    def conventions(self) -> "pd.DataFrame":
+        return self.table("conventions").frame()
+
+    @cached_property
+    def ports(self) -> "pd.DataFrame":
+        return self.table("ports").frame()
+
+    @cached_property
+    def findings(self) -> "pd.DataFrame":
+        return self.table("findings").frame()
+
+    @cached_property
+    def summary(self) -> "pd.DataFrame":
+        return self.table("summary").frame()
+
+    def locate(self, layer: str, unit: int | Sequence[int], on: str = INPUT) -> Place:
+        """Where a unit looks, on the input or on an earlier layer."""
+        return locate(self.trace, layer, _indices(unit), on)
+
+    def seen_by(self, layer: str, pixel: int | Sequence[int], on: str = INPUT) -> Viewers:
+        """The units of a layer that see a pixel."""
+        return viewers(self.trace, layer, _indices(pixel), on)
+
+    def field(self, layer: str, on: str = INPUT) -> Size | None:
+        """A layer's nominal field, measured in an earlier layer's output; None if it has no local one."""
+        return field_on(self.trace, layer, on)
+
+    def table(self, name: str) -> Table:
+        if name not in self._tables:
+            self._tables[name] = TABLES[name](self)
+        return self._tables[name]
+
+    @cached_property
+    def review(self) -> list[Finding]:
+        """The findings, in network order."""
+        nodes, order = self.trace.nodes, {name: index for index, name in enumerate(self.trace.nodes)}
+        found = [finding for check in CHECKS for finding in check(self.subject)]
+        found.sort(key=lambda finding: (order.get(finding.layer, len(order)), list(SEVERITIES).index(finding.code)))
+        placed = [it if it.where or not it.layer else replace(it, where=nodes[it.layer].layer.where) for it in found]
+        return [ignores.judged(finding, self.size, self._accepted) for finding in placed]
+
+    def __repr__(self) -> str:
+        return f"<Analysis of {self.design.name} at {self.trace.label}>"
+
+    def _repr_html_(self) -> str:
+        return self.layers.to_html(index=False, na_rep="")
+
+
+class Study:
+    """One network at each of its sizes: what a report is made from."""
+
+    def __init__(self, design: Design, sizes: Sequence[Size] | None = None) -> None:
+        self.design = design
+        self.analyses = [Analysis(design, size) for size in sizes or design.sizes]
+
+    def table(self, name: str) -> Table:
+        return Table.stacked([analysis.table(name) for analysis in self.analyses])
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for analysis in self.analyses for finding in analysis.review]
+
+
+def _indices(position: Any) -> Size:
+    indices = tuple(position) if hasattr(position, "__iter__") else (position,)
+    if not all(hasattr(index, "__index__") for index in indices):
+        raise InputError(f"`{position}` is not a position; give whole numbers, such as (2, 2)")
+    return tuple(map(int, indices))

@@ -1,0 +1,29 @@
+"""The one error that bad input raises."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from rfreport.text import printable
+
+
+class Position(NamedTuple):
+    """A place in a user's file; line and column count from 1, and are 0 where they are not known."""
+
+    file: str
+    line: int = 0
+    column: int = 0
+
+    def __str__(self) -> str:
+        return ":".join(str(part) for part in self if part)
+
+
+class InputError(ValueError):
+    """Input that cannot be read. The message gives the place, the cause and the remedy."""
+
+    def __init__(self, message: str, where: Position | Path | None = None) -> None:
+        self.message = printable(message)
+        self.where = Position(str(where)) if isinstance(where, Path) else where
+        super().__init__(self.message, self.where)
+
+    def __str__(self) -> str:
+        return f"{printable(str(self.where))}: {self.message}" if self.where else self.message

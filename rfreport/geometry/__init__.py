@@ -1,0 +1,1 @@
+"""A network at one input size: shapes, fields and footprints."""

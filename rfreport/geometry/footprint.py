@@ -1,0 +1,107 @@
+"""The positions that a unit really reads, or that really read a pixel.
+
+A footprint is a union of grids, each the product of one set of indices for each axis. That is exact for crosses
+and holes alike, and its cost follows the sides of a map, never its area.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from rfreport.geometry.samples import NOTHING, Samples, read_by, readers_of
+from rfreport.geometry.shapes import Node, Nodes, ancestors, local_edges
+from rfreport.geometry.steps import Edge
+from rfreport.network.graph import INPUT
+
+Grid = tuple[Samples, ...]
+Box = tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True)
+class Footprint:
+    grids: tuple[Grid, ...]
+
+    @property
+    def box(self) -> Box:
+        """The first and last index on each axis; empty if the footprint is."""
+        return tuple((samples.first, samples.last) for samples in self.projections)
+
+    @property
+    def projections(self) -> Grid:
+        return tuple(_union(axis) for axis in zip(*self.grids))
+
+    @property
+    def count(self) -> int:
+        return sum(lines * samples.size for lines, samples in self.lines(0)) if self.grids else 0
+
+    def lines(self, axis: int) -> Iterator[tuple[int, Samples]]:
+        """Each kind of line along an axis: how many there are, and the indices on it."""
+        if len(self.grids) == 1:
+            grid = self.grids[0]
+            yield prod(samples.size for other, samples in enumerate(grid) if other != axis), grid[axis]
+            return
+        kinds = {frozenset(range(len(self.grids))): 1}  # by the grids that cross the line
+        for other, (first, last) in enumerate(self.box):
+            if other == axis:
+                continue
+            members = np.array([grid[other].mask(first, last - first + 1) for grid in self.grids])
+            narrowed: dict[frozenset[int], int] = {}
+            for column, count in zip(*np.unique(members.T, axis=0, return_counts=True)):
+                crossing = frozenset(np.flatnonzero(column).tolist())
+                for kind, lines in kinds.items():
+                    narrowed[kind & crossing] = narrowed.get(kind & crossing, 0) + lines * int(count)
+            kinds = narrowed
+        for kind, lines in kinds.items():
+            yield lines, _union(self.grids[index][axis] for index in kind)
+
+
+def single(position: Iterable[int]) -> Grid:
+    return tuple(Samples(index, 1) for index in position)
+
+
+def reads(nodes: Nodes, layer: str, units: Grid, on: str = INPUT, borders: bool = True) -> Footprint:
+    """What `units` of a layer read of an earlier one."""
+    reached = {layer: [units]}
+    for node in reversed(nodes.values()):
+        if node.layer.name == on:
+            break
+        if grids := reached.pop(node.layer.name, None):
+            for source, edge in _followed(nodes, node):
+                for grid in grids:
+                    read = grid if edge.identity else tuple(read_by(*pair, borders) for pair in zip(grid, edge.maps))
+                    _include(reached.setdefault(source, []), read)
+    return Footprint(tuple(reached.get(on, ())))
+
+
+def seen_by(nodes: Nodes, layer: str, pixels: Grid, on: str = INPUT) -> Footprint:
+    """The units of a layer that read `pixels` of an earlier one."""
+    reached = {on: [pixels]}
+    for node in reversed(ancestors(nodes, layer)):
+        for source, edge in _followed(nodes, node):
+            for grid in reached.get(source, ()):
+                readers = grid if edge.identity else tuple(map(readers_of, grid, edge.maps))
+                _include(reached.setdefault(node.name, []), readers)
+    return Footprint(tuple(reached.get(layer, ())))
+
+
+def _followed(nodes: Nodes, node: Node) -> Iterable[tuple[str, Edge]]:
+    return local_edges(nodes, node) if node.local else zip(node.layer.sources, node.step.edges)
+
+
+def _include(grids: list[Grid], new: Grid) -> None:
+    """Add a grid to a union, keeping the union as short as is cheap to."""
+    if not all(samples.bits for samples in new) or any(all(map(Samples.covers, grid, new)) for grid in grids):
+        return
+    for grid in grids:
+        if sum(ours != theirs for ours, theirs in zip(grid, new)) == 1:
+            new = tuple(map(Samples.union, grid, new))
+    grids[:] = [*(grid for grid in grids if not all(map(Samples.covers, new, grid))), new]
+
+
+def _union(sets: Iterable[Samples]) -> Samples:
+    united = NOTHING
+    for samples in sets:
+        united = united.union(samples)
+    return united

@@ -1,0 +1,158 @@
+"""The network, and each of its windows, under the other conventions."""
+
+from functools import cached_property, lru_cache
+from typing import Literal, NamedTuple
+
+from rfreport.geometry.fields import Field
+from rfreport.geometry.shapes import Node
+from rfreport.geometry.spans import Exact
+from rfreport.geometry.trace import Trace
+from rfreport.network.axes import Windowed
+from rfreport.network.base import MisfitError, Size
+from rfreport.network.conventions import ported, under
+from rfreport.network.windows import Pairs, Window
+from rfreport.text import compact
+
+Verdict = Literal["match", "shifted", "resized", "fails"]
+Shift = tuple[float | None, ...]
+
+
+class Outcome(NamedTuple):
+    """One layer of a port, against the layer as declared."""
+
+    node: Node
+    field: Field | None
+    shift: Shift | None  # in input pixels
+    verdict: Verdict | None  # None: unknown
+
+
+class Port:
+    """The whole network, run again under one convention."""
+
+    def __init__(self, declared: Trace, convention: str) -> None:
+        self.declared = declared
+        self.convention = convention
+        self.trace = Trace(ported(declared.network, convention), declared.size)
+
+    @cached_property
+    def outcomes(self) -> dict[str, Outcome]:
+        declared, trace = self.declared, self.trace
+        same_maps = all(a.step.edges == b.step.edges for a, b in zip(declared.layers, trace.layers))
+        fields = declared.fields if same_maps else trace.fields
+        outcomes = {}
+        for before, after in zip(declared.layers, trace.layers):
+            name = before.layer.name
+            old, new = declared.fields.get(name), fields.get(name)
+            shift = None
+            if old and new:
+                shift = tuple([_shift(was.twice_start, now.twice_start) for was, now in zip(old, new)])
+            outcomes[name] = Outcome(after, new, shift, self._verdict(before, after, shift))
+        return outcomes
+
+    def _verdict(self, before: Node, after: Node, shift: Shift | None) -> Verdict | None:
+        if after.blocked_by:
+            return None if self.trace.is_unknown(after) else "fails"
+        if before.step.shape != after.step.shape:
+            return None if self.declared.is_unknown(before) else "resized"
+        if shift and any(shift):
+            return "shifted"
+        return None if after.local and (shift is None or None in shift) else "match"
+
+    @cached_property
+    def first_change(self) -> Outcome | None:
+        """The first layer that the port moves, resizes or breaks; one that fails as declared too is no change."""
+        for name, outcome in self.outcomes.items():
+            fails_anyway = outcome.verdict == "fails" and self.declared.nodes[name].blocked_by
+            if outcome.verdict not in ("match", None) and not fails_anyway:
+                return outcome
+        return None
+
+    @property
+    def matches(self) -> bool | None:
+        """Whether the port changes nothing; None where that is not known for every layer."""
+        if self.first_change:
+            return False
+        return all(outcome.verdict == "match" for outcome in self.outcomes.values()) or None
+
+    def sentence(self) -> str:
+        """What the port does, to follow a subject such as "The usual TensorFlow port"."""
+        first = self.first_change
+        if first is None:
+            if self.matches:
+                return "changes nothing: every layer keeps its size and position"
+            lost = next(name for name, outcome in self.outcomes.items() if outcome.verdict != "match")
+            return f"changes nothing before {lost}; from there on it cannot be compared"
+        sentence = f"first differs at {first.node.name}, which {self._change(first)}"
+        broken = [node.name for node in self.trace.misfits if self.outcomes[node.name].verdict == "fails"]
+        last = self.outcomes.get(self.declared.headlines[0].node.name)
+        if broken and first.verdict != "fails":
+            return f"{sentence}, and fails at {broken[0]}"
+        if broken or last is None or last is first or last.verdict is None:
+            return sentence
+        return f"{sentence}; at the end, {last.node.name} {self._change(last)}"
+
+    def _change(self, outcome: Outcome) -> str:
+        was, now = self.declared.nodes[outcome.node.name], outcome.node
+        if not now.size:
+            return "does not fit"
+        if not was.size:
+            return f"fits, with a size of {compact(now.size)}"
+        changes = [f"has size {compact(now.size)} in place of {compact(was.size)}"] if now.size != was.size else []
+        if outcome.shift and any(outcome.shift):
+            distance = compact([shift and abs(shift) for shift in outcome.shift])
+            changes.append(f"moves {distance} pixel{'s' * (distance != '1')}")
+        return " and ".join(changes) or "is back in its place"
+
+
+def _shift(twice_old: Exact | None, twice_new: Exact | None) -> float | None:
+    return None if twice_old is None or twice_new is None else float(twice_new - twice_old) / 2
+
+
+class Comparison(NamedTuple):
+    """One windowed layer alone, on the input that it really gets."""
+
+    sizes: dict[str, tuple[int | None, ...]]  # by convention; None on an axis that does not fit or is not known
+    same_shift: Size | None
+    tensorflow: Literal["same", "valid", "either", "explicit"] | None
+    padding: Pairs | None  # that makes VALID exact; for a transposed window, to crop from VALID's output
+
+
+@lru_cache(maxsize=4096)
+def compare(op: Window, source: Size) -> Comparison:
+    fits = {name: _fit(under(op, name), source) for name in ("floor", "caffe", "tf_same", "tf_valid")}
+    sizes = {name: tuple(axis.length if axis else None for axis in axes) for name, axes in fits.items()}
+    declared = [axis for axis in _fit(op, source) if axis]
+    if len(declared) < len(source):
+        return Comparison(sizes, None, None, None)
+    later = -1 if op.kind == "deconv" else 1
+    shifts = tuple(later * (own.before - same.before) for own, same in zip(declared, fits["tf_same"]) if same)
+    same, valid = (all(map(_reproduces, fits[name], declared)) for name in ("tf_same", "tf_valid"))
+    if same or valid:
+        return Comparison(sizes, shifts or None, "either" if same and valid else "same" if same else "valid", None)
+    padding = tuple(_explicit(own, unpadded, op.kind == "deconv") for own, unpadded in zip(declared, fits["tf_valid"]))
+    return Comparison(sizes, shifts if len(shifts) == len(source) else None, "explicit", padding)
+
+
+def _fit(op: Window, source: Size) -> list[Windowed | None]:
+    axes: list[Windowed | None] = []
+    for axis, length in enumerate(source):
+        try:
+            axes.extend(op.fit(axis, (length,)))
+        except MisfitError:
+            axes.append(None)
+    return axes
+
+
+def _reproduces(other: Windowed | None, own: Windowed) -> bool:
+    if other is None or (other.length, other.before) != (own.length, own.before):
+        return False
+    # TensorFlow's own padding is zeros.
+    return getattr(own, "border", "zeros") == "zeros" or not (own.before or own.after)
+
+
+def _explicit(own: Windowed, valid: Windowed | None, transposed: bool) -> tuple[int, int]:
+    if transposed and valid:
+        return own.before, valid.length - own.before - own.length
+    least = (own.length - 1) * own.stride + own.extent - own.before - own.source
+    # The declared amount where it gives the same size, since that also holds at other input sizes.
+    return own.before, own.after if least <= own.after < least + own.stride else max(least, 0)

@@ -1,0 +1,117 @@
+"""Sets of indices on one axis, as bits of an integer, and their steps through a map."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rfreport.network.axes import AxisMap, Indices, Slide, Whole
+
+_TAPS_AT_ONCE = 2**20
+
+
+class Samples(NamedTuple):
+    """Bit b stands for index `first + b`. Bit 0 is set, unless the set is empty."""
+
+    first: int
+    bits: int
+
+    @classmethod
+    def run(cls, first: int, count: int) -> "Samples":
+        return cls(first, (1 << count) - 1)
+
+    @classmethod
+    def shifted(cls, first: int, bits: int) -> "Samples":
+        if not bits:
+            return NOTHING
+        zeros = (bits & -bits).bit_length() - 1
+        return cls(first + zeros, bits >> zeros)
+
+    @classmethod
+    def of(cls, indices: Indices) -> "Samples":
+        if not indices.size:
+            return NOTHING
+        first = int(indices.min())
+        mask = np.zeros(int(indices.max()) - first + 1, dtype=bool)
+        mask[indices - first] = True
+        return cls(first, int.from_bytes(np.packbits(mask, bitorder="little").tobytes(), "little"))
+
+    @property
+    def last(self) -> int:
+        return self.first + self.bits.bit_length() - 1
+
+    @property
+    def size(self) -> int:
+        return self.bits.bit_count()
+
+    @property
+    def gapless(self) -> bool:
+        return self.bits & (self.bits + 1) == 0
+
+    def mask(self, first: int, count: int) -> NDArray[np.bool_]:
+        """Membership of `count` indices from `first`, which must cover the set."""
+        packed = (self.bits << (self.first - first)).to_bytes((count + 7) // 8, "little")
+        return np.unpackbits(np.frombuffer(packed, np.uint8), count=count, bitorder="little").astype(bool)
+
+    def indices(self) -> Indices:
+        return np.flatnonzero(self.mask(self.first, self.bits.bit_length())) + self.first
+
+    def union(self, other: "Samples") -> "Samples":
+        if not (self.bits and other.bits):
+            return self if self.bits else other
+        first = min(self.first, other.first)
+        return Samples(first, self.bits << (self.first - first) | other.bits << (other.first - first))
+
+    def covers(self, other: "Samples") -> bool:
+        return other.first >= self.first and other.bits & ~(self.bits >> (other.first - self.first)) == 0
+
+    def within(self, length: int) -> "Samples":
+        if self.first >= 0 and self.last < length:
+            return self
+        first = max(self.first, 0)
+        return Samples.shifted(first, self.bits >> (first - self.first) & (1 << max(length - first, 0)) - 1)
+
+
+NOTHING = Samples(0, 0)
+
+
+def read_by(units: Samples, through: AxisMap, borders: bool = True) -> Samples:
+    """The source samples that `units` read."""
+    if not units.bits:
+        return NOTHING
+    if not through.local:
+        return Samples.run(0, through.source) if isinstance(through, Whole) else NOTHING
+    if isinstance(through, Slide) and (through.border == "zeros" or not borders):
+        read = _slide(units, through)
+        return read.within(through.source) if borders else read
+    read, indices = NOTHING, units.indices()
+    for some in np.array_split(indices, len(indices) * through.width // _TAPS_AT_ONCE + 1):
+        taps, weights = through.taps(some)
+        taps = through.fold(taps[weights > 0]) if borders else taps[weights > 0]
+        read = read.union(Samples.of(taps[taps >= 0] if borders else taps))
+    return read
+
+
+def _slide(units: Samples, window: Slide) -> Samples:
+    """`Slide.taps` in shifts of bits, since nearly every layer is a sliding window."""
+    bits, stride = units.bits, window.stride
+    if stride > 1:
+        bits = int(("0" * (stride - 1)).join(f"{bits:b}"), 2)
+    covered = 1
+    while covered < window.kernel:
+        more = min(covered, window.kernel - covered)
+        bits |= bits << more * window.dilation
+        covered += more
+    return Samples(units.first * stride - window.before, bits)
+
+
+def readers_of(samples: Samples, through: AxisMap) -> Samples:
+    """The units that read any of `samples`."""
+    if not through.local:
+        return Samples.run(0, through.length) if isinstance(through, Whole) and samples.bits else NOTHING
+    wanted = np.append(samples.mask(0, through.source), False)  # index -1 is padding
+    readers = NOTHING
+    for units in np.array_split(np.arange(through.length), through.length * through.width // _TAPS_AT_ONCE + 1):
+        taps, weights = through.taps(units)
+        readers = readers.union(Samples.of(units[(wanted[through.fold(taps)] & (weights > 0)).any(axis=1)]))
+    return readers

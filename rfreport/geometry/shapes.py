@@ -1,0 +1,70 @@
+"""Shapes and costs of every layer at one input size."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from rfreport.geometry.steps import Edge, Step, apply
+from rfreport.network.base import Op, Shape, Size
+from rfreport.network.graph import INPUT, Layer, Network
+
+
+class Node(Struct, frozen=True):
+    """A layer at one input size."""
+
+    layer: Layer
+    step: Step
+    local: bool  # has a local field, or may have one where its size is unknown
+    global_context: bool | None
+    blocked_by: str | None  # the layer, this or an earlier one, that left its size unknown
+
+    @property
+    def name(self) -> str:
+        return self.layer.name
+
+    @property
+    def size(self) -> Size | None:
+        return self.step.shape.size
+
+    @property
+    def channels(self) -> int | None:
+        return self.step.shape.channels
+
+
+Nodes = dict[str, Node]  # in network order, starting with the input
+_INPUT_LAYER = Layer(INPUT, INPUT, (), Op())
+
+
+def run(network: Network, size: Size) -> Nodes:
+    nodes = {INPUT: Node(_INPUT_LAYER, Step(Shape(size, network.channels), (), 0, 0), True, False, None)}
+    for layer in network.layers:
+        needed = [nodes[name] for name in layer.needs]
+        step = apply(layer.op, tuple([node.step.shape for node in needed]))
+        if step.edges:
+            local, context = False, layer.op.global_statistics
+            for source, edge in zip(needed, step.edges):
+                local = local or (source.local and edge.local)
+                context = context or edge.whole or bool(source.global_context)
+            nodes[layer.name] = Node(layer, step, local, context, None)
+        else:
+            local = layer.op.local and any(nodes[name].local for name in layer.sources)
+            blocker = layer.name if step.misfit else next(node.blocked_by for node in needed if node.blocked_by)
+            nodes[layer.name] = Node(layer, step, local, None, blocker)
+    return nodes
+
+
+def local_edges(nodes: Nodes, node: Node) -> Iterator[tuple[str, Edge]]:
+    """The sources that carry a layer's local field; global branches are left out."""
+    for source, edge in zip(node.layer.sources, node.step.edges):
+        if edge.local and nodes[source].local:
+            yield source, edge
+
+
+def ancestors(nodes: Nodes, name: str) -> list[Node]:
+    """A layer and all that it reads, directly or not, latest first."""
+    wanted, found = {name}, []
+    for node in reversed(nodes.values()):
+        if node.layer.name in wanted:
+            wanted.update(node.layer.sources)
+            found.append(node)
+    return found

@@ -1,0 +1,168 @@
+"""The nominal field on one axis: the lowest and highest input pixel of each unit, with no borders."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from math import gcd, lcm
+
+import numpy as np
+from msgspec import Struct
+
+from rfreport.network.axes import AxisMap, Indices, Slide, Weights
+
+Exact = int | Fraction
+_LONGEST_PERIOD = 4096
+# Past these, a field that varies by position is reported as unknown.
+_MOST_TAPS = 2**24
+_LARGEST_EXACT_FLOAT = 2**52
+
+
+class Uniform(Struct, frozen=True):
+    """Unit i reads from `low + i * jump` to `high + i * jump`: the textbook case."""
+
+    jump: int
+    low: int
+    high: int
+
+    period = 1
+    fitted = False
+
+    @property
+    def rf(self) -> int:
+        return self.high - self.low + 1
+
+    @property
+    def rf_min(self) -> int:
+        return self.high - self.low + 1
+
+    @property
+    def bounds(self) -> tuple[Exact, Exact]:
+        return self.low, self.high
+
+    @property
+    def twice_start(self) -> Exact:
+        return self.low + self.high + 1
+
+    def at(self, units: Indices) -> tuple[Weights, Weights]:
+        shift = units * float(self.jump)
+        return shift + float(self.low), shift + float(self.high)
+
+
+@dataclass(frozen=True, eq=False)
+class Varying:
+    """Bounds unit by unit: for one period, or where they never repeat, for every unit that a later layer reads.
+
+    They are whole numbers, held as floats so that a unit that reads nothing can span from +inf to -inf.
+    """
+
+    jump: Exact | None  # None where merged branches disagree on it
+    period: int | None
+    fitted: bool
+    units: range  # those that `low` and `high` describe
+    low: Weights
+    high: Weights
+    length: int
+
+    def at(self, units: Indices) -> tuple[Weights, Weights]:
+        if self.period and self.jump:
+            laps, phase = np.divmod(units, self.period)
+            shift = laps * float(self.period * self.jump)
+            return self.low[phase] + shift, self.high[phase] + shift
+        return self.low[units - self.units.start], self.high[units - self.units.start]
+
+    @cached_property
+    def _reading(self) -> tuple[Indices, Weights, Weights]:
+        """The units that stand for the layer, less those that read nothing."""
+        units = np.arange(self.period or self.length)
+        low, high = self.at(units)
+        reads = low <= high
+        return units[reads], low[reads], high[reads]
+
+    @property
+    def reads_anything(self) -> bool:
+        return len(self._reading[0]) > 0
+
+    @cached_property
+    def rf(self) -> int:
+        _, low, high = self._reading
+        return int((high - low).max()) + 1
+
+    @cached_property
+    def rf_min(self) -> int:
+        _, low, high = self._reading
+        return int((high - low).min()) + 1
+
+    @cached_property
+    def bounds(self) -> tuple[Exact, Exact] | None:
+        """The least `low_i - i * jump` and the greatest `high_i - i * jump`."""
+        if self.jump is None:
+            return None
+        units, low, high = self._reading
+        drift = units * float(self.jump)
+        lowest, highest = int((low - drift).argmin()), int((high - drift).argmax())
+        return int(low[lowest]) - int(units[lowest]) * self.jump, int(high[highest]) - int(units[highest]) * self.jump
+
+    @property
+    def twice_start(self) -> Exact | None:
+        return None if self.bounds is None else self.bounds[0] + self.bounds[1] + 1
+
+
+Span = Uniform | Varying
+Needed = Callable[[], range]  # the units to describe if the bounds turn out not to repeat
+PIXEL = Uniform(1, 0, 0)
+
+
+def advance(span: Span, through: AxisMap, needed: Needed) -> Span | None:
+    """The span of a layer that reads `span` through a map."""
+    if isinstance(span, Uniform) and isinstance(through, Slide):
+        jump, first = span.jump, -through.before
+        return Uniform(jump * through.stride, span.low + first * jump, span.high + (first + through.extent - 1) * jump)
+    outputs, sources = through.cycle
+    step = None if span.jump is None else span.jump * Fraction(sources, outputs)
+    period = span.period and outputs * span.period // gcd(sources, span.period)
+    fitted = span.fitted or through.fitted
+    period, units = _units(period, through.length, fitted, needed)
+    if units.stop - units.start > _MOST_TAPS // through.width or span.rf > _LARGEST_EXACT_FLOAT:
+        return None
+    indices, weights = through.taps(np.arange(units.start, units.stop))
+    low, high = span.at(indices)
+    read = weights > 0
+    low, high = np.where(read, low, np.inf).min(axis=1), np.where(read, high, -np.inf).max(axis=1)
+    return _simplest(Varying(step, period, fitted, units, low, high, through.length))
+
+
+def union(spans: Sequence[Span], length: int, needed: Needed) -> Span | None:
+    """The span of a layer that reads all of `spans` at the same index."""
+    first = spans[0]
+    uniform = [span for span in spans if isinstance(span, Uniform) and span.jump == first.jump]
+    if len(uniform) == len(spans):
+        return Uniform(uniform[0].jump, min([span.low for span in uniform]), max([span.high for span in uniform]))
+    # A branch that was stretched to fit another drifts against it; the other's jump is the layer's.
+    strided = [span for span in spans if not span.fitted]
+    jumps = {span.jump for span in strided or spans}
+    periods = [span.period for span in spans if span.period and span.jump == first.jump]
+    period, units = _units(lcm(*periods) if len(periods) == len(spans) else None, length, not strided, needed)
+    if units.stop - units.start > _MOST_TAPS or any(span.rf > _LARGEST_EXACT_FLOAT for span in spans):
+        return None
+    lows, highs = zip(*(span.at(np.arange(units.start, units.stop)) for span in spans))
+    jump = jumps.pop() if len(jumps) == 1 else None
+    return _simplest(Varying(jump, period, not strided, units, np.min(lows, axis=0), np.max(highs, axis=0), length))
+
+
+def _units(period: int | None, length: int, fitted: bool, needed: Needed) -> tuple[int | None, range]:
+    # A strided pattern holds on any input, so all of its phases count. A fitted one exists at this size only.
+    if period and (period <= length or (not fitted and period <= _LONGEST_PERIOD)):
+        return period, range(period)
+    return None, needed()
+
+
+def _simplest(span: Varying) -> Span | None:
+    if not span.reads_anything:
+        return None
+    finite = span.low <= span.high
+    if max(-span.low[finite].min(), span.high[finite].max(), span.jump or 0) > _LARGEST_EXACT_FLOAT:
+        return None
+    if span.period == 1 and span.jump:
+        return Uniform(int(span.jump), int(span.low[0]), int(span.high[0]))
+    return span

@@ -1,0 +1,48 @@
+"""One op on given input shapes: its output, its maps and its cost."""
+
+from functools import lru_cache
+
+from msgspec import Struct
+
+from rfreport.network.axes import AxisMap, Whole
+from rfreport.network.base import MisfitError, Op, Shape
+
+Maps = tuple[AxisMap, ...]  # one for each axis
+
+
+class Edge(Struct, frozen=True):
+    """How a layer reads one of its sources."""
+
+    maps: Maps
+    local: bool
+    identity: bool
+    whole: bool
+
+
+class Step(Struct, frozen=True):
+    shape: Shape
+    edges: tuple[Edge, ...] = ()  # one for each source; none where the size is unknown
+    params: int | None = None
+    macs: int | None = None
+    misfit: MisfitError | None = None
+
+
+@lru_cache(maxsize=16384)
+def apply(op: Op, inputs: tuple[Shape, ...]) -> Step:
+    sizes = [source.size for source in inputs if source.size]
+    try:
+        channels = op.channels(inputs)
+        if len(sizes) < len(inputs):
+            shape = Shape(None, channels)
+            return Step(shape, params=op.params(inputs[0], shape))
+        by_axis = [op.fit(axis, lengths) for axis, lengths in enumerate(zip(*sizes))]
+    except MisfitError as misfit:
+        return Step(Shape(None, None), misfit=misfit.with_traceback(None))
+    shape = Shape(tuple(maps[0].length for maps in by_axis), channels)
+    edges = tuple(_edge(maps) for maps in zip(*by_axis))
+    return Step(shape, edges, op.params(inputs[0], shape), op.macs(inputs[0], shape))
+
+
+def _edge(maps: Maps) -> Edge:
+    local = all(axis.local for axis in maps)
+    return Edge(maps, local, all(axis.identity for axis in maps), any(isinstance(axis, Whole) for axis in maps))

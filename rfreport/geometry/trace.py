@@ -1,0 +1,75 @@
+"""A network at one input size, with its fields and headline figures."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+from rfreport.errors import InputError
+from rfreport.geometry.fields import Field, Fields, carry, upper_bounds
+from rfreport.geometry.shapes import Node, ancestors, run
+from rfreport.network.base import Size, total
+from rfreport.network.graph import INPUT, Network
+from rfreport.text import by_axis, printable, suggestion
+
+
+class Headline(NamedTuple):
+    """An output, and its last layer with a local field."""
+
+    output: str
+    node: Node
+    field: Field | None
+
+
+class Trace:
+    def __init__(self, network: Network, size: Size) -> None:
+        self.network = network
+        self.size = size
+        self.label = by_axis(size)
+        self.nodes = run(network, size)
+        self.layers = list(self.nodes.values())[1:]
+
+    def node(self, name: str) -> Node:
+        """The layer that a user names."""
+        if (node := self.nodes.get(printable(name))) is None:
+            advice = suggestion(name, self.nodes, "`rfreport show` lists the layers")
+            raise InputError(f"there is no layer `{name}`: {advice}")
+        return node
+
+    @cached_property
+    def misfits(self) -> list[Node]:
+        """The layers that do not fit or are not understood; not those that only follow one."""
+        return [node for node in self.layers if node.step.misfit]
+
+    def is_unknown(self, node: Node) -> bool:
+        """Whether a layer lacks a size because something is not understood, rather than because something fails."""
+        misfit = self.nodes[node.blocked_by].step.misfit if node.blocked_by else None
+        return misfit is not None and misfit.code == "unknown-layer"
+
+    @cached_property
+    def fields(self) -> Fields:
+        return carry(self.nodes)
+
+    @cached_property
+    def shortest_fields(self) -> Fields:
+        return carry(self.nodes, shortest=True)
+
+    @cached_property
+    def upper_bounds(self) -> set[str]:
+        return upper_bounds(self.nodes, self.fields)
+
+    @cached_property
+    def headlines(self) -> list[Headline]:
+        headlines = []
+        for output in self.network.outputs:
+            last = next((node for node in ancestors(self.nodes, output) if node.local), self.nodes[INPUT])
+            headlines.append(Headline(output, last, self.fields.get(last.name)))
+        return headlines
+
+    @cached_property
+    def params(self) -> int | None:
+        if self.network.stated_params is not None:
+            return self.network.stated_params
+        return total(*(node.step.params for node in self.layers))
+
+    @cached_property
+    def macs(self) -> int | None:
+        return total(*(node.step.macs for node in self.layers))

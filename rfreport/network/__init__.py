@@ -1,0 +1,1 @@
+"""The frozen graph, its few ops, and the frameworks' rounding rules."""

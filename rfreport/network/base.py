@@ -1,0 +1,92 @@
+"""What every op offers: its size on each axis, its channels and its cost."""
+
+from math import prod
+from typing import ClassVar, Literal
+
+from msgspec import Struct
+
+from rfreport.network.axes import AxisMap, Slide
+
+Size = tuple[int, ...]
+# `invalid` is a fault of the description at any size; the others are finding codes.
+MisfitCode = Literal["does-not-fit", "merge-size", "framework-refuses", "unknown-layer", "invalid"]
+
+
+class Shape(Struct, frozen=True, cache_hash=True):
+    """A layer's output; None stands for unknown."""
+
+    size: Size | None
+    channels: int | None
+
+    @property
+    def positions(self) -> int | None:
+        return None if self.size is None else prod(self.size)
+
+
+class MisfitError(Exception):
+    """An op cannot run on what it is given. The reason continues a sentence that starts with the layer's name."""
+
+    def __init__(self, code: MisfitCode, reason: str, hint: str = "") -> None:
+        super().__init__(code, reason, hint)
+        self.code = code
+        self.reason = reason
+        self.hint = hint
+
+
+def product(*factors: int | None) -> int | None:
+    """Unknown if any factor is, unless another is 0."""
+    if 0 in factors:
+        return 0
+    return None if None in factors else prod(factor for factor in factors if factor)
+
+
+def total(*terms: int | None) -> int | None:
+    return None if None in terms else sum(term for term in terms if term)
+
+
+class Op(Struct, frozen=True, cache_hash=True, kw_only=True):
+    """On its own, a pointwise op: an activation, a normalisation, dropout."""
+
+    per_channel: int = 0  # learnable values for each output channel: a bias, a norm's scale and shift
+    per_value: int = 0
+    extra_params: int = 0
+    stated_params: int | None = None  # replaces the count; 0 for a layer that shares another's weights
+    global_statistics: bool = False  # a norm whose statistics span the map
+
+    local: ClassVar[bool] = True  # False where the op has no local field at any size
+
+    def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap, ...]:  # noqa: ARG002
+        """One map for each source. `lengths` holds the sources' lengths on this axis, then that of `like`."""
+        return (Slide(lengths[0], lengths[0]),)
+
+    def channels(self, inputs: tuple[Shape, ...]) -> int | None:
+        return inputs[0].channels
+
+    def mixes_channels(self) -> bool:
+        """Whether every output channel reads every input channel."""
+        return False
+
+    def weights(self, source: Shape, output: Shape) -> int | None:  # noqa: ARG002
+        """The values that multiply the input, in a convolution or a dense layer."""
+        return 0
+
+    def macs(self, source: Shape, output: Shape) -> int | None:
+        return product(self.weights(source, output), output.positions)
+
+    def params(self, source: Shape, output: Shape) -> int | None:
+        if self.stated_params is not None:
+            return self.stated_params
+        return total(
+            self.weights(source, output),
+            product(self.per_channel, output.channels),
+            product(self.per_value, output.channels, output.positions),
+            self.extra_params,
+        )
+
+
+def channels_read(declared: int | None, source: Shape) -> int | None:
+    """The input channels of a layer with weights, which may have declared how many it expects."""
+    if declared and source.channels and declared != source.channels:
+        reason = f"has weights for {declared:,} input channels, but gets {source.channels:,}"
+        raise MisfitError("does-not-fit", reason, "Use the input size that it was made for, or change `in_channels`.")
+    return declared or source.channels

@@ -1,0 +1,59 @@
+"""A windowed layer as another convention would run it."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import TypeGuard
+
+from msgspec.structs import replace
+
+from rfreport.network.base import Op
+from rfreport.network.graph import Network
+from rfreport.network.windows import Window
+
+
+def is_portable(op: Op) -> TypeGuard[Window]:
+    return isinstance(op, Window) and op.kind != "fixed"
+
+
+def _floor(op: Window) -> Window:
+    padding = op.padding
+    if padding == "same":
+        # A transposed window crops half of what its neighbours overlap.
+        spans = [op.extent(axis) - (stride - 1) * (op.kind == "deconv") for axis, stride in enumerate(op.stride)]
+        padding = tuple((max(span, 0) // 2,) * 2 for span in spans)
+    return replace(op, padding=padding, framework=None, ceil=None)
+
+
+def _caffe(op: Window) -> Window:
+    return replace(_floor(op), framework="caffe")
+
+
+def _tf_same(op: Window) -> Window:
+    return replace(op, padding="same", framework="tensorflow", ceil=None, output_pad=None)
+
+
+def _tf_valid(op: Window) -> Window:
+    return replace(_tf_same(op), padding=((0, 0),) * len(op.kernel))
+
+
+def _tf_port(op: Window) -> Window:
+    return _tf_same(op) if op.padded else _tf_valid(op)
+
+
+CONVENTIONS: dict[str, Callable[[Window], Window]] = {
+    "floor": _floor,
+    "caffe": _caffe,
+    "tf_same": _tf_same,
+    "tf_valid": _tf_valid,
+    "tf_port": _tf_port,
+}
+
+
+@lru_cache(maxsize=4096)
+def under(op: Window, convention: str) -> Window:
+    return CONVENTIONS[convention](op)
+
+
+def ported(network: Network, convention: str) -> Network:
+    ops = {layer.name: under(layer.op, convention) for layer in network.layers if is_portable(layer.op)}
+    return network.with_ops(ops)

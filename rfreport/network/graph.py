@@ -1,0 +1,43 @@
+"""A network: named layers, each after the layers that it reads."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from rfreport.errors import Position
+from rfreport.network.base import Op
+from rfreport.network.windows import Framework
+
+INPUT = "input"
+AXES = {1: "w", 2: "hw", 3: "dhw"}
+AXIS_NAMES = {1: ("length",), 2: ("height", "width"), 3: ("depth", "height", "width")}
+
+
+class Layer(Struct, frozen=True):
+    name: str
+    type: str  # as in a config
+    sources: tuple[str, ...]
+    op: Op
+    like: str | None = None  # a layer that lends its size, but no values
+    options: str = ""
+    where: Position | None = None
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return (*self.sources, self.like) if self.like else self.sources
+
+
+class Network(Struct, frozen=True):
+    dims: int
+    channels: int | None
+    layers: tuple[Layer, ...]
+    outputs: tuple[str, ...]
+    framework: Framework | None = None
+    size_bound: str | None = None  # why these layers hold at one input size only, if they do
+    stated_params: int | None = None  # the source's own total, where it knows more than the layers do
+
+    def with_ops(self, ops: Mapping[str, Op]) -> "Network":
+        """The same graph, with some layers' ops exchanged."""
+        layers = tuple(replace(layer, op=ops[layer.name]) if layer.name in ops else layer for layer in self.layers)
+        return replace(self, layers=layers)

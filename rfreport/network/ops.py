@@ -1,0 +1,117 @@
+"""Ops that merge branches, work on channels, or read a whole map."""
+
+from typing import ClassVar
+
+from rfreport.network.axes import AxisMap, Detached, Slide, Whole
+from rfreport.network.base import MisfitError, Op, Shape, Size, channels_read, product, total
+
+
+class Merge(Op, frozen=True):
+    """A concatenation of channels, or an elementwise op, which broadcasts a length of 1."""
+
+    concatenates: bool
+
+    def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap, ...]:  # noqa: ARG002
+        length = max(lengths)
+        if any(source != length and (source != 1 or self.concatenates) for source in lengths):
+            raise MisfitError("merge-size", "merges branches of different sizes")
+        same = Slide(length, length)
+        return tuple(same if source == length else Whole(source, length) for source in lengths)
+
+    def channels(self, inputs: tuple[Shape, ...]) -> int | None:
+        counts = [source.channels for source in inputs]
+        if self.concatenates:
+            return total(*counts)
+        wide = sorted({count for count in counts if count and count > 1})
+        if len(wide) > 1:
+            reason = f"merges branches of {' and '.join(map(str, wide))} channels"
+            raise MisfitError("merge-size", reason, "Give them the same channels, with a 1x1 convolution if need be.")
+        return wide[0] if wide else product(*counts)
+
+
+class Dense(Op, frozen=True):
+    out_channels: int
+    in_channels: int | None = None
+    per_position: bool = False
+
+    def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap, ...]:
+        if lengths[0] > 1 and not self.per_position:
+            hint = "Put a `flatten` or a `globalpool` before it, or set `per_position: true`."
+            raise MisfitError("does-not-fit", "is dense, but gets a map larger than 1", hint)
+        return super().fit(axis, lengths)
+
+    def channels(self, inputs: tuple[Shape, ...]) -> int:
+        channels_read(self.in_channels, inputs[0])
+        return self.out_channels
+
+    def mixes_channels(self) -> bool:
+        return True
+
+    def weights(self, source: Shape, output: Shape) -> int | None:
+        return product(self.in_channels or source.channels, output.channels)
+
+
+class Select(Op, frozen=True):
+    """Some of the channels: `count` of them, or one of `parts` equal parts."""
+
+    count: int | None
+    parts: int = 1
+
+    def channels(self, inputs: tuple[Shape, ...]) -> int | None:
+        read = inputs[0].channels
+        if read and (read % self.parts or read < (self.count or 0)):
+            wanted = f"{self.count} channels" if self.count else f"{self.parts} equal parts"
+            raise MisfitError("invalid", f"cannot take {wanted} from {read} channels", "Change `channels` or `parts`.")
+        return self.count or (read and read // self.parts)
+
+
+class Rechannel(Op, frozen=True):
+    """Keeps every position, and rearranges or reduces the channels."""
+
+    out_channels: int | None = None
+
+    def channels(self, inputs: tuple[Shape, ...]) -> int | None:
+        return self.out_channels or inputs[0].channels
+
+
+class Global(Rechannel, frozen=True):
+    """Each unit reads the whole map. With no `size` the map keeps its own, as in attention."""
+
+    size: Size | None = None
+    flattens: bool = False
+
+    local: ClassVar[bool] = False
+
+    def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap, ...]:
+        return tuple(Whole(source, self.size[axis] if self.size else lengths[0]) for source in lengths)
+
+    def channels(self, inputs: tuple[Shape, ...]) -> int | None:
+        return product(inputs[0].channels, inputs[0].positions) if self.flattens else super().channels(inputs)
+
+
+class SideInput(Op, frozen=True):
+    """Another input: on the image's grid, or with a `size` of its own and no field."""
+
+    out_channels: int | None = None
+    size: Size | None = None
+
+    def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap, ...]:
+        return (Detached(lengths[0], self.size[axis]),) if self.size else super().fit(axis, lengths)
+
+    def channels(self, inputs: tuple[Shape, ...]) -> int | None:  # noqa: ARG002
+        return self.out_channels
+
+
+class Unknown(Op, frozen=True):
+    """An imported op that is not understood: nothing about its output is known."""
+
+    reason: str
+
+    def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap, ...]:  # noqa: ARG002
+        raise MisfitError("unknown-layer", f"is not understood: {self.reason}")
+
+    def channels(self, inputs: tuple[Shape, ...]) -> None:  # noqa: ARG002
+        return None
+
+    def weights(self, source: Shape, output: Shape) -> None:  # noqa: ARG002
+        return None

@@ -1,0 +1,107 @@
+"""Ops that change a map's size without a sliding window."""
+
+from fractions import Fraction
+from math import floor, prod
+from typing import Literal
+
+from rfreport.network.axes import AxisMap, Bins, Border, Resample, Slide, Spread, Whole
+from rfreport.network.base import MisfitError, Op, Shape, Size, product
+from rfreport.network.windows import Pairs, check_border
+
+Coordinates = Literal["half_pixel", "asymmetric", "align_corners"]
+Rounding = Literal["floor", "ceil", "half_down", "half_up"]
+_HALF = Fraction(1, 2)
+
+
+class Resize(Op, frozen=True):
+    """Interpolation by `scale`, to `size`, or with neither to the size of `like`."""
+
+    support: int
+    coordinates: Coordinates
+    rounding: Rounding = "floor"  # picks the nearest sample
+    scale: tuple[Fraction, ...] | None = None
+    size: Size | None = None
+
+    def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap]:
+        source = lengths[0]
+        if self.scale:
+            length, step = floor(source * self.scale[axis]), 1 / self.scale[axis]
+            if length < 1:
+                raise MisfitError("does-not-fit", f"scales {source} by {self.scale[axis]}, which leaves nothing")
+        else:
+            length = self.size[axis] if self.size else lengths[1]
+            step = Fraction(source, length)
+            if source == 1 < length:
+                return (Whole(source, length),)
+        if step == 1:
+            return (Slide(source, length),)
+        stretched = self.coordinates == "align_corners" and source > 1 and length > 1
+        if stretched:
+            step = Fraction(source - 1, length - 1)
+        offset = (step - 1) / 2 if self.coordinates == "half_pixel" else Fraction(0)
+        if self.support == 1:
+            # Every rounding is a floor, moved by less than the distance between two coordinates.
+            tiny = Fraction(1, 4 * step.denominator)
+            offset += {"ceil": 1 - tiny, "half_down": _HALF - tiny, "half_up": _HALF}.get(self.rounding, 0)
+        return (Resample(source, length, step, offset, self.support, stretched or not self.scale),)
+
+
+class AdaptivePool(Op, frozen=True):
+    size: Size  # 0 keeps an axis as it is
+
+    def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap]:
+        source, length = lengths[0], self.size[axis]
+        if length == 1:
+            return (Whole(source, 1),)
+        return (Slide(source, source) if length in (0, source) else Bins(source, length),)
+
+
+class Pad(Op, frozen=True):
+    """Padding, or with negative amounts a crop. With no amounts, it pads or crops to the size of `like`."""
+
+    amounts: Pairs | None
+    crops: bool
+    border: Border = "zeros"
+    offset: Size | None = None  # None: centred, with the odd sample at the end
+
+    def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap]:
+        source = lengths[0]
+        before, after = self.amounts[axis] if self.amounts else self._to_match(axis, source, lengths[1])
+        if source + before + after < 1:
+            raise MisfitError("does-not-fit", f"crops {-before - after} of {source} samples, which leaves nothing")
+        check_border(self.border, max(before, after), source)
+        return (Slide(source, source + before + after, before=before, after=after, border=self.border),)
+
+    def _to_match(self, axis: int, source: int, target: int) -> tuple[int, int]:
+        change = target - source
+        if not self.crops:
+            return change // 2, change - change // 2
+        first = self.offset[axis] if self.offset else max(-change, 0) // 2
+        if first + target > source:
+            start = f" from offset {first}" if first else ""
+            raise MisfitError("does-not-fit", f"cannot crop {target} samples{start} out of {source}")
+        return -first, change + first
+
+
+class PixelShuffle(Op, frozen=True):
+    """Channels to space; the other way if `inverse`."""
+
+    factor: Size
+    inverse: bool = False
+
+    def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap]:
+        source, factor = lengths[0], self.factor[axis]
+        if not self.inverse:
+            return (Spread(source, source * factor, factor, factor),)
+        if source % factor:
+            raise MisfitError("does-not-fit", f"needs a multiple of {factor} samples, but gets {source}")
+        return (Slide(source, source // factor, factor, factor),)
+
+    def channels(self, inputs: tuple[Shape, ...]) -> int | None:
+        read, cell = inputs[0].channels, prod(self.factor)
+        if self.inverse:
+            return product(read, cell)
+        if read and read % cell:
+            reason = f"needs a multiple of {cell} channels, but gets {read}"
+            raise MisfitError("invalid", reason, "Change `scale`, or the channels of the layer before.")
+        return read and read // cell

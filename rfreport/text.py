@@ -1,0 +1,55 @@
+"""Small helpers for words and figures that people read."""
+
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import SupportsFloat
+
+# Terminal controls, line breaks, direction overrides and lone surrogates.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_NEEDS_QUOTES = re.compile(r"""[\s"'\\]""")
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that would act on a terminal or break a line."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def quoted(word: str) -> str:
+    """A word for a space-separated list, which `shlex.split` reads back."""
+    if _NEEDS_QUOTES.search(word):
+        return '"' + word.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    return word
+
+
+def number(value: SupportsFloat) -> str:
+    """A figure in plain decimals: no `.0`, no exponent, at most 12 significant digits in a fraction."""
+    if isinstance(value, int):
+        return str(value)
+    real = float(value)
+    return str(int(real)) if real.is_integer() else format(Decimal(f"{real:.12g}"), "f")
+
+
+def by_axis(values: Iterable[SupportsFloat | None]) -> str:
+    """`480x640`."""
+    return "x".join("?" if value is None else number(value) for value in values)
+
+
+def compact(values: Iterable[SupportsFloat | None]) -> str:
+    """One figure where the axes agree, else `480x640`."""
+    figures = list(values)
+    return by_axis(figures[:1] if len(set(figures)) == 1 else figures)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def suggestion(word: str, choices: Iterable[str], otherwise: str = "") -> str:
+    """The end of a message about an unknown word: the likely fix, else `otherwise`, else the choices."""
+    from difflib import get_close_matches
+
+    known = list(choices)
+    if close := get_close_matches(word[:200], known, n=1):
+        return f"did you mean `{close[0]}`?"
+    return otherwise or f"use one of {', '.join(known[:40])}{', ...' * (len(known) > 40)}"

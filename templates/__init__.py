@@ -1,0 +1,1 @@
+"""Jinja templates, stylesheets and scripts."""
