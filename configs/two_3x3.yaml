@@ -1,0 +1,6 @@
+title: Two 3x3 convolutions
+description: They see as much as one 5x5, with 18 weights for each channel pair against 25.
+input: {channels: 1, sizes: [224]}  # one channel, so params are the weights of a channel pair
+layers:
+  - {name: conv1, type: conv, kernel: 3, pad: 1, bias: false}
+  - {name: conv2, type: conv, kernel: 3, pad: 1, bias: false}

@@ -1,0 +1,45 @@
+"""`ignore`: findings that a config accepts."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from rfreport.checks.finding import SEVERITIES, Finding
+from rfreport.config.document import Document, Ignore
+from rfreport.config.overrides import matching, no_match
+from rfreport.config.sizes import WrittenSize, on_axes
+from rfreport.config.validate import checked
+from rfreport.errors import InputError
+from rfreport.network.base import Size
+from rfreport.text import printable, suggestion
+
+
+class Rule(NamedTuple):
+    code: str
+    layers: frozenset[str] | None
+    size: Size | None
+    reason: str
+
+
+def rules(document: Document, names: dict[str, str], dims: int) -> list[Rule]:
+    """`names` maps every name, a block's too, to its layer. An inherited rule may have lost its layer."""
+    found = []
+    for entry in (*document.ignore, *document.inherited_ignore):
+        ignore = checked(entry, Ignore, "`ignore`: ")
+        code = ignore.code.strip().lower().replace("_", "-")
+        if code not in SEVERITIES:
+            raise InputError(f"unknown code `{ignore.code}`: {suggestion(code, SEVERITIES)}", entry.where("code"))
+        layers = None if ignore.layer is None else frozenset(names[name] for name in matching(ignore.layer, names))
+        if ignore.layer and not layers and any(entry is own for own in document.ignore):
+            raise no_match(ignore.layer, names, "ignore", entry.where("layer"))
+        size = on_axes(WrittenSize(ignore.size, entry.where("size")), dims) if ignore.size else None
+        found.append(Rule(code, layers, size, printable(" ".join((ignore.reason or "").split()))))
+    return found
+
+
+def judged(finding: Finding, size: Size, accepted: list[Rule]) -> Finding:
+    for rule in accepted:
+        on_layer = rule.layers is None or finding.layer in rule.layers
+        if rule.code == finding.code and rule.size in (None, size) and on_layer:
+            return replace(finding, ignored=rule.reason)
+    return finding

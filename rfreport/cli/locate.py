@@ -1,0 +1,67 @@
+"""`rfreport locate`."""
+
+import re
+
+import click
+
+from rfreport.cli.options import format_option, size_option
+from rfreport.text import by_axis, number, plural
+
+
+def _position(_context: click.Context, _parameter: click.Parameter, text: str | None) -> tuple[int, ...] | None:
+    if text is None:
+        return None
+    parts = re.split(r"\s*[,x×]\s*|\s+", text.strip("()[] "))
+    if not all(re.fullmatch(r"[0-9]{1,18}", part) for part in parts):
+        raise click.BadParameter("give whole numbers from 0, one for each axis, such as 2,2")
+    return tuple(map(int, parts))
+
+
+@click.command("locate")
+@click.argument("model")
+@click.argument("layer")
+@click.argument("unit", required=False, callback=_position)
+@click.option("--pixel", metavar="Y,X", callback=_position, help="In place of UNIT: the units that see this pixel.")
+@click.option("--on", metavar="LAYER", default="input", help="Measure in this earlier layer's output.")
+@size_option
+@format_option("text", "json")
+def command(
+    model: str,
+    layer: str,
+    unit: tuple[int, ...] | None,
+    pixel: tuple[int, ...] | None,
+    on: str,
+    size: str | None,
+    form: str,
+) -> None:
+    """Print one unit's field, or the units that see a pixel.
+
+    UNIT counts from 0, height first: 2,2.
+    """
+    from dataclasses import asdict
+    from math import prod
+
+    from rfreport.analysis import analyze
+    from rfreport.network.graph import AXIS_NAMES
+    from rfreport.writers.delimited import to_json
+    from rfreport.writers.terminal import aligned
+
+    if (unit is None) == (pixel is None):
+        raise click.UsageError("give either a UNIT, such as 2,2, or --pixel Y,X")
+    analysis = analyze(model, size)
+    if unit:
+        place = analysis.locate(layer, unit, on)
+        figures, box = asdict(place), place.box
+        area = prod(last - first + 1 for first, last in box) if box else 0
+        rows = [
+            ("center", ", ".join(map(number, place.center)) if place.center else "none"),
+            ("rf", by_axis(place.rf) if place.rf else "no local field"),
+            ("pixels", f"{place.pixels:,}" + f" of the box's {area:,}" * (place.pixels < area)),
+        ]
+    else:
+        seen = analysis.seen_by(layer, pixel or (), on)
+        figures, box = asdict(seen), seen.box
+        rows = [("seen by", f"{plural(seen.units, 'unit')} of {layer}")]
+    sides = [f"{axis} {first} to {last}" for axis, (first, last) in zip(AXIS_NAMES[len(analysis.size)], box)]
+    rows = [("input", analysis.trace.label), *rows, ("box", ", ".join(sides) or "empty")]
+    click.echo(to_json(figures) if form == "json" else aligned(rows), nl=False)

@@ -1,0 +1,16 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+size_option = click.option("--size", metavar="S", help="Input size, such as 224 or 480x640. Default: the first.")
+
+
+def format_option(*choices: str) -> Callable[[F], F]:
+    """`--format`, passed as `form`; the first choice is the default."""
+    kind = click.Choice(choices, case_sensitive=False)
+    return click.option("--format", "form", type=kind, default=choices[0], show_default=True)

@@ -1,0 +1,1 @@
+"""YAML to checked values with positions: layers, blocks, `extends` and `override`."""

@@ -1,0 +1,250 @@
+"""The `layers` of a config, with blocks expanded and every reference resolved to a full name."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from rfreport import limits
+from rfreport.config.arithmetic import Params, calculate, substitute
+from rfreport.config.layers import SCHEMAS, Count, LayerSpec, Natural, layer_type
+from rfreport.config.source import Map, entries
+from rfreport.config.validate import as_map, canonical, checked, flag, keys_of, shown
+from rfreport.errors import InputError, Position
+from rfreport.text import printable, suggestion
+
+INPUT = "input"
+STRUCTURE = dict.fromkeys(("name", "type", "from", "when", "block"))
+_NAMING = ("name", "type", "block", "from", "like", "shares")
+_COUNTS = ("channels", "in_channels", "groups", "repeat")  # `3*3` could be a 3x3 kernel, but 3*3 channels are 9
+_ARITHMETIC = re.compile(r"[\d\s.(]+[-+*/%][-+*/%\d\s.()]+")
+_LONGEST_NAME = 1000
+
+
+class Block(Struct, frozen=True):
+    """A reusable list of layers, with parameters and their defaults."""
+
+    layers: Any
+    params: Any = None
+
+
+class BlockUse(Struct, frozen=True):
+    repeat: Count | None = None
+    start: Natural | None = None  # the number in the first repeat's name
+    values: Any = field(name="with", default=None)
+    first: Any = None
+    each: Any = None
+
+
+class Draft(Struct):
+    """Declared layers, and the other names that stand for some of them."""
+
+    layers: list[LayerSpec] = []
+    aliases: dict[str, str] = {}
+    outputs: tuple[str, ...] = ()  # none: every layer that no other reads
+
+    def resolver(self) -> dict[str, str]:
+        return {INPUT: INPUT} | self.aliases | {layer.name: layer.name for layer in self.layers}
+
+
+class _Scope(NamedTuple):
+    prefix: str
+    input: "_Reference"
+    params: Params | None  # None outside blocks
+    blocks: tuple[str, ...]  # those being expanded
+    outer: "_Scope | None"
+
+
+class _Reference(NamedTuple):
+    """A name as written in a scope; a full name where there is no scope."""
+
+    name: str
+    scope: _Scope | None = None
+    where: Position | None = None
+
+
+def expand(layers: Any, where: Position | None, blocks: Map, known: dict[str, str], after: str = INPUT) -> Draft:
+    """Expand a list of layers that follows the layer `after`, in a network that has the `known` names so far."""
+    expansion = _Expansion(blocks, known)
+    last = expansion.walk(layers, where, _Scope("", _Reference(INPUT), None, (), None), _Reference(after))
+    resolved = [expansion.resolved(*pending) for pending in expansion.layers]
+    aliases = {name: expansion.resolve(_Reference(name)) for name in expansion.aliases}
+    return Draft(resolved, aliases, (expansion.resolve(last),))
+
+
+def names_in(value: Any, where: Position | None, what: str) -> list[str]:
+    names = value if isinstance(value, list | tuple) else [value]
+    if not names or not all(isinstance(name, str) and name.strip() for name in names):
+        raise InputError(f"{what} cannot be `{shown(value)}`: give a layer's name", where)
+    if any(len(name) > _LONGEST_NAME for name in names):
+        raise InputError(f"{what} is longer than {_LONGEST_NAME:,} characters; shorten it", where)
+    return [printable(name.strip()) for name in names]
+
+
+def _as_layer(entry: Any, where: Position | None) -> Map:
+    if isinstance(entry, Map):
+        return canonical(entry, STRUCTURE, strict=False)
+    if isinstance(entry, list | tuple) and len(entry) == 3:
+        return Map(zip(("type", "kernel", "stride", "pad"), ("window", *entry)), where)
+    if isinstance(entry, str) and not entry.isdigit():
+        return Map({"type": entry}, where)
+    example = "`{type: conv, kernel: 3}` or `[kernel, stride, pad]`"
+    raise InputError(f"`{shown(entry)}` is not a layer; write one as {example}", where)
+
+
+class _Expansion:
+    def __init__(self, blocks: Map, known: dict[str, str]) -> None:
+        self.blocks = blocks
+        self.known = known
+        self.layers: list[tuple[LayerSpec, list[_Reference], _Scope]] = []
+        self.aliases: dict[str, _Reference] = {}  # blocks, and layers that `when` left out
+        self.named: dict[str, Position | None] = {}
+        self.targets: dict[str, str] = {}
+
+    def walk(self, layers: Any, where: Position | None, scope: _Scope, previous: _Reference) -> _Reference:
+        if not isinstance(layers, list) or not layers:
+            raise InputError("`layers` must be a list with a layer on each line, each starting with `- `", where)
+        written = [self.filled(_as_layer(*entry), scope) for entry in entries(layers, where)]
+        taken = {str(entry.get("name")) for entry in written} | self.known.keys()
+        counts: Counter[str] = Counter()
+        for entry in written:
+            subject = f"layer `{scope.prefix}{shown(entry['name'])}`: " if entry.get("name") else ""
+            if "block" in entry:
+                kind, dims = names_in(entry["block"], entry.where("block"), "`block`")[0], None
+            else:
+                if entry.get("type") is None:
+                    canonical(entry, STRUCTURE | keys_of(SCHEMAS["conv"]), subject)  # a misspelt `type` says more
+                kind, dims = layer_type(entry.get("type"), entry.where("type"), subject)
+            name = scope.prefix + self.own_name(entry, kind, counts, taken)
+            self.claim(name, entry.where("name"))
+            sources = [previous]
+            if entry.get("from") is not None:
+                place = entry.where("from")
+                sources = [
+                    _Reference(each, scope, place) for each in names_in(entry["from"], place, f"{subject}`from`")
+                ]
+            if "when" in entry and not flag(entry["when"], entry.where("when"), f"{subject}`when`"):
+                self.aliases[name] = sources[0]
+            elif "block" in entry:
+                self.aliases[name] = self.use(entry, kind, name, sources, scope)
+            else:
+                self.layers.append((LayerSpec(name, kind, (), entry.without(*STRUCTURE), dims), sources, scope))
+            previous = _Reference(name)
+        return previous
+
+    def filled(self, entry: Map, scope: _Scope) -> Map:
+        values = Map(entry, entry.at, entry.places)
+        for key, value in entry.items():
+            if scope.params is not None or key not in _NAMING:
+                value = values[key] = substitute(value, scope.params or {}, entry.where(key), key in _NAMING)
+            if key in _COUNTS and isinstance(value, str) and _ARITHMETIC.fullmatch(value):
+                values[key] = calculate(value, {}, entry.where(key))
+        return values
+
+    def own_name(self, entry: Map, kind: str, counts: Counter[str], taken: set[str]) -> str:
+        if entry.get("name") is not None:
+            return names_in([entry["name"]], entry.where("name"), "`name`")[0]
+        counts[kind] += 1
+        while f"{kind}{counts[kind]}" in taken:
+            counts[kind] += 1
+        return f"{kind}{counts[kind]}"
+
+    def claim(self, name: str, where: Position | None) -> None:
+        if name == INPUT:
+            raise InputError("`input` is the name of the network's input; give this layer another", where)
+        if name in self.named or name in self.known:
+            first = self.named.get(name)
+            earlier = f", first on line {first.line}" if first else ""
+            raise InputError(f"the name `{name}` is used twice{earlier}; rename one of them", where)
+        self.named[name] = where
+        if len(self.named) + len(self.known) > 2 * limits.LAYERS or len(self.layers) >= limits.LAYERS:
+            raise InputError(f"the network has over {limits.LAYERS:,} layers; check each `repeat`", where)
+
+    def use(self, entry: Map, kind: str, name: str, sources: list[_Reference], scope: _Scope) -> _Reference:
+        where, subject = entry.where("block"), f"layer `{name}`: "
+        if kind not in self.blocks:
+            advice = suggestion(kind, self.blocks, "define it under `blocks`")
+            raise InputError(f"{subject}unknown block `{kind}`: {advice}", where)
+        if kind in scope.blocks:
+            cycle = " -> ".join((*scope.blocks, kind))
+            raise InputError(f"block `{kind}` contains itself ({cycle}); break the cycle", where)
+        if len(scope.blocks) >= limits.NESTING:
+            raise InputError(f"blocks are nested more than {limits.NESTING} deep; flatten them", where)
+        if len(sources) > 1:
+            raise InputError(f"{subject}a block has one input; pass other layers' names in `with`", entry.where("from"))
+        written = as_map(self.blocks[kind], self.blocks.where(kind), f"block `{kind}`", "{params: {}, layers: []}")
+        block = checked(written, Block, f"block `{kind}`: ")
+        defaults = as_map(block.params, written.where("params"), "`params`", "{width: 64}")
+        previous = sources[0]
+        for suffix, params in _repeats(entry.without("name", "block", "from", "when"), defaults, scope, subject):
+            inner = _Scope(f"{name}{suffix}.", previous, params, (*scope.blocks, kind), scope)
+            previous = self.walk(block.layers, written.where("layers"), inner, previous)
+            if suffix:
+                self.claim(name + suffix, where)
+                self.aliases[name + suffix] = previous
+        return previous
+
+    def resolved(self, layer: LayerSpec, sources: list[_Reference], scope: _Scope) -> LayerSpec:
+        keys = canonical(layer.keys, keys_of(SCHEMAS[layer.type]), layer.subject)
+        for key in ("like", "shares"):
+            if keys.get(key) is not None:
+                name = names_in([keys[key]], keys.where(key), f"{layer.subject}`{key}`")[0]
+                keys[key] = self.resolve(_Reference(name, scope, keys.where(key)), layer.subject)
+        return replace(layer, keys=keys, sources=tuple(self.resolve(source, layer.subject) for source in sources))
+
+    def resolve(self, reference: _Reference, subject: str = "") -> str:
+        passed: dict[str, None] = {}
+        while (name := self.full_name(reference, subject)) in self.aliases and name not in self.targets:
+            if name in passed:
+                raise InputError(f"`{name}` reads itself; check each `from`", self.named[name])
+            passed[name] = None
+            reference = self.aliases[name]
+        target = self.targets.get(name) or self.known.get(name, name)
+        self.targets.update(dict.fromkeys(passed, target))
+        return target
+
+    def full_name(self, reference: _Reference, subject: str) -> str:
+        name, scope, where = reference
+        if scope is None:
+            return name
+        if name == INPUT:
+            return self.full_name(scope.input, subject)
+        innermost = scope.prefix
+        while scope is not None:
+            if scope.prefix + name in self.named or scope.prefix + name in self.known:
+                return scope.prefix + name
+            scope = scope.outer
+        names = [known.removeprefix(innermost) for known in (*self.known, *self.named)]
+        raise InputError(f"{subject}there is no layer `{name}`: {suggestion(name, names)}", where)
+
+
+def _repeats(entry: Map, defaults: Map, scope: _Scope, subject: str) -> Iterator[tuple[str, Params]]:
+    """The suffix of each repeat's name, and its parameters."""
+    use = checked(entry, BlockUse, subject)
+    given = {}
+    for key, values in (("with", use.values), ("each", use.each), ("first", use.first)):
+        written = as_map(values, entry.where(key), f"{subject}`{key}`", "{width: 64}")
+        for param in written:
+            if param not in defaults:
+                advice = suggestion(param, defaults, "declare it in the block's `params`")
+                raise InputError(f"{subject}the block has no parameter `{param}`: {advice}", written.where(param))
+        given[key] = {param: substitute(written[param], scope.params or {}, written.where(param)) for param in written}
+    lists = given["each"].values()
+    count = use.repeat or next((len(values) for values in lists if isinstance(values, list)), None)
+    if any(not isinstance(values, list) or not values or len(values) != count for values in lists):
+        message = f"{subject}`each` needs a list with one value for each repeat{f' ({count})' if count else ''}"
+        raise InputError(message, entry.where("each"))
+    if (count or 0) > limits.LAYERS:
+        raise InputError(
+            f"{subject}{count:,} repeats pass the limit of {limits.LAYERS:,} layers", entry.where("repeat")
+        )
+    for index in range(count or 1):
+        chosen = given["with"] | {param: values[index] for param, values in given["each"].items()}
+        params = {"index": str(index)} | chosen | (given["first"] if index == 0 else {})
+        for param, default in defaults.items():
+            if param not in params:
+                params[param] = substitute(default, params, defaults.where(param))
+        yield f".{(use.start or 0) + index}" if count else "", params

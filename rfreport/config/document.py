@@ -1,0 +1,141 @@
+"""A config file's top level, with everything that it extends folded in."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
+
+from rfreport import limits
+from rfreport.config.layers import Count, Name
+from rfreport.config.source import Map, entries, load
+from rfreport.config.validate import as_map, canonical, checked, keys_of
+from rfreport.config.values import Lengths, Ratio
+from rfreport.errors import InputError, Position
+from rfreport.files import CONFIG_SUFFIXES, ZOOS, find_model
+from rfreport.text import printable
+
+
+class Input(Struct, frozen=True):
+    """The network's input."""
+
+    sizes: Any = None
+    dims: Annotated[int, Meta(ge=1, le=3, title="1, 2 or 3")] | None = None
+    channels: Count | None = None
+    sample_rate: Annotated[float, Meta(gt=0, le=1e15, title="samples a second, such as `16000`")] | None = None
+    spacing: Annotated[Ratio | None, Meta(description="Millimetres between pixels")] = None
+
+
+class Ignore(Struct, frozen=True):
+    """Accepts a finding, which stays in the report with the severity `ignored`."""
+
+    code: str
+    reason: str | None = None
+    layer: Name | None = None
+    size: Lengths | None = None
+
+
+class Top(Struct, frozen=True):
+    title: str | None = None
+    description: str | None = None
+    framework: Literal["caffe", "tensorflow", "pytorch"] | None = None
+    input: Any = None
+    layers: Any = None
+    blocks: Any = None
+    outputs: Any = None
+    model: str | None = None
+    extends: str | None = None
+    override: Any = None
+    baseline: str | None = None
+    expect: Any = None
+    ignore: Any = None
+
+
+class Document(Struct):
+    """The title, description, baseline and expectations are a config's own; the rest is inherited."""
+
+    title: str | None = None
+    description: str | None = None
+    baseline: Path | str | None = None
+    expect: list[Map] = []
+    framework: Literal["caffe", "tensorflow", "pytorch"] | None = None
+    input: Map = field(default_factory=Map)
+    network: Map = field(default_factory=Map)  # `layers` and `outputs`, as written
+    blocks: Map = field(default_factory=Map)
+    model: Path | str | None = None
+    overrides: list[Map] = []  # oldest first
+    ignore: list[Map] = []
+    inherited_ignore: list[Map] = []
+    files: list[Path] = []  # all that were read, or are named as the model
+    references: list[tuple[str, Path | None]] = []  # each name that was looked up, and beside which file
+
+
+def read(path: Path, chain: tuple[Path, ...] = ()) -> Document:
+    document = parse(load(path), path, chain)
+    document.files.insert(0, path)
+    return document
+
+
+def parse(content: Any, path: Path | None = None, chain: tuple[Path, ...] = ()) -> Document:
+    start = Position(str(path), 1, 1) if path else None
+    if not isinstance(content, Map):
+        cause = "the file has no content" if content is None else "this is not a config"
+        raise InputError(f"{cause}; a config is a mapping with `input` and `layers`", start)
+    # `x-` keys are free, as a home for anchors.
+    written = canonical(content.without(*(key for key in content if key.startswith("x-"))), keys_of(Top))
+    top = checked(written, Top)
+    given = [key for key in ("layers", "model", "extends") if written.get(key) is not None]
+    if len(given) != 1:
+        cause = f"`{given[0]}` and `{given[1]}` both give the network" if given else "there is no network"
+        where = written.where(given[1] if given else "layers")
+        raise InputError(f"{cause}; give one of `layers`, `model` and `extends` (with `override` for changes)", where)
+
+    def find(key: str) -> Path | str:
+        reference = written[key].strip()
+        if reference.startswith(ZOOS):
+            return str(reference)
+        references.append((reference, path))
+        return find_model(reference, path, written.where(key))
+
+    references: list[tuple[str, Path | None]] = []
+    base = find(given[0]) if given != ["layers"] else None
+    if base is None:
+        document = Document(network=written)
+    elif isinstance(base, Path) and base.suffix.lower() in CONFIG_SUFFIXES:
+        document = _parent(base, (*chain, path) if path else chain, written.where(given[0]))
+    else:
+        document = Document(model=base, files=[base] if isinstance(base, Path) else [])
+    document.title = top.title and printable(" ".join(top.title.split()))
+    document.description = top.description and printable(" ".join(top.description.split()))
+    document.baseline = find("baseline") if top.baseline else base if top.extends else None
+    document.references += references
+    document.framework = top.framework or document.framework
+    document.input = _input(top.input, written.where("input"), document.input)
+    document.blocks = document.blocks.updated(as_map(top.blocks, written.where("blocks"), "`blocks`", "{name: ...}"))
+    document.overrides.append(as_map(top.override, written.where("override"), "`override`", "{conv1: {stride: 1}}"))
+    document.expect = _mappings(written, "expect", "{layer: conv1, rf: 7}")
+    document.inherited_ignore += document.ignore
+    document.ignore = _mappings(written, "ignore", "{code: gridding, reason: ...}")
+    if top.outputs is not None:
+        document.network = document.network.updated(Map({"outputs": top.outputs}, written.where("outputs")))
+    return document
+
+
+def _parent(path: Path, chain: tuple[Path, ...], where: Position | None) -> Document:
+    if any(path.samefile(earlier) for earlier in chain):
+        cycle = " -> ".join(file.name for file in (*chain, path))
+        raise InputError(f"`extends` goes in a circle ({cycle}); one of them must list its own `layers`", where)
+    if len(chain) > limits.NESTING:
+        raise InputError(f"`extends` is more than {limits.NESTING} configs deep; shorten the chain", where)
+    return read(path, chain)
+
+
+def _input(given: Any, where: Position | None, inherited: Map) -> Map:
+    own = canonical(given if isinstance(given, Map) else Map({"sizes": given}, where), keys_of(Input), "`input`: ")
+    merged = inherited.updated(own) if given is not None else inherited
+    merged.at = where if given is not None else merged.at or where
+    return merged
+
+
+def _mappings(written: Map, key: str, example: str) -> list[Map]:
+    listed = entries(written.get(key), written.where(key))
+    return [as_map(entry, where, f"an entry of `{key}`", example) for entry, where in listed]

@@ -1,0 +1,287 @@
+"""The layer vocabulary: one schema for each `type`. Every reader describes its layers in it.
+
+A key that is None was not declared; lowering supplies its default.
+"""
+
+from typing import Annotated, Any, Literal, get_args
+
+from msgspec import Meta, Struct, field
+from msgspec.structs import asdict
+
+from rfreport import limits
+from rfreport.config.source import Map
+from rfreport.config.validate import checked
+from rfreport.config.values import Amount, Extent, Groups, Lengths, Offset, Padding, PerAxis, PoolSize, Ratio
+from rfreport.config.words import type_word
+from rfreport.errors import InputError, Position
+from rfreport.text import suggestion
+
+# A `title` is the phrase that messages use for what a key takes.
+Count = Annotated[int, Meta(ge=1, le=limits.CHANNELS, title="a whole number, 1 or more")]
+Natural = Annotated[int, Meta(ge=0, le=2**62, title="a whole number, 0 or more")]
+Name = Annotated[str, Meta(min_length=1, title="a layer's name")]
+Border = Literal["zeros", "reflect", "replicate", "circular"]
+Norm = Literal["batchnorm", "layernorm", "instancenorm", "groupnorm", "none"]
+Activation = Literal[
+    "relu", "relu6", "leaky_relu", "prelu", "elu", "selu", "celu", "gelu", "silu", "mish", "sigmoid", "tanh",
+    "hardswish", "hardsigmoid", "hardtanh", "softplus", "softsign", "softmax", "logsoftmax", "none",
+]  # fmt: skip
+
+
+class Keys(Struct, frozen=True, kw_only=True):
+    """No geometry and no weights of its own."""
+
+    params: Annotated[Natural | None, Meta(description="Learnable values, in place of the computed count")] = None
+    shares: Annotated[Name | None, Meta(description="The layer whose weights this one reuses")] = None
+
+    def declared(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if value is not None}
+
+
+class Windowed(Keys, frozen=True, kw_only=True):
+    kernel: Extent
+    stride: Extent | None = None
+    dilation: Extent | None = None
+    pad: Padding | None = None
+
+
+class Pool(Windowed, frozen=True, kw_only=True):
+    """A pooling. The stride is the kernel by default, and 1 in Caffe."""
+
+    ceil: bool | None = None
+
+
+class AnyWindow(Windowed, frozen=True, kw_only=True):
+    """A convolution or a pooling, not said which."""
+
+    channels: Count | None = None
+
+
+class Conv(AnyWindow, frozen=True, kw_only=True):
+    """A convolution, with an optional norm and activation."""
+
+    in_channels: Count | None = None
+    groups: Groups | None = None
+    bias: bool | None = None
+    norm: Norm | None = None
+    activation: Activation | None = None
+    pad_mode: Border | None = None
+
+
+class Deconv(Conv, frozen=True, kw_only=True):
+    """A transposed convolution; `pad` is cropped from its output."""
+
+    output_pad: Offset | None = None
+
+
+class Dense(Keys, frozen=True, kw_only=True):
+    """A fully connected layer."""
+
+    channels: Count
+    in_channels: Count | None = None
+    bias: bool | None = None
+    norm: Norm | None = None
+    activation: Activation | None = None
+    per_position: bool | None = None
+
+
+class Upsample(Keys, frozen=True, kw_only=True):
+    """Interpolation, by one of `scale`, `size` and `like`."""
+
+    scale: Ratio | None = None
+    size: Lengths | None = None
+    like: Name | None = None
+    mode: Literal["nearest", "linear", "cubic"] | None = None
+    align_corners: bool | None = None
+    coordinates: Literal["half_pixel", "asymmetric"] | None = None
+    rounding: Literal["floor", "ceil", "half_down", "half_up"] | None = None
+
+
+class Pad(Keys, frozen=True, kw_only=True):
+    """Padding, by `amount` or up to the size of `like`."""
+
+    amount: Amount | None = None
+    like: Name | None = None
+    mode: Border | None = None
+
+
+class Crop(Keys, frozen=True, kw_only=True):
+    """A crop, by `amount` or down to the size of `like`."""
+
+    amount: Amount | None = None
+    like: Name | None = None
+    offset: Offset | None = None
+
+
+class Merge(Keys, frozen=True, kw_only=True):
+    """Merges the layers named in `from`."""
+
+    activation: Activation | None = None
+
+
+class GlobalPool(Keys, frozen=True, kw_only=True):
+    """Pools the whole map."""
+
+    mode: Literal["avg", "max"] | None = None
+
+
+class AdaptivePool(GlobalPool, frozen=True, kw_only=True):
+    """Pools to a given size."""
+
+    size: PoolSize
+
+
+class PixelShuffle(Keys, frozen=True, kw_only=True):
+    """Trades channels for positions."""
+
+    scale: Extent
+
+
+class Split(Keys, frozen=True, kw_only=True):
+    """Takes `channels` channels, or one of `parts` equal parts."""
+
+    channels: Count | None = None
+    parts: Count | None = None
+    part: Annotated[Natural | None, Meta(description="Which part, from 0; a label only")] = None
+    offset: Annotated[Natural | None, Meta(description="The first channel taken; a label only")] = None
+
+
+class Normalize(Keys, frozen=True, kw_only=True):
+    """A normalisation; with `affine` it learns a scale and a shift."""
+
+    affine: bool | None = None
+
+
+class GroupNorm(Normalize, frozen=True, kw_only=True):
+    """Normalises groups of channels over the whole map."""
+
+    groups: Count | None = None
+
+
+class LayerNorm(Normalize, frozen=True, kw_only=True):
+    """Normalises over the channels, or over space as well."""
+
+    over: Literal["channels", "space"] | None = None
+
+
+class Scale(Keys, frozen=True, kw_only=True):
+    """A learned factor for each channel."""
+
+    bias: bool | None = None
+
+
+class PRelu(Keys, frozen=True, kw_only=True):
+    """A learned slope."""
+
+    slopes: Literal["one", "per_channel", "per_value"] | None = None
+
+
+class Dropout(Keys, frozen=True, kw_only=True):
+    """No geometry."""
+
+    rate: Annotated[float, Meta(ge=0, le=1, title="a number from 0 to 1")] | None = None
+
+
+class Lrn(Keys, frozen=True, kw_only=True):
+    """Local response normalisation: a window if `within_channel`."""
+
+    kernel: Extent | None = None
+    within_channel: bool | None = None
+
+
+class Rechannel(Keys, frozen=True, kw_only=True):
+    """Keeps every position; `channels` if their number changes."""
+
+    channels: Count | None = None
+
+
+class Resized(Rechannel, frozen=True, kw_only=True):
+    """With `size`, the output leaves the image's grid."""
+
+    size: Lengths | None = None
+
+
+class Unknown(Keys, frozen=True, kw_only=True):
+    """An imported op that is not understood."""
+
+    op: str | None = None
+    reason: str | None = None
+
+
+SCHEMAS: dict[str, type[Keys]] = {
+    **{name: Keys for name in get_args(Activation) if name != "none"},
+    "conv": Conv,
+    "deconv": Deconv,
+    "maxpool": Pool,
+    "avgpool": Pool,
+    "window": AnyWindow,
+    "upsample": Upsample,
+    "pad": Pad,
+    "crop": Crop,
+    "add": Merge,
+    "mul": Merge,
+    "concat": Merge,
+    "dense": Dense,
+    "globalpool": GlobalPool,
+    "adaptivepool": AdaptivePool,
+    "flatten": Keys,
+    "pixelshuffle": PixelShuffle,
+    "pixelunshuffle": PixelShuffle,
+    "split": Split,
+    "batchnorm": Normalize,
+    "instancenorm": Normalize,
+    "groupnorm": GroupNorm,
+    "layernorm": LayerNorm,
+    "lrn": Lrn,
+    "scale": Scale,
+    "prelu": PRelu,
+    "dropout": Dropout,
+    "activation": Keys,  # any other function of one value
+    "identity": Keys,
+    "pointwise": Rechannel,  # any function of one position's channels: a shuffle, a mean over them
+    "attention": Resized,  # over all positions; its first source is the queries
+    "input": Resized,  # a further input
+    "reshape": Resized,
+    "unknown": Unknown,
+}
+IMPORTED_ONLY = ("reshape", "unknown")
+MERGES = ("add", "mul", "concat")
+
+
+class LayerSpec(Struct, frozen=True):
+    """A layer as a config or a model file declares it; `keys` are not checked yet."""
+
+    name: str
+    type: str
+    sources: tuple[str, ...]
+    keys: Map = field(default_factory=Map)
+    dims: int | None = None  # where the type's spelling shows it
+
+    @property
+    def subject(self) -> str:
+        return f"layer `{self.name}`: "
+
+    def checked(self) -> Keys:
+        return checked(self.keys, SCHEMAS[self.type], self.subject)
+
+
+def spatial_keys(keys: Keys) -> dict[str, PerAxis[Any]]:
+    """The keys that show how many axes there are."""
+    return {key: value for key, value in keys.declared().items() if isinstance(value, PerAxis) and not value.bare}
+
+
+def layer_type(given: Any, where: Position | None, subject: str) -> tuple[str, int | None]:
+    """The type that a config names, and the number of axes if its spelling shows one."""
+    if not isinstance(given, str):
+        raise InputError(f"{subject}`type` is missing; add one, such as `type: conv`", where)
+    kind, dims = type_word(given)
+    if kind in ("pool", "pooling"):
+        raise InputError(f"{subject}`{given}` does not say which pooling; use `maxpool` or `avgpool`", where)
+    if kind in IMPORTED_ONLY:
+        raise InputError(f"{subject}`{kind}` is for imported layers only; try `flatten` or `pointwise`", where)
+    if kind in ("depthwiseconv", "separableconv"):
+        raise InputError(f"{subject}write `{given}` with `type: conv` and `groups: depthwise`", where)
+    if kind not in SCHEMAS:
+        types = sorted(SCHEMAS.keys() - IMPORTED_ONLY)
+        raise InputError(f"{subject}unknown type `{given}`: {suggestion(kind, types)}", where)
+    return kind, dims

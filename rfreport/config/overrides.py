@@ -1,0 +1,151 @@
+"""`override`: edits, removals and insertions, by name or glob."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from typing import Any
+
+from msgspec.structs import replace
+
+from rfreport.config.blocks import STRUCTURE, BlockUse, Draft, expand, names_in
+from rfreport.config.layers import SCHEMAS, LayerSpec, layer_type
+from rfreport.config.source import Map, Seq, entries
+from rfreport.config.validate import as_map, canonical, flag, keys_of
+from rfreport.errors import InputError, Position
+from rfreport.text import printable, suggestion
+
+ACTIONS = dict.fromkeys(("remove", "insert_after"))
+_REFERENCES = ("like", "shares")
+
+
+def matching(pattern: str, names: Iterable[str]) -> list[str]:
+    """The name itself if there is one, else the names that the glob matches."""
+    known, pattern = list(names), printable(pattern)
+    return [pattern] if pattern in known else [name for name in known if fnmatchcase(name, pattern)]
+
+
+def no_match(pattern: str, names: Iterable[str], what: str, where: Position | None) -> InputError:
+    advice = suggestion(pattern, names, "`rfreport show` lists the layers")
+    return InputError(f"{what} `{pattern}` matches no layer: {advice}", where)
+
+
+def edit_block_uses(layers: Any, override: Map) -> tuple[Any, Map]:
+    """Apply the changes to `repeat`, `with`, `first` and `each`, which come before expansion; return the others."""
+    uses = {
+        str(use.get("name")): index
+        for index, (entry, _) in enumerate(entries(layers, None))
+        if isinstance(entry, Map) and "block" in (use := canonical(entry, STRUCTURE, strict=False))
+    }
+    edited, rest = Seq(), Map(at=override.at, places=override.places)
+    for entry, where in entries(layers, None):
+        edited.append(entry)
+        edited.places.append(where)
+    for pattern, changes in override.items():
+        for_blocks = isinstance(changes, Map) and changes and changes.keys() <= keys_of(BlockUse).keys()
+        targets = matching(pattern, uses) if for_blocks else []
+        for index in map(uses.__getitem__, targets):
+            before = edited[index]
+            edited[index] = before.updated(changes)
+            for key, values in changes.items():
+                if isinstance(values, Map) and isinstance(before.get(key), Map):
+                    edited[index][key] = before[key].updated(values)
+        if not targets:
+            rest[pattern] = changes
+    return (edited if uses else layers), rest
+
+
+def apply(draft: Draft, override: Map, blocks: Map) -> Draft:
+    for pattern, given in override.items():
+        where = override.where(pattern)
+        changes = as_map(given, where, f"override `{pattern}`", "{stride: 1}")
+        changes = canonical(changes, STRUCTURE | ACTIONS, strict=False)
+        if not changes:
+            raise InputError(f"override `{pattern}` changes nothing; to remove it, write `{{remove: true}}`", where)
+        edits = changes.without(*ACTIONS)
+        names = [layer.name for layer in draft.layers]
+        inside = [name for name in names if name.startswith(f"{pattern}.")]
+        is_block = pattern not in names and bool(inside)
+        if is_block and edits:
+            raise InputError(
+                f"override `{pattern}` names a block; name one of its layers, such as `{inside[0]}`", where
+            )
+        at_input = pattern == "input" and changes.keys() == {"insert_after"}
+        targets = [draft.aliases.get(pattern, inside[-1])] if is_block else matching(pattern, names)
+        if not targets and not at_input:
+            raise no_match(pattern, names, "override", where)
+        if edits:
+            known, chosen = draft.resolver(), set(targets)
+            draft = replace(draft, layers=[_edit(it, edits, known) if it.name in chosen else it for it in draft.layers])
+        if "insert_after" in changes:
+            for target in targets or [pattern]:
+                draft = _insert(draft, target, changes, blocks)
+        if "remove" in changes and flag(changes["remove"], changes.where("remove"), "`remove`"):
+            draft = _remove(draft, inside if is_block else targets, where)
+    return draft
+
+
+def _edit(layer: LayerSpec, edits: Map, known: dict[str, str]) -> LayerSpec:
+    def references(key: str) -> tuple[str, ...]:
+        names = names_in(edits[key], edits.where(key), f"{layer.subject}`{key}`")
+        for name in names:
+            if name not in known:
+                raise no_match(name, known, f"{layer.subject}`{key}`:", edits.where(key))
+        return tuple(known[name] for name in names)
+
+    if "type" in edits:
+        kind, dims = layer_type(edits["type"], edits.where("type"), layer.subject)
+        foreign = layer.keys.keys() - keys_of(SCHEMAS[kind]).keys()
+        layer = replace(layer, type=kind, dims=dims, keys=layer.keys.without(*foreign))
+    if "from" in edits:
+        layer = replace(layer, sources=references("from"))
+    edits = canonical(edits.without("type", "from"), keys_of(SCHEMAS[layer.type]), layer.subject)
+    keys = layer.keys.updated(edits)
+    keys.at = edits.at or keys.at
+    keys.update({key: references(key)[0] for key in _REFERENCES if edits.get(key) is not None})
+    return replace(layer, keys=keys)
+
+
+def _rewired(draft: Draft, moves: dict[str, str], keys: tuple[str, ...] = ()) -> Draft:
+    """Everything that read a key of `moves` reads its value."""
+
+    def moved(names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(moves.get(name, name) for name in names)
+
+    layers = []
+    for layer in draft.layers:
+        changed = {key: moves[layer.keys[key]] for key in keys if layer.keys.get(key) in moves}
+        layers.append(replace(layer, sources=moved(layer.sources), keys=layer.keys.updated(Map(changed))))
+    return Draft(layers, dict(zip(draft.aliases, moved(draft.aliases.values()))), moved(draft.outputs))
+
+
+def _insert(draft: Draft, target: str, changes: Map, blocks: Map) -> Draft:
+    given = changes["insert_after"]
+    new = given if isinstance(given, list) else [given]
+    added = expand(new, changes.where("insert_after"), blocks, draft.resolver(), after=target)
+    draft = _rewired(draft, {target: added.outputs[0]})
+    place = next((index + 1 for index, layer in enumerate(draft.layers) if layer.name == target), 0)
+    layers = draft.layers[:place] + added.layers + draft.layers[place:]
+    return Draft(layers, draft.aliases | added.aliases, draft.outputs)
+
+
+def _remove(draft: Draft, targets: list[str], where: Position | None) -> Draft:
+    """A removed layer passes its first source on, and a branch that only it read goes with it."""
+    gone = set(targets)
+    moves: dict[str, str] = {}
+    for layer in draft.layers:
+        if layer.name in gone:
+            moves[layer.name] = moves.get(layer.sources[0], layer.sources[0])
+    read_before = {source for layer in draft.layers for source in layer.sources}
+    ends = [layer.name for layer in draft.layers if layer.name not in read_before]
+    draft = _rewired(draft, moves, ("like",))
+    wanted = {*draft.outputs, *(moves.get(name, name) for name in ends)}
+    layers = {layer.name: layer for layer in draft.layers if layer.name not in gone}
+    pending = list(wanted)
+    while pending:
+        if reader := layers.get(pending.pop()):
+            needs = {*reader.sources, *(reader.keys.get(key) or "" for key in _REFERENCES)} - wanted
+            wanted |= needs
+            pending += needs
+    kept = [layer for name, layer in layers.items() if name in wanted]
+    if not kept:
+        raise InputError("this override removes every layer; name fewer", where)
+    return Draft(kept, {name: to for name, to in draft.aliases.items() if to in wanted}, draft.outputs)

@@ -1,0 +1,170 @@
+"""YAML as plain collections that remember where their parts stand.
+
+Scalars stay text, so that names such as `no`, `1_1` and `010` survive; the schema converts them.
+"""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from rfreport import limits
+from rfreport.errors import InputError, Position
+from rfreport.files import read_bytes
+
+_STANDARD_TAG = "tag:yaml.org,2002:"
+_NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+
+
+class Map(dict[str, Any]):
+    """A mapping, with the position of itself and of each key."""
+
+    __slots__ = ("at", "places")
+
+    def __init__(
+        self,
+        items: Mapping[str, Any] | Iterable[tuple[str, Any]] = (),
+        at: Position | None = None,
+        places: dict[str, Position | None] | None = None,
+    ) -> None:
+        super().__init__(items)
+        self.at = at
+        self.places = {} if places is None else places
+
+    def where(self, key: str) -> Position | None:
+        return self.places.get(key) or self.at
+
+    def without(self, *keys: str) -> "Map":
+        return Map({key: value for key, value in self.items() if key not in keys}, self.at, self.places)
+
+    def updated(self, other: "Map") -> "Map":
+        return Map({**self, **other}, self.at, self.places | {key: other.where(key) for key in other})
+
+
+class Seq(list[Any]):
+    """A list, with the position of each item."""
+
+    __slots__ = ("places",)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.places: list[Position | None] = []
+
+
+def entries(value: Any, where: Position | None) -> list[tuple[Any, Position | None]]:
+    """The items of a list with their positions; a lone value counts as a list of one."""
+    if isinstance(value, Seq):
+        return list(zip(value, value.places))
+    return [] if value is None else [(item, where) for item in (value if isinstance(value, list) else [value])]
+
+
+def from_python(value: Any, depth: int = 0) -> Any:
+    """A config given as Python objects, in the form that `load` gives."""
+    if depth > limits.NESTING:
+        raise InputError(f"the config is nested more than {limits.NESTING} deep; does it contain itself?")
+    if isinstance(value, Mapping):
+        return Map({str(key): from_python(item, depth + 1) for key, item in value.items()})
+    if isinstance(value, list | tuple):
+        items = [from_python(item, depth + 1) for item in value]
+        return tuple(items) if isinstance(value, tuple) and all(isinstance(item, str) for item in items) else items
+    return None if value is None else str(value)
+
+
+def load(path: Path) -> Any:
+    loader = yaml.CBaseLoader(read_bytes(path, limits.CONFIG_BYTES))
+    try:
+        root = loader.get_single_node()
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(error, str(path)) from None
+    except yaml.reader.ReaderError as error:
+        raise InputError(f"byte {error.position} is not text ({error.reason}); save the file as UTF-8", path) from None
+    except RecursionError:
+        raise _too_deep(Position(str(path), 1)) from None
+    return root and _Converter(str(path)).convert(root, 0)
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, file: str) -> InputError:
+    mark, begun = error.problem_mark or error.context_mark, error.context_mark
+    context = f" {error.context} that starts on line {begun.line + 1}" if error.context and begun else ""
+    remedy = "check the indentation (spaces, not tabs), brackets and commas, and quote text that holds `: ` or `[`"
+    if "another document" in str(error.problem):
+        context, remedy = "", "one file holds one network, so remove the second `---`"
+    where = Position(file, mark.line + 1, mark.column + 1) if mark else Position(file)
+    return InputError(f"not valid YAML: {error.problem}{context}; {remedy}", where)
+
+
+def _too_deep(where: Position) -> InputError:
+    return InputError(f"nested more than {limits.NESTING} deep; flatten it, or remove an alias to itself", where)
+
+
+class _Converter:
+    def __init__(self, file: str) -> None:
+        self.file = file
+        self.values = 0
+        self.seen: dict[int, tuple[Any, int]] = {}  # by node: its value, and how many values that holds
+
+    def position(self, node: yaml.Node) -> Position:
+        return Position(self.file, node.start_mark.line + 1, node.start_mark.column + 1)
+
+    def convert(self, node: yaml.Node, depth: int) -> Any:
+        self.values += 1
+        if not node.tag.startswith(_STANDARD_TAG) or "python" in node.tag:
+            raise InputError(
+                f"the tag `{node.tag}` is not supported; remove it, or quote the text", self.position(node)
+            )
+        if isinstance(node, yaml.ScalarNode):
+            return None if node.value in _NULLS and not node.style else node.value
+        if depth > limits.NESTING:
+            raise _too_deep(self.position(node))
+        if id(node) in self.seen:
+            self.values += self.seen[id(node)][1]
+        else:
+            before = self.values
+            value = self.mapping(node, depth) if isinstance(node, yaml.MappingNode) else self.sequence(node, depth)
+            self.seen[id(node)] = value, self.values - before
+        if self.values > limits.YAML_VALUES:
+            message = f"holds over {limits.YAML_VALUES:,} values once aliases are expanded; use `blocks` for repeats"
+            raise InputError(message, self.position(node))
+        return self.seen[id(node)][0]
+
+    def sequence(self, node: yaml.Node, depth: int) -> Seq:
+        items = Seq()
+        for child in node.value:
+            value = self.convert(child, depth + 1)
+            if items and _continues(items[-1], node, child):
+                items[-1] += f", {value}"
+            else:
+                items.append(value)
+                items.places.append(self.position(child))
+        return items
+
+    def mapping(self, node: yaml.Node, depth: int) -> Map:
+        own, merged, key = Map(at=self.position(node)), [], ""
+        for key_node, value_node in node.value:
+            where, value = self.position(key_node), self.convert(value_node, depth + 1)
+            if not isinstance(key_node, yaml.ScalarNode):
+                raise InputError("a key must be a word; check the brackets, or quote it", where)
+            if value is None and _continues(own.get(key), node, key_node):
+                own[key] += f", {key_node.value}"
+                continue
+            key = key_node.value
+            if key == "<<":
+                merged += entries(value, where)
+            elif key in own:
+                first = own.places[key] or where
+                raise InputError(f"duplicate key `{key}`, first given on line {first.line}; keep one of them", where)
+            else:
+                own[key], own.places[key] = value, where
+        for defaults, place in merged:
+            if not isinstance(defaults, Map):
+                raise InputError("`<<` merges mappings; give it an alias of one", place)
+            own = Map(defaults, own.at, defaults.places).updated(own)
+        return own
+
+
+def _continues(previous: Any, parent: yaml.Node, node: yaml.Node) -> bool:
+    """Between braces or brackets, YAML cuts `(3, 3)` at the comma: is this the rest of such a value?"""
+    unclosed = isinstance(previous, str) and "(" in previous[-200:] and previous.count("(") > previous.count(")")
+    plain = isinstance(node, yaml.ScalarNode) and not node.style
+    return unclosed and plain and isinstance(parent, yaml.CollectionNode) and bool(parent.flow_style)

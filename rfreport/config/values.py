@@ -1,0 +1,164 @@
+"""Values that have one entry for each axis, in the ways that people write them."""
+
+import re
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any, ClassVar, Generic, Literal, TypeVar
+
+from rfreport import limits
+from rfreport.text import number
+
+T = TypeVar("T")
+Pair = tuple[int, int]
+_BY = re.compile(r"\s*[x×X]\s*")
+_WHOLE = re.compile(r"([+-]?\d{1,15})(\.0*)?", re.ASCII)
+_RATIO = re.compile(r"\d{0,9}\.?\d{1,20}|\d{1,9}\s*/\s*[1-9]\d{0,9}", re.ASCII)
+_TOKEN = re.compile(r"[][()]|[^][(),\s]+")
+
+
+def whole(value: Any, least: int, most: int) -> int:
+    match = _WHOLE.fullmatch(str(value).strip())
+    if not match or not least <= int(match[1]) <= most:
+        raise ValueError
+    return int(match[1])
+
+
+def _nested(text: str) -> Any:
+    """`(3, 3)` or `((0, 1), (0, 1))` as lists."""
+    stack: list[list[Any]] = [[]]
+    for token in _TOKEN.findall(text):
+        if token in "([" and len(stack) < 4:
+            stack.append([])
+        elif token in ")]" and len(stack) > 1:
+            stack[-2].append(stack.pop())
+        else:
+            stack[-1].append(token)
+    if len(stack) > 1 or len(stack[0]) != 1:
+        raise ValueError
+    return stack[0][0]
+
+
+class PerAxis(Generic[T]):
+    """One value for all axes (`bare`), or one for each."""
+
+    expected: ClassVar[str]  # for messages
+    __slots__ = ("bare", "values")
+
+    def __init__(self, given: Any) -> None:
+        if isinstance(given, str):
+            text = given.strip()
+            given = _nested(text) if text[:1] in "([" else parts if len(parts := _BY.split(text)) > 1 else text
+        self.bare = not isinstance(given, list | tuple)
+        self.values: tuple[T, ...] = tuple(map(self.entry, [given] if self.bare else given))
+        if not 1 <= len(self.values) <= 3:
+            raise ValueError
+
+    def entry(self, given: Any) -> T:
+        raise NotImplementedError
+
+    def on(self, dims: int) -> tuple[T, ...]:
+        return self.values * dims if self.bare else self.values
+
+    def plain(self) -> Any:
+        """The shortest form, as YAML would hold it."""
+        values = [self.plain_entry(value) for value in self.values]
+        agree = len(set(self.values)) == 1 and not isinstance(values[0], list)
+        return values[0] if agree else values
+
+    def plain_entry(self, value: T) -> Any:
+        return value
+
+    def __str__(self) -> str:
+        return str(self.plain()).replace(" ", "").replace("'", "")
+
+
+class Extent(PerAxis[int]):
+    expected = f"a whole number from 1 to {limits.WINDOW:,}, or one for each axis, such as `3` or `[1, 7]`"
+
+    def entry(self, given: Any) -> int:
+        return whole(given, 1, limits.WINDOW)
+
+
+class Offset(PerAxis[int]):
+    expected = f"a whole number from 0 to {limits.WINDOW:,}, or one for each axis"
+
+    def entry(self, given: Any) -> int:
+        return whole(given, 0, limits.WINDOW)
+
+
+class Lengths(PerAxis[int]):
+    expected = f"a size such as `224`, `480x640` or `32x112x96`, with each axis from 1 to {limits.LENGTH:,}"
+
+    def entry(self, given: Any) -> int:
+        return whole(given, 1, limits.LENGTH)
+
+
+class PoolSize(PerAxis[int]):
+    expected = "a size such as `7` or `[1, 7]`, with `keep` for an axis that stays as it is"
+
+    def entry(self, given: Any) -> int:
+        return 0 if given is None or str(given).lower() in ("keep", "none") else whole(given, 1, limits.LENGTH)
+
+    def plain_entry(self, value: int) -> Any:
+        return value or "keep"
+
+
+class Ratio(PerAxis[Fraction]):
+    expected = "a positive number such as `2`, `0.5` or `1/3`, or one for each axis"
+
+    def entry(self, given: Any) -> Fraction:
+        text = str(given).replace(" ", "")
+        if not _RATIO.fullmatch(text) or not 1 / limits.WINDOW <= Fraction(text) <= limits.WINDOW:
+            raise ValueError
+        return Fraction(text).limit_denominator(limits.WINDOW)
+
+    def plain_entry(self, value: Fraction) -> Any:
+        if value.denominator == 1:
+            return value.numerator
+        return float(value) if Fraction(number(value)) == value else str(value)
+
+
+class Amount(PerAxis[Pair]):
+    expected = "a whole number, 0 or more, or a list with one entry for each axis, each a number or `[before, after]`"
+
+    def entry(self, given: Any) -> Pair:
+        before, after = given if isinstance(given, list | tuple) else (given, given)
+        return whole(before, 0, limits.WINDOW), whole(after, 0, limits.WINDOW)
+
+    def plain_entry(self, value: Pair) -> Any:
+        return value[0] if value[0] == value[1] else list(value)
+
+
+class Padding(Amount):
+    """Amounts, or the name of a rule."""
+
+    expected = f"`same`, `valid`, `causal`, or {Amount.expected}"
+    __slots__ = ("rule",)
+
+    def __init__(self, given: Any) -> None:
+        word = given.strip().lower() if isinstance(given, str) else None
+        self.rule = word if word in ("same", "valid", "causal") else None
+        super().__init__(0 if self.rule else given)
+
+    def plain(self) -> Any:
+        return self.rule or super().plain()
+
+
+class Groups:
+    expected = "a whole number, 1 or more, or `depthwise`"
+    __slots__ = ("value",)
+
+    def __init__(self, given: Any) -> None:
+        depthwise = str(given).strip().lower() == "depthwise"
+        self.value: int | Literal["depthwise"] = "depthwise" if depthwise else whole(given, 1, limits.CHANNELS)
+
+    def plain(self) -> int | str:
+        return self.value
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+
+def decode(kind: Callable[[Any], Any], given: Any) -> Any:
+    """msgspec's hook for the types above."""
+    return kind(given)

@@ -1,0 +1,105 @@
+"""Other frameworks' words for ours. A word may stand for several; the first that fits the place is taken."""
+
+import re
+from functools import lru_cache
+
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
+_DIMENSIONS = re.compile(r"([123])d")
+
+
+def _inverted(words: dict[str, str]) -> dict[str, tuple[str, ...]]:
+    aliases: dict[str, tuple[str, ...]] = {}
+    for ours, theirs in words.items():
+        for word in theirs.split():
+            aliases[word] = (*aliases.get(word, ()), ours)
+    return aliases
+
+
+KEY_ALIASES = _inverted(
+    {
+        "kernel": "k kernel_size kernel_shape ksize pool_size filter_size local_size size",
+        "stride": "s strides",
+        "dilation": "d dilations dilation_rate",
+        "pad": "p padding",
+        "amount": "pad padding cropping",
+        "output_pad": "output_padding",
+        "pad_mode": "padding_mode",
+        "channels": "filters out_channels num_output num_filters out_features units num_features num_channels",
+        "in_channels": "in_features",
+        "groups": "group num_groups",
+        "bias": "use_bias bias_term",
+        "ceil": "ceil_mode",
+        "scale": "scale_factor factor upscale_factor downscale_factor block_size",
+        "size": "output_size",
+        "sizes": "size",
+        "mode": "interpolation",
+        "rate": "p dropout_ratio",
+        "activation": "act",
+        "from": "input inputs bottom",
+        "layers": "layer",
+        "repeat": "repeats",
+    }
+)
+VALUE_ALIASES = _inverted(
+    {
+        "tensorflow": "tf keras tensor_flow",
+        "pytorch": "torch py_torch",
+        "linear": "bilinear trilinear",
+        "cubic": "bicubic",
+        "zeros": "zero constant",
+        "replicate": "edge",
+        "circular": "wrap",
+        "batchnorm": "bn batch batch_norm batch_norm1d batch_norm2d batch_norm3d batch_normalization",
+        "layernorm": "ln layer layer_norm",
+        "instancenorm": "in instance instance_norm",
+        "groupnorm": "gn group group_norm",
+        "silu": "swish",
+        "leaky_relu": "leakyrelu lrelu",
+        "hardswish": "hard_swish",
+        "hardsigmoid": "hard_sigmoid",
+        "avg": "ave average mean",
+        "none": "false no linear",
+    }
+)
+# Types are compared in lower case, without separators and without a `2d`.
+TYPE_ALIASES = _inverted(
+    {
+        "conv": "convolution",
+        "deconv": "deconvolution convtranspose transposedconv transposeconv convt",
+        "maxpool": "maxpooling",
+        "avgpool": "averagepool averagepooling avgpooling avepool meanpool",
+        "upsample": "upsampling resize interpolate",
+        "pad": "zeropad zeropadding padding",
+        "crop": "cropping",
+        "add": "sum",
+        "mul": "multiply",
+        "concat": "cat concatenate",
+        "dense": "linear fc innerproduct fullyconnected",
+        "globalpool": "gap globalavgpool globalmaxpool globalaveragepool globalaveragepooling globalmaxpooling",
+        "adaptivepool": "adaptiveavgpool adaptivemaxpool",
+        "pixelshuffle": "depthtospace",
+        "pixelunshuffle": "spacetodepth",
+        "batchnorm": "bn batchnormalization",
+        "layernorm": "layernormalization",
+        "instancenorm": "instancenormalization",
+        "groupnorm": "groupnormalization",
+        "lrn": "localresponsenorm",
+        "leaky_relu": "leakyrelu lrelu",
+        "silu": "swish",
+    }
+)
+
+
+@lru_cache(maxsize=1024)
+def plain_word(word: str) -> str:
+    """`kernelSize`, `Kernel-Size` and `KERNEL SIZE` as `kernel_size`."""
+    return re.sub(r"[-\s]", "_", _CAMEL_HUMP.sub("_", word.strip()).lower())
+
+
+@lru_cache(maxsize=1024)
+def type_word(word: str) -> tuple[str, int | None]:
+    """A layer type in our words, and the number of axes if it shows one, as `Conv2d` does."""
+    squeezed = re.sub(r"[-_\s]", "", word.lower().removeprefix("torch.").removeprefix("nn."))
+    dims = _DIMENSIONS.search(squeezed)
+    squeezed = _DIMENSIONS.sub("", squeezed)
+    return TYPE_ALIASES.get(squeezed, (squeezed,))[0], int(dims[1]) if dims else None

@@ -1,0 +1,1 @@
+"""Configs and model files to a Network."""

@@ -1,0 +1,91 @@
+"""Declared layers to a Network: checked, lowered, and ordered so that each follows what it reads."""
+
+from typing import Any
+
+from rfreport import limits
+from rfreport.config.layers import MERGES, Keys, LayerSpec, spatial_keys
+from rfreport.errors import InputError
+from rfreport.network.base import Op
+from rfreport.network.graph import INPUT, Layer, Network
+from rfreport.network.windows import Framework, Window
+from rfreport.readers.lowering import Context, KeysError, lower
+from rfreport.readers.model import Graph
+from rfreport.text import plural, printable, quoted
+
+_WINDOW_COLUMNS = ("kernel", "stride", "dilation")
+_MANY_SOURCES = (*MERGES, "attention", "unknown")
+
+
+def assemble(graph: Graph, dims: int, channels: int | None, framework: Framework | None) -> Network:
+    if len(graph.layers) > limits.LAYERS:
+        raise InputError(f"the network has over {limits.LAYERS:,} layers, which is the limit", graph.layers[-1].keys.at)
+    lowered: dict[str, tuple[Op, str]] = {}  # repeats of a block are mostly alike
+    layers = {}
+    for spec in graph.layers:
+        _check_sources(spec)
+        signature = f"{spec.type}{spec.dims}{spec.keys}"
+        if signature not in lowered:
+            lowered[signature] = _lower(spec, Context(spec.type, dims, framework))
+        op, options = lowered[signature]
+        sources = (INPUT,) if spec.type == "input" else spec.sources
+        layers[spec.name] = Layer(spec.name, spec.type, sources, op, spec.keys.get("like"), options, spec.keys.at)
+    read = {name for layer in layers.values() for name in layer.sources}
+    ordered = _ordered(layers)
+    outputs = graph.outputs or tuple(layer.name for layer in ordered if layer.name not in read)
+    return Network(dims, channels, ordered, outputs, framework, graph.size_bound, graph.stated_params)
+
+
+def _check_sources(spec: LayerSpec) -> None:
+    where = spec.keys.where("from")
+    if spec.type in MERGES and len(spec.sources) < 2 and spec.type != "concat":
+        raise InputError(f"{spec.subject}`{spec.type}` merges layers; name them, as in `from: [a, b]`", where)
+    if spec.type not in _MANY_SOURCES and len(spec.sources) > 1:
+        remedy = "merge them first, with `add` or `concat`"
+        raise InputError(f"{spec.subject}a `{spec.type}` reads one layer, not {len(spec.sources)}; {remedy}", where)
+
+
+def _lower(spec: LayerSpec, context: Context) -> tuple[Op, str]:
+    keys = spec.checked()
+    network = f"the network is {context.dims}-D"
+    if spec.dims not in (None, context.dims):
+        message = f"{spec.subject}its type is {spec.dims}-D, but {network}; change the type, or `dims` under `input`"
+        raise InputError(message, spec.keys.where("type"))
+    for key, value in spatial_keys(keys).items():
+        if len(value.values) != context.dims:
+            remedy = "give one for each axis" + ("; before and after are `[[1, 2]]`" * (key in ("pad", "amount")))
+            message = f"{spec.subject}`{key}` has {plural(len(value.values), 'value')}, but {network}; {remedy}"
+            raise InputError(message, spec.keys.where(key))
+    try:
+        op = lower(keys, context)
+    except KeysError as error:
+        raise InputError(f"{spec.subject}{error}", spec.keys.at) from None
+    return op, _options(keys, _WINDOW_COLUMNS if isinstance(op, Window) else ())
+
+
+def _options(keys: Keys, shown_elsewhere: tuple[str, ...]) -> str:
+    def word(value: Any) -> str:
+        return str(value).lower() if isinstance(value, bool) else quoted(printable(str(value)))
+
+    declared = sorted(keys.declared().items())
+    return " ".join(f"{key}={word(value)}" for key, value in declared if key not in (*shown_elsewhere, "reason"))
+
+
+def _ordered(layers: dict[str, Layer]) -> tuple[Layer, ...]:
+    """As written, except that a layer moves ahead of the first that needs it."""
+    done: dict[str, Layer] = {}
+    for first in layers:
+        path = {first: iter(layers[first].needs)}
+        while path:
+            name = next(reversed(path))
+            needed = next((need for need in path[name] if need != INPUT and need not in done), None)
+            if needed is None:
+                done.setdefault(name, layers[name])
+                del path[name]
+            elif needed in path:
+                names = [*path]
+                cycle = " -> ".join([*names[names.index(needed) :][:20], needed])
+                message = f"layers read each other in a cycle ({cycle}); change one `from`"
+                raise InputError(message, layers[needed].where)
+            else:
+                path[needed] = iter(layers[needed].needs)
+    return tuple(done.values())

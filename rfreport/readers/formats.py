@@ -1,0 +1,38 @@
+"""Which reader opens which model. Each is imported only when it is needed."""
+
+from importlib import import_module
+from pathlib import Path
+
+from rfreport.errors import InputError
+from rfreport.files import CONFIG_SUFFIXES
+from rfreport.readers.model import Model
+
+# Each module has `open_model(source) -> Model`.
+READERS = {
+    ".onnx": "onnx",
+    ".prototxt": "caffe",
+    ".pbtxt": "caffe",
+    ".keras": "keras",
+    ".h5": "keras",
+    ".hdf5": "keras",
+    ".json": "keras",
+}
+_WEIGHTS = {
+    ".caffemodel": "give its prototxt",
+    **dict.fromkeys((".pt", ".pth", ".ckpt", ".safetensors"), "pass the module to `rfreport.analyze`, or export ONNX"),
+}
+
+
+def open_model(source: object) -> Model:
+    """Open a model file, a name such as `torchvision:resnet50`, or a PyTorch module."""
+    reader = "pytorch"
+    if isinstance(source, Path):
+        suffix = source.suffix.lower()
+        if suffix in _WEIGHTS:
+            raise InputError(f"this is a file of weights, which rfreport never loads; {_WEIGHTS[suffix]}", source)
+        if suffix not in READERS:
+            endings = ", ".join((*CONFIG_SUFFIXES, *READERS))
+            raise InputError(f"cannot tell what kind of file this is; its name should end in one of {endings}", source)
+        reader = READERS[suffix]
+    model: Model = import_module(f"rfreport.readers.{reader}").open_model(source)
+    return model

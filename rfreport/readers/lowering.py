@@ -1,0 +1,194 @@
+"""Each layer type's checked keys to an op, with the framework's defaults filled in."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from rfreport.config import layers as schema
+from rfreport.config.values import PerAxis
+from rfreport.network import ops, resizing
+from rfreport.network.base import Op
+from rfreport.network.windows import Framework, Kind, Pairs, Window
+
+
+class Context(NamedTuple):
+    type: str
+    dims: int
+    framework: Framework | None
+
+    def each(self, value: PerAxis[Any] | None) -> Any:
+        return None if value is None else value.on(self.dims)
+
+
+class KeysError(ValueError):
+    """Keys that are each valid, but not together."""
+
+
+def lower(keys: schema.Keys, context: Context) -> Op:
+    op = _LOWERINGS.get(context.type, _pointwise)(keys, context)
+    if norm := getattr(keys, "norm", None):
+        op = _with_norm(op, norm, context)
+    if getattr(keys, "activation", None) == "prelu":
+        op = _with_slopes(op, None, context)
+    stated = 0 if keys.shares else keys.params
+    return op if stated is None else replace(op, stated_params=stated)
+
+
+def _pointwise(_keys: schema.Keys, _context: Context) -> Op:
+    return Op()
+
+
+def _window(keys: schema.Windowed, context: Context, kind: Kind, **more: Any) -> Window:
+    ones = (1,) * context.dims
+    kernel, dilation = keys.kernel.on(context.dims), context.each(keys.dilation) or ones
+    stride = context.each(keys.stride) or (kernel if kind == "pool" and context.framework != "caffe" else ones)
+    padding: Pairs = context.each(keys.pad) or ((0, 0),) * context.dims
+    rule = keys.pad and keys.pad.rule
+    if rule == "causal":
+        # A transposed window stays causal by dropping the end of its output.
+        reach = [spread * (taps - 1) for taps, spread in zip(kernel, dilation)]
+        padding = tuple(
+            (0, max(far + 1 - step, 0)) if kind == "deconv" else (far, 0) for far, step in zip(reach, stride)
+        )
+    return Window(kind, kernel, stride, dilation, "same" if rule == "same" else padding, context.framework, **more)
+
+
+def _bias(keys: schema.Conv | schema.Dense) -> int:
+    return int(keys.norm in (None, "none") if keys.bias is None else keys.bias)
+
+
+def _conv(keys: schema.Conv, context: Context) -> Op:
+    output_pad = context.each(keys.output_pad) if isinstance(keys, schema.Deconv) else None
+    if output_pad and keys.pad and keys.pad.rule == "same":
+        if any(output_pad):
+            raise KeysError("`pad: same` fixes the output size; remove `output_pad`, or give `pad` as a number")
+        output_pad = None
+    transposed = context.type == "deconv"
+    if transposed and keys.pad_mode not in (None, "zeros"):
+        raise KeysError("a `deconv` pads nothing; remove `pad_mode`")
+    return _window(
+        keys,
+        context,
+        "deconv" if transposed else "conv",
+        border=keys.pad_mode or "zeros",
+        output_pad=output_pad,
+        out_channels=keys.channels,
+        in_channels=keys.in_channels,
+        groups=keys.groups.value if keys.groups else 1,
+        per_channel=_bias(keys),
+    )
+
+
+def _one_of(keys: schema.Keys, *names: str) -> None:
+    if sum(getattr(keys, name) is not None for name in names) != 1:
+        raise KeysError(f"give exactly one of {', '.join(f'`{name}`' for name in names)}")
+
+
+def _upsample(keys: schema.Upsample, context: Context) -> Op:
+    _one_of(keys, "scale", "size", "like")
+    support = {"nearest": 1, "linear": 2, "cubic": 4}[keys.mode or "nearest"]
+    centred = support > 1 or context.framework == "tensorflow"
+    coordinates: resizing.Coordinates = keys.coordinates or ("half_pixel" if centred else "asymmetric")
+    if keys.align_corners:
+        coordinates = "align_corners"
+    rounding = keys.rounding or ("floor" if coordinates == "asymmetric" else "half_up")
+    return resizing.Resize(support, coordinates, rounding, context.each(keys.scale), context.each(keys.size))
+
+
+def _pad(keys: schema.Pad, context: Context) -> Op:
+    _one_of(keys, "amount", "like")
+    return resizing.Pad(context.each(keys.amount), crops=False, border=keys.mode or "zeros")
+
+
+def _crop(keys: schema.Crop, context: Context) -> Op:
+    _one_of(keys, "amount", "like")
+    if keys.amount:
+        if keys.offset:
+            raise KeysError("`offset` goes with `like`; with `amount`, write `[[before, after], ...]`")
+        return resizing.Pad(tuple((-before, -after) for before, after in keys.amount.on(context.dims)), crops=True)
+    default = (0,) * context.dims if context.framework == "caffe" else None
+    return resizing.Pad(None, crops=True, offset=context.each(keys.offset) or default)
+
+
+def _dense(keys: schema.Dense, _context: Context) -> Op:
+    return ops.Dense(keys.channels, keys.in_channels, bool(keys.per_position), per_channel=_bias(keys))
+
+
+def _adaptive_pool(keys: schema.AdaptivePool, context: Context) -> Op:
+    size = keys.size.on(context.dims)
+    return ops.Global(size=size) if set(size) == {1} else resizing.AdaptivePool(size)
+
+
+def _pixel_shuffle(keys: schema.PixelShuffle, context: Context) -> Op:
+    return resizing.PixelShuffle(keys.scale.on(context.dims), inverse=context.type == "pixelunshuffle")
+
+
+def _split(keys: schema.Split, _context: Context) -> Op:
+    _one_of(keys, "channels", "parts")
+    return ops.Select(keys.channels, keys.parts or 1)
+
+
+def _with_norm(op: Op, norm: str, context: Context, affine: bool | None = None) -> Op:
+    if affine is None:
+        # PyTorch's instance norm learns nothing unless asked; as a layer, Caffe's batch norm leaves that to a Scale.
+        plain_instance = norm == "instancenorm" and context.framework != "tensorflow"
+        affine = not (norm == "none" or plain_instance or (context.type, context.framework) == ("batchnorm", "caffe"))
+    spans_map = norm in ("instancenorm", "groupnorm")
+    return replace(op, per_channel=op.per_channel + 2 * affine, global_statistics=spans_map)
+
+
+def _norm(keys: schema.Normalize, context: Context) -> Op:
+    if isinstance(keys, schema.LayerNorm) and keys.over == "space":
+        return Op(per_value=2 * (keys.affine is not False), global_statistics=True)
+    return _with_norm(Op(), context.type, context, keys.affine)
+
+
+def _with_slopes(op: Op, slopes: str | None, context: Context) -> Op:
+    slopes = slopes or {"caffe": "per_channel", "tensorflow": "per_value"}.get(context.framework or "", "one")
+    if slopes == "per_channel":
+        return replace(op, per_channel=op.per_channel + 1)
+    return replace(op, per_value=1) if slopes == "per_value" else replace(op, extra_params=1)
+
+
+def _lrn(keys: schema.Lrn, context: Context) -> Op:
+    if not keys.within_channel:
+        return Op()
+    kernel, ones = context.each(keys.kernel) or (5,) * context.dims, (1,) * context.dims
+    return Window("fixed", kernel, ones, ones, "same")
+
+
+def _reshape(keys: schema.Resized, context: Context) -> Op:
+    return ops.Global(keys.channels, context.each(keys.size)) if keys.size else ops.Rechannel(keys.channels)
+
+
+def _unknown(keys: schema.Unknown, _context: Context) -> Op:
+    return ops.Unknown("; ".join(filter(None, (keys.op and f"its op is {keys.op}", keys.reason))))
+
+
+_LOWERINGS: dict[str, Callable[[Any, Context], Op]] = {
+    "conv": _conv,
+    "deconv": _conv,
+    **dict.fromkeys(("maxpool", "avgpool"), lambda keys, context: _window(keys, context, "pool", ceil=keys.ceil)),
+    "window": lambda keys, context: _window(keys, context, "window", out_channels=keys.channels),
+    "upsample": _upsample,
+    "pad": _pad,
+    "crop": _crop,
+    **dict.fromkeys(schema.MERGES, lambda _, context: ops.Merge(concatenates=context.type == "concat")),
+    "dense": _dense,
+    "globalpool": lambda _, context: ops.Global(size=(1,) * context.dims),
+    "adaptivepool": _adaptive_pool,
+    "flatten": lambda _, context: ops.Global(size=(1,) * context.dims, flattens=True),
+    "pixelshuffle": _pixel_shuffle,
+    "pixelunshuffle": _pixel_shuffle,
+    "split": _split,
+    **dict.fromkeys(("batchnorm", "instancenorm", "groupnorm", "layernorm"), _norm),
+    "lrn": _lrn,
+    "scale": lambda keys, _: Op(per_channel=1 + bool(keys.bias)),
+    "prelu": lambda keys, context: _with_slopes(Op(), keys.slopes, context),
+    "pointwise": lambda keys, _: ops.Rechannel(keys.channels),
+    "attention": lambda keys, context: ops.Global(keys.channels, context.each(keys.size)),
+    "input": lambda keys, context: ops.SideInput(keys.channels, context.each(keys.size)),
+    "reshape": _reshape,
+    "unknown": _unknown,
+}

@@ -1,0 +1,53 @@
+"""What a reader makes of a model file: layers in the vocabulary of configs, so that one lowering serves all."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from rfreport.config.layers import LayerSpec
+from rfreport.config.source import Map
+from rfreport.errors import Position
+from rfreport.network.base import Size
+from rfreport.network.graph import INPUT
+from rfreport.network.windows import Framework
+from rfreport.text import printable
+
+
+class Graph(NamedTuple):
+    """A model's layers at one input size."""
+
+    layers: list[LayerSpec]
+    outputs: tuple[str, ...] = ()  # none: every layer that no other reads
+    size_bound: str | None = None  # why these layers hold at that size only, if they do
+    stated_params: int | None = None  # the source's own total, where it knows more than the layers do
+
+
+class Model(Struct, frozen=True):
+    """An opened model file."""
+
+    graph: Callable[[Size], Graph]  # a reader whose layers never depend on the size returns the same object
+    dims: int
+    channels: int | None = None
+    size: Size | None = None  # its own input size, if it has one
+    framework: Framework | None = None
+    title: str | None = None
+
+
+class LayerList:
+    """Collects a reader's layers, and keeps their names distinct."""
+
+    def __init__(self) -> None:
+        self.layers: list[LayerSpec] = []
+        self._uses = {INPUT: 1}
+
+    def add(self, name: str, kind: str, sources: list[str], where: Position | None = None, /, **keys: Any) -> str:
+        """Append a layer and return its name: `name`, or `name_2` if that is taken. Keys set to None are left out."""
+        wanted = name = printable(name.strip()) or kind
+        while name in self._uses:
+            self._uses[wanted] += 1
+            name = f"{wanted}_{self._uses[wanted]}"
+        self._uses[name] = 1
+        declared = Map({key: value for key, value in keys.items() if value is not None}, where)
+        self.layers.append(LayerSpec(name, kind, tuple(sources), declared))
+        return name

@@ -1,0 +1,1 @@
+"""The tables, with each column declared once."""

@@ -1,0 +1,1 @@
+"""Tables and reports as text and files. Nothing here computes geometry."""
