@@ -8,6 +8,8 @@ from typing import SupportsFloat
 # Terminal controls, line breaks, direction overrides and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _NEEDS_QUOTES = re.compile(r"""[\s"'\\]""")
+# A spreadsheet would run these as formulas. Leading apostrophes count too, so that the guard can be undone.
+_FORMULA = re.compile(r"'*\s*[-=+@]")
 
 
 def printable(text: str) -> str:
@@ -20,6 +22,15 @@ def quoted(word: str) -> str:
     if _NEEDS_QUOTES.search(word):
         return '"' + word.replace("\\", "\\\\").replace('"', '\\"') + '"'
     return word
+
+
+def guarded(text: str) -> str:
+    """A text cell that no spreadsheet takes for a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unguarded(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
 def number(value: SupportsFloat) -> str:

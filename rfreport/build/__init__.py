@@ -1,0 +1,1 @@
+"""`rfreport build`: which reports to make, the worker pool, and the output folder."""

@@ -3,23 +3,11 @@
 import csv
 import io
 import json
-import re
 from collections.abc import Callable
 from typing import Any
 
 from rfreport.tables.table import Cell, Table
-from rfreport.text import number
-
-# A spreadsheet would run these as formulas. Leading apostrophes count too, so that the guard can be undone.
-_FORMULA = re.compile(r"'*\s*[-=+@]")
-
-
-def guarded(text: str) -> str:
-    return f"'{text}" if _FORMULA.match(text) else text
-
-
-def unguarded(text: str) -> str:
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+from rfreport.text import guarded, number
 
 
 def cell_text(cell: Cell) -> str:
