@@ -1,7 +1,7 @@
 """The Python interface: a network analysed at one input size, or at all of its sizes."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
@@ -22,6 +22,9 @@ from rfreport.tables.table import Table
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from rfreport.diff.changes import Changes
+    from rfreport.diff.snapshot import Snapshot
 
 TABLES: dict[str, Callable[["Analysis"], Table]] = {
     "layers": lambda analysis: layers_table(analysis.trace),
@@ -121,6 +124,42 @@ class Study:
     @property
     def findings(self) -> list[Finding]:
         return [finding for analysis in self.analyses for finding in analysis.review]
+
+    @cached_property
+    def baseline(self) -> "Study | None":
+        """The config's `baseline`, at these sizes."""
+        design = load_baseline(self.design)
+        return design and Study(design, [analysis.size for analysis in self.analyses])
+
+    @cached_property
+    def changes(self) -> "Changes | None":
+        """What changed since the baseline."""
+        if self.baseline is None:
+            return None
+        from rfreport.diff.compare import compare
+
+        return compare(self.baseline.snapshot(), self.snapshot())
+
+    def snapshot(self) -> "Snapshot":
+        from rfreport.diff.snapshot import Snapshot, exact_frame
+
+        findings, summary = (self.table(name).records() for name in ("findings", "summary"))
+        settings = {"channels": self.design.channels, "framework": self.design.framework}
+        return Snapshot(self.design.name, exact_frame(self.table("layers")), findings, summary, settings)
+
+
+@lru_cache(maxsize=1)  # every size of a design asks in turn
+def load_baseline(design: Design) -> Design | None:
+    """The baseline is only measured: its own baseline and expectations are dropped, so no chain is followed."""
+    source = design.document.baseline
+    if source is None:
+        return None
+    try:
+        baseline = load(source, design.sizes[0])
+    except InputError as error:
+        raise InputError(f"its baseline cannot be used: {error}", design.path) from None
+    baseline.document.baseline, baseline.document.expect = None, []
+    return baseline
 
 
 def _indices(position: Any) -> Size:

@@ -1,0 +1,1 @@
+"""What changed between two revisions, and why: `compare` turns two `Snapshot`s into `Changes`."""

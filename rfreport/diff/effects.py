@@ -1,0 +1,115 @@
+"""The figures that moved, layer by layer, and folded into runs of layers that moved alike."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from itertools import groupby
+
+import numpy as np
+
+from rfreport.diff import declared
+from rfreport.diff.changes import Effect, Run
+from rfreport.diff.matching import Pairs
+from rfreport.diff.moves import COSTS, Move, Value, same
+from rfreport.diff.snapshot import Sheet
+from rfreport.tables.layers import COLUMNS
+from rfreport.text import number
+
+_FIRST = ("out", "jump", "rf", "start")
+_ALL = dict.fromkeys((*_FIRST, *(column.name.removesuffix("_*") for column in COLUMNS)))
+FIGURES = [name for name in _ALL if name not in ("input", "layer", *declared.COLUMNS)]
+# A run's wording leaves a figure out where one of these moved in the same layer.
+_IMPLIED_BY = {
+    "activations": {"out", "channels"},
+    "rf_min": {"rf"},
+    "rf_shortest": {"rf", "jump"},
+    "rf_upper_bound": {"rf"},
+}
+
+
+def effects(old: Sheet, new: Sheet, pairs: Pairs) -> list[Effect]:
+    names = [name for name in new.names if name in pairs]
+    figures = [(figure, column) for figure in FIGURES for column in new.columns(figure) if column in new.rows]
+    columns = [column for _, column in figures]
+    before = old.rows.set_index("layer").loc[[pairs[name] for name in names], columns].to_numpy()
+    after = new.rows.set_index("layer").loc[names, columns].to_numpy()
+    moved: dict[str, dict[str, None]] = defaultdict(dict)
+    for row, column in zip(*(indices.tolist() for indices in np.nonzero(before != after))):
+        if not same(before[row, column], after[row, column]):
+            moved[names[row]][figures[column][0]] = None
+    return [
+        Effect(new.size, name, tuple(Move(figure, old[figure][pairs[name]], new[figure][name]) for figure in which))
+        for name, which in moved.items()
+    ]
+
+
+def folded(by_size: dict[str, list[Effect]], order: list[str]) -> list[Run]:
+    """A run lasts while the output size moves by the same amount and the jump in the same way."""
+    runs: dict[tuple[str, ...], dict[str, list[str]]] = defaultdict(dict)
+    for size, listed in by_size.items():
+        for _, group in groupby(listed, _pattern):
+            run = list(group)
+            runs[tuple(effect.layer for effect in run)][size] = list(_phrases(run))
+    places = {name: index for index, name in enumerate(order)}
+    found = []
+    for layers, phrases in sorted(runs.items(), key=lambda item: places.get(item[0][0], len(places))):
+        first = next(iter(phrases.values()))
+        shared = [phrase for phrase in first if all(phrase in phrases.get(size, ()) for size in by_size)]
+        rest = ((size, ", ".join(phrase for phrase in own if phrase not in shared)) for size, own in phrases.items())
+        found.append(Run(layers, ", ".join(shared), tuple((size, text) for size, text in rest if text)))
+    return found
+
+
+def _pattern(effect: Effect) -> Hashable:
+    moves = {move.figure: move for move in effect.moves}
+    out = moves.get("out")
+    if out and not out.known:
+        return "lost" if out.after is None else "found"
+    return out and _step(out), moves.get("jump")
+
+
+def _step(move: Move) -> tuple[Value, ...] | None:
+    """By how much a figure moved, on each axis."""
+    before, after = (value if isinstance(value, tuple) else (value,) for value in (move.before, move.after))
+    if any(value is None or isinstance(value, bool) for value in before + after):
+        return None
+    return tuple(round(now - was, 9) for was, now in zip(before, after))
+
+
+def _phrases(run: list[Effect]) -> Iterator[str]:
+    pattern = _pattern(run[0])
+    if pattern in ("lost", "found"):
+        yield "no longer fits, or is not understood" if pattern == "lost" else "now has a size"
+    by_figure: dict[str, list[Move]] = {figure: [] for figure in FIGURES}
+    for effect in run:
+        moved = {move.figure for move in effect.moves}
+        for move in effect.moves:
+            goes_with_size = pattern in ("lost", "found") and not move.known and move.figure != "out"
+            if not goes_with_size and moved.isdisjoint(_IMPLIED_BY.get(move.figure, ())):
+                by_figure[move.figure].append(move)
+    if by_figure["pad_before"] and [it[1:] for it in by_figure["pad_before"]] == [
+        it[1:] for it in by_figure["pad_after"]
+    ]:
+        by_figure["pad_before"] = [move._replace(figure="padding") for move in by_figure.pop("pad_after")]
+    for figure, moves in by_figure.items():
+        if moves:
+            yield _cost_phrase(moves) if figure in COSTS else _phrase(moves, len(run))
+
+
+def _phrase(moves: list[Move], layers: int) -> str:
+    first, last = moves[0], moves[-1]
+    steps = set(map(_step, moves))
+    if len(set(moves)) == 1:
+        how = first.arrow
+    elif len(steps) == 1 and (step := steps.pop()):
+        signed = [f"{'+' * (axis > 0)}{number(axis)}" for axis in step]
+        how = signed[0] if len(set(step)) == 1 else "x".join(signed)
+    else:
+        how = f"{first.arrow} … {last.arrow}"
+    return f"{first.label} {how}" + f" (in {len(moves):,})" * (len(moves) < layers)
+
+
+def _cost_phrase(moves: list[Move]) -> str:
+    """Costs are summed over the run, so that the runs explain the totals."""
+    if any(type(value) is not int for move in moves for value in (move.before, move.after)):
+        return _phrase(moves, len(moves))
+    return f"{moves[0].label} {sum(move.after - move.before for move in moves):+,}"

@@ -1,0 +1,86 @@
+"""One figure before and after, and the words for it."""
+
+from collections.abc import Sequence
+from math import isclose
+from typing import Any, NamedTuple
+
+from rfreport.text import compact, number
+
+Value = Any  # a cell, or a tuple with one for each axis; None where it is unknown or not declared
+COSTS = ("params", "macs")
+_LABELS = {
+    "out": "output",
+    "rf": "field",
+    "rf_min": "smallest field",
+    "rf_shortest": "shortest-path field",
+    "rf_upper_bound": "field is an upper bound",
+    "global_context": "global context",
+    "pad_before": "padding before",
+    "pad_after": "padding after",
+    "params": "parameters",
+    "macs": "MACs",
+}
+_LONGEST_LISTING = 20
+
+
+class Rounded(float):
+    """A number whose last digits a spreadsheet dropped, as in `4.09E+09`."""
+
+    margin: float
+
+
+def same(before: Value, after: Value) -> bool:
+    if isinstance(before, tuple) and isinstance(after, tuple):
+        return len(before) == len(after) and all(map(same, before, after))
+    if before is None or after is None or not (isinstance(before, float) or isinstance(after, float)):
+        return bool(before == after)
+    # A CSV keeps 12 digits of a fraction, and a spreadsheet as few as 9.
+    margin = max(getattr(before, "margin", 1e-9), getattr(after, "margin", 1e-9))
+    return isclose(before, after, rel_tol=1e-9, abs_tol=margin)
+
+
+class Move(NamedTuple):
+    figure: str  # a column of layers.csv without its axis, or a declared key
+    before: Value
+    after: Value
+    absent: str = "unknown"  # the word for None
+
+    @property
+    def label(self) -> str:
+        return _LABELS.get(self.figure, self.figure)
+
+    @property
+    def known(self) -> bool:
+        return self.before is not None and self.after is not None
+
+    @property
+    def moved(self) -> bool:
+        return not same(self.before, self.after)
+
+    @property
+    def arrow(self) -> str:
+        if self.moved:
+            return f"{self.spelled(self.before)} → {self.spelled(self.after)}"
+        return self.spelled(self.after) + " (same)" * self.known
+
+    @property
+    def growth(self) -> str:
+        """` (+51.8%)` for a cost that moved."""
+        if self.figure not in COSTS or not (self.known and self.moved and self.before):
+            return ""
+        percent = 100 * (self.after - self.before) / self.before
+        return f" ({percent:+,.1f}%)" if abs(percent) >= 0.05 else ""
+
+    def spelled(self, value: Value) -> str:
+        if value is None or isinstance(value, str):
+            return self.absent if value is None else value
+        if isinstance(value, tuple):
+            return compact(value)
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        return f"about {value:,.0f}" if isinstance(value, Rounded) else f"{value:,}" if value > 9999 else number(value)
+
+
+def listing(words: Sequence[str]) -> str:
+    more = len(words) - _LONGEST_LISTING
+    return ", ".join(words[:_LONGEST_LISTING]) + f" and {more:,} more" * (more > 0)
