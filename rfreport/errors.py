@@ -25,5 +25,9 @@ class InputError(ValueError):
         self.where = Position(str(where)) if isinstance(where, Path) else where
         super().__init__(self.message, self.where)
 
+    def without_folder(self) -> str:
+        """The same text on every machine."""
+        return str(InputError(self.message, self.where and self.where._replace(file=Path(self.where.file).name)))
+
     def __str__(self) -> str:
         return f"{printable(str(self.where))}: {self.message}" if self.where else self.message

@@ -1,7 +1,7 @@
 """The networks that a list of paths stands for, and the report that each would write."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 from rfreport.errors import InputError
@@ -12,10 +12,12 @@ Source = Path | str
 INDEX_FILES = {"csv": "summary.csv", "html": "index.html", "pdf": "index.pdf"}
 
 
-def find_sources(paths: Iterable[str | Path]) -> list[Source]:
+def find_sources(paths: Sequence[str | Path]) -> list[Source]:
     """Each path is a config, a model file, a shipped network's name, or a folder, searched at any depth for configs."""
     found: dict[Source, Source] = {}
-    for given in map(str, paths):
+    if not paths and not Path("configs").is_dir():
+        raise InputError("there is no `configs` folder here; name a config or a folder, or run `rfreport init`")
+    for given in map(str, paths or ["configs"]):
         if given.startswith(ZOOS):
             found[given] = given
         else:

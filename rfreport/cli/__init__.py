@@ -1,5 +1,6 @@
 """The `rfreport` command. Each subcommand is a module with a `command`, which imports what it needs as it runs."""
 
+import os
 import sys
 from importlib import import_module
 from typing import Any
@@ -35,6 +36,9 @@ class _Commands(click.Group):
         except InputError as error:
             click.echo(f"error: {error}", err=True)
             sys.exit(2)
+        except KeyboardInterrupt:
+            click.echo("\ninterrupted: every file is whole, old or new; run the command again to finish", err=True)
+            sys.exit(130)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -46,3 +50,5 @@ def main() -> None:
 
     Exit status: 0 fine; 1 a finding of severity error; 2 input that cannot be read.
     """
+    # Nothing here multiplies large matrices, and starting a thread for each core slows numpy's import.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

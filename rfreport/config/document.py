@@ -75,6 +75,19 @@ def read(path: Path, chain: tuple[Path, ...] = ()) -> Document:
     return document
 
 
+def with_baseline(document: Document) -> list[Document]:
+    """A config, and its baseline where that is not among the files that it extends."""
+    baseline = document.baseline
+    if not isinstance(baseline, Path) or baseline in document.files:
+        return [document]
+    return [document, describe(baseline)]
+
+
+def describe(path: Path) -> Document:
+    """A config, or the one that a model file implies."""
+    return read(path) if path.suffix.lower() in CONFIG_SUFFIXES else Document(model=path, files=[path])
+
+
 def parse(content: Any, path: Path | None = None, chain: tuple[Path, ...] = ()) -> Document:
     start = Position(str(path), 1, 1) if path else None
     if not isinstance(content, Map):

@@ -13,7 +13,7 @@ from rfreport.config.sizes import distinct, infer_dims, on_axes, parse_size, wri
 from rfreport.config.source import Map, from_python
 from rfreport.config.validate import checked
 from rfreport.errors import InputError
-from rfreport.files import CONFIG_SUFFIXES, ZOOS, find_model, report_name
+from rfreport.files import ZOOS, find_model, report_name
 from rfreport.network.base import Size
 from rfreport.network.graph import INPUT, Network
 from rfreport.readers.assemble import assemble
@@ -30,8 +30,7 @@ def load(source: object, size: Any = None) -> "Design":
     if not isinstance(source, str | os.PathLike):
         return Design(type(source).__name__, Document(), size, module=source)
     path = find_model(os.fspath(source))
-    document = documents.read(path) if path.suffix.lower() in CONFIG_SUFFIXES else Document(model=path, files=[path])
-    return Design(report_name(path), document, size, path)
+    return Design(report_name(path), documents.describe(path), size, path)
 
 
 class Design:
