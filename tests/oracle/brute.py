@@ -1,0 +1,165 @@
+"""An independent oracle: run the network on sets. Each position holds the input pixels that it depends on.
+
+It shares nothing with rfreport. Windows are slid until they fall off the map, so no size formula appears.
+"""
+
+from fractions import Fraction
+from itertools import count, product
+from math import ceil, floor
+
+
+class MisfitError(Exception):
+    pass
+
+
+def per_axis(value, dims):
+    return value if isinstance(value, list) else [value] * dims
+
+
+def pair(value):
+    return tuple(value) if isinstance(value, list) else (value, value)
+
+
+def _window(layer, axis, dims, length):
+    kernel = per_axis(layer["kernel"], dims)[axis]
+    stride = per_axis(layer.get("stride", 1 if "conv" in layer["type"] else layer["kernel"]), dims)[axis]
+    offsets = [tap * per_axis(layer.get("dilation", 1), dims)[axis] for tap in range(kernel)]
+    pad = per_axis(layer.get("pad", 0), dims)[axis]
+    if pad == "same":
+        needed = max(range(0, length, stride)[-1] + offsets[-1] + 1 - length, 0)
+        pad = [needed // 2, needed - needed // 2]
+    return stride, offsets, *pair({"valid": 0, "causal": [offsets[-1], 0]}.get(str(pad), pad))
+
+
+def _slide(layer, axis, dims, length):
+    stride, offsets, before, after = _window(layer, axis, dims, length)
+    units = 0
+    for first in count(-before, stride):
+        overhang = first + offsets[-1] + 1 - (length + after)
+        if overhang > 0 and not (layer.get("ceil") and overhang < stride and first < length):
+            break
+        units += 1
+    return units, lambda unit: [unit * stride - before + offset for offset in offsets]
+
+
+def _transposed(layer, axis, dims, length):
+    stride, offsets, before, after = _window(layer, axis, dims, length)
+    written = max(source * stride + offset for source in range(length) for offset in offsets) + 1
+
+    def sources(unit):
+        near = range((unit + before - offsets[-1]) // stride, (unit + before) // stride + 1)
+        return [source for source in near if unit + before - source * stride in offsets]
+
+    return written - before - after + per_axis(layer.get("output_pad", 0), dims)[axis], sources
+
+
+def _resize(layer, axis, dims, length, like):
+    if "scale" in layer:
+        scale = Fraction(per_axis(layer["scale"], dims)[axis])
+        units = floor(length * scale)
+    else:
+        units = like or per_axis(layer["size"], dims)[axis]
+        scale = Fraction(units, length)
+
+    def sources(unit):
+        if layer.get("mode", "nearest") == "nearest":
+            return [floor(unit / scale)]
+        place = (unit + Fraction(1, 2)) / scale - Fraction(1, 2)
+        if layer.get("align_corners") and units > 1 and length > 1:
+            place = Fraction(unit * (length - 1), units - 1)
+        return [floor(place), ceil(place)]
+
+    return units, sources
+
+
+def axis_rule(layer, axis, dims, length, like=None):
+    """The output length, and a function from a unit to the indices that it reads, with no borders."""
+    kind = layer["type"]
+    if kind in ("conv", "maxpool", "avgpool"):
+        return _slide(layer, axis, dims, length)
+    if kind == "deconv":
+        return _transposed(layer, axis, dims, length)
+    if kind == "upsample":
+        return _resize(layer, axis, dims, length, like)
+    if kind == "adaptivepool":
+        units = per_axis(layer["size"], dims)[axis]
+        return units, lambda unit: range(
+            floor(Fraction(unit * length, units)), ceil(Fraction((unit + 1) * length, units))
+        )
+    if kind == "crop" and like:
+        return (like if like <= length else 0), lambda unit: [unit + (length - like) // 2]
+    if kind in ("pad", "crop"):
+        before, after = (
+            amount * (1 if kind == "pad" else -1) for amount in pair(per_axis(layer["amount"], dims)[axis])
+        )
+        room = {"reflect": length - 1, "circular": length}.get(layer.get("mode"), before + after + length)
+        return (length + before + after if max(before, after) <= room else 0), lambda unit: [unit - before]
+    return length, lambda unit: [unit]
+
+
+def _real(index, length, layer):
+    """The sample behind an index, or None for constant padding."""
+    mode = "replicate" if layer["type"] == "upsample" else layer.get("mode")
+    if 0 <= index < length:
+        return index
+    mirrored = -index if index < 0 else 2 * (length - 1) - index
+    return {"replicate": 0 if index < 0 else length - 1, "circular": index % length, "reflect": mirrored}.get(mode)
+
+
+class Oracle:
+    """Sizes, footprints and nominal bounds of a config from `random_config`, up to the first layer that fails."""
+
+    def __init__(self, config):
+        self.dims = config["input"]["dims"]
+        self.sizes = {"input": tuple(int(side) for side in config["input"]["sizes"][0].split("x"))}
+        self.layers, self.rules, self.sources = {}, {}, {}
+        self.pooled = set()  # layers with no local field
+        self.failed = None
+        self._bounds = {}
+        for layer in config["layers"]:
+            try:
+                self._add(layer)
+            except MisfitError:
+                self.failed = layer["name"]
+                break
+
+    def _add(self, layer):
+        name, sources = layer["name"], layer["from"] if isinstance(layer["from"], list) else [layer["from"]]
+        local = [source for source in sources if source not in self.pooled]
+        if layer["type"] == "globalpool" or not local:
+            self.pooled.add(name)
+            self.sizes[name] = (1,) * self.dims
+            return
+        if len({self.sizes[source] for source in local}) > 1:
+            raise MisfitError
+        like = self.sizes.get(layer.get("like"), [None] * self.dims)
+        rules = [axis_rule(layer, axis, self.dims, self.sizes[local[0]][axis], like[axis]) for axis in range(self.dims)]
+        if any(units < 1 for units, _ in rules):
+            raise MisfitError
+        self.sizes[name], self.rules[name] = zip(*rules)
+        self.layers[name], self.sources[name] = layer, local
+
+    def footprint(self, name, unit):
+        """The set of input pixels that a unit reads."""
+        wanted = {name: {tuple(unit)}}
+        for current in reversed(self.layers):
+            for position in wanted.pop(current, ()):
+                lengths = self.sizes[self.sources[current][0]]
+                real = [
+                    {_real(index, length, self.layers[current]) for index in rule(at)} - {None}
+                    for rule, at, length in zip(self.rules[current], position, lengths)
+                ]
+                for source in self.sources[current]:
+                    wanted.setdefault(source, set()).update(product(*real))
+        return wanted.get("input", set())
+
+    def bounds(self, name, axis, unit):
+        """The lowest and highest pixel of a unit on a borderless input, or None if it reads nothing."""
+        if name == "input":
+            return unit, unit
+        if (name, axis, unit) not in self._bounds:
+            indices = self.rules[name][axis](unit)
+            found = [self.bounds(source, axis, index) for source in self.sources[name] for index in indices]
+            pixels = [pixel for ends in found if ends for pixel in ends]
+            self._bounds[name, axis, unit] = (min(pixels), max(pixels)) if pixels else None
+        return self._bounds[name, axis, unit]
