@@ -1,0 +1,67 @@
+# Everything runs in a virtual environment that these targets make themselves.
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+# The revision that `make diff` compares with, and more options for `rfreport build` or `diff`.
+REF ?= HEAD
+ARGS ?=
+
+INSTALL = -m pip install --quiet --disable-pip-version-check --constraint .ci/constraints.txt
+
+.PHONY: reports check diff test lint test-frameworks test-install bench system clean
+
+reports: $(VENV)/.base system
+	$(BIN)/rfreport build $(ARGS)
+
+check: $(VENV)/.base
+	$(BIN)/rfreport build --check
+
+diff: $(VENV)/.base
+	$(BIN)/rfreport diff configs --against $(REF) $(ARGS)
+
+test: $(VENV)/.test system
+	$(BIN)/pytest -q $(ARGS)
+
+lint: $(VENV)/.test $(VENV)/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Against live PyTorch and TensorFlow: several GB, in an environment of their own.
+test-frameworks: .venv-frameworks/.installed
+	.venv-frameworks/bin/pytest -q tests/frameworks $(ARGS)
+
+# A wheel, an sdist and a git URL, each in a clean environment outside the checkout.
+test-install: system
+	PYTHON=$(PYTHON) bash .ci/try-install $(or $(ARGS),wheel sdist git)
+
+bench: $(VENV)/.base .venv-peers/.installed system
+	$(BIN)/python -m benchmarks --peers .venv-peers/bin/python $(ARGS)
+
+# Without the libraries, CSV and HTML can still be made, so this never stops the build.
+system: $(VENV)/.base
+	@bash .ci/system-libraries $(BIN)/python || true
+
+clean:
+	rm -rf .venv .venv-* reports/.rfreport reports/index.* reports/*/report.*
+
+$(VENV)/.base: pyproject.toml .ci/constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=...")'
+	$(PYTHON) -m venv $(VENV) || (bash .ci/system-libraries --venv && $(PYTHON) -m venv $(VENV))
+	$(BIN)/python $(INSTALL) --editable .
+	@touch $@
+
+$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.base
+	$(BIN)/python $(INSTALL) --editable '.[$*]'
+	@touch $@
+
+.venv-frameworks/.installed: pyproject.toml tests/frameworks/requirements.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python $(INSTALL) --editable '.[torch]' --requirement tests/frameworks/requirements.txt
+	@touch $@
+
+.venv-peers/.installed: benchmarks/requirements.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python $(INSTALL) --requirement $<
+	@touch $@
