@@ -96,7 +96,8 @@ def _render(made: Made, form: str, file: str, render: Callable[..., bytes], *arg
             made.files[form] = {file: render(*arguments)}
         except MissingLibraryError as error:
             made.problems.append(str(error))
-    made.hints |= {form: str(warning.message) for warning in caught if warning.category is FontWarning}
+    if hint := next((warning.message for warning in caught if warning.category is FontWarning), None):
+        made.hints[form] = str(hint)
 
 
 def collect_less() -> None:

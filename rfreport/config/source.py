@@ -3,6 +3,7 @@
 Scalars stay text, so that names such as `no`, `1_1` and `010` survive; the schema converts them.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from rfreport.files import read_bytes
 
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+_GROUPED = re.compile(r"[-+]?\d{1,3}(,\d{3}){1,6}(\.\d+)?\s*[kKMGT%]?")  # between braces, YAML cuts this at each comma
 
 
 class Map(dict[str, Any]):
@@ -107,31 +109,34 @@ class _Converter:
     def position(self, node: yaml.Node) -> Position:
         return Position(self.file, node.start_mark.line + 1, node.start_mark.column + 1)
 
-    def convert(self, node: yaml.Node, depth: int) -> Any:
+    def convert(self, node: yaml.Node, depth: int, names: bool = False) -> Any:
+        """Among `names`, even `null` is a name."""
         self.values += 1
         if not node.tag.startswith(_STANDARD_TAG) or "python" in node.tag:
             raise InputError(
                 f"the tag `{node.tag}` is not supported; remove it, or quote the text", self.position(node)
             )
         if isinstance(node, yaml.ScalarNode):
-            return None if node.value in _NULLS and not node.style else node.value
+            return None if node.value in _NULLS and not node.style and not (names and node.value) else node.value
         if depth > limits.NESTING:
             raise _too_deep(self.position(node))
         if id(node) in self.seen:
             self.values += self.seen[id(node)][1]
         else:
             before = self.values
-            value = self.mapping(node, depth) if isinstance(node, yaml.MappingNode) else self.sequence(node, depth)
+            value = (
+                self.mapping(node, depth) if isinstance(node, yaml.MappingNode) else self.sequence(node, depth, names)
+            )
             self.seen[id(node)] = value, self.values - before
         if self.values > limits.YAML_VALUES:
             message = f"holds over {limits.YAML_VALUES:,} values once aliases are expanded; use `blocks` for repeats"
             raise InputError(message, self.position(node))
         return self.seen[id(node)][0]
 
-    def sequence(self, node: yaml.Node, depth: int) -> Seq:
+    def sequence(self, node: yaml.Node, depth: int, names: bool) -> Seq:
         items = Seq()
         for child in node.value:
-            value = self.convert(child, depth + 1)
+            value = self.convert(child, depth + 1, names)
             if items and _continues(items[-1], node, child):
                 items[-1] += f", {value}"
             else:
@@ -142,11 +147,15 @@ class _Converter:
     def mapping(self, node: yaml.Node, depth: int) -> Map:
         own, merged, key = Map(at=self.position(node)), [], ""
         for key_node, value_node in node.value:
-            where, value = self.position(key_node), self.convert(value_node, depth + 1)
+            where = self.position(key_node)
+            value = self.convert(value_node, depth + 1, names=key_node.value in ("name", "from"))
             if not isinstance(key_node, yaml.ScalarNode):
                 raise InputError("a key must be a word; check the brackets, or quote it", where)
             if value is None and _continues(own.get(key), node, key_node):
                 own[key] += f", {key_node.value}"
+                continue
+            if value is None and isinstance(own.get(key), str) and _GROUPED.fullmatch(f"{own[key]},{key_node.value}"):
+                own[key] += f",{key_node.value}"
                 continue
             key = key_node.value
             if key == "<<":

@@ -68,7 +68,7 @@ def reads(nodes: Nodes, layer: str, units: Grid, on: str = INPUT, borders: bool 
         if node.layer.name == on:
             break
         if grids := reached.pop(node.layer.name, None):
-            for source, edge in _followed(nodes, node):
+            for source, edge in followed(nodes, node):
                 for grid in grids:
                     read = grid if edge.identity else tuple(read_by(*pair, borders) for pair in zip(grid, edge.maps))
                     _include(reached.setdefault(source, []), read)
@@ -79,14 +79,15 @@ def seen_by(nodes: Nodes, layer: str, pixels: Grid, on: str = INPUT) -> Footprin
     """The units of a layer that read `pixels` of an earlier one."""
     reached = {on: [pixels]}
     for node in reversed(ancestors(nodes, layer)):
-        for source, edge in _followed(nodes, node):
+        for source, edge in followed(nodes, node):
             for grid in reached.get(source, ()):
                 readers = grid if edge.identity else tuple(map(readers_of, grid, edge.maps))
                 _include(reached.setdefault(node.name, []), readers)
     return Footprint(tuple(reached.get(layer, ())))
 
 
-def _followed(nodes: Nodes, node: Node) -> Iterable[tuple[str, Edge]]:
+def followed(nodes: Nodes, node: Node) -> Iterable[tuple[str, Edge]]:
+    """The local branches of a layer that has any; else all, so that global pooling is followed back."""
     return local_edges(nodes, node) if node.local else zip(node.layer.sources, node.step.edges)
 
 

@@ -1,6 +1,6 @@
 """What a reader makes of a model file: layers in the vocabulary of configs, so that one lowering serves all."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -37,14 +37,16 @@ class Model(Struct, frozen=True):
 class LayerList:
     """Collects a reader's layers, and keeps their names distinct."""
 
-    def __init__(self) -> None:
+    def __init__(self, reserved: Iterable[str] = ()) -> None:
+        """`reserved` holds the file's own names, which a generated `name_2` must leave free."""
+        self._reserved = frozenset(reserved)
         self.layers: list[LayerSpec] = []
         self._uses = {INPUT: 1}
 
     def add(self, name: str, kind: str, sources: list[str], where: Position | None = None, /, **keys: Any) -> str:
         """Append a layer and return its name: `name`, or `name_2` if that is taken. Keys set to None are left out."""
         wanted = name = printable(name.strip()) or kind
-        while name in self._uses:
+        while name in self._uses or (name != wanted and name in self._reserved):
             self._uses[wanted] += 1
             name = f"{wanted}_{self._uses[wanted]}"
         self._uses[name] = 1

@@ -2,17 +2,12 @@
 
 from collections.abc import Collection, Sequence
 from itertools import groupby
-from unicodedata import east_asian_width
 
 from rfreport.tables.table import Cell, Column, Table
-from rfreport.text import compact, printable
+from rfreport.text import compact, printable, width
 from rfreport.writers.delimited import cell_text
 
 _AXIS_SUFFIXES = ("_d", "_h", "_w")
-
-
-def width(text: str) -> int:
-    return len(text) if text.isascii() else sum(1 + (east_asian_width(char) in "WF") for char in text)
 
 
 def aligned(rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> str:
