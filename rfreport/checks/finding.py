@@ -1,12 +1,15 @@
 """A finding, and what a check is given to look at."""
 
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Literal
 
 from msgspec import Struct
 
 from rfreport.errors import Position
+from rfreport.geometry.effective import EffectiveField, effective_fields
 from rfreport.geometry.ports import Port
+from rfreport.geometry.size_rules import SizeRules
+from rfreport.geometry.tiling import Streaming, Tiling, streamings, tilings
 from rfreport.geometry.trace import Trace
 from rfreport.network.conventions import CONVENTIONS
 
@@ -49,7 +52,24 @@ class Subject:
 
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
+        self.port = cache(partial(Port, trace))
 
     @cached_property
     def ports(self) -> dict[str, Port]:
-        return {convention: Port(self.trace, convention) for convention in CONVENTIONS}
+        return {convention: self.port(convention) for convention in CONVENTIONS}
+
+    @cached_property
+    def size_rules(self) -> SizeRules:
+        return SizeRules(self.trace)
+
+    @cached_property
+    def tilings(self) -> list[Tiling]:
+        return tilings(self.trace)
+
+    @cached_property
+    def streamings(self) -> list[Streaming]:
+        return streamings(self.trace)
+
+    @cached_property
+    def effective_fields(self) -> list[EffectiveField]:
+        return effective_fields(self.trace)

@@ -1,0 +1,216 @@
+"""The effective field: each input pixel's share of influence on a central unit, when every layer averages.
+
+It is a linear network's gradient. That is held as a small core times one thin matrix for each axis, which is exact
+for sums of branches and costs only the sides of a map.
+"""
+
+from math import exp, log, prod
+from typing import NamedTuple
+
+import numpy as np
+
+from rfreport.geometry.footprint import Box
+from rfreport.geometry.shapes import Node, Nodes, ancestors, local_edges
+from rfreport.geometry.trace import Headline, Trace
+from rfreport.network.axes import AxisMap, Slide, Spread, Weights
+from rfreport.network.base import Size
+from rfreport.network.graph import INPUT
+from rfreport.network.ops import Merge
+
+CELLS = {1: 256, 2: 64, 3: 64}  # of the heat map, on each axis, at most
+_NEGLIGIBLE = 1e-12  # of the largest value; rounding leaves about 1e-16
+_VALUES_AT_ONCE = 2**20
+_MOST_VALUES = 2**23  # in one factor or core
+_MOST_PRODUCTS = 2**28  # in one layer
+
+
+class EffectiveField(NamedTuple):
+    output: str
+    layer: str  # the output's last layer with a local field
+    reason: str | None = None  # a clause: why there are no figures
+    unit: Size = ()
+    nominal: Size = ()  # the layer's `rf`
+    width50: Size = ()  # on each axis, the shortest run of pixels that holds half of the influence
+    width95: Size = ()
+    box: Box = ()  # first and last pixel, on each axis, that the heat map covers
+    cell: Size = ()  # pixels in one cell, on each axis; the last cell may hold fewer
+    heat: tuple[tuple[float, ...], ...] = ()  # rows of shares, which sum to 1: one row in 1-D, summed over depth in 3-D
+    clipped: bool = False  # whether the input's border cuts the field
+
+
+class _Factor(NamedTuple):
+    first: int
+    rows: Weights  # one for each index from `first`, and a column for each index of the core
+
+
+class _Gradient(NamedTuple):
+    log_gain: float  # kept apart, since a deep network overflows a float
+    core: Weights
+    factors: tuple[_Factor, ...]
+
+
+class _TooLargeError(Exception):
+    pass
+
+
+def effective_fields(trace: Trace) -> list[EffectiveField]:
+    """One for each output; outputs that share their last local layer share one."""
+    distinct = {headline.node.name: headline for headline in reversed(trace.headlines)}
+    return [
+        effective_field(trace, headline) for headline in trace.headlines if distinct[headline.node.name] is headline
+    ]
+
+
+def effective_field(trace: Trace, headline: Headline, cells: int | None = None) -> EffectiveField:
+    output, node, field = headline
+    if not node.size:
+        fault = "is not understood" if trace.is_unknown(node) else f"does not fit at {trace.label}"
+        return EffectiveField(output, node.name, f"{node.blocked_by} {fault}")
+    unit = tuple(length // 2 for length in node.size)
+    try:
+        gradient = _backward(trace.nodes, node, unit) if field else None
+    except _TooLargeError:
+        field = None
+    if not field:
+        return EffectiveField(output, node.name, f"the field of {node.name} is unknown or too large to work out")
+    if gradient is None:
+        return EffectiveField(output, node.name, f"the central unit of {node.name} reads no input")
+    cell = tuple(-(len(factor.rows) // -(cells or CELLS[len(unit)])) for factor in gradient.factors)
+    totals = [factor.rows.sum(axis=0, keepdims=True) for factor in gradient.factors]
+    profiles = [
+        _expand(gradient.core, [*totals[:axis], factor.rows, *totals[axis + 1 :]]).ravel()
+        for axis, factor in enumerate(gradient.factors)
+    ]
+    binned = [np.add.reduceat(rows, np.arange(0, len(rows), size)) for (_, rows), size in zip(gradient.factors, cell)]
+    heat = _expand(gradient.core, [*totals[:-2], *binned[-2:]]).reshape(-1, len(binned[-1]))
+    heat = np.where(heat > heat.max() * _NEGLIGIBLE, heat / heat.sum(), 0)
+    bounds = [span.at(np.array([index])) for span, index in zip(field, unit)]
+    return EffectiveField(
+        output,
+        node.name,
+        unit=unit,
+        nominal=tuple(span.rf for span in field),
+        width50=tuple(_width(profile, 0.5) for profile in profiles),
+        width95=tuple(_width(profile, 0.95) for profile in profiles),
+        box=tuple((first, first + len(rows) - 1) for first, rows in gradient.factors),
+        cell=cell,
+        heat=tuple(map(tuple, heat.tolist())),
+        clipped=any(low[0] < 0 or high[0] >= length for (low, high), length in zip(bounds, trace.size)),
+    )
+
+
+def _backward(nodes: Nodes, last: Node, unit: Size) -> _Gradient | None:
+    start = _Gradient(0.0, np.ones((1,) * len(unit)), tuple(_Factor(index, np.ones((1, 1))) for index in unit))
+    terms = {last.name: [start]}
+    for node in ancestors(nodes, last.name):
+        if node.name not in terms:
+            continue
+        gradient = _sum(terms.pop(node.name))
+        if node.name == INPUT:
+            return gradient
+        # The layer after a concatenation averages its channels, so each branch counts by its number of them.
+        by_channels = isinstance(node.layer.op, Merge) and node.layer.op.concatenates
+        for source, edge in local_edges(nodes, node):
+            share = 1.0
+            if by_channels:
+                share = (nodes[source].channels or 1) / node.channels if node.channels else 1 / len(node.layer.sources)
+            term: _Gradient | None = gradient._replace(log_gain=gradient.log_gain + log(share))
+            if term and not edge.identity:
+                term = _through(term, edge.maps)
+            if term:
+                terms.setdefault(source, []).append(term)
+    return None
+
+
+def _through(gradient: _Gradient, maps: tuple[AxisMap, ...]) -> _Gradient | None:
+    log_gain, factors = gradient.log_gain, []
+    for factor, through in zip(gradient.factors, maps):
+        first, rows = _scatter(factor, through)
+        if not (peak := np.abs(rows).max(initial=0)):
+            return None
+        log_gain += log(peak * _tap_weight(through))
+        factors.append(_Factor(first, rows / peak))
+    return _Gradient(log_gain, gradient.core, tuple(factors))
+
+
+def _tap_weight(through: AxisMap) -> float:
+    """Equal for all taps of a window, and such that a constant input comes out unchanged on average."""
+    if isinstance(through, Spread):
+        return through.stride / through.kernel
+    return 1 / through.kernel if isinstance(through, Slide) else 1
+
+
+def _scatter(factor: _Factor, through: AxisMap) -> _Factor:
+    """Hand each unit's row to the samples that it reads."""
+    count, rank = factor.rows.shape
+    if factor.rows.size * through.width > _MOST_PRODUCTS:
+        raise _TooLargeError
+    parts, at_once = [], _VALUES_AT_ONCE // (rank * through.width) + 1
+    for start in range(0, count, at_once):
+        taps, weights = through.taps(np.arange(start, min(start + at_once, count)) + factor.first)
+        taps = through.fold(taps)
+        read = (taps >= 0) & (weights > 0)
+        if len(samples := taps[read]):
+            first, last = int(samples.min()), int(samples.max())
+            _check_size(last - first + 1, rank)
+            values = factor.rows[start + read.nonzero()[0]] * weights[read][:, None]
+            places = (samples[:, None] - first) * rank + np.arange(rank)
+            parts.append(_Factor(first, np.bincount(places.ravel(), values.ravel()).reshape(-1, rank)))
+    if len(parts) < 2:
+        return parts[0] if parts else _Factor(0, np.zeros((0, rank)))
+    return _overlaid(parts, [0] * len(parts))
+
+
+def _overlaid(factors: list[_Factor], columns: list[int]) -> _Factor:
+    """Factors added up on common rows, each from its own column."""
+    first, end = min(factor.first for factor in factors), max(factor.first + len(factor.rows) for factor in factors)
+    shape = end - first, columns[-1] + factors[-1].rows.shape[1]
+    _check_size(*shape)
+    total = np.zeros(shape)
+    for (start, rows), column in zip(factors, columns):
+        total[start - first : start - first + len(rows), column : column + rows.shape[1]] += rows
+    return _Factor(first, total)
+
+
+def _sum(terms: list[_Gradient]) -> _Gradient:
+    if len(terms) == 1:
+        return terms[0]
+    bases, mixes = [], []
+    for factors in zip(*(term.factors for term in terms)):
+        columns = np.cumsum([0, *(factor.rows.shape[1] for factor in factors)]).tolist()
+        first, side_by_side = _overlaid(list(factors), columns[:-1])
+        basis, mix = np.linalg.qr(side_by_side)
+        bases.append(_Factor(first, basis))
+        mixes.append([mix[:, start:end] for start, end in zip(columns, columns[1:])])
+    _check_size(*(basis.rows.shape[1] for basis in bases))
+    log_gain = max(term.log_gain for term in terms)
+    core = np.sum(
+        [_expand(term.core, own) * exp(term.log_gain - log_gain) for term, *own in zip(terms, *mixes)], axis=0
+    )
+    # Drop the directions that hold nothing, or the core would double at every merge.
+    kept = []
+    for axis in range(core.ndim):
+        directions, sizes, _ = np.linalg.svd(core.swapaxes(0, axis).reshape(core.shape[axis], -1), full_matrices=False)
+        kept.append(directions[:, sizes >= sizes[0] * _NEGLIGIBLE])
+    core = _expand(core, [directions.T for directions in kept])
+    peak = float(np.abs(core).max()) or 1.0
+    thinned = tuple(_Factor(first, rows @ directions) for (first, rows), directions in zip(bases, kept))
+    return _Gradient(log_gain + log(peak), core / peak, thinned)
+
+
+def _expand(core: Weights, matrices: list[Weights]) -> Weights:
+    """The core, multiplied by one matrix on each axis."""
+    for matrix in matrices:
+        core = (core.reshape(len(core), -1).T @ matrix.T).reshape(*core.shape[1:], len(matrix))
+    return core
+
+
+def _check_size(*shape: int) -> None:
+    if prod(shape) > _MOST_VALUES:
+        raise _TooLargeError
+
+
+def _width(profile: Weights, share: float) -> int:
+    held = np.concatenate([[0], np.cumsum(profile.clip(0))])
+    ends = np.searchsorted(held, held + held[-1] * (share - 1e-9))
+    return int((ends - np.arange(len(held)))[ends < len(held)].min())

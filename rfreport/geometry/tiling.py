@@ -1,0 +1,216 @@
+"""How to cut an input into tiles that reproduce the whole output, and how far a 1-D network looks."""
+
+from fractions import Fraction
+from math import ceil, floor, lcm
+from typing import NamedTuple
+
+import numpy as np
+
+from rfreport.geometry.lengths import Margins
+from rfreport.geometry.shapes import Node, ancestors
+from rfreport.geometry.spans import Exact, Span, Uniform, advance, union
+from rfreport.geometry.trace import Trace
+from rfreport.network.axes import Slide
+from rfreport.network.graph import INPUT
+from rfreport.network.ops import Dense, SideInput
+from rfreport.network.resizing import AdaptivePool, Resize
+
+
+class AxisTiling(NamedTuple):
+    """In input pixels, but for `discard`. Pairs are before and after."""
+
+    halo: Margins  # at a cut, the tile's pixels that only give context
+    step: int  # tiles start at multiples of it
+    remainder: int  # of a tile's length, divided by the step: the same as the whole input's
+    overlap: int  # the least between neighbouring tiles
+    crop: Margins  # takes the input to what the output covers; negative where the output covers more
+    discard: Margins  # output units to drop at a cut
+
+
+class Tiling(NamedTuple):
+    output: str
+    axes: tuple[AxisTiling, ...] = ()  # none where there is a reason
+    reason: str | None = None  # a clause
+    exact: bool | None = True  # whether tiles can be exact; None: not known
+
+
+class Streaming(NamedTuple):
+    """Input samples that an output reads, before and after those that it stands for."""
+
+    output: str
+    behind: int | None = None
+    ahead: int | None = None
+    causal: bool | None = None
+    reason: str | None = None  # a clause: why figures are missing, or where they do not hold
+
+
+class _Obstacle(NamedTuple):
+    reason: str
+    certain: bool = True
+
+
+Jumps = tuple[Exact, ...]
+
+
+def tilings(trace: Trace) -> list[Tiling]:
+    """One for each output. They share a step, so that one set of tiles serves all."""
+    grids: dict[str, Jumps | _Obstacle | None] = {INPUT: (1,) * trace.network.dims}  # None: not on the image
+    for node in trace.layers:
+        grids[node.name] = _grid(trace, node, grids)
+    wanted = {output for output in trace.network.outputs if not isinstance(grids[output], _Obstacle)}
+    for node in reversed(trace.layers):
+        wanted.update(node.layer.needs if node.name in wanted else ())
+    tiled = {name: grid for name, grid in grids.items() if name in wanted and grid and not isinstance(grid, _Obstacle)}
+    by_axis = [_Borders(trace, axis, tiled) for axis in range(trace.network.dims)]
+    found = []
+    for output in trace.network.outputs:
+        grid = grids[output] or _Obstacle(f"{output} does not read the input")
+        if isinstance(grid, _Obstacle):
+            found.append(Tiling(output, reason=grid.reason, exact=False if grid.certain else None))
+        elif trace.network.size_bound:
+            reason = f"the layers hold at {trace.label} only: {trace.network.size_bound}"
+            found.append(Tiling(output, reason=reason, exact=None))
+        elif all(axes := [borders.tiling(output) for borders in by_axis]):
+            found.append(Tiling(output, tuple(axis for axis in axes if axis)))
+        else:
+            found.append(Tiling(output, reason=f"the field of {output} is too large to work out", exact=None))
+    return found
+
+
+def streamings(trace: Trace) -> list[Streaming]:
+    """One for each output of a 1-D network."""
+    return [_streaming(trace, output) for output in trace.network.outputs] if trace.network.dims == 1 else []
+
+
+def _streaming(trace: Trace, output: str) -> Streaming:
+    earlier = ancestors(trace.nodes, output)[::-1]
+    obstacles = [obstacle for node in earlier[1:] if (obstacle := _beyond_field(trace, node))]
+    if obstacles:
+        first = min(obstacles, key=lambda obstacle: not obstacle.certain)
+        return Streaming(output, causal=False if first.certain else None, reason=first.reason)
+    field, size = trace.fields.get(output), trace.nodes[output].size
+    if not (field and size and field[0].bounds and field[0].jump):
+        return Streaming(output, reason=f"the units of {output} have no regular place on the input")
+    (low, high), jump = field[0].bounds, field[0].jump
+    first_sample = max(_crop(field[0], trace.size[0], size[0])[0], 0)
+    behind, ahead = max(floor(first_sample - low), 0), max(floor(high - first_sample - jump) + 1, 0)
+    mirrors = (f"near the start, the mirrored padding of {node.name} reads ahead" for node in earlier if _mirrors(node))
+    return Streaming(output, behind, ahead, ahead == 0, None if ahead else next(mirrors, None))
+
+
+def _mirrors(node: Node) -> bool:
+    return any(window.border == "reflect" and window.before > 0 for window in _slides(node))
+
+
+def _slides(node: Node) -> list[Slide]:
+    return [through for edge in node.step.edges[:1] for through in edge.maps if isinstance(through, Slide)]
+
+
+def _beyond_field(trace: Trace, node: Node) -> _Obstacle | None:
+    """Why a layer depends on more than its local field, or may."""
+    name, layer = node.name, node.layer
+    if node.blocked_by:
+        fault = "is not understood" if trace.is_unknown(node) else f"does not fit at {trace.label}"
+        return _Obstacle(f"{node.blocked_by} {fault}", certain=False)
+    sources = [trace.nodes[source] for source in layer.sources]
+    if layer.op.global_statistics and node.local:
+        return _Obstacle(f"{name} normalises by statistics of the whole map")
+    if any(edge.whole and source.local for source, edge in zip(sources, node.step.edges)):
+        return _Obstacle(f"{name} ({layer.type}) reads the whole map")
+    if any(window.border == "circular" and max(window.before, window.overhang) > 0 for window in _slides(node)):
+        return _Obstacle(f"the circular padding of {name} reads the far side of the map")
+    return None
+
+
+def _grid(trace: Trace, node: Node, grids: dict[str, Jumps | _Obstacle | None]) -> Jumps | _Obstacle | None:
+    """A layer's jumps, if moving the input by whole steps only moves its output."""
+    name, layer, op = node.name, node.layer, node.layer.op
+    given = [grids[source] for source in layer.needs]
+    inherited = [grid for grid in given[: len(layer.sources)] if isinstance(grid, _Obstacle)]
+    if obstacle := min(inherited, key=lambda it: not it.certain) if inherited else _beyond_field(trace, node):
+        return obstacle
+    if (isinstance(op, SideInput) and op.size) or not any(given[: len(layer.sources)]):
+        return _Obstacle(f"{name} is stretched to the size of {layer.like}") if layer.like and given[-1] else None
+    off_image = [trace.nodes[source].step.shape for source in layer.sources if grids[source] is None]
+    if any(shape.positions != 1 for shape in off_image) or (isinstance(op, Dense) and not op.per_position):
+        return _Obstacle(f"{name} takes a map of one size only")
+    if (isinstance(op, AdaptivePool) and any(op.size)) or (isinstance(op, Resize) and op.size):
+        return _Obstacle(f"{name} resizes to a fixed size, so its scale follows the input's size")
+    if isinstance(op, Resize) and op.coordinates == "align_corners" and (op.scale or not node.step.edges[0].identity):
+        return _Obstacle(f"{name} aligns corners, so its scale follows the input's size")
+    jumps = {
+        tuple(jump * Fraction(*through.cycle[::-1]) for jump, through in zip(grid, edge.maps))
+        for grid, edge in zip(given, node.step.edges)
+        if grid and not isinstance(grid, _Obstacle)
+    }
+    if len(jumps) > 1:
+        return _Obstacle(f"{name} merges branches of different strides")
+    if layer.like and isinstance(given[-1], _Obstacle):
+        return _Obstacle(f"{name} takes its size from {layer.like}, and {given[-1].reason}", certain=False)
+    if layer.like and given[-1] not in jumps:
+        return _Obstacle(f"{name} is fitted to {layer.like}, by an amount that changes with the input's size")
+    return jumps.pop()
+
+
+class _Borders:
+    """On one axis, how far each unit reaches: its field, widened by the place of every unit that it passes through.
+
+    A tile pads where the whole input has values, so a unit is spoilt once any layer is read past its ends.
+    """
+
+    def __init__(self, trace: Trace, axis: int, tiled: dict[str, Jumps]) -> None:
+        self.trace, self.axis = trace, axis
+        jumps = {name: Fraction(on_axes[axis]) for name, on_axes in tiled.items()}
+        self.step = lcm(*(jump.numerator for jump in jumps.values()))
+        self.scale = lcm(*(jump.denominator for jump in jumps.values()))  # makes every jump whole
+        # `high` is measured from the far border, plus this, since a span must not end before it starts.
+        self.far = max((self._length(name) * int(jump * self.scale) for name, jump in jumps.items()), default=0)
+        self.reaches: dict[str, Span | None] = {}
+        for name, jump in jumps.items():
+            self.reaches[name] = self._reach(trace.nodes[name], int(jump * self.scale))
+
+    def _length(self, name: str) -> int:
+        return (self.trace.nodes[name].size or ())[self.axis]
+
+    def _reach(self, node: Node, jump: int) -> Span | None:
+        """A unit is spoilt where `low` is below 0, or `high` above `far`."""
+        length = self._length(node.name)
+        spans: list[Span] = [Uniform(jump, 0, self.far - (length - 1) * jump)]
+        for source, edge in zip(node.layer.sources, node.step.edges):
+            if source in self.reaches:
+                reach = self.reaches[source]
+                if reach and not edge.identity:
+                    reach = advance(reach, edge.maps[self.axis], _unbounded)
+                if reach is None:
+                    return None
+                spans.append(reach)
+        return union(spans, length, _unbounded)
+
+    def tiling(self, output: str) -> AxisTiling | None:
+        reach, field = self.reaches[output], self.trace.fields.get(output)
+        if not (reach and reach.period and reach.jump and field):
+            return None
+        source, length = self.trace.size[self.axis], self._length(output)
+        jump, lap = Fraction(reach.jump, self.scale), int(reach.period * reach.jump)
+        phases = np.arange(reach.period)
+        lows, highs = ([int(bound) for bound in bounds] for bounds in reach.at(phases))
+        last_spoilt = max(phase + (-1 - low) // lap * reach.period for phase, low in enumerate(lows))
+        first_spoilt = min(phase + ((self.far - high) // lap + 1) * reach.period for phase, high in enumerate(highs))
+        discard = last_spoilt + 1, length - first_spoilt
+        crop = _crop(field[self.axis], source, length)
+        before, after = (max(ceil(cut + units * jump), 0) for cut, units in zip(crop, discard))
+        advance_by = floor((length - sum(discard)) * jump / self.step) * self.step
+        return AxisTiling((before, after), self.step, source % self.step, source - advance_by, crop, discard)
+
+
+def _unbounded() -> range:
+    """A tile may have any length, so bounds that do not repeat are of no use: this makes them unknown."""
+    return range(2**62)
+
+
+def _crop(span: Span, source: int, length: int) -> Margins:
+    """Each unit stands for `jump` pixels, centred on its field as far as the input has pixels to spare."""
+    jump = span.jump or 0
+    spare = source - length * jump
+    before = floor(min(max(Fraction((span.twice_start or 0) - jump) / 2, min(spare, 0)), max(spare, 0)))
+    return before, floor(spare - before)

@@ -1,0 +1,104 @@
+"""Size rules, tiling and streaming as labelled lines, for the terminal and for reports."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from rfreport.config.document import Input
+from rfreport.geometry.lengths import Margins
+from rfreport.geometry.size_rules import SizeRules
+from rfreport.geometry.tiling import Streaming, Tiling
+from rfreport.network.base import Size
+from rfreport.network.graph import AXIS_NAMES
+from rfreport.text import by_axis, compact
+
+Line = tuple[str, str]  # a label, and its text
+
+
+class Ruler(NamedTuple):
+    """Input samples, also in ms or mm where the config gives a sample rate or a spacing."""
+
+    dims: int
+    unit: str = ""
+    per_sample: tuple[float, ...] = ()  # on each axis
+
+    @classmethod
+    def of(cls, settings: Input, dims: int) -> "Ruler":
+        if settings.sample_rate and dims == 1:
+            return cls(dims, "ms", (1000 / settings.sample_rate,))
+        return cls(dims, "mm", tuple(map(float, settings.spacing.on(dims)))) if settings.spacing else cls(dims)
+
+    def length(self, samples: Sequence[int]) -> str:
+        """One count on each axis, as `3069 samples (191.8 ms)` or `46 voxels (92x46x46 mm)`."""
+        counted = _counted(samples, {1: "sample", 2: "pixel", 3: "voxel"}[self.dims])
+        if not (self.unit and any(samples)):
+            return counted
+        return f"{counted} ({compact(map(_rounded, samples, self.per_sample))} {self.unit})"
+
+
+def rule_lines(rules: SizeRules) -> list[Line]:
+    if rules.unknown:
+        return [("rules", f"unknown: {rules.unknown}")]
+    lines = [
+        ("runs", _on_axes(axis.runs.text for axis in rules.axes)),
+        ("clean", _on_axes(axis.clean.text for axis in rules.axes)),
+    ]
+    return [*lines, ("note", rules.note)] if rules.note else lines
+
+
+def size_line(rules: SizeRules, size: Size) -> Line:
+    """How one size fares, with the nearest that do better."""
+    if rules.unknown:
+        return by_axis(size), "unknown"
+    runs, clean = rules.nearest(size), rules.nearest(size, clean=True)
+    if clean == [size]:
+        return by_axis(size), "clean"
+    parts = ["runs"] if runs == [size] else ["does not run"]
+    if runs not in ([size], clean, []):
+        parts.append(f"nearest that run: {', '.join(map(by_axis, runs))}")
+    parts.append(f"nearest clean: {', '.join(map(by_axis, clean))}" if clean else "no size is clean")
+    return by_axis(size), "; ".join(parts)
+
+
+def tiling_lines(tiling: Tiling, ruler: Ruler) -> list[Line]:
+    if not tiling.axes:
+        return [("tiling", f"{'unknown' if tiling.exact is None else 'cannot be exact'}: {tiling.reason}")]
+    halo, step, remainder, overlap, crop, discard = zip(*tiling.axes)
+    lengths = (f"{size}n{f' + {rest}' * bool(rest)}" if size > 1 else "any size" for size, rest in zip(step, remainder))
+    return [
+        ("halo", _sides(halo, ruler.length)),
+        ("step", ruler.length(step)),
+        ("overlap", ruler.length(overlap)),
+        ("tile size", _on_axes(lengths)),
+        ("discard", _sides(discard, partial(_counted, noun="output unit"))),
+        ("crop", _sides(crop, ruler.length)),
+    ]
+
+
+def streaming_lines(streaming: Streaming, ruler: Ruler) -> list[Line]:
+    verdict = {True: "yes", False: "no", None: "unknown"}[streaming.causal]
+    causal = ("causal", f"{verdict}: {streaming.reason}" if streaming.reason else verdict)
+    if streaming.behind is None or streaming.ahead is None:
+        return [causal]
+    return [("behind", ruler.length([streaming.behind])), ("ahead", ruler.length([streaming.ahead])), causal]
+
+
+def _rounded(samples: float, per_sample: float) -> float:
+    value = samples * per_sample
+    return round(value, 1) if abs(value) >= 100 else float(f"{value:.4g}")
+
+
+def _counted(counts: Sequence[int], noun: str) -> str:
+    return f"{compact(counts)} {noun}{'s' * (set(counts) != {1})}"
+
+
+def _sides(pairs: Sequence[Margins], spell: Callable[[Sequence[int]], str]) -> str:
+    before, after = map(spell, zip(*pairs))
+    return f"{before} on each side" if before == after else f"{before} before, {after} after"
+
+
+def _on_axes(texts: Iterable[str]) -> str:
+    each = list(texts)
+    if len(set(each)) == 1:
+        return each[0]
+    return "; ".join(f"{name}: {text}" for name, text in zip(AXIS_NAMES[len(each)], each))
