@@ -50,7 +50,7 @@ def _merge(branches: list[Field | None], node: Node, needed: list[Needed], short
     if len(known) < len(branches):
         return None
     if shortest:
-        return tuple([min(spans, key=lambda span: span.rf) for spans in zip(*known)])
+        return tuple([min(spans, key=lambda span: span.rf or np.inf) for spans in zip(*known)])
     return _known([*map(union, zip(*known), node.size or (), needed)])
 
 

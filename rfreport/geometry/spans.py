@@ -79,24 +79,21 @@ class Varying:
         reads = low <= high
         return units[reads], low[reads], high[reads]
 
-    @property
-    def reads_anything(self) -> bool:
-        return len(self._reading[0]) > 0
-
     @cached_property
     def rf(self) -> int:
+        """0 if no unit reads anything: all fall between the taps of a transposed window."""
         _, low, high = self._reading
-        return int((high - low).max()) + 1
+        return int((high - low + 1).max(initial=0))
 
     @cached_property
     def rf_min(self) -> int:
         _, low, high = self._reading
-        return int((high - low).min()) + 1
+        return int((high - low + 1).min(initial=self.rf))
 
     @cached_property
     def bounds(self) -> tuple[Exact, Exact] | None:
         """The least `low_i - i * jump` and the greatest `high_i - i * jump`."""
-        if self.jump is None:
+        if self.jump is None or not self.rf:
             return None
         units, low, high = self._reading
         drift = units * float(self.jump)
@@ -158,8 +155,8 @@ def _units(period: int | None, length: int, fitted: bool, needed: Needed) -> tup
 
 
 def _simplest(span: Varying) -> Span | None:
-    if not span.reads_anything:
-        return None
+    if not span.rf:
+        return span
     finite = span.low <= span.high
     if max(-span.low[finite].min(), span.high[finite].max(), span.jump or 0) > _LARGEST_EXACT_FLOAT:
         return None

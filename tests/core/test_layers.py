@@ -81,6 +81,15 @@ def test_a_merge_takes_the_union_of_branches_with_other_centres():
     assert (found["rf_w"], found["rf_shortest_w"], found["start_w"]) == (5, 3, 0.5)
 
 
+def test_a_branch_that_reads_nothing_leaves_the_other_s_field():
+    gaps = {"name": "up", "type": "deconv", "kernel": 1, "stride": 2, "pad": 1}
+    branches = [
+        {"name": f"k{k}", "type": "conv", "from": "up", "kernel": k, "stride": 2, "pad": k // 2} for k in (1, 3)
+    ]
+    analysis = network(gaps, *branches, {"name": "sum", "type": "add", "from": ["k1", "k3"]}, dims=1)
+    assert column(analysis.layers, "rf_w") == [1, 0, 2, 2]
+
+
 def test_a_cross_reads_13_pixels():
     arms = [{"name": k, "type": "conv", "from": "input", "kernel": k, "pad": "same"} for k in ("1x7", "7x1")]
     analysis = network(*arms, {"name": "cat", "type": "concat", "from": ["1x7", "7x1"]})

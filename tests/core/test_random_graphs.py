@@ -61,7 +61,7 @@ def test_nominal_fields(seed):
         def figures(bounds, row=row):
             extents = [high - low + 1 for low, high in bounds.values()]
             if not extents or pd.isna(row["jump_w"]):
-                return max(extents, default=None), min(extents, default=None), None
+                return max(extents, default=0), min(extents, default=0), None
             jump = Fraction(row["jump_w"]).limit_denominator(10**6)
             offsets = [pixel - unit * jump for unit, ends in bounds.items() for pixel in ends]
             return max(extents), min(extents), round(float(min(offsets) + max(offsets) + 1) / 2, 6)
