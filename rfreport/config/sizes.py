@@ -12,6 +12,7 @@ from rfreport.errors import InputError, Position
 from rfreport.text import by_axis, plural
 
 _LIKELY_CHANNELS = 4
+_SHOW_AXES = ("kernel", "stride", "dilation", "scale", "size")  # a `pad` of `[1, 2]` might mean before and after
 
 
 class WrittenSize(NamedTuple):
@@ -39,9 +40,9 @@ def infer_dims(sizes: list[WrittenSize], layers: Iterable[LayerSpec]) -> int:
     for layer in layers:
         if layer.dims:
             return layer.dims
-        if any(isinstance(value, list | tuple) or not str(value).isdigit() for value in layer.keys.values()):
+        if not all(str(layer.keys.get(key, 1)).isdigit() for key in _SHOW_AXES):
             for key, value in spatial_keys(layer.checked()).items():
-                if key not in ("pad", "amount"):  # `[1, 2]` might be meant as before and after
+                if key in _SHOW_AXES:
                     return len(value.values)
     for lengths, where in sizes:
         if lengths.bare:

@@ -46,12 +46,12 @@ def conventions_table(trace: Trace) -> Table:
             found = compare(op, source)
             sizes = [length for size in found.sizes.values() for length in size]
             row += (*source, *(node.size or empty), *sizes, *(found.same_shift or empty), found.tensorflow)
-            row += (_fix(op, node.layer.type, found),)
+            row += (fix(op, node.layer.type, found),)
         rows.append(row + (None,) * (len(columns) - len(row)))
     return Table(columns, rows)
 
 
-def _fix(op: Window, kind: str, found: Comparison) -> str | None:
+def fix(op: Window, kind: str, found: Comparison) -> str | None:
     if found.padding is None:
         return None
     amounts = [list(pair) for pair in found.padding]

@@ -1,0 +1,1 @@
+"""`make bench`: each path timed beside its baseline, in one run."""
