@@ -20,3 +20,7 @@ ignore:
     layer: fc6
     size: 224
     reason: It fails by the floor formula only. Real Caffe rounds its pooling up, so there fc6 fits.
+expect:
+  - {layer: pool2, size: 224, out: 12, rf: 67, start: 17.5}
+  - {layer: pool5, size: 227, out: 6, rf: 195, start: 33.5}
+  - {size: 227, rf: 355, params: 61M}

@@ -41,3 +41,5 @@ layers:
   - {name: features.8.0, type: conv, kernel: 1, channels: 1280, norm: batchnorm, activation: silu}
   - {name: avgpool, type: globalpool}
   - {name: classifier.1, type: dense, channels: 1000}
+expect:
+  - {size: 224, rf: 851, params: 5.3M, macs: 0.39G}

@@ -88,3 +88,5 @@ layers:
   - {name: Mixed_7c, block: mixed_7}
   - {name: avgpool, type: globalpool}
   - {name: fc, type: dense, channels: 1000}
+expect:
+  - {size: 299, out: 8, rf: 1311, params: 23.8M}

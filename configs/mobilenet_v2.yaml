@@ -25,3 +25,5 @@ layers:
   - {name: features.18.0, type: conv, kernel: 1, channels: 1280, norm: batchnorm, activation: relu6}
   - {name: avgpool, type: globalpool}
   - {name: classifier.1, type: dense, channels: 1000}
+expect:
+  - {size: 224, out: 7, params: 3.5M, macs: 0.30G}

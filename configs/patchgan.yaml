@@ -8,3 +8,5 @@ layers:
   - {name: c3, type: conv, kernel: 4, stride: 2, pad: 1, channels: 256, norm: batchnorm, activation: leaky_relu}
   - {name: c4, type: conv, kernel: 4, pad: 1, channels: 512, norm: batchnorm, activation: leaky_relu}
   - {name: c5, type: conv, kernel: 4, pad: 1, channels: 1}
+expect:
+  - {size: 256, out: 30, rf: 70}

@@ -27,3 +27,6 @@ layers:
   - {name: layer4, block: bottleneck, repeat: 3, with: {width: 512}, first: {stride: 2, project: true}}
   - {name: avgpool, type: globalpool}
   - {name: fc, type: dense, channels: 1000}
+expect:
+  - {size: 224, out: 7, jump: 32, rf: 427, params: 25557032, macs: 4089184256}
+  - {layer: layer4.2.conv2, size: 224, rf_shortest: 75}

@@ -5,3 +5,5 @@ layers:
   - {name: conv1, type: conv, kernel: 3, pad: 1, bias: false}
   - {name: conv2, type: conv, kernel: 3, pad: 1, bias: false}
   - {name: conv3, type: conv, kernel: 3, pad: 1, bias: false}
+expect:
+  - {size: 224, out: 224, rf: 7, params: 27}

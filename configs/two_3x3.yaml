@@ -4,3 +4,5 @@ input: {channels: 1, sizes: [224]}  # one channel, so params are the weights of 
 layers:
   - {name: conv1, type: conv, kernel: 3, pad: 1, bias: false}
   - {name: conv2, type: conv, kernel: 3, pad: 1, bias: false}
+expect:
+  - {size: 224, out: 224, rf: 5, start: 0.5, params: 18}

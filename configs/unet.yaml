@@ -38,3 +38,5 @@ layers:
   - {name: dec0a, <<: *conv, channels: 64}
   - {name: dec0b, <<: *conv}
   - {name: head, type: conv, kernel: 1, channels: 2}
+expect:
+  - {size: 572, out: 388, rf: 204, rf_min: 188}

@@ -25,3 +25,5 @@ layers:
   - {name: dec1, block: up, with: {skip: enc1, width: 128}}
   - {name: dec0, block: up, with: {skip: enc0, width: 64}}
   - {name: head, type: conv, kernel: 1, channels: 3}
+expect:
+  - {size: 64x128x128, out: 64x128x128, params: 19M}

@@ -24,3 +24,6 @@ layers:
   - {name: fc6, type: dense, channels: 4096, activation: relu}
   - {name: fc7, type: dense, channels: 4096, activation: relu}
   - {name: fc8, type: dense, channels: 1000}
+expect:
+  - {layer: conv1_2, size: 224, rf: 5}
+  - {size: 224, out: 7, jump: 32, rf: 212, params: 138M}

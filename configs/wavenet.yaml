@@ -19,3 +19,5 @@ layers:
   - {name: stack3, block: gated, each: *doubling}
   - {name: head1, type: conv, kernel: 1, channels: 256, activation: relu}
   - {name: head2, type: conv, kernel: 1, channels: 256}
+expect:
+  - {size: 16000, out: 16000, rf: 3070}  # 1,023 more for each stack

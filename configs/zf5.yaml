@@ -9,3 +9,6 @@ layers:
   - {name: conv3, type: conv, kernel: 3, pad: 1, channels: 384, activation: relu}
   - {name: conv4, type: conv, kernel: 3, pad: 1, channels: 384, activation: relu}
   - {name: conv5, type: conv, kernel: 3, pad: 1, channels: 256, activation: relu}
+expect:
+  - {layer: pool1, size: 224, out: 56, start: 0.5}
+  - {size: 224, jump: 16, rf: 139}

@@ -7,9 +7,15 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from rfreport.checks import CHECKS, ignores
+from rfreport.checks.expect_figures import Figures
+from rfreport.checks.expectations import check_testable, on_growth, unmet
 from rfreport.checks.finding import SEVERITIES, Finding, Subject
+from rfreport.config.expectations import expectations
 from rfreport.errors import InputError
+from rfreport.geometry.effective import EffectiveField
 from rfreport.geometry.locate import Place, Viewers, field_on, locate, viewers
+from rfreport.geometry.size_rules import SizeRules
+from rfreport.geometry.tiling import Streaming, Tiling
 from rfreport.geometry.trace import Trace
 from rfreport.network.base import Size
 from rfreport.network.graph import INPUT
@@ -53,10 +59,15 @@ class Analysis:
         self.trace: Trace = Trace(design.network(size), size)
         self.subject: Subject = Subject(self.trace)
         self._tables: dict[str, Table] = {}
-        self._accepted = ignores.rules(design.document, design.draft(size).resolver(), design.dims)
+        self._names = design.draft(size).resolver()
+        self._accepted = ignores.rules(design.document, self._names, design.dims)
         for node in self.trace.misfits:
             if (misfit := node.step.misfit) and misfit.code == "invalid":
                 raise InputError(f"layer `{node.name}` {misfit.reason}. {misfit.hint}", node.layer.where)
+        self._expected = expectations(design.document.expect, design.dims, design.configured_sizes)
+        baseline = load_baseline(design) if any(map(on_growth, self._expected)) else None
+        self._baseline: Analysis | None = Analysis(baseline, size) if baseline else None
+        check_testable(self._expected, self._figures(), baseline is not None)
 
     @cached_property
     def layers(self) -> "pd.DataFrame":
@@ -77,6 +88,22 @@ class Analysis:
     @cached_property
     def summary(self) -> "pd.DataFrame":
         return self.table("summary").frame()
+
+    @property
+    def size_rules(self) -> SizeRules:
+        return self.subject.size_rules
+
+    @property
+    def tilings(self) -> list[Tiling]:
+        return self.subject.tilings
+
+    @property
+    def streamings(self) -> list[Streaming]:
+        return self.subject.streamings
+
+    @property
+    def effective_fields(self) -> list[EffectiveField]:
+        return self.subject.effective_fields
 
     def locate(self, layer: str, unit: int | Sequence[int], on: str = INPUT) -> Place:
         """Where a unit looks, on the input or on an earlier layer."""
@@ -100,9 +127,14 @@ class Analysis:
         """The findings, in network order."""
         nodes, order = self.trace.nodes, {name: index for index, name in enumerate(self.trace.nodes)}
         found = [finding for check in CHECKS for finding in check(self.subject)]
+        baseline = self._baseline._figures() if self._baseline else None
+        found += unmet(self._expected, self.subject, self._figures(), baseline)
         found.sort(key=lambda finding: (order.get(finding.layer, len(order)), list(SEVERITIES).index(finding.code)))
         placed = [it if it.where or not it.layer else replace(it, where=nodes[it.layer].layer.where) for it in found]
         return [ignores.judged(finding, self.size, self._accepted) for finding in placed]
+
+    def _figures(self) -> Figures:
+        return Figures(self.trace, self._names, lambda: self.table("layers").records())
 
     def __repr__(self) -> str:
         return f"<Analysis of {self.design.name} at {self.trace.label}>"
@@ -129,7 +161,7 @@ class Study:
     def baseline(self) -> "Study | None":
         """The config's `baseline`, at these sizes."""
         design = load_baseline(self.design)
-        return design and Study(design, [analysis.size for analysis in self.analyses])
+        return Study(design, [analysis.size for analysis in self.analyses]) if design else None
 
     @cached_property
     def changes(self) -> "Changes | None":

@@ -68,6 +68,10 @@ class FindingChange(Struct, frozen=True):
     sizes: tuple[str, ...]
     message: str  # as at the first of those sizes
 
+    @property
+    def alarming(self) -> bool:
+        return self.status == "new" and self.severity in ("error", "warning")
+
 
 class Point(Struct, frozen=True):
     """One step of both field curves: a layer's field on each axis, or None where that side has none."""
@@ -145,6 +149,7 @@ class Diff(Struct, frozen=True):
     networks: list[Changes]  # those that both sides have, changed or not
     added: list[str] = []
     removed: list[str] = []
+    errors: list[str] = []  # why some networks of a folder could not be compared
 
     @property
     def changed(self) -> bool:
@@ -155,15 +160,20 @@ class Diff(Struct, frozen=True):
         return f"{self.old} → {self.new}"
 
     @property
+    def alone(self) -> bool:
+        """Whether it is about one network only."""
+        return len(self.networks) == 1 and not (self.added or self.removed or self.errors)
+
+    @property
     def shown(self) -> list[Changes]:
         """The networks that get a section: a lone one, else those with something to say."""
-        alone = len(self.networks) == 1 and not self.added and not self.removed
-        return [network for network in self.networks if alone or network.changed or network.caveats]
+        return [network for network in self.networks if self.alone or network.changed or network.caveats]
 
     @property
     def notes(self) -> list[str]:
         """Sentences on the networks that come, go or get no section."""
         names = {"added": self.added, "removed": self.removed}
         notes = [f"Networks {how}: {listing(which)}." for how, which in names.items() if which]
+        notes += [f"Not compared: {error}" for error in self.errors]
         same = len(self.networks) - len(self.shown)
         return notes + [f"No changes in {plural(same, 'network')}."] * bool(same)

@@ -31,6 +31,7 @@ class _Pairing:
 
 def compare(old: Snapshot, new: Snapshot) -> Changes:
     sizes = [size for size in new.sheets if size in old.sheets]
+    every_size = dict.fromkeys((*sizes, *old.sheets, *new.sheets))
     narrow_old, narrow_new = _on_shared_columns(old, new)
     pairings: list[_Pairing] = []
     for was, now in [(size, size) for size in sizes] or [(next(iter(old.sheets)), next(iter(new.sheets)))]:
@@ -52,7 +53,7 @@ def compare(old: Snapshot, new: Snapshot) -> Changes:
         sizes,
         sizes_added=[size for size in new.sheets if size not in sizes],
         sizes_removed=[size for size in old.sheets if size not in sizes],
-        totals=[it for size in sizes or old.sheets | new.sheets for it in totals(old, new, size, pairs.get(size, {}))],
+        totals=[it for size in every_size for it in totals(old, new, size, pairs.get(size, {}))],
         causes=[*settings, *edits.values()],
         effects=moved,
         runs=folded(by_size, first.new.names),

@@ -1,5 +1,6 @@
 """What each layer declares, read back from its row."""
 
+import re
 import shlex
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,6 +13,7 @@ WINDOW = ("kernel", "stride", "dilation")
 COLUMNS = ("type", "sources", *WINDOW, "options")
 REFERENCES = ("like", "shares")
 _DEFAULTS = {"pad=0", "pad=valid", "groups=1", "output_pad=0", "pad_mode=zeros", "norm=none", "activation=none"}
+_WHOLE = re.compile("[0-9]{1,20}")
 
 
 class Declared(NamedTuple):
@@ -52,7 +54,8 @@ def _keys(
     for name, axes in zip(WINDOW, window):
         keys[name] = axes[0] if axes and len(set(axes)) == 1 else axes
     # Spelling out a default is no edit.
-    keys.update(word.partition("=")[::2] for word in words(options) if word not in _DEFAULTS)
+    for key, _, value in (word.partition("=") for word in words(options) if word not in _DEFAULTS):
+        keys[key] = int(value) if _WHOLE.fullmatch(value) and key not in REFERENCES else value
     if kind in ("conv", "deconv", "dense") and keys.get("bias") == ("false" if "norm" in keys else "true"):
         del keys["bias"]
     references = tuple((key, keys.pop(key)) for key in REFERENCES if key in keys)

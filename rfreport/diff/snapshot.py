@@ -41,7 +41,8 @@ class Sheet:
 
     def __init__(self, size: str, rows: pd.DataFrame) -> None:
         self.size = size
-        self.dims = size.count("x") + 1
+        self.lengths = tuple(map(int, size.split("x")))
+        self.dims = len(self.lengths)
         self.rows = rows
         self.names: list[str] = rows["layer"].tolist()
         self._figures: dict[str, dict[str, Value]] = {}

@@ -56,7 +56,7 @@ def _headlines(sheet: Sheet, summary: list[Record], use_outputs: bool) -> Headli
     costs: dict[str, Value] = {cost: summary[0][cost] if summary else _sum(sheet, cost) for cost in COSTS}
     last = {str(row["output"]): str(row["layer"]) for row in summary} if use_outputs and summary else _last_local(sheet)
     ones = (1,) * sheet.dims
-    at_input = {"out": tuple(map(int, sheet.size.split("x"))), "jump": ones, "rf": ones}
+    at_input = {"out": sheet.lengths, "jump": ones, "rf": ones}
     return {
         output: {it: value if layer == INPUT else sheet[it].get(layer) for it, value in at_input.items()} | costs
         for output, layer in last.items()
@@ -79,5 +79,5 @@ def _last_local(sheet: Sheet) -> dict[str, str]:
 
 def _is_global(layer: Declared) -> bool:
     size = dict(layer.keys).get("size")
-    by_size = size == "1" if layer.type == "adaptivepool" else bool(size) and layer.type in ("reshape", "input")
+    by_size = size == 1 if layer.type == "adaptivepool" else bool(size) and layer.type in ("reshape", "input")
     return by_size or layer.type in ("globalpool", "flatten", "attention")

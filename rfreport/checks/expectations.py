@@ -1,0 +1,147 @@
+"""`expect`: a finding for each assertion that does not hold."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from heapq import nlargest
+from pathlib import PurePath
+from typing import Any
+
+from rfreport.checks.expect_figures import Figures, Target, Values
+from rfreport.checks.finding import Finding, Subject
+from rfreport.config.expectations import PORT, Expectation, Limit, Number
+from rfreport.config.overrides import no_match
+from rfreport.errors import InputError
+from rfreport.text import compact, plural, printable
+
+_CONTRIBUTORS = 5
+_RELATIONS = {"exact": "", "min": "at least ", "max": "at most "}
+_FLOAT_SLACK = Fraction(1, 10**9)  # a jump of 1/3 is a float in the table
+Failure = tuple[Target, str]
+
+
+def check_testable(expectations: list[Expectation], figures: Figures, has_baseline: bool) -> None:
+    for expectation in expectations:
+        if expectation.layer is not None and not figures.targets(expectation.layer, expectation.figure):
+            raise no_match(expectation.layer, figures.layers | figures.blocks, "expectation", expectation.where)
+        if not has_baseline and on_growth(expectation):
+            raise InputError("`expect`: growth needs something to grow from; add a `baseline`", expectation.where)
+
+
+def on_growth(expectation: Expectation) -> bool:
+    return any(limit.on_growth for limit in expectation.limits)
+
+
+def unmet(
+    expectations: list[Expectation], subject: Subject, figures: Figures, baseline: Figures | None
+) -> Iterator[Finding]:
+    for expectation in expectations:
+        if expectation.sizes and subject.trace.size not in expectation.sizes:
+            continue
+        targets = figures.targets(expectation.layer, expectation.figure)
+        if expectation.figure == PORT:
+            yield from _port_findings(expectation, subject, targets)
+        for limit in expectation.limits:
+            base = baseline if limit.on_growth else None
+            failures = [(it, actual) for it in targets if (actual := _failure(expectation, limit, it, figures, base))]
+            if failures:
+                target, actual = failures[0]
+                whose = _whose(target, len(targets) > 1)
+                message = f"expected {expectation.key} of {whose} {_wanted(limit)}, but {actual}."
+                yield _finding(expectation, failures, message + _contributors(expectation, target, figures, base))
+
+
+def _finding(expectation: Expectation, failures: list[Failure], message: str) -> Finding:
+    where, (first, *others) = expectation.where, [target for target, _ in failures]
+    place = f"{printable(PurePath(where.file).name)}:{where.line}: " if where else ""
+    more = f" It also fails for {plural(len(others), 'other')}, the last being {others[-1].name}." if others else ""
+    hint = expectation.reason or "Change the network or, if this is intended, the expectation."
+    layer, also = (first.layer, tuple(other.layer for other in others)) if first.members else ("", ())
+    return Finding("expectation", layer, place + message + more, hint, where, also)
+
+
+def _port_findings(expectation: Expectation, subject: Subject, targets: list[Target]) -> Iterator[Finding]:
+    port = subject.ports[PORT]
+    if expectation.layer is None:
+        failures = [] if port.matches else [(targets[0], f"it {port.sentence()}")]
+    else:
+        verdicts = ((it, port.outcomes[it.layer].verdict) for it in targets)
+        failures = [(it, f"its verdict is {verdict or 'unknown'}") for it, verdict in verdicts if verdict != "match"]
+    if failures:
+        target, actual = failures[0]
+        message = f"expected the usual TensorFlow port of {_whose(target, False)} to match, but {actual}."
+        yield _finding(expectation, failures, message)
+
+
+def _failure(expectation: Expectation, limit: Limit, target: Target, now: Figures, base: Figures | None) -> str | None:
+    """What is there in place of what is wanted, if the limit does not hold."""
+
+    def values(figures: Figures, of: Target) -> Values:
+        every = figures.of(of, expectation.figure)
+        return tuple(every[axis] for axis in expectation.axes)
+
+    actual = values(now, target)
+    if None in actual:
+        return f"it is empty: {now.why_empty(target, expectation.figure)}"
+    if base is None:
+        holds = all(_holds(limit.relation, wanted, value, 0) for wanted, value in zip(limit.numbers, actual))
+        return None if holds else f"it is {_spelled(actual)}"
+    counterpart = base.counterpart(target, expectation.figure)
+    if counterpart is None:
+        return f"the baseline has no {target.name}"
+    before = values(base, counterpart)
+    if None in before:
+        return f"it is empty in the baseline: {base.why_empty(counterpart, expectation.figure)}"
+    if all(_holds(limit.relation, *each) for each in zip(limit.numbers, actual, before)):
+        return None
+    return f"it went from {_spelled(before)} to {_spelled(actual)}"
+
+
+def _holds(relation: str, wanted: Number, value: Any, origin: Any) -> bool:
+    unit = abs(Fraction(origin)) / 100 if wanted.percent else 1
+    excess = Fraction(value) - Fraction(origin) - wanted.value * unit
+    if relation == "exact" and wanted.margin:
+        return -wanted.margin <= excess < wanted.margin
+    slack = _FLOAT_SLACK * isinstance(value, float)
+    return (relation == "max" or excess >= -slack) and (relation == "min" or excess <= slack)
+
+
+def _whose(target: Target, one_of_several: bool) -> str:
+    if target.members:
+        return target.name
+    return f"the output {target.name}" if one_of_several else "the network"
+
+
+def _wanted(limit: Limit) -> str:
+    texts = [wanted.text for wanted in limit.numbers]
+    amount = _RELATIONS[limit.relation] + (texts[0] if len(set(texts)) == 1 else "x".join(texts))
+    return f"to grow by {amount} against the baseline" if limit.on_growth else f"to be {amount}"
+
+
+def _spelled(values: Values) -> str:
+    first = values[0]
+    if isinstance(first, bool):
+        return str(first).lower()
+    return f"{first:,}" if len(values) == 1 and isinstance(first, int) else compact(values)
+
+
+def _contributors(expectation: Expectation, target: Target, now: Figures, base: Figures | None) -> str:
+    figure = expectation.figure
+    every = now.of(target, figure)
+    if any(every[axis] is None for axis in expectation.axes):
+        return ""
+    axis = expectation.axes[0]
+    shares = now.shares(target, figure, axis)
+    counterpart = base and base.counterpart(target, figure)
+    earlier = base.shares(counterpart, figure, axis) if base and counterpart else {}
+    weights = {name: share.weight for name, share in shares.items()}
+    for name, share in earlier.items():
+        weights[name] = weights.get(name, 0) - share.weight
+    top = nlargest(_CONTRIBUTORS, (name for name in weights if weights[name]), key=lambda name: abs(weights[name]))
+    if len(shares) < 2 or not top:
+        return ""
+
+    def amount(name: str) -> str:
+        own = shares[name].text if name in shares else "none"
+        return f"{own}, was {earlier[name].text if name in earlier else 'none'}" if base else own
+
+    return f" Most{' of the change' * bool(base)} comes from {', '.join(f'{name} ({amount(name)})' for name in top)}."

@@ -1,0 +1,96 @@
+"""`rfreport diff`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from rfreport.errors import InputError
+
+if TYPE_CHECKING:
+    from rfreport.diff.changes import Diff
+
+_FORMS = {"table": ".txt", "csv": ".csv", "json": ".json", "markdown": ".md", "html": ".html", "pdf": ".pdf"}
+
+
+@click.command("diff")
+@click.argument("paths", nargs=-1, metavar="OLD NEW")
+@click.option("--against", metavar="REF", help="Take OLD from this git revision, and give one path. Default: configs.")
+@click.option("--exit-code", is_flag=True, help="Exit with 1 if anything changed.")
+@click.option("--size", metavar="S", help="Compare at this input size only.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(list(_FORMS), case_sensitive=False),
+    help="Default: by FILE's ending, or table.",
+)
+@click.option("-o", "--output", metavar="FILE", type=click.Path(dir_okay=False, path_type=Path))
+@click.option(
+    "--templates", type=click.Path(exists=True, path_type=Path), help="Your templates, over the shipped ones."
+)
+@click.option("--paper", type=click.Choice(["a4", "letter"], case_sensitive=False), default="a4", show_default=True)
+def command(
+    paths: tuple[str, ...],
+    against: str | None,
+    exit_code: bool,
+    size: str | None,
+    form: str | None,
+    output: Path | None,
+    templates: Path | None,
+    paper: str,
+) -> None:
+    """Say what was edited between two revisions, and what moved because of it.
+
+    OLD and NEW are configs, model files, layers.csv files, report folders or folders of configs, in any mix.
+    """
+    if len(paths) not in ((2,) if against is None else (0, 1)):
+        raise click.UsageError("give OLD and NEW, or one path and --against REF")
+    form = form or next(
+        (name for name, ending in _FORMS.items() if output and output.suffix.lower() == ending), "table"
+    )
+    if form == "pdf" and not output and sys.stdout.isatty():
+        raise click.UsageError("a PDF needs a file: add -o diff.pdf")
+    if output and any(os.path.realpath(path) == os.path.realpath(output) for path in paths):
+        raise InputError("this is one of the files to compare; give another with -o", output)
+
+    from rfreport import revisions
+
+    if against is None:
+        diff = revisions.between(paths[0], paths[1], size)
+    else:
+        diff = revisions.against(against, paths[0] if paths else "configs", size)
+    content = _document(diff, form, templates, paper) if form in ("html", "pdf") else _text(diff, form).encode()
+    if output:
+        _save(output, content)
+    else:
+        click.echo(content, nl=False)
+    for error in diff.errors:
+        click.echo(f"error: {error}", err=True)
+    sys.exit(2 if diff.errors else int(exit_code and diff.changed))
+
+
+def _text(diff: "Diff", form: str) -> str:
+    from rfreport.writers.diff_data import to_diff_csv, to_diff_json
+    from rfreport.writers.diff_markdown import to_markdown
+    from rfreport.writers.diff_text import to_terminal
+
+    return {"table": to_terminal, "csv": to_diff_csv, "json": to_diff_json, "markdown": to_markdown}[form](diff)
+
+
+def _document(diff: "Diff", form: str, templates: Path | None, paper: str) -> bytes:
+    from rfreport.writers.documents import MissingLibraryError, Style, diff_document
+
+    try:
+        return diff_document(diff, form, Style(templates, paper))
+    except MissingLibraryError as error:
+        raise InputError(str(error)) from None
+
+
+def _save(output: Path, content: bytes) -> None:
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        output.write_bytes(content)
+    except OSError as error:
+        raise InputError(f"cannot be written: {error.strerror}; choose another place with -o", output) from None

@@ -1,0 +1,189 @@
+"""`expect`, as it is written: which figure of which layers must be what."""
+
+import re
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Annotated, Any, Literal, NamedTuple
+
+from msgspec import Meta, Struct, defstruct
+from msgspec.structs import asdict
+
+from rfreport.config.layers import Name
+from rfreport.config.sizes import on_axes, parse_size
+from rfreport.config.source import Map, entries
+from rfreport.config.validate import canonical, checked, flag, keys_of, shown
+from rfreport.config.values import PerAxis
+from rfreport.config.words import plain_word
+from rfreport.errors import InputError, Position
+from rfreport.text import by_axis, plural, printable
+
+AXES = "dhw"
+FIELD = ("out", "jump", "rf", "rf_min", "rf_shortest", "start")
+SPATIAL = (*FIELD, "kernel", "stride", "dilation", "pad_before", "pad_after")
+COSTS = ("params", "macs", "activations")
+FLAGS = ("global_context", "rf_upper_bound")
+PORT = "tf_port"
+_FRACTIONAL = ("jump", "start")
+_OF_A_NETWORK = (*FIELD, *COSTS, *FLAGS, PORT)
+ALIASES = {"layers": "layer", "sizes": "size", "field": "rf", "receptive_field": "rf", "parameters": "params"}
+
+_SUBJECT = "`expect`: "
+_SCALES = {"k": 3, "m": 6, "g": 9, "b": 9, "t": 12}
+_NUMBER = re.compile(
+    r"(?P<digits>[-+]?(?:[1-9]\d{0,2}(?:[,_ ]\d{3}){1,8}|\d{1,27})(?:\.(?P<decimals>\d{1,15}))?"
+    r"|[-+]?\d{1,9}/[1-9]\d{0,9})"
+    r" ?(?:(?P<scale>[kmgbt])|e\+?(?P<exponent>\d{1,2})|(?P<percent>%))?",
+    re.ASCII,
+)
+
+
+class Number(NamedTuple):
+    value: Fraction
+    margin: Fraction  # half of the last digit of `4.1G`; 0 for a number that is written out
+    percent: bool
+    text: str
+
+
+class Numbers(PerAxis[Number]):
+    expected = "a number such as `14`, `1,000` or `4.2G`, or one for each axis, such as `15x20`"
+
+    def entry(self, given: Any) -> Number:
+        text = str(given).strip()
+        if not (match := _NUMBER.fullmatch(text.lower())):
+            raise ValueError
+        power = _SCALES.get(match["scale"]) or int(match["exponent"] or 0)
+        margin = Fraction(10) ** (power - len(match["decimals"] or "")) / 2 if power else Fraction(0)
+        return Number(Fraction(re.sub("[,_ ]", "", match["digits"])) * 10**power, margin, bool(match["percent"]), text)
+
+
+class Bounds(Struct, frozen=True):
+    """Limits on a figure, or on its growth against the baseline: an amount, or a share such as `10%`."""
+
+    exact: Numbers | None = None
+    min: Numbers | None = None
+    max: Numbers | None = None
+    growth: Numbers | None = None
+    min_growth: Numbers | None = None
+    max_growth: Numbers | None = None
+
+
+class Scope(Struct, frozen=True):
+    """Asserts figures of a layer or, without `layer`, of the whole network."""
+
+    layer: Annotated[Name | None, Meta(description="A layer, a block or a glob")] = None
+    size: Annotated[Any, Meta(description="One or more of the input sizes. Default: all")] = None
+    reason: Annotated[str | None, Meta(description="Shown when it fails")] = None
+    tf_port: Annotated[Literal["match"] | None, Meta(description="The usual port to TensorFlow changes nothing")] = None
+
+
+FIGURES = (*SPATIAL, *(f"{name}_{axis}" for name in SPATIAL for axis in AXES), "channels", *COSTS, *FLAGS)
+Entry = defstruct("Entry", [(figure, Any, None) for figure in FIGURES], bases=(Scope,), frozen=True)
+
+
+class Limit(NamedTuple):
+    relation: str  # `exact`, `min` or `max`
+    on_growth: bool
+    numbers: tuple[Number, ...]  # one for each of the expectation's axes
+
+
+class Expectation(NamedTuple):
+    """One figure of one entry."""
+
+    key: str  # as in `rf_h`
+    figure: str  # as in `rf`
+    axes: tuple[int, ...]  # of the figure's values, those that it is about
+    limits: tuple[Limit, ...]
+    layer: str | None
+    sizes: tuple[tuple[int, ...], ...]  # none: all
+    reason: str
+    where: Position | None
+
+
+def expectations(written: list[Map], dims: int, configured: list[tuple[int, ...]]) -> list[Expectation]:
+    return [expectation for entry in written for expectation in _of_entry(entry, dims, configured)]
+
+
+def _of_entry(written: Map, dims: int, configured: list[tuple[int, ...]]) -> Iterator[Expectation]:
+    entry = _under_own_keys(written)
+    if blank := [key for key, value in entry.items() if value is None]:
+        raise InputError(f"{_SUBJECT}`{blank[0]}` has no value; give one, or remove it", entry.where(blank[0]))
+    scope = checked(entry.without(*FIGURES), Scope, _SUBJECT)
+    sizes = []
+    for given, where in entries(scope.size, entry.where("size")):
+        sizes.append(on_axes(parse_size(given, where), dims))
+        if configured and sizes[-1] not in configured:
+            remedy = f"use one of {', '.join(map(by_axis, configured))}, or add it to `input.sizes`"
+            raise InputError(f"{_SUBJECT}{by_axis(sizes[-1])} is not one of the input sizes; {remedy}", where)
+    keys = [key for key in entry if key in FIGURES or key == PORT]
+    if not keys:
+        raise InputError(f"{_SUBJECT}this entry asserts nothing; add a figure, such as `rf: 7`", entry.at)
+    reason = printable(" ".join((scope.reason or "").split()))
+    for key in keys:
+        where = entry.where(key)
+        figure, axes = _figure(key, dims, where)
+        if scope.layer is None and figure not in _OF_A_NETWORK:
+            remedy = "add `layer`" + ", or use `jump` for the network's overall stride" * (figure == "stride")
+            raise InputError(f"{_SUBJECT}`{key}` is a figure of one layer; {remedy}", where)
+        limits = () if key == PORT else _limits(entry[key], key, figure, len(axes), where)
+        yield Expectation(key, figure, axes, limits, scope.layer, tuple(sizes), reason, where)
+
+
+def _under_own_keys(written: Map) -> Map:
+    renamed = Map(at=written.at)
+    for key, value in written.items():
+        word = key.lower() if key.lower() in FIGURES else plain_word(key)  # `MACs` has no hump
+        name = ALIASES.get(word, word)
+        if name in renamed:
+            raise InputError(f"{_SUBJECT}`{name}` is given twice, once as `{key}`; keep one", written.where(key))
+        renamed[name], renamed.places[name] = value, written.where(key)
+    return canonical(renamed, keys_of(Entry), _SUBJECT)
+
+
+def _figure(key: str, dims: int, where: Position | None) -> tuple[str, tuple[int, ...]]:
+    figure, _, axis = key.rpartition("_")
+    if figure not in SPATIAL or axis not in AXES:
+        return key, tuple(range(dims if key in SPATIAL else 1))
+    if axis not in AXES[-dims:]:
+        raise InputError(f"{_SUBJECT}a {dims}-D network has no `{key}`; use `{figure}` or `{figure}_w`", where)
+    return figure, (AXES[-dims:].index(axis),)
+
+
+def _limits(given: Any, key: str, figure: str, axes: int, where: Position | None) -> tuple[Limit, ...]:
+    subject = f"{_SUBJECT}`{key}`: "
+    if figure in FLAGS:
+        truth = flag(given, where, f"{_SUBJECT}`{key}`")
+        return (Limit("exact", False, (Number(Fraction(truth), Fraction(0), False, str(truth).lower()),)),)
+    if not isinstance(given, Map):
+        try:
+            bounds = Bounds(Numbers(given))
+        except ValueError:
+            advice = f"give {Numbers.expected}, or limits such as `{{min: 400}}`"
+            raise InputError(f"{_SUBJECT}`{key}` cannot be `{shown(given)}`: {advice}", where) from None
+    else:
+        bounds = checked(given, Bounds, subject)
+    limits = {}
+    for name, numbers in asdict(bounds).items():
+        if numbers is not None:
+            limits[name] = Limit(name[:3] if name[0] == "m" else "exact", "growth" in name, numbers.on(axes))
+            if fault := _fault(limits[name], figure, axes):
+                raise InputError(subject + fault, where)
+    if not limits:
+        raise InputError(f"{subject}there is no limit; give one, such as `{{min: 400}}`", where)
+    for low, high in (("min", "max"), ("min_growth", "max_growth")):
+        pairs = zip(limits[low].numbers, limits[high].numbers) if low in limits and high in limits else ()
+        if any(least.percent == most.percent and least.value > most.value for least, most in pairs):
+            raise InputError(f"{subject}`{low}` is above `{high}`, so it could never hold; swap them", where)
+    return tuple(limits.values())
+
+
+def _fault(limit: Limit, figure: str, axes: int) -> str | None:
+    if len(limit.numbers) != axes:
+        remedy = "give one" + f", or {axes}" * (axes > 1) + "; a range is `{min: 1, max: 2}`"
+        return f"it has {plural(len(limit.numbers), 'value')}; {remedy}"
+    for number in limit.numbers:
+        if number.percent and not limit.on_growth:
+            return f"`{number.text}` is a share of nothing; to compare with the baseline, use `max_growth`"
+        if not number.percent and figure not in _FRACTIONAL and number.value.denominator > 1:
+            example = "`10%`" if limit.on_growth else "`25.6M`"
+            return f"`{number.text}` is not a whole number; write it out, or with a suffix as in {example}"
+    return None

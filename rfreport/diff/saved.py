@@ -1,0 +1,200 @@
+"""Saved tables, which may have been through a spreadsheet, as snapshots."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable
+from decimal import Decimal
+from functools import lru_cache, partial
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Any, cast
+
+import pandas as pd
+
+from rfreport.config.sizes import parse_size
+from rfreport.config.validate import flag, shown
+from rfreport.diff.declared import words
+from rfreport.diff.moves import Rounded
+from rfreport.diff.snapshot import Record, Snapshot
+from rfreport.errors import InputError, Position
+from rfreport.files import read_bytes
+from rfreport.network.graph import INPUT
+from rfreport.tables import findings, layers, summary
+from rfreport.tables.table import Cell, Column, on_axes
+from rfreport.text import by_axis, printable, unguarded
+
+LAYERS_FILE, FINDINGS_FILE, SUMMARY_FILE = "layers.csv", "findings.csv", "summary.csv"
+_LARGEST_FILE = 2**28
+_HEADER = re.compile(r"^(?=.*\binput\b)(?=.*\blayer\b).*$", re.IGNORECASE | re.MULTILINE)
+_OTHER_TABLES = {"convention": "ports", "tensorflow": "conventions", "code": "findings", "network": "summary"}
+_SPACING = re.compile(r"[\s'’]")
+_NUMBER = re.compile(
+    r"[-+]?(?=[.,]?\d)(\d{0,40}|[1-9]\d{0,2}([.,])\d{3}(?:\2\d{3}){0,12})([.,]\d{0,40})?(e[-+]?\d\d?)?"
+)
+_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")  # a thousand, or one and a bit
+
+
+def read_layers(path: Path, name: str) -> Snapshot:
+    frame = _read(path, on_axes(layers.COLUMNS, 3), needed=("input", "layer"))
+    if frame.empty:
+        raise InputError("the table has no rows; build it again with `rfreport build`", path)
+    sheets = [_in_network_order(rows, path) for _, rows in frame.groupby("input", sort=False)]
+    if len({size.count("x") for size in set(frame["input"])}) > 1:
+        raise InputError("its input sizes differ in their number of axes; one table holds one network", path)
+    return Snapshot(name, pd.concat(sheets))
+
+
+def read_report(folder: Path, name: str) -> Snapshot:
+    """A network's folder, with its findings, and its rows of the summary beside it."""
+    found = headlines = None
+    if (path := folder / FINDINGS_FILE).is_file():
+        found = _records(path, findings.COLUMNS, ("input", "layer", "code", "severity"))
+    if (path := folder.resolve().parent / SUMMARY_FILE).is_file():
+        headlines = _summaries(path, path.stat().st_mtime_ns).get(name)
+    return Snapshot(name, read_layers(folder / LAYERS_FILE, name).layers, found, headlines)
+
+
+@lru_cache(maxsize=2)  # each network of two folders asks
+def _summaries(path: Path, _modified: int) -> dict[Cell, list[Record]]:
+    by_network: dict[Cell, list[Record]] = {}
+    try:
+        for row in _records(path, summary.COLUMNS, ("network", "input", "output", "layer", "params", "macs")):
+            by_network.setdefault(row["network"], []).append(row)
+    except InputError:  # a file of that name that is not ours; the layers give the totals
+        return {}
+    return by_network
+
+
+def _records(path: Path, columns: tuple[Column, ...], needed: tuple[str, ...]) -> list[Record]:
+    blank = dict.fromkeys(column.name for column in columns)
+    return [blank | cast(Record, row) for row in _read(path, columns, needed).to_dict("records")]
+
+
+def _read(path: Path, columns: Iterable[Column], needed: tuple[str, ...]) -> pd.DataFrame:
+    """The known columns as exact values, indexed by line number."""
+    kinds = {column.name: column.kind for column in columns}
+    cells = _cells(path)
+    heading = Position(str(path), int(cells.index[0]))
+    names = [name.strip().lower() for name in cells.iloc[0]]
+    for marker, table in _OTHER_TABLES.items():
+        if marker in names and marker not in kinds and "sources" not in names:
+            raise InputError(f"this is a {table} table; give `{LAYERS_FILE}`, or the report's folder", heading)
+    for name in kinds:
+        if names.count(name) > 1 or (name in needed and name not in names):
+            cause = "appears twice; keep one" if name in names else "is missing; build the table again"
+            raise InputError(f"the column `{name}` {cause}", heading)
+    cells = cells.iloc[1:].set_axis(names, axis="columns")
+    texts = {name: cells[name].tolist() for name in kinds if name in names}
+    numeric = {text for name in texts if kinds[name] in ("count", "real") for text in texts[name]}
+    marks = {mark for text in numeric if (mark := _shown_mark(_digits(text)))}
+    readers: dict[str, Callable[[str], Cell]] = {
+        "text": lambda text: printable(unguarded(text)),
+        "flag": partial(flag, where=None, what="it"),
+        "real": partial(_number, marks=marks, whole=False),
+        "count": partial(_number, marks=marks, whole=True),
+    }
+    values = {}
+    for name, column in texts.items():
+        read = partial(_size, marks=marks) if name == "input" else readers[kinds[name]]
+        parsed: dict[str, Cell] = {}
+        for text in dict.fromkeys(column):  # a column repeats few values
+            try:
+                parsed[text] = read(text.strip()) if text.strip() or name == "input" else None
+            except InputError as error:
+                where = Position(str(path), int(cells.index[column.index(text)]))
+                raise InputError(f"column `{name}`: {error.message}", where) from None
+        values[name] = [parsed[text] for text in column]
+    return pd.DataFrame(values, index=cells.index, dtype=object)
+
+
+def _cells(path: Path) -> pd.DataFrame:
+    """The heading and the rows that are not empty, as text."""
+    try:
+        text = read_bytes(path, _LARGEST_FILE).decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        raise InputError(f"byte {error.start} is not UTF-8; save the file as `CSV UTF-8`", path) from None
+    if not (header := _HEADER.search(text)):
+        cause = "there is no heading with the columns `input` and `layer`"
+        raise InputError(f"{cause}; give a table that `rfreport build` wrote, as UTF-8", Position(str(path), 1))
+    options: dict[str, Any] = {"header": None, "dtype": object, "keep_default_na": False, "skip_blank_lines": False}
+    try:
+        cells: pd.DataFrame = pd.read_csv(io.StringIO(text[header.start() :]), sep=None, engine="python", **options)
+    except (pd.errors.ParserError, csv.Error) as error:
+        raise InputError(f"not a valid CSV: {error}; check the separators and quotes", path) from None
+    cells.index += text.count("\n", 0, header.start()) + 1
+    if cells.iloc[-1].isna().any() and not text.endswith("\n"):
+        raise InputError("the last row is cut short; build the table again", Position(str(path), int(cells.index[-1])))
+    cells = cells.fillna("")
+    return cells[[bool("".join(row).strip()) for row in cells.to_numpy().tolist()]]
+
+
+def _digits(text: str) -> str:
+    return _SPACING.sub("", text).replace("−", "-").lower()
+
+
+def _shown_mark(digits: str) -> str | None:
+    """The decimal mark that a number shows beyond doubt."""
+    match = None if _EITHER_WAY.fullmatch(digits) else _NUMBER.fullmatch(digits)
+    return match[3][0] if match and match[3] else None
+
+
+def _number(text: str, marks: set[str], whole: bool) -> int | float:
+    """`marks` are the decimal marks that the file's other numbers show."""
+    digits = _digits(text)
+    if not (match := _NUMBER.fullmatch(digits)):
+        raise InputError(f"`{shown(text)}` is not a number; leave the cell empty if it is unknown")
+    units, fraction, exponent = match[1], match[3] or ".", match[4] or ""
+    if doubt := _EITHER_WAY.fullmatch(digits):
+        if len(marks) != 1 and (not whole or digits.endswith("000")):
+            raise InputError(f"`{text}` could be read in two ways; save the numbers without thousands separators")
+        if marks != {doubt[1]}:
+            units, fraction = digits, "."
+    value = Decimal(f"{re.sub('[.,]', '', units)}.{fraction[1:]}{exponent}")
+    last_digit = int(value.as_tuple().exponent)
+    if last_digit > 0:
+        rounded = Rounded(value)
+        rounded.margin = 10**last_digit / 2
+        return rounded
+    if value == int(value):
+        return int(value)
+    if whole:
+        raise InputError(f"`{text}` is not a whole number; build the table again")
+    return float(value)
+
+
+def _size(text: str, marks: set[str]) -> str:
+    is_length = _NUMBER.fullmatch(_digits(text))
+    return by_axis(parse_size(int(_number(text, marks, whole=True)) if is_length else text or None).lengths.values)
+
+
+def _in_network_order(rows: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """One size's rows, checked to be a whole network, so that no sum is partial."""
+    lines: dict[str, int] = {}
+    for line, name in zip(rows.index, rows["layer"]):
+        if name in lines or name in (None, INPUT):
+            cause = f"`{name}` is listed twice at this size" if name else "the layer has no name"
+            remedy = "a spreadsheet keeps names such as `1.10` only in a column of text"
+            raise InputError(f"{cause}; {remedy}", Position(str(path), line))
+        lines[name] = line
+    reads: dict[str, list[str]] = {}
+    for column in ("options", "sources"):
+        for (name, line), cell in zip(lines.items(), rows.get(column, ())):
+            try:
+                listed = words(cell)
+            except ValueError:
+                raise InputError(f"column `{column}`: a quote is not closed", Position(str(path), line)) from None
+            if column == "sources":
+                reads[name] = [source for source in listed if source != INPUT]
+    for name, sources in reads.items():
+        if missing := [source for source in sources if source not in lines]:
+            remedy = "restore the rows that were removed, or the names that a spreadsheet changed"
+            where = Position(str(path), lines[name])
+            raise InputError(f"`{name}` reads `{missing[0]}`, which is not listed; {remedy}", where)
+    if all(lines[source] < lines[name] for name, sources in reads.items() for source in sources):
+        return rows
+    try:
+        return rows.loc[[lines[name] for name in TopologicalSorter(reads).static_order()]]
+    except CycleError as error:
+        where = Position(str(path), lines[error.args[1][0]])
+        raise InputError("layers read each other in a cycle; build the table again", where) from None

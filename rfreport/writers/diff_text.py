@@ -1,0 +1,38 @@
+"""A diff for a terminal."""
+
+from rfreport.diff.changes import Changes, Diff
+from rfreport.text import printable
+from rfreport.writers.terminal import aligned
+
+_INDENT = "  "
+
+
+def to_terminal(diff: Diff) -> str:
+    parts = [_network(changes, diff.title if diff.alone else changes.title) for changes in diff.shown]
+    if not diff.alone:
+        parts.insert(0, _lines([diff.title, *diff.notes]))
+    return "\n".join(parts)
+
+
+def _lines(lines: list[str]) -> str:
+    return "".join(printable(line) + "\n" for line in lines)
+
+
+def _network(changes: Changes, title: str) -> str:
+    effects = []
+    for run in changes.runs:
+        effects.append(f"{run.label}: {run.shared}".rstrip())
+        effects += [_INDENT + line for line in aligned(run.by_size).splitlines()]
+    findings = [
+        # A note's figures are in findings.csv; what may fail a build is spelled out.
+        [it.status, it.severity, it.code, changes.place(it) + f": {it.message}" * it.alarming]
+        for it in changes.findings
+    ]
+    sections = {
+        "Causes": aligned([[cause.kind, cause.layer, cause.text] for cause in changes.causes]).splitlines(),
+        "Effects": effects,
+        "Findings": aligned(findings).splitlines(),
+    }
+    parts = [_lines([f"{title}. {changes.summary}", *changes.notes]) + aligned(changes.totals_table())]
+    parts += [_lines([name, *(_INDENT + line for line in lines)]) for name, lines in sections.items() if lines]
+    return "\n".join(parts)
