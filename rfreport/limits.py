@@ -10,4 +10,5 @@ BARE_IMAGE_SIZE = 8192  # a longer size with no `dims` is probably a signal
 WINDOW = 2**20  # kernel, stride, dilation, padding, scale
 CHANNELS = 2**31
 TEXT_MODEL_BYTES = 32 * 2**20  # a prototxt or a Keras description, also inside an archive
+CSV_BYTES = 2**28  # a table that `diff` reads
 ONNX_BYTES = 2**31  # protobuf's own bound

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import click
 
+from rfreport.cli.options import paper_option, templates_option
 from rfreport.errors import InputError
 from rfreport.text import plural, printable
 
@@ -46,10 +47,8 @@ def _progress(results: Iterable[T], count: int) -> Iterator[T]:
 @click.option("-j", "--jobs", type=click.IntRange(min=1), default=_cores, help="Workers. Default: one for each core.")
 @click.option("--force", is_flag=True, help="Make reports that are up to date too.")
 @click.option("--check", "only_check", is_flag=True, help="Write nothing; exit with 1 if the CSVs there are stale.")
-@click.option(
-    "--templates", type=click.Path(exists=True, path_type=Path), help="Your templates, over the shipped ones."
-)
-@click.option("--paper", type=click.Choice(["a4", "letter"], case_sensitive=False), default="a4", show_default=True)
+@templates_option
+@paper_option
 def command(
     paths: tuple[str, ...],
     output: Path,

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -8,6 +9,12 @@ import click
 F = TypeVar("F", bound=Callable[..., Any])
 
 size_option = click.option("--size", metavar="S", help="Input size, such as 224 or 480x640. Default: the first.")
+templates_option = click.option(
+    "--templates", type=click.Path(exists=True, path_type=Path), help="Your templates, over the shipped ones."
+)
+paper_option = click.option(
+    "--paper", type=click.Choice(["a4", "letter"], case_sensitive=False), default="a4", show_default=True
+)
 
 
 def format_option(*choices: str) -> Callable[[F], F]:

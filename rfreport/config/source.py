@@ -17,6 +17,14 @@ from rfreport.files import read_bytes
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _GROUPED = re.compile(r"[-+]?\d{1,3}(,\d{3}){1,6}(\.\d+)?\s*[kKMGT%]?")  # between braces, YAML cuts this at each comma
+_LIKELY_CAUSES = {
+    b"\t": "indent with spaces, not tabs",
+    "\N{NO-BREAK SPACE}".encode(): "replace the non-breaking spaces here with plain ones",
+    b"```": "remove the Markdown fence",
+    b"<<<<<<<": "resolve the merge conflict",
+    b"\n---": "one file holds one network, so remove this `---`",
+}
+_ANY_CAUSE = "check the indentation, brackets and commas, and quote text that holds `: ` or `[`"
 
 
 class Map(dict[str, Any]):
@@ -74,11 +82,12 @@ def from_python(value: Any, depth: int = 0) -> Any:
 
 
 def load(path: Path) -> Any:
-    loader = yaml.CBaseLoader(read_bytes(path, limits.CONFIG_BYTES))
+    content = read_bytes(path, limits.CONFIG_BYTES)
+    loader = yaml.CBaseLoader(content)
     try:
         root = loader.get_single_node()
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, str(path)) from None
+        raise _syntax_error(error, str(path), content.splitlines()) from None
     except yaml.reader.ReaderError as error:
         raise InputError(f"byte {error.position} is not text ({error.reason}); save the file as UTF-8", path) from None
     except RecursionError:
@@ -86,12 +95,11 @@ def load(path: Path) -> Any:
     return root and _Converter(str(path)).convert(root, 0)
 
 
-def _syntax_error(error: yaml.MarkedYAMLError, file: str) -> InputError:
+def _syntax_error(error: yaml.MarkedYAMLError, file: str, lines: list[bytes]) -> InputError:
     mark, begun = error.problem_mark or error.context_mark, error.context_mark
     context = f" {error.context} that starts on line {begun.line + 1}" if error.context and begun else ""
-    remedy = "check the indentation (spaces, not tabs), brackets and commas, and quote text that holds `: ` or `[`"
-    if "another document" in str(error.problem):
-        context, remedy = "", "one file holds one network, so remove the second `---`"
+    near = b"\n".join(lines[max(mark.line - 1, 0) : mark.line + 1]) if mark else b""
+    remedy = next((remedy for sign, remedy in _LIKELY_CAUSES.items() if sign in near), _ANY_CAUSE)
     where = Position(file, mark.line + 1, mark.column + 1) if mark else Position(file)
     return InputError(f"not valid YAML: {error.problem}{context}; {remedy}", where)
 

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from unicodedata import normalize
 
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
 _DIMENSIONS = re.compile(r"([123])d")
@@ -99,7 +100,7 @@ def plain_word(word: str) -> str:
 @lru_cache(maxsize=1024)
 def type_word(word: str) -> tuple[str, int | None]:
     """A layer type in our words, and the number of axes if it shows one, as `Conv2d` does."""
-    squeezed = re.sub(r"[-_\s]", "", word.lower().removeprefix("torch.").removeprefix("nn."))
+    squeezed = re.sub(r"[-_\s]", "", normalize("NFKC", word).lower().removeprefix("torch.").removeprefix("nn."))
     dims = _DIMENSIONS.search(squeezed)
     squeezed = _DIMENSIONS.sub("", squeezed)
     return TYPE_ALIASES.get(squeezed, (squeezed,))[0], int(dims[1]) if dims else None

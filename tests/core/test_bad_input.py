@@ -32,6 +32,8 @@ CASES = [
     ("input: 8\nlayers:\n\t- relu\n", 3, "not tabs"),
     ("input: 8\nlayers: [relu\n", 3, "brackets"),
     ("input: 8\nlayers: [relu]\n---\ninput: 9\n", 3, "one network"),
+    ("```yaml\ninput: 8\n```\n", 1, "Markdown fence"),
+    ("title:\N{NO-BREAK SPACE}net\ninput: 8\n", 2, "non-breaking"),
     ("input: 8\n", 1, "no network"),
     ("input: 8\nlayers: []\n", 2, "must be a list"),
     ("layers: [relu]\n", 1, "size is not given"),
