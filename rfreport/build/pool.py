@@ -1,5 +1,6 @@
 """Runs jobs in worker processes, or in this one where a pool would not pay."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -9,7 +10,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wai
 from contextlib import contextmanager
 from itertools import islice
 
-from rfreport.build.worker import Made, collect_less
+from rfreport.build.worker import Made
 
 Task = Callable[[], Made]
 Runner = Callable[[Iterable[Task]], Iterator[Made]]
@@ -18,7 +19,6 @@ Runner = Callable[[Iterable[Task]], Iterator[Made]]
 @contextmanager
 def workers(count: int) -> Iterator[Runner]:
     """A function from tasks to their results, in the order that they finish."""
-    collect_less()
     if count < 2:
         yield lambda tasks: (task() for task in tasks)
         return
@@ -31,7 +31,7 @@ def workers(count: int) -> Iterator[Runner]:
             yield from (future.result() for future in done)
 
     others = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(count, initializer=_start_worker) as pool:
+    with ProcessPoolExecutor(count, initializer=_start_worker, initargs=gc.get_threshold()[:1]) as pool:
         try:
             yield run
         finally:
@@ -40,10 +40,10 @@ def workers(count: int) -> Iterator[Runner]:
                 process.kill()
 
 
-def _start_worker() -> None:
+def _start_worker(gc_threshold: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    collect_less()
+    gc.set_threshold(gc_threshold)
 
 
 def _exit_with_parent() -> None:

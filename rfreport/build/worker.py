@@ -1,6 +1,5 @@
 """Makes one report, or the index, as bytes. It runs in a worker process, and writes nothing."""
 
-import gc
 import time
 import warnings
 from collections.abc import Callable
@@ -98,8 +97,3 @@ def _render(made: Made, form: str, file: str, render: Callable[..., bytes], *arg
             made.problems.append(str(error))
     if hint := next((warning.message for warning in caught if warning.category is FontWarning), None):
         made.hints[form] = str(hint)
-
-
-def collect_less() -> None:
-    """Layout makes millions of objects that all live to its end; looking through them is wasted."""
-    gc.set_threshold(200_000, 10, 10)

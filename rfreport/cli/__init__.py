@@ -1,5 +1,6 @@
 """The `rfreport` command. Each subcommand is a module with a `command`, which imports what it needs as it runs."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -52,3 +53,5 @@ def main() -> None:
     """
     # Nothing here multiplies large matrices, and starting a thread for each core slows numpy's import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Parsing and layout make millions of objects that live to their end; looking through them often is wasted.
+    gc.set_threshold(500_000)

@@ -8,6 +8,7 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
+from rfreport.config.validate import shown
 from rfreport.errors import InputError, Position
 from rfreport.text import suggestion
 
@@ -60,7 +61,7 @@ def substitute(value: Any, params: Params, where: Position | None, as_name: bool
     if whole_value := _PARAMETER.fullmatch(value.strip()):
         return params[whole_value[1] or whole_value[2]]
     if as_name:
-        return _PARAMETER.sub(lambda match: str(params[match[1] or match[2]]), value)[: _LONGEST * 10]
+        return _PARAMETER.sub(lambda match: shown(params[match[1] or match[2]], _LONGEST * 10), value[: _LONGEST * 10])
     return calculate(value, params, where)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from msgspec import Struct, field
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from rfreport import limits
 from rfreport.config.arithmetic import Params, calculate, substitute
 from rfreport.config.layers import SCHEMAS, Count, LayerSpec, Natural, layer_type
-from rfreport.config.source import Map, entries
+from rfreport.config.source import TEXT_PER_VALUE, Map, entries
 from rfreport.config.validate import as_map, canonical, checked, flag, keys_of, shown
 from rfreport.errors import InputError, Position
 from rfreport.text import printable, suggestion
@@ -66,10 +66,12 @@ class _Reference(NamedTuple):
     where: Position | None = None
 
 
-def expand(layers: Any, where: Position | None, blocks: Map, known: dict[str, str], after: str = INPUT) -> Draft:
+def expand(
+    layers: Any, where: Position | None, blocks: Map, known: dict[str, str], after: str = INPUT, prefix: str = ""
+) -> Draft:
     """Expand a list of layers that follows the layer `after`, in a network that has the `known` names so far."""
     expansion = _Expansion(blocks, known)
-    last = expansion.walk(layers, where, _Scope("", _Reference(INPUT), None, (), None), _Reference(after))
+    last = expansion.walk(layers, where, _Scope(prefix, _Reference(INPUT), None, (), None), _Reference(after))
     resolved = [expansion.resolved(*pending) for pending in expansion.layers]
     aliases = {name: expansion.resolve(_Reference(name)) for name in expansion.aliases}
     return Draft(resolved, aliases, (expansion.resolve(last),))
@@ -82,6 +84,10 @@ def names_in(value: Any, where: Position | None, what: str) -> list[str]:
     if any(len(name) > _LONGEST_NAME for name in names):
         raise InputError(f"{what} is longer than {_LONGEST_NAME:,} characters; shorten it", where)
     return [printable(name.strip()) for name in names]
+
+
+def _too_many_layers(where: Position | None) -> InputError:
+    return InputError(f"the network passes the limit of {limits.LAYERS:,} layers; check each `repeat`", where)
 
 
 def _as_layer(entry: Any, where: Position | None) -> Map:
@@ -103,12 +109,26 @@ class _Expansion:
         self.aliases: dict[str, _Reference] = {}  # blocks, and layers that `when` left out
         self.named: dict[str, Position | None] = {}
         self.targets: dict[str, str] = {}
+        self.values = 0
+
+    def spend(self, values: Iterable[Any], where: Position | None) -> None:
+        """Count what the blocks expand to: a parameter can double at each level without adding a layer."""
+        pending = list(values)
+        while pending:
+            value = pending.pop()
+            self.values += 1 + (len(value) // TEXT_PER_VALUE if isinstance(value, str) else 0)
+            if isinstance(value, list | dict):
+                pending += value.values() if isinstance(value, dict) else value
+            if self.values > limits.YAML_VALUES:
+                raise InputError(f"the layers expand to over {limits.YAML_VALUES:,} values; check each `repeat`", where)
 
     def walk(self, layers: Any, where: Position | None, scope: _Scope, previous: _Reference) -> _Reference:
         if not isinstance(layers, list) or not layers:
             raise InputError("`layers` must be a list with a layer on each line, each starting with `- `", where)
+        if len(layers) > limits.LAYERS:
+            raise _too_many_layers(where)
         written = [self.filled(_as_layer(*entry), scope) for entry in entries(layers, where)]
-        taken = {str(entry.get("name")) for entry in written} | self.known.keys()
+        taken = {str(entry.get("name")) for entry in written}
         counts: Counter[str] = Counter()
         for entry in written:
             subject = f"layer `{scope.prefix}{shown(entry['name'])}`: " if entry.get("name") else ""
@@ -118,7 +138,7 @@ class _Expansion:
                 if entry.get("type") is None:
                     canonical(entry, STRUCTURE | keys_of(SCHEMAS["conv"]), subject)  # a misspelt `type` says more
                 kind, dims = layer_type(entry.get("type"), entry.where("type"), subject)
-            name = scope.prefix + self.own_name(entry, kind, counts, taken)
+            name = scope.prefix + self.own_name(entry, kind, counts, taken, scope.prefix)
             self.claim(name, entry.where("name"))
             sources = [previous]
             if entry.get("from") is not None:
@@ -142,15 +162,16 @@ class _Expansion:
                 value = values[key] = substitute(value, scope.params or {}, entry.where(key), key in _NAMING)
             if key in _COUNTS and isinstance(value, str) and _ARITHMETIC.fullmatch(value):
                 values[key] = calculate(value, {}, entry.where(key))
+        self.spend(values.values(), entry.at)
         return values
 
-    def own_name(self, entry: Map, kind: str, counts: Counter[str], taken: set[str]) -> str:
+    def own_name(self, entry: Map, kind: str, counts: Counter[str], taken: set[str], prefix: str) -> str:
         if entry.get("name") is not None:
             return names_in([entry["name"]], entry.where("name"), "`name`")[0]
         counts[kind] += 1
-        while f"{kind}{counts[kind]}" in taken:
+        while (name := f"{kind}{counts[kind]}") in taken or prefix + name in self.known:
             counts[kind] += 1
-        return f"{kind}{counts[kind]}"
+        return name
 
     def claim(self, name: str, where: Position | None) -> None:
         if name == INPUT:
@@ -161,7 +182,7 @@ class _Expansion:
             raise InputError(f"the name `{name}` is used twice{earlier}; rename one of them", where)
         self.named[name] = where
         if len(self.named) + len(self.known) > 2 * limits.LAYERS or len(self.layers) >= limits.LAYERS:
-            raise InputError(f"the network has over {limits.LAYERS:,} layers; check each `repeat`", where)
+            raise _too_many_layers(where)
 
     def use(self, entry: Map, kind: str, name: str, sources: list[_Reference], scope: _Scope) -> _Reference:
         where, subject = entry.where("block"), f"layer `{name}`: "
@@ -180,6 +201,7 @@ class _Expansion:
         defaults = as_map(block.params, written.where("params"), "`params`", "{width: 64}")
         previous = sources[0]
         for suffix, params in _repeats(entry.without("name", "block", "from", "when"), defaults, scope, subject):
+            self.spend(params.values(), where)
             inner = _Scope(f"{name}{suffix}.", previous, params, (*scope.blocks, kind), scope)
             previous = self.walk(block.layers, written.where("layers"), inner, previous)
             if suffix:
@@ -238,9 +260,7 @@ def _repeats(entry: Map, defaults: Map, scope: _Scope, subject: str) -> Iterator
         message = f"{subject}`each` needs a list with one value for each repeat{f' ({count})' if count else ''}"
         raise InputError(message, entry.where("each"))
     if (count or 0) > limits.LAYERS:
-        raise InputError(
-            f"{subject}{count:,} repeats pass the limit of {limits.LAYERS:,} layers", entry.where("repeat")
-        )
+        raise _too_many_layers(entry.where("repeat"))
     for index in range(count or 1):
         chosen = given["with"] | {param: values[index] for param, values in given["each"].items()}
         params = {"index": str(index)} | chosen | (given["first"] if index == 0 else {})

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rfreport.config.blocks import STRUCTURE, BlockUse, Draft, expand, names_in
+from rfreport.config.blocks import INPUT, STRUCTURE, BlockUse, Draft, expand, names_in
 from rfreport.config.layers import SCHEMAS, LayerSpec, layer_type
 from rfreport.config.source import Map, Seq, entries
 from rfreport.config.validate import as_map, canonical, flag, keys_of
@@ -68,7 +68,7 @@ def apply(draft: Draft, override: Map, blocks: Map) -> Draft:
             raise InputError(
                 f"override `{pattern}` names a block; name one of its layers, such as `{inside[0]}`", where
             )
-        at_input = pattern == "input" and changes.keys() == {"insert_after"}
+        at_input = pattern == INPUT and changes.keys() == {"insert_after"}
         targets = [draft.aliases.get(pattern, inside[-1])] if is_block else matching(pattern, names)
         if not targets and not at_input:
             raise no_match(pattern, names, "override", where)
@@ -76,8 +76,8 @@ def apply(draft: Draft, override: Map, blocks: Map) -> Draft:
             known, chosen = draft.resolver(), set(targets)
             draft = replace(draft, layers=[_edit(it, edits, known) if it.name in chosen else it for it in draft.layers])
         if "insert_after" in changes:
-            for target in targets or [pattern]:
-                draft = _insert(draft, target, changes, blocks)
+            by_glob = not (is_block or at_input or pattern in names)
+            draft = _insert(draft, targets or [pattern], changes, blocks, by_glob)
         if "remove" in changes and flag(changes["remove"], changes.where("remove"), "`remove`"):
             draft = _remove(draft, inside if is_block else targets, where)
     return draft
@@ -113,18 +113,25 @@ def _rewired(draft: Draft, moves: dict[str, str], keys: tuple[str, ...] = ()) ->
     layers = []
     for layer in draft.layers:
         changed = {key: moves[layer.keys[key]] for key in keys if layer.keys.get(key) in moves}
-        layers.append(replace(layer, sources=moved(layer.sources), keys=layer.keys.updated(Map(changed))))
+        new_keys = layer.keys.updated(Map(changed)) if changed else layer.keys
+        layers.append(replace(layer, sources=moved(layer.sources), keys=new_keys))
     return Draft(layers, dict(zip(draft.aliases, moved(draft.aliases.values()))), moved(draft.outputs))
 
 
-def _insert(draft: Draft, target: str, changes: Map, blocks: Map) -> Draft:
-    given = changes["insert_after"]
-    new = given if isinstance(given, list) else [given]
-    added = expand(new, changes.where("insert_after"), blocks, draft.resolver(), after=target)
-    draft = _rewired(draft, {target: added.outputs[0]})
-    place = next((index + 1 for index, layer in enumerate(draft.layers) if layer.name == target), 0)
-    layers = draft.layers[:place] + added.layers + draft.layers[place:]
-    return Draft(layers, draft.aliases | added.aliases, draft.outputs)
+def _insert(draft: Draft, targets: list[str], changes: Map, blocks: Map, prefixed: bool) -> Draft:
+    """After a glob's matches, each new layer's name starts with that of the layer it follows."""
+    given, where, known = changes["insert_after"], changes.where("insert_after"), draft.resolver()
+    added: dict[str, Draft] = {}
+    for target in targets:
+        scope = f"{target}." * prefixed
+        added[target] = expand(given if isinstance(given, list) else [given], where, blocks, known, target, scope)
+        known |= added[target].resolver()
+    draft = _rewired(draft, {target: new.outputs[0] for target, new in added.items()})
+    layers = [*added.get(INPUT, Draft()).layers]
+    for layer in draft.layers:
+        layers += [layer, *added.get(layer.name, Draft()).layers]
+    aliases = {name: layer for new in (draft, *added.values()) for name, layer in new.aliases.items()}
+    return Draft(layers, aliases, draft.outputs)
 
 
 def _remove(draft: Draft, targets: list[str], where: Position | None) -> Draft:

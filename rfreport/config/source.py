@@ -15,6 +15,7 @@ from rfreport.errors import InputError, Position
 from rfreport.files import read_bytes
 
 _STANDARD_TAG = "tag:yaml.org,2002:"
+TEXT_PER_VALUE = 64
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _GROUPED = re.compile(r"[-+]?\d{1,3}(,\d{3}){1,6}(\.\d+)?\s*[kKMGT%]?")  # between braces, YAML cuts this at each comma
 _LIKELY_CAUSES = {
@@ -83,6 +84,8 @@ def from_python(value: Any, depth: int = 0) -> Any:
 
 def load(path: Path) -> Any:
     content = read_bytes(path, limits.CONFIG_BYTES)
+    if content.count(b",") > limits.YAML_VALUES:  # known without the seconds that parsing them would take
+        raise _too_many_values(Position(str(path), 1))
     loader = yaml.CBaseLoader(content)
     try:
         root = loader.get_single_node()
@@ -90,18 +93,22 @@ def load(path: Path) -> Any:
         raise _syntax_error(error, str(path), content.splitlines()) from None
     except yaml.reader.ReaderError as error:
         raise InputError(f"byte {error.position} is not text ({error.reason}); save the file as UTF-8", path) from None
-    except RecursionError:
-        raise _too_deep(Position(str(path), 1)) from None
     return root and _Converter(str(path)).convert(root, 0)
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, file: str, lines: list[bytes]) -> InputError:
     mark, begun = error.problem_mark or error.context_mark, error.context_mark
+    where = Position(file, mark.line + 1, mark.column + 1) if mark else Position(file)
     context = f" {error.context} that starts on line {begun.line + 1}" if error.context and begun else ""
+    if "nesting" in str(error.problem):
+        return _too_deep(where)
     near = b"\n".join(lines[max(mark.line - 1, 0) : mark.line + 1]) if mark else b""
     remedy = next((remedy for sign, remedy in _LIKELY_CAUSES.items() if sign in near), _ANY_CAUSE)
-    where = Position(file, mark.line + 1, mark.column + 1) if mark else Position(file)
     return InputError(f"not valid YAML: {error.problem}{context}; {remedy}", where)
+
+
+def _too_many_values(where: Position) -> InputError:
+    return InputError(f"holds over {limits.YAML_VALUES:,} values, aliases expanded; use `blocks` for repeats", where)
 
 
 def _too_deep(where: Position) -> InputError:
@@ -125,6 +132,7 @@ class _Converter:
                 f"the tag `{node.tag}` is not supported; remove it, or quote the text", self.position(node)
             )
         if isinstance(node, yaml.ScalarNode):
+            self.values += len(node.value) // TEXT_PER_VALUE
             return None if node.value in _NULLS and not node.style and not (names and node.value) else node.value
         if depth > limits.NESTING:
             raise _too_deep(self.position(node))
@@ -137,8 +145,7 @@ class _Converter:
             )
             self.seen[id(node)] = value, self.values - before
         if self.values > limits.YAML_VALUES:
-            message = f"holds over {limits.YAML_VALUES:,} values once aliases are expanded; use `blocks` for repeats"
-            raise InputError(message, self.position(node))
+            raise _too_many_values(self.position(node))
         return self.seen[id(node)][0]
 
     def sequence(self, node: yaml.Node, depth: int, names: bool) -> Seq:

@@ -118,7 +118,13 @@ def flag(value: Any, where: Position | None, what: str) -> bool:
     return truth
 
 
-def shown(value: Any) -> str:
+def shown(value: Any, longest: int = 60) -> str:
     """A value as the user might have written it, cut short."""
-    text = str(value).replace("'", "")
-    return text if len(text) <= 60 else f"{text[:57]}..."
+    text = value if isinstance(value, str) else str(_plain(value)).replace("'", "")
+    return text if len(text) <= longest else f"{text[: longest - 3]}..."
+
+
+def _plain(value: Any, depth: int = 3) -> Any:
+    if isinstance(value, list):
+        return [_plain(item, depth - 1) for item in value[:8]] if depth else "..."
+    return {key: _plain(value[key], 0) for key in list(value)[:8]} if isinstance(value, dict) else value

@@ -19,6 +19,10 @@ Grid = tuple[Samples, ...]
 Box = tuple[tuple[int, int], ...]
 
 
+class TooIntricateError(Exception):
+    """A footprint needs more grids than the caller has time for."""
+
+
 @dataclass(frozen=True)
 class Footprint:
     grids: tuple[Grid, ...]
@@ -61,13 +65,17 @@ def single(position: Iterable[int]) -> Grid:
     return tuple(Samples(index, 1) for index in position)
 
 
-def reads(nodes: Nodes, layer: str, units: Grid, on: str = INPUT, borders: bool = True) -> Footprint:
-    """What `units` of a layer read of an earlier one."""
+def reads(
+    nodes: Nodes, layer: str, units: Grid, on: str = INPUT, borders: bool = True, most_grids: int | None = None
+) -> Footprint:
+    """What `units` of a layer read of an earlier one. With `most_grids`, it gives up on a longer union."""
     reached = {layer: [units]}
     for node in reversed(nodes.values()):
         if node.layer.name == on:
             break
         if grids := reached.pop(node.layer.name, None):
+            if most_grids and len(grids) > most_grids:
+                raise TooIntricateError
             for source, edge in followed(nodes, node):
                 for grid in grids:
                     read = grid if edge.identity else tuple(read_by(*pair, borders) for pair in zip(grid, edge.maps))

@@ -13,9 +13,9 @@ from rfreport.network.axes import AxisMap, Indices, Slide, Weights
 
 Exact = int | Fraction
 _LONGEST_PERIOD = 4096
-# Past these, a field that varies by position is reported as unknown.
+# Past these, a field is reported as unknown.
 _MOST_TAPS = 2**24
-_LARGEST_EXACT_FLOAT = 2**52
+_LARGEST_EXACT_FLOAT = 2**50
 
 
 class Uniform(Struct, frozen=True):
@@ -114,13 +114,14 @@ def advance(span: Span, through: AxisMap, needed: Needed) -> Span | None:
     """The span of a layer that reads `span` through a map."""
     if isinstance(span, Uniform) and isinstance(through, Slide):
         jump, first = span.jump, -through.before
-        return Uniform(jump * through.stride, span.low + first * jump, span.high + (first + through.extent - 1) * jump)
+        moved = Uniform(jump * through.stride, span.low + first * jump, span.high + (first + through.extent - 1) * jump)
+        return moved if max(moved.jump, abs(moved.low), abs(moved.high)) <= _LARGEST_EXACT_FLOAT else None
     outputs, sources = through.cycle
     step = None if span.jump is None else span.jump * Fraction(sources, outputs)
     period = span.period and outputs * span.period // gcd(sources, span.period)
     fitted = span.fitted or through.fitted
     period, units = _units(period, through.length, fitted, needed)
-    if units.stop - units.start > _MOST_TAPS // through.width or span.rf > _LARGEST_EXACT_FLOAT:
+    if units.stop - units.start > _MOST_TAPS // through.width:
         return None
     indices, weights = through.taps(np.arange(units.start, units.stop))
     low, high = span.at(indices)
@@ -140,7 +141,7 @@ def union(spans: Sequence[Span], length: int, needed: Needed) -> Span | None:
     jumps = {span.jump for span in strided or spans}
     periods = [span.period for span in spans if span.period and span.jump == first.jump]
     period, units = _units(lcm(*periods) if len(periods) == len(spans) else None, length, not strided, needed)
-    if units.stop - units.start > _MOST_TAPS or any(span.rf > _LARGEST_EXACT_FLOAT for span in spans):
+    if units.stop - units.start > _MOST_TAPS:
         return None
     lows, highs = zip(*(span.at(np.arange(units.start, units.stop)) for span in spans))
     jump = jumps.pop() if len(jumps) == 1 else None

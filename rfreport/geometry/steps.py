@@ -4,6 +4,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from rfreport import limits
 from rfreport.network.axes import AxisMap, Whole
 from rfreport.network.base import MisfitError, Op, Shape
 
@@ -39,6 +40,9 @@ def apply(op: Op, inputs: tuple[Shape, ...]) -> Step:
     except MisfitError as misfit:
         return Step(Shape(None, None), misfit=misfit.with_traceback(None))
     shape = Shape(tuple(maps[0].length for maps in by_axis), channels)
+    if max(shape.size or ()) > limits.MAP_LENGTH or (channels or 0) > limits.MAP_CHANNELS:
+        reason = f"is past the limit of {limits.MAP_LENGTH:,} samples on an axis, or has too many channels"
+        return Step(Shape(None, None), misfit=MisfitError("invalid", reason, "Check the scales and repeats before it."))
     edges = tuple(_edge(maps) for maps in zip(*by_axis))
     return Step(shape, edges, op.params(inputs[0], shape), op.macs(inputs[0], shape))
 

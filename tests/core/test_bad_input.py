@@ -24,6 +24,12 @@ ALIAS_BOMB = "x-0: &a0 [a, a, a, a, a, a, a, a, a]\n" + "".join(
 BLOCK_BOMB = "input: 8\nlayers: [{block: b0}]\nblocks:\n  b9: {layers: [{type: relu, when: no}]}\n" + "".join(
     f"  b{n}: {{layers: [{{block: b{n + 1}, repeat: 99}}]}}\n" for n in range(9)
 )
+PARAMETER_BOMB = (
+    "input: 8\nlayers: [{block: b0}]\nblocks:\n  b30: {params: {p: 1}, layers: [{type: conv, kernel: $p}]}\n"
+    + "".join(
+        f"  b{n}: {{params: {{p: 1}}, layers: [{{block: b{n + 1}, with: {{p: [$p, $p, $p]}}}}]}}\n" for n in range(30)
+    )
+)
 CASES = [
     ("", 1, "empty"),
     ("# nothing\n", 1, "no content"),
@@ -91,6 +97,8 @@ CASES = [
     (in_block("{type: conv, kernel: $w * 9 ** 9 ** 9}"), 3, "exponent"),
     (in_block("{type: conv, kernel: \"__import__('os').getpid() + $w\"}"), 3, "cannot compute"),
     (ALIAS_BOMB, None, "aliases"),
+    (PARAMETER_BOMB, None, "expand to"),
+    (one("{type: upsample, scale: 99999}\n  - {type: upsample, scale: 99999}"), 4, "past the limit"),
     (BLOCK_BOMB, None, "layers"),
     ("input: " + "[" * 200_000, 1, "nested"),
     ("input: &a [*a]", 1, "nested"),

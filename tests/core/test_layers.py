@@ -143,9 +143,14 @@ def test_each_output_has_a_headline():
     assert summary[["output", "layer", "rf_w"]].to_numpy().tolist() == [["seg", "seg", 5], ["label", "c", 3]]
 
 
-def test_figures_stay_exact_past_64_bits():
+def test_a_field_too_large_to_be_exact_is_unknown():
     analysis = network(*[{"type": "conv", "kernel": 3, "stride": 2, "pad": 1}] * 70)
-    assert analysis.layers["rf_w"].iloc[-1] == 2**71 - 1
+    assert column(analysis.layers, "rf_w")[49:51] == [2**51 - 1, None]
+
+
+def test_costs_stay_exact_past_64_bits():
+    analysis = network({"type": "conv", "kernel": 1, "channels": 2**31 - 1}, size=100_001, dims=2, channels=2**31 - 1)
+    assert column(analysis.layers, "macs") == [((2**31 - 1) * 100_001) ** 2]
 
 
 @pytest.mark.parametrize(
