@@ -2,11 +2,13 @@
 
 import os
 import sys
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from rfreport.cli.options import paper_option, templates_option
 from rfreport.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,10 +29,8 @@ _FORMS = {"table": ".txt", "csv": ".csv", "json": ".json", "markdown": ".md", "h
     help="Default: by FILE's ending, or table.",
 )
 @click.option("-o", "--output", metavar="FILE", type=click.Path(dir_okay=False, path_type=Path))
-@click.option(
-    "--templates", type=click.Path(exists=True, path_type=Path), help="Your templates, over the shipped ones."
-)
-@click.option("--paper", type=click.Choice(["a4", "letter"], case_sensitive=False), default="a4", show_default=True)
+@templates_option
+@paper_option
 def command(
     paths: tuple[str, ...],
     against: str | None,
@@ -80,12 +80,16 @@ def _text(diff: "Diff", form: str) -> str:
 
 
 def _document(diff: "Diff", form: str, templates: Path | None, paper: str) -> bytes:
-    from rfreport.writers.documents import MissingLibraryError, Style, diff_document
+    from rfreport.writers.documents import FontWarning, MissingLibraryError, Style, diff_document
 
-    try:
-        return diff_document(diff, form, Style(templates, paper))
-    except MissingLibraryError as error:
-        raise InputError(str(error)) from None
+    with warnings.catch_warnings(record=True) as caught:
+        try:
+            content = diff_document(diff, form, Style(templates, paper))
+        except MissingLibraryError as error:
+            raise InputError(str(error)) from None
+    for hint in {str(warning.message) for warning in caught if warning.category is FontWarning}:
+        click.echo(f"hint: {hint}", err=True)
+    return content
 
 
 def _save(output: Path, content: bytes) -> None:

@@ -131,7 +131,7 @@ def _of_entry(written: Map, dims: int, configured: list[tuple[int, ...]]) -> Ite
 def _under_own_keys(written: Map) -> Map:
     renamed = Map(at=written.at)
     for key, value in written.items():
-        word = key.lower() if key.lower() in FIGURES else plain_word(key)  # `MACs` has no hump
+        word = plain_word(key)
         name = ALIASES.get(word, word)
         if name in renamed:
             raise InputError(f"{_SUBJECT}`{name}` is given twice, once as `{key}`; keep one", written.where(key))

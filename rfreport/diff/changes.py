@@ -100,8 +100,7 @@ class Changes(Struct, frozen=True):
     @property
     def changed(self) -> bool:
         listed = (self.causes, self.effects, self.findings, self.sizes_added, self.sizes_removed)
-        moves = (move for total in self.totals for move in total.moves)
-        return any(listed) or any(move.moved and move.known for move in moves)
+        return any(listed) or any(it.only or any(move.surely_moved for move in it.moves) for it in self.totals)
 
     @property
     def counts(self) -> dict[str, int]:

@@ -58,6 +58,12 @@ class Move(NamedTuple):
         return not same(self.before, self.after)
 
     @property
+    def surely_moved(self) -> bool:
+        """Whether it differs on an axis that both sides know."""
+        axes = zip(self.before, self.after) if self.known and isinstance(self.before, tuple) else [self[1:3]]
+        return any(None not in pair and not same(*pair) for pair in axes)
+
+    @property
     def arrow(self) -> str:
         if self.moved:
             return f"{self.spelled(self.before)} → {self.spelled(self.after)}"

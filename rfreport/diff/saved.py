@@ -12,8 +12,10 @@ from typing import Any, cast
 
 import pandas as pd
 
+from rfreport import limits
 from rfreport.config.sizes import parse_size
 from rfreport.config.validate import flag, shown
+from rfreport.config.words import plain_word
 from rfreport.diff.declared import words
 from rfreport.diff.moves import Rounded
 from rfreport.diff.snapshot import Record, Snapshot
@@ -25,12 +27,11 @@ from rfreport.tables.table import Cell, Column, on_axes
 from rfreport.text import by_axis, printable, unguarded
 
 LAYERS_FILE, FINDINGS_FILE, SUMMARY_FILE = "layers.csv", "findings.csv", "summary.csv"
-_LARGEST_FILE = 2**28
 _HEADER = re.compile(r"^(?=.*\binput\b)(?=.*\blayer\b).*$", re.IGNORECASE | re.MULTILINE)
 _OTHER_TABLES = {"convention": "ports", "tensorflow": "conventions", "code": "findings", "network": "summary"}
 _SPACING = re.compile(r"[\s'’]")
 _NUMBER = re.compile(
-    r"[-+]?(?=[.,]?\d)(\d{0,40}|[1-9]\d{0,2}([.,])\d{3}(?:\2\d{3}){0,12})([.,]\d{0,40})?(e[-+]?\d\d?)?"
+    r"(?=[-+]?[.,]?\d)([-+]?(?:\d{0,40}|[1-9]\d{0,2}([.,])\d{3}(?:\2\d{3}){0,12}))([.,]\d{0,40})?(e[-+]?\d\d?)?"
 )
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")  # a thousand, or one and a bit
 
@@ -76,7 +77,7 @@ def _read(path: Path, columns: Iterable[Column], needed: tuple[str, ...]) -> pd.
     kinds = {column.name: column.kind for column in columns}
     cells = _cells(path)
     heading = Position(str(path), int(cells.index[0]))
-    names = [name.strip().lower() for name in cells.iloc[0]]
+    names = [plain_word(name) for name in cells.iloc[0]]
     for marker, table in _OTHER_TABLES.items():
         if marker in names and marker not in kinds and "sources" not in names:
             raise InputError(f"this is a {table} table; give `{LAYERS_FILE}`, or the report's folder", heading)
@@ -111,7 +112,7 @@ def _read(path: Path, columns: Iterable[Column], needed: tuple[str, ...]) -> pd.
 def _cells(path: Path) -> pd.DataFrame:
     """The heading and the rows that are not empty, as text."""
     try:
-        text = read_bytes(path, _LARGEST_FILE).decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+        text = read_bytes(path, limits.CSV_BYTES).decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         raise InputError(f"byte {error.start} is not UTF-8; save the file as `CSV UTF-8`", path) from None
     if not (header := _HEADER.search(text)):
@@ -164,8 +165,10 @@ def _number(text: str, marks: set[str], whole: bool) -> int | float:
 
 
 def _size(text: str, marks: set[str]) -> str:
+    if not text:
+        raise InputError("the cell is empty; give the input size in every row")
     is_length = _NUMBER.fullmatch(_digits(text))
-    return by_axis(parse_size(int(_number(text, marks, whole=True)) if is_length else text or None).lengths.values)
+    return by_axis(parse_size(int(_number(text, marks, whole=True)) if is_length else text).lengths.values)
 
 
 def _in_network_order(rows: pd.DataFrame, path: Path) -> pd.DataFrame:

@@ -16,8 +16,9 @@ def totals(old: Snapshot, new: Snapshot, size: str, pairs: Pairs) -> list[Total]
     stated = [_summary(side, size) for side in (old, new)]
     # A CSV names no outputs, so beside one both sides go by their layers alone.
     complete = all(rows or size not in side.sheets for side, rows in zip((old, new), stated))
+    wired = all("sources" in side.layers for side in (old, new))
     before, after = (
-        _headlines(side.sheets[size], rows, complete) if size in side.sheets else {}
+        _headlines(side.sheets[size], rows, complete, wired) if size in side.sheets else {}
         for side, rows in zip((old, new), stated)
     )
     for side, rows, other in ((old, stated[0], after), (new, stated[1], before)):
@@ -52,9 +53,13 @@ def _sum(sheet: Sheet, cost: str) -> int | None:
     return sum(cells) if all(type(cell) is int for cell in cells) else None
 
 
-def _headlines(sheet: Sheet, summary: list[Record], use_outputs: bool) -> Headlines:
+def _headlines(sheet: Sheet, summary: list[Record], use_outputs: bool, wired: bool) -> Headlines:
     costs: dict[str, Value] = {cost: summary[0][cost] if summary else _sum(sheet, cost) for cost in COSTS}
-    last = {str(row["output"]): str(row["layer"]) for row in summary} if use_outputs and summary else _last_local(sheet)
+    last = (
+        {str(row["output"]): str(row["layer"]) for row in summary}
+        if use_outputs and summary
+        else _last_local(sheet, wired)
+    )
     ones = (1,) * sheet.dims
     at_input = {"out": sheet.lengths, "jump": ones, "rf": ones}
     return {
@@ -63,13 +68,14 @@ def _headlines(sheet: Sheet, summary: list[Record], use_outputs: bool) -> Headli
     }
 
 
-def _last_local(sheet: Sheet) -> dict[str, str]:
+def _last_local(sheet: Sheet, wired: bool) -> dict[str, str]:
     """For each layer that no other reads, its last layer that has a local field or may have one."""
-    graph = declared(sheet, [column for column in COLUMNS if sheet.has(column)])
+    graph = declared(sheet, [column for column in COLUMNS if wired or column != "sources"])
     last = {INPUT: (0, INPUT)}
     for place, (name, layer) in enumerate(graph.items(), 1):
         follows_local = any(last[source][1] == source for source in layer.sources)
-        local = sheet["rf"][name] or (follows_local and not _is_global(layer))
+        pooled = _is_global(layer) if layer.type else sheet["global_context"][name]
+        local = sheet["rf"][name] or (follows_local and not pooled)
         last[name] = (place, name) if local else max(last[source] for source in layer.sources)
     read = {source for layer in graph.values() for source in layer.sources}
     # Without types, a layer with no field may be global or unknown, so the figures stay unknown.
