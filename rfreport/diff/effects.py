@@ -105,7 +105,7 @@ def _phrase(moves: list[Move], layers: int) -> str:
         how = signed[0] if len(set(step)) == 1 else "x".join(signed)
     else:
         how = f"{first.arrow} … {last.arrow}"
-    return f"{first.label} {how}" + f" (in {len(moves):,})" * (len(moves) < layers)
+    return f"{first.label} {how}" + f" ({len(moves):,} of {layers:,})" * (len(moves) < layers)
 
 
 def _cost_phrase(moves: list[Move]) -> str:
