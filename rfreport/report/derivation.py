@@ -1,0 +1,70 @@
+"""The top-down derivation of a field, as lines of arithmetic."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from rfreport.geometry.top_down import Descent, descend
+from rfreport.geometry.trace import Trace
+from rfreport.network.axes import Slide, Spread
+from rfreport.network.graph import AXIS_NAMES
+
+_MOST_STEPS = 36
+
+
+class Step(NamedTuple):
+    layers: str
+    working: str
+    result: int
+
+
+class Derivation(NamedTuple):
+    axes: list[str]  # those that it holds for; empty for all
+    steps: list[Step]
+
+
+def derivations(trace: Trace, layer: str) -> list[Derivation]:
+    alike: dict[tuple[Step, ...], list[str]] = {}
+    names = AXIS_NAMES[trace.network.dims]
+    for axis, name in enumerate(names):
+        if steps := _steps(descend(trace, layer, axis) or ()):
+            alike.setdefault(tuple(steps), []).append(name)
+    return [Derivation([] if len(axes) == len(names) else axes, list(steps)) for steps, axes in alike.items()]
+
+
+def _steps(path: Sequence[Descent]) -> list[Step]:
+    growing = [descent for descent in path if not descent.above == descent.alone == descent.below]
+    steps = [step for descent in growing for step in _worked(descent)]
+    if len(steps) > _MOST_STEPS:
+        steps = [step for _, run in groupby(growing, _repeated) for step in _worked_at_once(list(run))]
+    if (extra := len(steps) - _MOST_STEPS) > 0:
+        first = _MOST_STEPS // 2
+        last = first + extra
+        gap = Step(f"{extra + 1:,} more steps", "…", steps[last].result)
+        steps = [*steps[:first], gap, *steps[last + 1 :]]
+    return steps
+
+
+def _worked(descent: Descent) -> Iterator[Step]:
+    node, through, above, alone, below = descent
+    if isinstance(through, Slide):
+        yield Step(node.name, f"{through.extent} + ({above} − 1) × {through.stride} =", alone)
+    else:
+        yield Step(node.name, f"{above}, {'transposed' if isinstance(through, Spread) else 'resized'}, span", alone)
+    if below != alone:
+        yield Step("", "with the other branches", below)
+
+
+def _repeated(descent: Descent) -> object:
+    """Equal for neighbours that each add the same."""
+    plain = isinstance(descent.through, Slide) and descent.through.stride == 1 and descent.alone == descent.below
+    return descent.alone - descent.above if plain else descent.node.name
+
+
+def _worked_at_once(run: list[Descent]) -> Iterator[Step]:
+    first, last = run[0], run[-1]
+    if len(run) == 1:
+        yield from _worked(first)
+    else:
+        working = f"{first.above} + {len(run)} × {first.alone - first.above} ="
+        yield Step(f"{first.node.name} … {last.node.name}", working, last.below)

@@ -1,0 +1,71 @@
+"""Figures as a report spells them."""
+
+from collections.abc import Iterable, Sequence
+from typing import SupportsFloat
+
+from rfreport.geometry.fields import Field
+from rfreport.network.base import Size
+from rfreport.text import number
+
+UNKNOWN = "–"
+_PREFIXES = ("", "k", "M", "G", "T", "P", "E")
+
+
+def count(value: int | None) -> str:
+    return UNKNOWN if value is None else f"{value:,}"
+
+
+def on_axes(values: Iterable[SupportsFloat | None] | None) -> str:
+    """One figure where the axes agree, else `480x640`. A fraction that does not end within four places gets a `~`."""
+    figures = [_figure(value) for value in values or ()]
+    if set(figures) <= {"?"}:
+        return UNKNOWN
+    return figures[0] if len(set(figures)) == 1 else "x".join(figure.replace(",", "") for figure in figures)
+
+
+def _figure(value: SupportsFloat | None) -> str:
+    if value is None:
+        return "?"
+    if isinstance(value, int):
+        return f"{value:,}" if abs(value) > 9999 else str(value)
+    real = float(value)
+    if real.is_integer():
+        return _figure(int(real))
+    return number(real) if round(real, 4) == real else f"~{real:.2f}" if abs(real) > 1 else f"~{real:.2g}"
+
+
+def rounded(value: float | None) -> str:
+    """Three digits and a prefix: `25.6M`."""
+    if value is None:
+        return UNKNOWN
+    for power, prefix in enumerate(_PREFIXES):
+        if value < 999.5 * 1000**power:
+            return f"{value / 1000**power:.3g}{prefix}"
+    return f"{value:.2e}"
+
+
+def percent(share: float) -> str:
+    """Never 0% or 100% for a share that is only close to them."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.995 <= share < 1:
+        return ">99%"
+    return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:,.0%}"
+
+
+def share_of_input(extents: Sequence[int] | None, size: Size) -> str:
+    shares = [percent(extent / length) for extent, length in zip(extents or (), size)]
+    return shares[0] if len(set(shares)) == 1 else " x ".join(shares) or UNKNOWN
+
+
+def field_text(field: Field | None, upper_bound: bool) -> str:
+    """`427`; `188–204` where it varies by position; `≤427` where it is only an upper bound."""
+    if not field:
+        return UNKNOWN
+    largest, smallest = on_axes(span.rf for span in field), on_axes(span.rf_min for span in field)
+    return f"≤{largest}" if upper_bound else largest if smallest == largest else f"{smallest}–{largest}"
+
+
+def shortened(name: str, longest: int) -> str:
+    """Names differ most at their ends, so the middle gives way."""
+    return name if len(name) <= longest else f"{name[: longest // 3]}…{name[longest // 3 + 1 - longest :]}"

@@ -1,0 +1,82 @@
+"""What goes on page one, so that it never runs over."""
+
+from collections.abc import Sequence
+from math import ceil
+from typing import NamedTuple
+
+from rfreport.diff.changes import Cause, Changes
+from rfreport.report.conventions import Verdict
+from rfreport.report.figures import shortened
+from rfreport.report.headlines import Headline, Remark
+from rfreport.report.listing import cells_wide
+
+# In points. Lines are counted for DejaVu Sans, the widest font that a report may get, on Letter, the shorter page.
+_PAGE, _FIXED, _LINE, _ROW, _HEADING = 700, 215, 12, 14, 30
+_LOWEST_CHART, _HIGHEST_CHART = 120, 215
+_MOST_HEADLINES, _MOST_CAUSES, _MOST_REMARKS = 9, 4, 4
+
+
+class Front(NamedTuple):
+    headlines: list[Headline]
+    causes: list[Cause]
+    verdicts: list[Verdict]
+    remarks: list[Remark]
+    complete: bool  # every finding is here with its hint, so they need no section of their own
+    chart_height: int
+
+
+def plan(
+    words: tuple[str, str],
+    main: str,
+    headlines: list[Headline],
+    changes: Changes | None,
+    verdicts: Sequence[Verdict],
+    remarks: list[Remark],
+) -> Front:
+    """`words` are the title and the description, and `main` the size that leads."""
+    if len(headlines) > _MOST_HEADLINES:
+        headlines = [it for it in headlines if it.output == headlines[0].output][:_MOST_HEADLINES]
+    room = _PAGE - _FIXED - _LOWEST_CHART - 25 * _lines(words[0], 40) - _LINE * _lines(words[1])
+    room -= sum(_ROW + _LINE * bool(it.obstacle) for it in headlines)
+    verdicts = sorted(verdicts, key=lambda verdict: main not in verdict.sizes)
+    room -= _HEADING + _verdict_height(verdicts[0])
+    causes = changes.causes[:_MOST_CAUSES] if changes else []
+    if changes:
+        room -= _HEADING + _LINE * (2 + sum(_lines(f"{it.layer} {shortened(it.text, 120)}", 90) for it in causes))
+
+    in_full = sum(_remark_height(it, hint=True) for it in remarks)
+    complete = _HEADING + in_full <= room and len(remarks) <= _MOST_REMARKS + 1
+    shown = remarks if complete else []
+    room -= _HEADING * bool(remarks) + in_full * complete
+    for remark in () if complete else _one_of_each(remarks)[:_MOST_REMARKS]:
+        if (height := _remark_height(remark, hint=False)) > room:
+            break
+        shown.append(remark)
+        room -= height
+    more = [verdict for verdict in verdicts[1:3] if (room := room - _verdict_height(verdict)) >= 0]
+    room += sum(map(_verdict_height, verdicts[1 + len(more) : 3]))
+    height = min(_LOWEST_CHART + max(room, 0), _HIGHEST_CHART)
+    return Front(headlines, causes, [verdicts[0], *more], shown, complete, height)
+
+
+def _one_of_each(remarks: list[Remark]) -> list[Remark]:
+    """One cause at several sizes is worth one place."""
+    first: dict[tuple[str, str], Remark] = {}
+    for remark in remarks:
+        first.setdefault((remark.finding.code, remark.finding.layer), remark)
+    return list(first.values())
+
+
+def _lines(text: str, width: int = 105) -> int:
+    return ceil(cells_wide(text) / width)
+
+
+def _verdict_height(verdict: Verdict) -> int:
+    return 3 + _LINE * _lines(f"At {', '.join(verdict.sizes)}, the usual TensorFlow port {verdict.sentence}", 100)
+
+
+def _remark_height(remark: Remark, hint: bool) -> int:
+    finding = remark.finding
+    advice = _lines(finding.ignored or finding.hint, 90) if hint else 0
+    heading = _lines(f"{finding.code} {finding.layer} {', '.join(remark.sizes)}", 85)
+    return 6 + _LINE * (heading + _lines(finding.message, 90) + advice)

@@ -1,0 +1,158 @@
+"""The chart of field against depth."""
+
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from math import floor, log10
+from typing import NamedTuple
+
+from rfreport.diff.changes import Changes
+from rfreport.geometry.shapes import Node
+from rfreport.network.graph import AXIS_NAMES
+from rfreport.report import figures
+from rfreport.report.drawing import LABEL_HEIGHT, PAGE_WIDTH, Drawing, label_width, spread
+
+Extents = Sequence[int | None] | None  # one layer's field on each axis
+_TOP, _FOOT = 8, 15
+_MOST_DOTS = 160
+_FARTHEST_INPUT = 3  # times the largest field; an input beyond it would flatten the curve
+
+
+class Curve(NamedTuple):
+    label: str
+    ink: str
+    values: list[int | None]  # one for each layer
+
+    @property
+    def so_far(self) -> list[int]:
+        """The largest field so far, from the input's 1 on: a shortcut beside a block is no step back."""
+        return list(accumulate((value or 1 for value in self.values), max, initial=1))
+
+
+class Span(NamedTuple):
+    """Layers that share a label under the chart."""
+
+    label: str
+    layers: int
+
+
+def curves(label: str, ink: str, fields: Sequence[Extents]) -> list[Curve]:
+    """One curve where the axes agree, else one for each."""
+    dims = max((len(field) for field in fields if field), default=0)
+    axes = [[field[axis] if field else None for field in fields] for axis in range(dims)]
+    alike: dict[tuple[int, ...], Curve] = {}
+    for name, values in zip(AXIS_NAMES.get(dims, ()), axes):
+        key = tuple(Curve("", "", values).so_far)
+        alike[key] = Curve(f"{alike[key].label}, {name[0]}" if key in alike else f"{label} {name[0]}", ink, values)
+    return [curve._replace(label=label) if len(alike) == 1 else curve for curve in alike.values()]
+
+
+def comparison(changes: Changes) -> Drawing | None:
+    """Both field curves of a diff."""
+    points = changes.curves
+    drawn = curves("before", "before", [it.before for it in points])
+    drawn += curves("after", "field", [it.after for it in points])
+    sides = [int(side) for size in changes.sizes[:1] for side in size.split("x") if side.isdecimal()]
+    return chart(drawn, [Span(point.layer, 1) for point in points], sides, 170)
+
+
+def baseline(changes: Changes, rows: Sequence[Sequence[Node]]) -> list[Curve]:
+    """The curves of before, on the rows of now. Layers that are gone count at the next that remains."""
+    places = {point.layer: depth for depth, point in enumerate(changes.curves, 1)}
+    depths = [max(places.get(node.name, 0) for node in row) for row in rows[:-1]] + [len(changes.curves)]
+    found = []
+    for curve in curves("baseline", "before", [point.before for point in changes.curves]):
+        so_far = curve.so_far
+        found.append(curve._replace(values=[so_far[depth] for depth in depths]))
+    return found
+
+
+def chart(drawn: Sequence[Curve], spans: Sequence[Span], sides: Iterable[int], height: float) -> Drawing | None:
+    """`sides` are the lengths of the input to mark. None if no layer has a field."""
+    if not any(any(curve.values) for curve in drawn):
+        return None
+    largest = max(curve.so_far[-1] for curve in drawn)
+    lengths = sorted(set(sides))
+    marked = [side for side in lengths if side <= _FARTHEST_INPUT * largest]
+    most = max(int((height - _TOP - _FOOT) / LABEL_HEIGHT) - len(drawn) - 2, 1)
+    marked = marked[:: -(len(marked) // -most) or 1]
+    ticks = _ticks(max([largest, *marked]))
+    notes = [(it.so_far[-1], f"{it.label} {it.so_far[-1]:,}", it.ink) for it in reversed(drawn)]
+    notes += [(side, f"input {side:,}", "input") for side in marked]
+    if not marked and lengths:
+        notes.append((2 * ticks[-1], f"↑ input {lengths[0]:,}", "input"))
+
+    drawing = Drawing(PAGE_WIDTH, height)
+    left = label_width(_tick_text(ticks[-1])) + 6
+    right = PAGE_WIDTH - max(label_width(text) for _, text, _ in notes) - 12
+    base, ceiling = height - _FOOT, max(ticks[-1], largest, *marked)
+    plot = _Plot(drawing, left, right, base, len(drawn[0].values), ceiling)
+    plot.spans(spans)
+    for tick in ticks:
+        drawing.line("grid" if tick else "axis", (left, plot.y(tick)), (right, plot.y(tick)))
+        drawing.label(left - 4, plot.y(tick), _tick_text(tick), "end")
+    for side in marked:
+        drawing.line("input", (left, plot.y(side)), (right, plot.y(side)))
+    for curve in drawn:
+        plot.curve(curve)
+    notes.sort(key=lambda note: -note[0])
+    wanted = [plot.y(min(value, ceiling)) for value, _, _ in notes]
+    for (value, text, ink), y, placed in zip(notes, wanted, spread(wanted, _TOP - 3, base)):
+        if value <= ceiling:
+            drawing.line("leader", (right + 2, y), (right + 7, placed))
+        drawing.label(right + 9, placed, text, f"start {ink}")
+    return drawing
+
+
+class _Plot(NamedTuple):
+    drawing: Drawing
+    left: float
+    right: float
+    base: float
+    layers: int
+    ceiling: int
+
+    def x(self, depth: float) -> float:
+        return self.left + (self.right - self.left) * depth / self.layers
+
+    def y(self, value: int) -> float:
+        return self.base - (self.base - _TOP) * (value / self.ceiling)
+
+    def spans(self, spans: Sequence[Span]) -> None:
+        """Stages get bands. Labels are left out where they would touch."""
+        banded = any(span.layers > 1 for span in spans)
+        free, done = 0.0, 0
+        for index, span in enumerate(spans):
+            first, last = self.x(done), self.x(done := done + span.layers)
+            if banded and index % 2:
+                self.drawing.box("band", first, _TOP, last, self.base)
+            text = figures.shortened(span.label, 24)
+            middle, half = (first + last) / 2 if banded else last, label_width(text) / 2
+            if free <= middle - half and middle + half <= PAGE_WIDTH:
+                self.drawing.label(middle, self.base + 9, text, "middle depth")
+                if not banded:
+                    self.drawing.line("axis", (middle, self.base), (middle, self.base + 3))
+                free = middle + half + 3
+
+    def curve(self, curve: Curve) -> None:
+        last = max((depth for depth, value in enumerate(curve.values, 1) if value), default=0)
+        values = curve.so_far[: last + 1]
+        corners = [
+            (self.x(depth), self.y(value))
+            for depth, value in enumerate(values)
+            if depth in (0, last) or not values[depth - 1] == value == values[depth + 1]
+        ]
+        self.drawing.line(curve.ink, *corners[: -1 : len(corners) // 600 + 1], corners[-1])
+        if curve.ink == "field" and self.layers <= _MOST_DOTS:
+            for depth, value in enumerate(curve.values, 1):
+                if value:
+                    self.drawing.dot("layer" if value == values[depth] else "branch", self.x(depth), self.y(value))
+
+
+def _ticks(highest: int) -> list[int]:
+    magnitude = 10 ** max(floor(log10(highest)) - 1, 0)
+    step = next(factor * magnitude for factor in (1, 2, 5, 10, 20, 50) if highest <= 6 * factor * magnitude)
+    return list(range(0, highest + 1, step))
+
+
+def _tick_text(tick: int) -> str:
+    return f"{tick:,}" if tick < 10**6 else figures.rounded(tick)

@@ -1,0 +1,76 @@
+"""The headline figures of each output, and the findings, as page one and the index give them."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from rfreport.analysis import Analysis
+from rfreport.checks.finding import Finding
+from rfreport.geometry.trace import Trace
+from rfreport.report import figures
+from rfreport.tables import cells
+
+SEVERITY_ORDER = ("error", "warning", "note", "ignored")
+
+
+class Headline(NamedTuple):
+    size: str
+    output: str
+    layer: str  # the output's last with a local field
+    out: str
+    jump: str
+    field: str
+    share: str
+    params: str
+    macs: str
+    context: bool  # that layer also has global context
+    obstacle: str  # why figures are missing
+
+
+class Remark(NamedTuple):
+    """One finding, and the sizes at which it reads the same."""
+
+    finding: Finding
+    sizes: list[str]
+
+
+def headlines(trace: Trace) -> list[Headline]:
+    found = []
+    for output, node, field in trace.headlines:
+        blocked = next((it for it in (node, trace.nodes[output], *trace.misfits) if it.blocked_by), None)
+        fault = "is not understood" if blocked and trace.is_unknown(blocked) else "does not fit"
+        found.append(
+            Headline(
+                trace.label,
+                output,
+                node.name,
+                figures.on_axes(node.size),
+                figures.on_axes(field and cells.jumps(field)),
+                figures.field_text(field, node.name in trace.upper_bounds),
+                figures.share_of_input(field and [span.rf for span in field], trace.size),
+                figures.count(trace.params),
+                figures.count(trace.macs),
+                bool(node.global_context),
+                f"{blocked.blocked_by} {fault}" if blocked else "",
+            )
+        )
+    return found
+
+
+def main_analysis(analyses: Sequence[Analysis]) -> Analysis:
+    """The first size at which every layer fits; else that at which the most do."""
+    return min(analyses, key=lambda analysis: sum(not node.size for node in analysis.trace.layers))
+
+
+def remarks(analyses: Iterable[Analysis]) -> list[Remark]:
+    """The gravest first."""
+    found: dict[tuple[str | None, ...], Remark] = {}
+    for analysis in analyses:
+        for it in analysis.review:
+            remark = found.setdefault((it.code, it.layer, it.message, it.hint, it.ignored), Remark(it, []))
+            remark.sizes.append(analysis.trace.label)
+    return sorted(found.values(), key=lambda remark: SEVERITY_ORDER.index(remark.finding.severity))
+
+
+def tally(found: Sequence[Remark]) -> dict[str, int]:
+    counts = {name: sum(remark.finding.severity == name for remark in found) for name in SEVERITY_ORDER}
+    return {name: count for name, count in counts.items() if count}

@@ -1,0 +1,86 @@
+"""All the networks side by side."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from rfreport.analysis import Study
+from rfreport.report import figures, headlines
+from rfreport.report.conventions import USUAL
+from rfreport.report.drawing import PAGE_WIDTH
+from rfreport.report.listing import Listing
+
+_HEADS = ("Network", "Input", "Output", "Jump", "Field ", "Of input", "Params", "MACs", "TF port", "Findings")
+_PORT_WORDS = {"shifted": "shifts", "resized": "resizes", "fails": "fails"}
+_MOST_CELLED_ROWS = 100  # a longer PDF is set as a listing
+_STRIP = 25
+
+
+class Size(msgspec.Struct):
+    headlines: list[headlines.Headline]
+    params: int | None
+    macs: int | None
+    port: str
+
+
+class Entry(msgspec.Struct):
+    name: str
+    title: str
+    sizes: list[Size]
+    tally: dict[str, int]
+
+    @property
+    def rows(self) -> int:
+        return sum(len(size.headlines) for size in self.sizes)
+
+
+def entry(study: Study) -> dict[str, Any]:
+    sizes = []
+    for analysis in study.analyses:
+        trace, port = analysis.trace, analysis.subject.port(USUAL)
+        # A layer that fails as declared too says nothing of the port.
+        verdicts = {it.verdict for name, it in port.outcomes.items() if it.node.size or trace.nodes[name].size}
+        gravest = next((word for verdict, word in reversed(_PORT_WORDS.items()) if verdict in verdicts), None)
+        said = gravest or ("matches" if port.matches else figures.UNKNOWN)
+        sizes.append(Size(headlines.headlines(trace), trace.params, trace.macs, said))
+    tally = headlines.tally(headlines.remarks(study.analyses))
+    plain: dict[str, Any] = msgspec.to_builtins(Entry(study.design.name, study.design.title, sizes, tally))
+    return plain
+
+
+class Index:
+    def __init__(self, entries: Sequence[dict[str, Any]], failures: dict[str, str]) -> None:
+        self.entries = sorted(msgspec.convert(entries, list[Entry]), key=lambda it: it.name)
+        self.failures = sorted(failures.items())
+        self.long = sum(it.rows for it in self.entries) > _MOST_CELLED_ROWS
+        sizes = [size for it in self.entries for size in it.sizes]
+        self._largest = {cost: max((getattr(it, cost) or 1 for it in sizes), default=1) for cost in ("params", "macs")}
+
+    def bar(self, size: Size, cost: str) -> float:
+        """In percent of the largest."""
+        return float(round(100 * (getattr(size, cost) or 0) / self._largest[cost], 1))
+
+    @cached_property
+    def _rows(self) -> list[list[str]]:
+        rows = []
+        for network in self.entries:
+            said = " ".join(f"{count}{name[0].upper()}" for name, count in network.tally.items())
+            for size in network.sizes:
+                costs = figures.rounded(size.params), figures.rounded(size.macs)
+                for it in size.headlines:
+                    name = network.name + f" › {it.output}" * (len(size.headlines) > 1)  # noqa: RUF001
+                    field = it.field + ("*" if it.context else " ")
+                    rows.append([name, it.size, it.out, it.jump, field, it.share, *costs, size.port, said])
+                    said = ""
+        return rows
+
+    @cached_property
+    def listing(self) -> Listing:
+        return Listing(_HEADS, self._rows, PAGE_WIDTH)
+
+    @property
+    def strips(self) -> list[str]:
+        lines = ["\n".join(self.listing.lines(row)) for row in self._rows]
+        return ["\n".join(lines[start : start + _STRIP]) for start in range(0, len(lines), _STRIP)]

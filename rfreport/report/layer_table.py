@@ -1,0 +1,190 @@
+"""The layer table at one size: its cells, and the same cut into strips for a PDF."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import groupby
+from typing import NamedTuple
+
+from rfreport.geometry.shapes import Node
+from rfreport.geometry.trace import Trace
+from rfreport.network.axes import Windowed
+from rfreport.network.ops import Dense
+from rfreport.network.resizing import Pad
+from rfreport.network.windows import Window
+from rfreport.report import figures, lanes
+from rfreport.report.drawing import PAGE_WIDTH, Drawing
+from rfreport.report.listing import Listing
+from rfreport.report.outline import Row, Stage
+from rfreport.tables import cells
+
+HEADS = ("Layer", "Operation", "Chan.", "Output", "Jump", "Field ", "Start", "Params", "MACs")
+LINE, HEADING = 10.5, 18  # heights in points; the stylesheet reads them from here
+_SHORT_WORDS = {"batchnorm": "bn", "instancenorm": "in", "groupnorm": "gn", "layernorm": "ln"}
+_ATTACHED = re.compile(r"(?:^| )(norm|activation)=(?!none\b)(\w+)")
+_SHAPING = re.compile(r"(?:^| )(?:mode|scale)=([a-z0-9_./]+)(?= |$)")
+
+
+class Cells(NamedTuple):
+    name: str
+    operation: str
+    channels: str
+    output: str
+    jump: str
+    field: str  # ends in `*` with global context, else in a space
+    start: str
+    params: str
+    macs: str
+
+
+class Line(NamedTuple):
+    row: Row
+    cells: Cells
+    junction: lanes.Junction
+    dot: str  # the ink of its dot in the lanes
+    mark: str  # `error`, `warning`, `edited` or empty
+
+
+class Strip(NamedTuple):
+    """Lines that stay on one page."""
+
+    stage: Stage | None  # where one begins
+    text: str
+    drawing: Drawing
+    rows: list[Row]
+
+
+class LayerTable:
+    def __init__(self, trace: Trace, rows: list[Row], stages: list[Stage], marks: Mapping[str, str]) -> None:
+        self._trace = trace
+        junctions = lanes.junctions(rows)
+        self.lanes_width = lanes.width(junctions)
+        lines = {
+            row: Line(row, _cells(trace, row), junction, _dot(row.node), _mark(row, marks))
+            for row, junction in zip(rows, junctions)
+        }
+        self.lines = list(lines.values())
+        # A short list of layers needs no headings.
+        headed = len(stages) > 1 and (len(rows) > 20 or any(stage.name for stage in stages))
+        self.groups: list[tuple[Stage | None, list[Line]]] = (
+            [(stage, [lines[row] for row in stage.rows]) for stage in stages] if headed else [(None, self.lines)]
+        )
+        self._pictures: dict[tuple[lanes.Junction, str], Drawing] = {}
+
+    def lanes_of(self, line: Line, heading: bool = False) -> Drawing:
+        """One row's part of the graph; with `heading`, the part beside a heading above that row."""
+        key = line.junction, "" if heading else line.dot
+        if key not in self._pictures:
+            drawing = self._pictures[key] = Drawing(self.lanes_width, 20)
+            if heading:
+                lanes.draw_past(drawing, line.junction, 0, 20)
+            else:
+                lanes.draw(drawing, line.junction, line.dot, 0, 20, 20)
+        return self._pictures[key]
+
+    def cells_of(self, node: Node) -> Cells:
+        return _cells(self._trace, Row([node], []))
+
+    def shortest(self, line: Line) -> str:
+        name = line.row.node.name
+        field = self._trace.fields.get(name) and self._trace.shortest_fields.get(name)
+        return figures.on_axes(cells.extents(field)) if field else figures.UNKNOWN * line.row.node.local
+
+    @cached_property
+    def listing(self) -> Listing:
+        return Listing(HEADS, [line.cells for line in self.lines], PAGE_WIDTH - self.lanes_width)
+
+    def strips(self) -> Iterator[Strip]:
+        # Short strips fill pages better, and long ones are faster.
+        most = 9 if len(self.lines) < 150 else 30
+        for stage, lines in self.groups:
+            pending: list[list[Line]] = []
+            for _, group in groupby(lines, lambda line: line.row.block):
+                block = list(group)
+                for start in range(0, len(block), most):
+                    part = block[start : start + most]
+                    if pending and sum(map(len, pending)) + len(part) > most:
+                        yield self._strip(stage, pending)
+                        stage, pending = None, []
+                    pending.append(part)
+            yield self._strip(stage, pending)
+
+    def _strip(self, stage: Stage | None, blocks: Sequence[list[Line]]) -> Strip:
+        lines = [line for block in blocks for line in block]
+        texts = [self.listing.lines(line.cells) for line in lines]
+        top = HEADING if stage else 0.0
+        drawing = Drawing(PAGE_WIDTH, top + LINE * sum(map(len, texts)))
+        field = self.listing.heads[Cells._fields.index("field")]
+        left = self.lanes_width + field.left
+        drawing.box("band", left - 3, top, left + field.width + 1, drawing.height)
+        if stage:
+            lanes.draw_past(drawing, lines[0].junction, 0, top)
+        for line, text in zip(lines, texts):
+            bottom = top + LINE * len(text)
+            if line.mark:
+                drawing.box(f"row-{line.mark}", self.lanes_width - 1, top, PAGE_WIDTH, bottom)
+                drawing.box(f"flag-{line.mark}", PAGE_WIDTH - 1.5, top + 1, PAGE_WIDTH, bottom - 1)
+            if line.row in self._block_starts or (stage and line is lines[0]):
+                drawing.line("grid", (self.lanes_width, top + 0.2), (PAGE_WIDTH, top + 0.2))
+            lanes.draw(drawing, line.junction, line.dot, top, LINE, bottom)
+            top = bottom
+        return Strip(stage, "\n".join(each for text in texts for each in text), drawing, [it.row for it in lines])
+
+    @cached_property
+    def _block_starts(self) -> set[Row]:
+        rows = [line.row for line in self.lines]
+        return {row for before, row in zip(rows, rows[1:]) if row.block != before.block}  # noqa: RUF007
+
+    def starts_block(self, line: Line) -> bool:
+        return line.row in self._block_starts
+
+
+def _mark(row: Row, marks: Mapping[str, str]) -> str:
+    found = {marks.get(node.name) for node in row.nodes}
+    return next((mark for mark in ("error", "warning", "edited") if mark in found), "")
+
+
+def _dot(node: Node) -> str:
+    op = node.layer.op
+    return "weighted" if isinstance(op, Dense) or (isinstance(op, Window) and "conv" in op.kind) else "plain"
+
+
+def _cells(trace: Trace, row: Row) -> Cells:
+    node = row.node
+    field = trace.fields.get(node.name)
+    output = figures.on_axes(node.size)
+    if node.step.misfit:
+        output = "unknown" if trace.is_unknown(node) else "fails"
+    extent, jump, start = "global " if node.global_context else " ", "", ""
+    if node.local or not node.size:
+        context = any(member.global_context for member in row.nodes)
+        extent = figures.field_text(field, node.name in trace.upper_bounds) + ("*" if context else " ")
+        jump, start = figures.on_axes(field and cells.jumps(field)), figures.on_axes(field and cells.starts(field))
+    costs = ("" if cost == 0 else figures.count(cost) for cost in (row.params, row.macs))
+    return Cells(node.name, _operation(row), figures.on_axes([node.channels]), output, jump, extent, start, *costs)
+
+
+def _operation(row: Row) -> str:
+    words = [row.node.layer.type, *window_words(row.node), *_SHAPING.findall(row.node.layer.options)]
+    for node in row.nodes:
+        attached = [word for _, word in sorted(_ATTACHED.findall(node.layer.options), reverse=True)]
+        words += [f"+{_SHORT_WORDS.get(word, word)}" for word in [node.layer.type] * (node is not row.node) + attached]
+    return " ".join(words)
+
+
+def window_words(node: Node) -> list[str]:
+    """`k3 s2 d2 p1 g32`, without what is 1 or 0 anyway. Padding is as resolved at this size."""
+    op, words = node.layer.op, []
+    if isinstance(op, Window):
+        words = [f"k{figures.on_axes(op.kernel)}"]
+        steps = {"s": op.stride, "d": op.dilation}
+        words += [letter + figures.on_axes(values) for letter, values in steps.items() if set(values) != {1}]
+    if isinstance(op, Window | Pad) and node.step.edges:
+        sign = -1 if isinstance(op, Pad) and op.crops else 1
+        pairs = [(sign * it.before, sign * it.after) for it in node.step.edges[0].maps if isinstance(it, Windowed)]
+        amounts = [str(before) if before == after else f"({before},{after})" for before, after in pairs]
+        if set(amounts) - {"0"}:
+            words.append("p" * isinstance(op, Window) + (amounts[0] if len(set(amounts)) == 1 else "x".join(amounts)))
+    if isinstance(op, Window) and op.groups != 1:
+        words.append("dw" if op.groups == "depthwise" else f"g{op.groups}")
+    return words

@@ -1,0 +1,69 @@
+"""A long table as lines of fixed-pitch text, which a PDF lays out ten times as fast as cells."""
+
+from collections.abc import Iterator, Sequence
+from textwrap import wrap
+from typing import NamedTuple
+
+_PITCH = 0.603  # of the font size, in DejaVu Sans Mono and its likes
+_LARGEST_FONT, _SMALLEST_FONT = 7.2, 6.2
+_GAP, _WIDEST_GAP = 2, 5
+_NARROWEST_TEXT, _WIDEST_TEXT = 14, 36
+
+
+class Head(NamedTuple):
+    text: str
+    left: float  # in points
+    width: float
+    flush_right: bool
+
+
+def cells_wide(text: str) -> int:
+    """Past the European alphabets, a character may come from another font, and is given two cells."""
+    return len(text) if text.isascii() else sum(1 + (ord(char) > 0x52F) for char in text)
+
+
+class Listing:
+    """Each row is a name, a phrase, and then figures. Only the name may hold a user's text.
+
+    A tab follows the name, so that its font cannot move the figures. A long name gets a line to itself.
+    """
+
+    def __init__(self, heads: Sequence[str], rows: Sequence[Sequence[str]], room: float) -> None:
+        _, phrases, *figures = (max(map(len, column)) for column in zip(heads, *rows))
+        names = [len(heads[0]), *(cells_wide(row[0]) for row in rows)]
+        fixed = sum(figures) + _GAP * (len(heads) - 1) + 1
+        for_text = max(int(room / _PITCH / _SMALLEST_FONT) - fixed, 2 * _NARROWEST_TEXT)
+        phrase = min(phrases, _WIDEST_TEXT, max(for_text - max(names), for_text // 2))
+        name = max(length for length in names if length <= for_text - phrase)
+        needed = name + phrase + fixed
+        self.font_size = int(100 * min(_LARGEST_FONT, room / _PITCH / needed)) / 100
+        self._cell = self.font_size * _PITCH
+        self._cells = int(room / self._cell) - 1
+        spare = max(self._cells + 1 - needed, 0)
+        self._gap = min(_GAP + spare // (len(heads) - 1), _WIDEST_GAP)
+        spare -= (self._gap - _GAP) * (len(heads) - 1)
+        self._widths = [name + spare // 2, phrase + spare - spare // 2, *figures]
+        self.tab = self._widths[0] + self._gap
+        self.heads = list(self._heads(heads))
+
+    def _heads(self, heads: Sequence[str]) -> Iterator[Head]:
+        left = 0
+        for index, (text, width) in enumerate(zip(heads, self._widths)):
+            yield Head(text, round(left * self._cell, 1), round(width * self._cell, 1), index > 1)
+            left += width + self._gap
+
+    def lines(self, row: Sequence[str]) -> list[str]:
+        name, phrase, *figures = row
+        name_width, phrase_width, *widths = self._widths
+        own_lines = list(self._broken(name)) if cells_wide(name) > name_width else []
+        first, *rest = wrap(phrase, phrase_width) if len(phrase) > phrase_width else [phrase]
+        cells = (" " * self._gap).join([first.ljust(phrase_width), *map(str.rjust, figures, widths)])
+        return [*own_lines, f"{'' if own_lines else name}\t{cells.rstrip()}", *(f"\t{more}" for more in rest)]
+
+    def _broken(self, name: str) -> Iterator[str]:
+        start, used = 0, 0
+        for index, char in enumerate(name):
+            if (used := used + cells_wide(char)) > self._cells:
+                yield name[start:index]
+                start, used = index, cells_wide(char)
+        yield name[start:]

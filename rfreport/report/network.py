@@ -1,0 +1,198 @@
+"""One network's report. Each part is worked out when a template first asks for it."""
+
+import re
+from functools import cached_property
+from typing import Any
+
+from rfreport.analysis import Analysis, Study
+from rfreport.diff.changes import Changes
+from rfreport.network.graph import AXIS_NAMES
+from rfreport.report import conventions, figures, front, growth, headlines, outline
+from rfreport.report.costs import Cost, costs
+from rfreport.report.derivation import Derivation, derivations
+from rfreport.report.drawing import Drawing
+from rfreport.report.explorer import explorer_data
+from rfreport.report.layer_table import LayerTable
+from rfreport.report.pictures import Pictures, pictures
+from rfreport.tables import advice
+
+_UNSAFE_IN_ANCHOR = re.compile(r"[^A-Za-z0-9_./-]")
+_FEW_ROWS = 6
+_MOST_OUTPUTS = 3  # that get a derivation or tiling advice of their own
+
+
+class Report:
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.design = study.design
+        self.description = self.design.document.description or ""
+        self.ruler = advice.Ruler.of(self.design.input, self.design.dims)
+        self.axis_names = AXIS_NAMES[self.design.dims]
+        self.noun = {1: "sample", 2: "pixel", 3: "voxel"}[self.design.dims]
+        self.panes = [Pane(self, analysis) for analysis in study.analyses]
+        self.main = self.panes[study.analyses.index(headlines.main_analysis(study.analyses))]
+        self.headlines = [headline for pane in self.panes for headline in pane.headlines]
+        self.remarks = headlines.remarks(study.analyses)
+        self.tally = headlines.tally(self.remarks)
+        self.changes: Changes | None = study.changes
+        self.short = len(self.main.rows) <= _FEW_ROWS  # its sections follow on from page one
+
+    def pane(self, sizes: list[str]) -> "Pane":
+        """The leading size if it is among them, else the first of them."""
+        return self.main if self.main.label in sizes else next(pane for pane in self.panes if pane.label in sizes)
+
+    @cached_property
+    def verdicts(self) -> list[conventions.Verdict]:
+        return conventions.verdicts(analysis.subject.ports for analysis in self.study.analyses)
+
+    @cached_property
+    def front(self) -> front.Front:
+        usual = conventions.verdicts((it.subject.ports for it in self.study.analyses), [conventions.USUAL])
+        words = self.design.title, self.description
+        plan = front.plan(words, self.main.label, self.headlines, self.changes, usual, self.remarks)
+        return plan._replace(chart_height=min(plan.chart_height, 125)) if self.short else plan
+
+    @cached_property
+    def size_advice(self) -> list[advice.Line]:
+        rules = self.main.analysis.subject.size_rules
+        sizes = [] if rules.unknown else [advice.size_line(rules, pane.trace.size) for pane in self.panes]
+        return advice.rule_lines(rules) + sizes
+
+    @property
+    def marks(self) -> list[str]:
+        """The kinds of mark that some row has."""
+        return sorted({line.mark for pane in self.panes for line in pane.table.lines} - {""})
+
+    @property
+    def explorer(self) -> dict[str, Any]:
+        return {pane.label: explorer_data(pane.trace) for pane in self.panes}
+
+
+class Pane:
+    """The report at one input size."""
+
+    def __init__(self, report: Report, analysis: Analysis) -> None:
+        self._report = report
+        self.analysis = analysis
+        self.trace = analysis.trace
+        self.label = self.trace.label
+        self.headlines = headlines.headlines(self.trace)
+        self.rows = outline.fold(self.trace)
+        self.stages = outline.stages(self.trace, self.rows)
+        self._hosts = {node.name: row.node.name for row in self.rows for node in row.nodes}
+
+    def anchor(self, layer: str) -> str | None:
+        """The id of the row that holds a layer: `224x224:conv1`."""
+        host = self._hosts.get(layer)
+        return host and f"{self.label}:{_UNSAFE_IN_ANCHOR.sub(lambda match: f'~{ord(match[0]):x}~', host)}"
+
+    @property
+    def field_in_words(self) -> str:
+        """The first output's field in ms or mm, if the config allows; else its share of the input."""
+        field, ruler = self.trace.headlines[0].field, self._report.ruler
+        if field and ruler.unit:
+            return ruler.length([span.rf for span in field]).partition("(")[2].removesuffix(")")
+        return f"{self.headlines[0].share} of the input"
+
+    @cached_property
+    def were(self) -> dict[str, str]:
+        """The baseline's headline figures, where they differ."""
+        changes, output = self._report.changes, self.headlines[0].output
+        totals = [it for it in (changes.totals if changes else ()) if it.size == self.label and not it.only]
+        moves = [move for total in totals if len(totals) == 1 or total.output == output for move in total.moves]
+        return {
+            move.figure: figures.on_axes(move.before)
+            if isinstance(move.before, tuple)
+            else figures.rounded(move.before)
+            for move in moves
+            if move.moved and move.before is not None
+        }
+
+    @cached_property
+    def linked(self) -> set[str]:
+        """The rows that findings lead to."""
+        return {self._hosts[finding.layer] for finding in self.analysis.review if finding.layer in self._hosts}
+
+    @cached_property
+    def marks(self) -> dict[str, str]:
+        changes = self._report.changes
+        marks = {cause.layer: "edited" for cause in (changes.causes if changes else ()) if cause.kind != "removed"}
+        for severity in ("warning", "error"):
+            marks |= {finding.layer: severity for finding in self.analysis.review if finding.severity == severity}
+        return marks
+
+    @cached_property
+    def table(self) -> LayerTable:
+        return LayerTable(self.trace, self.rows, self.stages, self.marks)
+
+    @cached_property
+    def costs(self) -> list[Cost]:
+        return costs(self.stages)
+
+    @cached_property
+    def pictures(self) -> Pictures | None:
+        return pictures(self.trace, self.stages, self.analysis.subject.effective_fields)
+
+    @cached_property
+    def derivations(self) -> list[tuple[str, Derivation]]:
+        """For each output's last local layer; where those have no field, for the last layer that has."""
+        fields = self.trace.fields
+        layers = [node.name for _, node, field in self.trace.headlines if field]
+        layers = layers or [node.name for node in self.trace.layers if fields.get(node.name)][-1:]
+        distinct = list(dict.fromkeys(layers))[-_MOST_OUTPUTS:]
+        return [(layer, derivation) for layer in distinct for derivation in derivations(self.trace, layer)]
+
+    @cached_property
+    def differences(self) -> list[conventions.Difference]:
+        return conventions.differences(self.trace)
+
+    @cached_property
+    def windows(self) -> conventions.Windows | None:
+        return conventions.windows(self.differences)
+
+    @cached_property
+    def tiling(self) -> list[tuple[list[str], list[advice.Line]]]:
+        """Each distinct advice, with the outputs that it holds for."""
+        subject, ruler = self.analysis.subject, self._report.ruler
+        lines = {it.output: advice.tiling_lines(it, ruler) for it in subject.tilings}
+        for streaming in subject.streamings:
+            lines[streaming.output] = advice.streaming_lines(streaming, ruler) + lines[streaming.output]
+        alike: dict[tuple[advice.Line, ...], list[str]] = {}
+        for output, said in lines.items():
+            alike.setdefault(tuple(said), []).append(output)
+        return [(outputs, list(said)) for said, outputs in alike.items()]
+
+    def chart(self, every_size: bool) -> Drawing | None:
+        """With `every_size`, it also marks the other inputs, where the fields are the same there."""
+        report, shown = self._report, self._charted
+        drawn = []
+        fields = self._extents(shortest=False)
+        own = growth.curves("field" if any(it.field for it in self.trace.headlines) else "so far", "field", fields)
+        shortest = growth.curves("shortest path", "shortest", self._extents(shortest=True))
+        if len(own) == len(shortest) == 1 and shortest[0].so_far[-1] != own[0].so_far[-1]:
+            drawn += shortest
+        if self.has_baseline_curve:
+            assert report.changes
+            drawn += growth.baseline(report.changes, [row.nodes for row in shown])
+        panes = [pane for pane in report.panes if every_size and pane._extents(shortest=False) == fields] or [self]
+        spans = [growth.Span(row.node.name, 1) for row in shown]
+        if self.table.groups[0][0]:
+            kept = set(shown)
+            spans = [growth.Span(it.label, count) for it in self.stages if (count := len(kept.intersection(it.rows)))]
+        sides = [side for pane in panes for side in pane.trace.size]
+        return growth.chart(drawn + own, spans, sides, report.front.chart_height)
+
+    @property
+    def has_baseline_curve(self) -> bool:
+        changes = self._report.changes
+        return bool(changes and changes.changed and changes.sizes[:1] == [self.label])
+
+    @cached_property
+    def _charted(self) -> list[outline.Row]:
+        """The rows up to the last with a field."""
+        last = max((index for index, row in enumerate(self.rows) if self.trace.fields.get(row.node.name)), default=-1)
+        return self.rows[: last + 1]
+
+    def _extents(self, shortest: bool) -> list[growth.Extents]:
+        fields = self.trace.shortest_fields if shortest else self.trace.fields
+        return [(field := fields.get(row.node.name)) and [span.rf for span in field] for row in self._charted]

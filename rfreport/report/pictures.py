@@ -1,0 +1,218 @@
+"""The field drawn to scale over the input, at the main stages. In 3-D, the plane of height and width."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from io import BytesIO
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from rfreport.geometry.effective import EffectiveField, effective_field
+from rfreport.geometry.footprint import Box, Footprint, reads, single
+from rfreport.geometry.samples import Samples
+from rfreport.geometry.shapes import Node
+from rfreport.geometry.trace import Headline, Trace
+from rfreport.network.base import Size
+from rfreport.report.drawing import Drawing, Picture
+from rfreport.report.outline import Stage
+
+Area = tuple[tuple[float, float], ...]  # the start and end on each axis, in pixels
+_WIDTH, _HEIGHT, _STRIP = 118, 98, 16
+_MOST_STAGES = 4
+_SMALLEST_SHARE = 1 / 10  # a smaller field would be a speck, so a part of the input is shown
+_MOST_TILES = 400  # boxes with which one footprint's holes are drawn
+_MANY_LAYERS = 400  # with more, only the last stage gets an effective field
+_HEAT = [(0, (240, 245, 251)), (0.25, (176, 205, 234)), (0.6, (58, 124, 192)), (1, (12, 44, 92))]
+
+
+class Look(NamedTuple):
+    """One unit."""
+
+    unit: Size
+    box: Box
+    holes: str  # `49 of 169` where it has any
+    drawing: Drawing
+
+
+class Sample(NamedTuple):
+    node: Node
+    central: Look
+    corner: Look
+    effective: EffectiveField | None
+    heat: Drawing | None
+
+
+class Pictures(NamedTuple):
+    samples: list[Sample]
+    detail: bool  # only a part of the input is shown
+    cut: bool  # some field reaches past its frame
+
+
+def pictures(trace: Trace, stages: Sequence[Stage], known: Sequence[EffectiveField]) -> Pictures | None:
+    nodes = _chosen(trace, stages)
+    if not nodes:
+        return None
+    units = [
+        [tuple(length // 2 for length in node.size or ()) for node in nodes],
+        [(0,) * len(trace.size)] * len(nodes),
+    ]
+    areas = [[_nominal(trace, node, unit) for node, unit in zip(nodes, column)] for column in units]
+    whole: Area = tuple((0, length) for length in trace.size[-2:])
+    widest = np.max([[trace_span.rf for trace_span in trace.fields[node.name] or ()][-2:] for node in nodes], axis=0)
+    detail = all(widest < _SMALLEST_SHARE * np.array(trace.size[-2:]))
+    views = [_view([area for area in column if area], whole, detail) for column in areas]
+    scale = min(room / (end - start) for view in views for room, (start, end) in zip((_WIDTH, _HEIGHT), view[::-1]))
+    samples = []
+    for index, node in enumerate(nodes):
+        central, corner = (
+            _look(trace, node, column[index], nominal[index], _Frame(view, scale))
+            for column, nominal, view in zip(units, areas, views)
+        )
+        effective = next((each for each in known if each.layer == node.name), None)
+        if not effective and (len(trace.layers) <= _MANY_LAYERS or node is nodes[-1]):
+            effective = effective_field(trace, Headline(node.name, node, trace.fields[node.name]))
+        samples.append(
+            Sample(node, central, corner, effective, _heat(effective) if effective and effective.heat else None)
+        )
+    cut = any(_Frame(view, scale).clip(area) != area for view, column in zip(views, areas) for area in column if area)
+    return Pictures(samples, detail, cut)
+
+
+def _chosen(trace: Trace, stages: Sequence[Stage]) -> list[Node]:
+    """The outputs' last local layers, and ends of stages with other fields, spread over the depth."""
+    ends = [next((row.node for row in stage.rows[::-1] if trace.fields.get(row.node.name)), None) for stage in stages]
+    last = {node.name: node for _, node, field in trace.headlines[-_MOST_STAGES:] if field and node.layer.sources}
+    by_field = {
+        tuple(span.rf for span in trace.fields[node.name] or ()): node for node in [*filter(None, ends), *last.values()]
+    }
+    others = [node for node in by_field.values() if node.name not in last]
+    room = min(_MOST_STAGES - len(last), len(others), len(trace.layers) // 5 + (not last))
+    names = {*last, *(others[len(others) * (place + 1) // room - 1].name for place in range(room))}
+    return [node for node in trace.layers if node.name in names]
+
+
+def _nominal(trace: Trace, node: Node, unit: Size) -> Area | None:
+    ends = [span.at(np.array([index])) for span, index in zip(trace.fields[node.name] or (), unit)]
+    area = tuple((float(low[0]), float(high[0]) + 1) for low, high in ends)
+    return area[-2:] if all(start < end for start, end in area) else None
+
+
+def _view(areas: Sequence[Area], whole: Area, detail: bool) -> Area:
+    view = []
+    for (_, length), *spans in zip(whole, *areas):
+        start, end = min((span[0] for span in spans), default=0), max((span[1] for span in spans), default=length)
+        if detail:
+            margin = (end - start) // 2 + 1
+            view.append((max(start - margin, min(start, 0)), min(end + margin, max(end, length))))
+        else:
+            view.append((max(min(start, 0), -1.25 * length), min(max(end, length), 2.25 * length)))
+    return tuple(view)
+
+
+class _Frame(NamedTuple):
+    view: Area
+    scale: float
+
+    def blank(self) -> Drawing:
+        *_, right, bottom = self.corners(self.view)
+        return Drawing(_WIDTH + 2, round(max(bottom + 1, min(right, 4)), 1))
+
+    def clip(self, area: Area) -> Area:
+        return tuple(
+            (min(max(start, low), high), max(min(end, high), low)) for (start, end), (low, high) in zip(area, self.view)
+        )
+
+    def corners(self, area: Area, least: float = 0) -> tuple[float, float, float, float]:
+        """Left, top, right and bottom; a signal is drawn as a strip."""
+        sides = [
+            (1 + (start - low) * self.scale, 1 + max((end - low) * self.scale, (start - low) * self.scale + least))
+            for (start, end), (low, _) in zip(self.clip(area), self.view)
+        ]
+        (top, bottom), (left, right) = [(1.0, 1.0 + _STRIP), *sides][-2:]
+        return left, top, right, bottom
+
+
+def _look(trace: Trace, node: Node, unit: Size, nominal: Area | None, frame: _Frame) -> Look:
+    footprint = reads(trace.nodes, node.name, single(unit))
+    drawing, whole = frame.blank(), tuple((0, length) for length in trace.size[-2:])
+    if nominal and any(start < 0 or end > length for (start, end), (_, length) in zip(nominal, whole)):
+        drawing.padding(*frame.corners(nominal))
+    drawing.box("canvas", *frame.corners(whole))
+    read, area = footprint.count, prod(last - first + 1 for first, last in footprint.box)
+    if read:
+        box = frame.corners(tuple((first, last + 1) for first, last in footprint.box[-2:]), least=0.8)
+        tiles = _tiles(footprint) if read < area else None
+        drawing.box("read" if read == area else "sparse", *box)
+        for tile in tiles or ():
+            drawing.box("read", *frame.corners(tile))
+    if frame.scale >= 3:
+        _pixel_grid(drawing, frame, frame.clip(whole))
+    drawing.box("edge", *frame.corners(whole))
+    if nominal:
+        drawing.box("nominal", *frame.corners(nominal, least=0.8))
+    return Look(unit, footprint.box, f"{read:,} of {area:,}" if 0 < read < area else "", drawing)
+
+
+def _pixel_grid(drawing: Drawing, frame: _Frame, area: Area) -> None:
+    for axis, (start, end) in enumerate(area):
+        for index in range(int(start) + 1, int(end)):
+            left, top, right, bottom = frame.corners((*area[:axis], (index, index), *area[axis + 1 :]))
+            drawing.line("seam", (left, top), (right, bottom))
+
+
+def _tiles(footprint: Footprint) -> list[Area] | None:
+    tiles: list[Area] = []
+    for grid in footprint.grids:
+        parts: list[Area] = [()]
+        for samples in grid[-2:]:
+            if len(parts) * (samples.bits ^ samples.bits << 1).bit_count() // 2 + len(tiles) > _MOST_TILES:
+                return None
+            parts = [(*part, run) for run in _runs(samples) for part in parts]
+        tiles += parts
+    return tiles
+
+
+def _runs(samples: Samples) -> list[tuple[float, float]]:
+    edges = Samples(samples.first, samples.bits ^ samples.bits << 1).indices().tolist()
+    return list(zip(edges[::2], edges[1::2]))
+
+
+def _heat(effective: EffectiveField) -> Drawing:
+    """Over the box that the central unit reads."""
+    sides = [last - first + 1 for first, last in effective.box[-2:]]
+    shares = np.array(effective.heat)
+    shares /= shares.max()
+    if len(sides) == 1:
+        drawing, step = Drawing(_WIDTH + 2, 2 * _STRIP), _WIDTH / shares.size
+        base = drawing.height - 1
+        tops = [
+            (1 + step * (at + end), base - (base - 1) * share) for at, share in enumerate(shares[0]) for end in (0, 1)
+        ]
+        drawing.line("profile", (1, base), *tops, (1 + _WIDTH, base))
+        drawing.line("axis", (1, base), (1 + _WIDTH, base))
+        return drawing
+    scale = min(_HEIGHT / sides[0], _WIDTH / sides[1])
+    height, width = (max(side * scale, 3) for side in sides)
+    drawing = Drawing(_WIDTH + 2, round(height + 2, 1))
+    # The last cell may hold fewer pixels, so the cells are spread over the pixels before they are drawn.
+    places = [
+        (np.arange(count := min(side, 192)) * 2 + 1) * side // (2 * count) // cell
+        for side, cell in zip(sides, effective.cell[-2:])
+    ]
+    percents = (round(100 * part, 2) for part in (1 / drawing.width, 1 / drawing.height))
+    size = (round(100 * part, 2) for part in (width / drawing.width, height / drawing.height))
+    drawing.picture = Picture(next(percents), next(percents), next(size), next(size), _png(shares[np.ix_(*places)]))
+    drawing.box("edge", 1, 1, 1 + width, 1 + height)
+    return drawing
+
+
+def _png(shares: np.ndarray) -> str:
+    from PIL import Image
+
+    stops, colours = zip(*_HEAT)
+    # The square root keeps the faint rim visible beside the peak.
+    pixels = np.stack([np.interp(np.sqrt(shares), stops, channel) for channel in zip(*colours)], axis=-1)
+    pixels[shares == 0] = 255
+    Image.fromarray(pixels.round().astype(np.uint8)).save(file := BytesIO(), "PNG")
+    return f"data:image/png;base64,{b64encode(file.getvalue()).decode()}"

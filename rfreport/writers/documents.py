@@ -1,0 +1,71 @@
+"""Reports, the index and diffs, as HTML or PDF."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rfreport.writers.pdf import FontWarning, MissingLibraryError, to_pdf
+
+if TYPE_CHECKING:
+    from rfreport.analysis import Study
+    from rfreport.diff.changes import Diff
+    from rfreport.report.network import Report
+
+__all__ = [
+    "FontWarning",
+    "MissingLibraryError",
+    "Style",
+    "diff_document",
+    "index_document",
+    "index_entry",
+    "report_document",
+]
+
+
+@dataclass(frozen=True)
+class Style:
+    templates: Path | None = None  # a folder whose files replace the shipped ones, or one stylesheet to add
+    paper: str = "a4"  # or "letter"
+
+
+def report_document(study: "Study", form: str, style: Style) -> bytes:
+    return _document("report.html.j2", form, style, report=_report(study))
+
+
+def index_entry(study: "Study") -> dict[str, Any]:
+    """All that the index needs of one network, as plain JSON values."""
+    from rfreport.report.index import entry
+
+    return entry(study)
+
+
+def index_document(
+    entries: Sequence[dict[str, Any]], failures: dict[str, str], form: str, style: Style, link: str | None
+) -> bytes:
+    """`link` is the file to link to in each network's folder."""
+    from rfreport.report.index import Index
+
+    return _document("index.html.j2", form, style, index=Index(entries, failures), link=link)
+
+
+def diff_document(diff: "Diff", form: str, style: Style) -> bytes:
+    return _document("diff.html.j2", form, style, diff=diff)
+
+
+@lru_cache(maxsize=1)  # the second form of a study reuses what the first worked out
+def _report(study: "Study") -> "Report":
+    from rfreport.report.network import Report
+
+    return Report(study)
+
+
+def _document(template: str, form: str, style: Style, **content: object) -> bytes:
+    from rfreport.writers.html import Templates
+
+    templates = Templates.of(style.templates)
+    sheet = templates.stylesheet(form, style.paper)
+    if form == "html":
+        return templates.render(template, pdf=False, stylesheet=sheet, **content).encode()
+    return to_pdf(lambda: templates.render(template, pdf=True, **content), sheet, templates.folder)

@@ -1,0 +1,104 @@
+"""HTML to PDF, through WeasyPrint."""
+
+import logging
+import os
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from functools import cache, lru_cache
+from io import StringIO
+from pathlib import Path
+from typing import Any
+
+_CHINESE_JAPANESE_KOREAN = re.compile("[\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff]")
+
+
+class MissingLibraryError(Exception):
+    """The system libraries for PDF cannot be loaded. The text says what to install."""
+
+
+class FontWarning(UserWarning):
+    """Some character is in no installed font. The text says what to install."""
+
+
+def to_pdf(page: Callable[[], str], stylesheet: str, folder: Path | None) -> bytes:
+    """`page` is called once the libraries are known to load. Only files under `folder` can be fetched."""
+    weasyprint = _weasyprint()
+    fetcher, fonts, sheet = _prepared(stylesheet, folder)
+    html = weasyprint.HTML(string=page(), url_fetcher=fetcher)
+    with _fixed_date(), _font_hint():
+        document = html.render(font_config=fonts, stylesheets=[sheet])
+        written: bytes = document.write_pdf()
+    return written
+
+
+@cache
+def _weasyprint() -> Any:
+    try:
+        # It prints advice of its own before it fails.
+        with redirect_stdout(StringIO()):
+            import weasyprint
+    except (OSError, ImportError) as error:
+        raise MissingLibraryError(
+            "PDF needs WeasyPrint's system libraries, which cannot be loaded. On Debian or Ubuntu, run "
+            "`apt-get install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 fonts-dejavu-core`; on macOS, "
+            "`brew install pango`. CSV and HTML need none of them: use `--format csv,html`."
+        ) from error
+    return weasyprint
+
+
+@lru_cache(maxsize=4)
+def _prepared(stylesheet: str, folder: Path | None) -> tuple[Any, Any, Any]:
+    from urllib.parse import urlsplit
+    from urllib.request import url2pathname
+
+    from weasyprint import CSS
+    from weasyprint.text.fonts import FontConfiguration
+    from weasyprint.urls import URLFetcher
+
+    class OwnFilesOnly(URLFetcher):  # type: ignore[misc]
+        def fetch(self, url: str, headers: object = None) -> Any:
+            parts = urlsplit(url)
+            is_own = folder and not parts.netloc and Path(url2pathname(parts.path)).resolve().is_relative_to(folder)
+            if parts.scheme != "data" and not (parts.scheme == "file" and is_own):
+                raise ValueError("only files beside the templates are read")
+            return super().fetch(url, headers)
+
+    fetcher, fonts = OwnFilesOnly(allowed_protocols=("data", "file")), FontConfiguration()
+    base = folder and f"{folder.as_uri()}/"
+    return fetcher, fonts, CSS(string=stylesheet, base_url=base, url_fetcher=fetcher, font_config=fonts)
+
+
+@contextmanager
+def _fixed_date() -> Iterator[None]:
+    """fontTools stamps each font that it cuts down with the time, unless this is set."""
+    unset = "SOURCE_DATE_EPOCH" not in os.environ
+    os.environ.setdefault("SOURCE_DATE_EPOCH", "0")
+    try:
+        yield
+    finally:
+        if unset:
+            del os.environ["SOURCE_DATE_EPOCH"]
+
+
+@contextmanager
+def _font_hint() -> Iterator[None]:
+    """WeasyPrint logs each glyph that it lacks; they become one warning."""
+    missing: list[str] = []
+
+    def keep(record: logging.LogRecord) -> bool:
+        if lacking := re.match(r"\.notdef glyph.*\(U\+([0-9A-F]+)\)", record.getMessage(), re.DOTALL):
+            missing.append(chr(int(lacking[1], 16)))
+        return not lacking
+
+    logger = logging.getLogger("weasyprint")
+    logger.addFilter(keep)
+    try:
+        yield
+    finally:
+        logger.removeFilter(keep)
+    if missing:
+        package = "fonts-noto-cjk" if _CHINESE_JAPANESE_KOREAN.search("".join(missing)) else "fonts-noto-core"
+        hint = f"no installed font has U+{ord(missing[0]):04X}, so the PDF shows a box for it; install one that has"
+        warnings.warn(f"{hint} (on Debian or Ubuntu: `apt-get install {package}`)", FontWarning, stacklevel=3)
