@@ -17,7 +17,7 @@ from rfreport.diff.moves import listing
 from rfreport.diff.saved import LAYERS_FILE, read_layers, read_report
 from rfreport.diff.snapshot import Snapshot
 from rfreport.errors import InputError
-from rfreport.files import ZOOS, find_model, report_name
+from rfreport.files import CONFIG_SUFFIXES, ZOOS, find_model, report_name
 from rfreport.network.base import Size
 from rfreport.readers.design import Design, load
 from rfreport.text import by_axis, printable, suggestion
@@ -71,17 +71,10 @@ def against(ref: str, given: str, size: str | None = None) -> Diff:
 def _located(given: str) -> Source:
     if given.startswith(ZOOS):
         return given
-    if os.path.isdir(given) and (Path(given, LAYERS_FILE).is_file() or not _names_a_model(given)):  # noqa: PTH112
-        return Path(given)
-    return find_model(given)
-
-
-def _names_a_model(given: str) -> bool:
-    """A folder of checkpoints called `resnet50` does not hide the config of that name."""
-    try:
-        return not any(Path(given).glob(f"*/{LAYERS_FILE}")) and bool(find_model(given))
-    except InputError:
-        return False
+    # A folder of checkpoints called `resnet50` does not hide the network of that name.
+    readable = (LAYERS_FILE, f"*/{LAYERS_FILE}", "**/report.*", *(f"**/*{suffix}" for suffix in CONFIG_SUFFIXES))
+    is_folder = os.path.isdir(given) and any(any(Path(given).glob(pattern)) for pattern in readable)  # noqa: PTH112
+    return Path(given) if is_folder else find_model(given)
 
 
 def _name(source: Source) -> str:

@@ -61,7 +61,8 @@ def json_schema() -> str:
         "Bounds": _fields(expectations.Bounds),
         "Expect": _fields(expectations.Entry, figures | {"size": sizes}),
     }
-    structs: dict[str, type[Struct]] = {it.__name__: it for it in (*SCHEMAS.values(), Block, Ignore)}
+    described: list[type[Struct]] = [*SCHEMAS.values(), Block, Ignore]
+    structs = {struct.__name__: struct for struct in described}
     definitions |= {name: _object(f"#/definitions/{name}", own, structs.get(name)) for name, own in fields.items()}
     shapes: dict[str, Schema] = {
         "input": {"anyOf": [_ref("Input"), sizes]},

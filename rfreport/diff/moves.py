@@ -32,7 +32,8 @@ class Rounded(float):
 def same(before: Value, after: Value) -> bool:
     if isinstance(before, tuple) and isinstance(after, tuple):
         return len(before) == len(after) and all(map(same, before, after))
-    if before is None or after is None or not (isinstance(before, float) or isinstance(after, float)):
+    kinds = {type(before), type(after)}
+    if kinds == {int} or not kinds <= {int, float, Rounded}:
         return bool(before == after)
     # A CSV keeps 12 digits of a fraction, and a spreadsheet as few as 9.
     margin = max(getattr(before, "margin", 1e-9), getattr(after, "margin", 1e-9))

@@ -184,3 +184,10 @@ def test_random_graphs_equal_their_saved_tables_and_their_renamed_copies(config,
             (name, f"new {name}", f"was {name}") for name in names
         }
         assert renamed["effects"] == renamed["findings"] == []
+
+
+def test_a_folder_named_as_a_shipped_network(config, diff, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "zf5").mkdir()
+    config("unet/mine", [conv("a")])
+    assert [diff(name, name)["networks"][0]["network"] for name in ("zf5", "unet")] == ["zf5", "mine"]
