@@ -1,6 +1,7 @@
 """The `rfreport` command. Each subcommand is a module with a `command`, which imports what it needs as it runs."""
 
 import gc
+import io
 import os
 import sys
 from importlib import import_module
@@ -53,5 +54,7 @@ def main() -> None:
     """
     # Nothing here multiplies large matrices, and starting a thread for each core slows numpy's import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe cannot hold every name
     # Parsing and layout make millions of objects that live to their end; looking through them often is wasted.
     gc.set_threshold(500_000)

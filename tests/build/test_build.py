@@ -62,7 +62,8 @@ def test_an_edit_that_keeps_size_and_time_is_seen(project):
 
 
 def test_a_baseline_and_a_model_file_count(project, write):
-    layer = 'layer { name: "c" type: "Convolution" bottom: "data" top: "c" convolution_param { num_output: 1 kernel_size: 3 } }'
+    window = "convolution_param { num_output: 1 kernel_size: 3 }"
+    layer = f'layer {{ name: "c" type: "Convolution" bottom: "data" top: "c" {window} }}'
     write("configs/net.prototxt", f'input: "data" input_shape {{ dim: [1, 1, 16, 16] }}\n{layer}')
     write("configs/imported.yaml", "model: net.prototxt")
     write("configs/compared.yaml", NET + "baseline: child.yaml")
