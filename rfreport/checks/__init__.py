@@ -2,7 +2,18 @@
 
 from collections.abc import Callable, Iterable
 
+from rfreport.checks import alignment, coverage, economy, fit, patterns, porting
 from rfreport.checks.finding import Finding, Subject
-from rfreport.checks.fit import misfits
 
-CHECKS: list[Callable[[Subject], Iterable[Finding]]] = [misfits]
+CHECKS: list[Callable[[Subject], Iterable[Finding]]] = [
+    fit.misfits,
+    alignment.merge_shift,
+    alignment.uneven_padding,
+    coverage.unread,
+    coverage.padding_only,
+    patterns.gridding,
+    patterns.checkerboard,
+    economy.beyond_input,
+    economy.stackable_kernel,
+    porting.port,
+]

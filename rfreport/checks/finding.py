@@ -55,6 +55,10 @@ class Subject:
         self.port = cache(partial(Port, trace))
 
     @cached_property
+    def order(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.trace.nodes)}
+
+    @cached_property
     def ports(self) -> dict[str, Port]:
         return {convention: self.port(convention) for convention in CONVENTIONS}
 

@@ -4,6 +4,7 @@ It is a linear network's gradient. That is held as a small core times one thin m
 for sums of branches and costs only the sides of a map.
 """
 
+from itertools import pairwise
 from math import exp, log, prod
 from typing import NamedTuple
 
@@ -155,7 +156,8 @@ def _scatter(factor: _Factor, through: AxisMap) -> _Factor:
             _check_size(last - first + 1, rank)
             values = factor.rows[start + read.nonzero()[0]] * weights[read][:, None]
             places = (samples[:, None] - first) * rank + np.arange(rank)
-            parts.append(_Factor(first, np.bincount(places.ravel(), values.ravel()).reshape(-1, rank)))
+            sums = np.asarray(np.bincount(places.ravel(), values.ravel()), dtype=np.float64)
+            parts.append(_Factor(first, sums.reshape(-1, rank)))
     if len(parts) < 2:
         return parts[0] if parts else _Factor(0, np.zeros((0, rank)))
     return _overlaid(parts, [0] * len(parts))
@@ -181,7 +183,7 @@ def _sum(terms: list[_Gradient]) -> _Gradient:
         first, side_by_side = _overlaid(list(factors), columns[:-1])
         basis, mix = np.linalg.qr(side_by_side)
         bases.append(_Factor(first, basis))
-        mixes.append([mix[:, start:end] for start, end in zip(columns, columns[1:])])
+        mixes.append([mix[:, start:end] for start, end in pairwise(columns)])
     _check_size(*(basis.rows.shape[1] for basis in bases))
     log_gain = max(term.log_gain for term in terms)
     core = np.sum(

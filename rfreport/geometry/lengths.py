@@ -36,6 +36,15 @@ class Attempt(NamedTuple):
 _TOO_SMALL = Attempt(False, False)
 
 
+@lru_cache(maxsize=4096)
+def geometry_of(op: Op) -> Op:
+    """A window without its channels and weights, so that layers and networks that differ only in those are alike."""
+    if not isinstance(op, Window):
+        return op
+    shape = op.kind, op.kernel, op.stride, op.dilation, op.padding
+    return Window(*shape, op.framework, op.ceil, op.border, op.output_pad)
+
+
 def outer_margins(source: Layer, axis: int) -> Margins:
     """The padding that a `pad` layer adds for the window after it, which counts as that window's own."""
     op = source.op
@@ -70,10 +79,10 @@ class Chain(NamedTuple):
                 reads = tuple(dict.fromkeys(reads))
             elif isinstance(op, Pad):
                 margins[layer.name] = outer_margins(layer, axis)
-            if len(reads) == 1 and _keeps_length(op, axis):
+            if len(reads) == 1 and _keeps_length(geometry_of(op), axis):
                 slots[layer.name] = reads[0]
             else:
-                slots[layer.name] = slot(Link(op, reads, margins.get(layer.sources[0], (0, 0))))
+                slots[layer.name] = slot(Link(geometry_of(op), reads, margins.get(layer.sources[0], (0, 0))))
         for name, size in pins.items():
             slot(Link(Merge(concatenates=True), (slots[name], slot(Link(Global(size=size), (0,))))))
         return cls(axis, tuple(links))

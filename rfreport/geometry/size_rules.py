@@ -61,6 +61,12 @@ class SizeRules:
         lost = next((node.name for node in self._trace.misfits if self._trace.is_unknown(node)), None)
         return f"{lost} is not understood" if lost else "a layer is not understood at some sizes"
 
+    def verdicts(self, length: int) -> list[tuple[bool | None, bool | None]]:
+        """Whether a length runs and is clean, on each axis; it is tried where there are no rules."""
+        if self.axes:
+            return [(length in rules.runs, length in rules.clean) for rules in self.axes]
+        return [chain.attempt(length)[:2] for chain in self.chains]
+
     def nearest(self, size: Size, clean: bool = False) -> list[Size]:
         """`size` itself if it runs (or is clean); else the nearest below and above, as far as there are any."""
         sets = [rules.clean if clean else rules.runs for rules in self.axes]

@@ -66,6 +66,11 @@ class SizeSet:
         return self.endless + self.finite
 
 
+def spelled(lengths: Iterable[int]) -> str:
+    """Rising lengths, as `32 to 1024 in steps of 16`."""
+    return _finite_text(_progressions(lengths)) or "none"
+
+
 def _progressions(lengths: Iterable[int], any_step: bool = True) -> list[range]:
     """Rising lengths, grouped greedily."""
     groups: list[range] = []
@@ -80,7 +85,7 @@ def _progressions(lengths: Iterable[int], any_step: bool = True) -> list[range]:
 
 
 def _terms(pieces: Iterable[range]) -> list[str]:
-    terms = []
+    terms: list[str] = []
     for piece in pieces:
         steps = f" in steps of {piece.step}" * (piece.step > 1)
         terms += map(str, piece) if len(piece) < 3 else [f"{piece[0]} to {piece[-1]}{steps}"]

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from rfreport.config.document import Input
 from rfreport.geometry.lengths import Margins
 from rfreport.geometry.size_rules import SizeRules
+from rfreport.geometry.size_sets import spelled
 from rfreport.geometry.tiling import Streaming, Tiling
 from rfreport.network.base import Size
 from rfreport.network.graph import AXIS_NAMES
+from rfreport.tables.table import Table
 from rfreport.text import by_axis, compact
 
 Line = tuple[str, str]  # a label, and its text
@@ -58,6 +60,17 @@ def size_line(rules: SizeRules, size: Size) -> Line:
         parts.append(f"nearest that run: {', '.join(map(by_axis, runs))}")
     parts.append(f"nearest clean: {', '.join(map(by_axis, clean))}" if clean else "no size is clean")
     return by_axis(size), "; ".join(parts)
+
+
+def range_lines(sizes: Table) -> list[Line]:
+    """The rows of a sizes table, in short."""
+    wanted = {"runs": (1, True), "clean": (2, True), "unknown": (1, None)}
+    found = {label: [row[0] for row in sizes.rows if row[at] is value] for label, (at, value) in wanted.items()}
+    if found["unknown"]:  # then "none" would claim too much
+        found = {label: lengths for label, lengths in found.items() if lengths}
+    else:
+        del found["unknown"]
+    return [(label, spelled(cast("list[int]", lengths))) for label, lengths in found.items()]
 
 
 def tiling_lines(tiling: Tiling, ruler: Ruler) -> list[Line]:

@@ -1,0 +1,136 @@
+"""`merge-shift` and `uneven-padding`: maps that sit off centre."""
+
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from rfreport.checks.finding import Finding, Subject
+from rfreport.checks.fixes import any_of, edit_hint, size_hint, working_edit, working_sizes
+from rfreport.checks.wording import grouped, likewise, listed, pixels
+from rfreport.geometry.branches import branches
+from rfreport.geometry.fields import Fields, carry
+from rfreport.geometry.lengths import Margins, geometry_of, outer_margins, padding_used
+from rfreport.geometry.shapes import Node
+from rfreport.geometry.spans import Span, Uniform
+from rfreport.geometry.trace import Trace
+from rfreport.network.axes import Slide
+from rfreport.network.ops import Merge
+from rfreport.network.windows import Window
+from rfreport.text import compact
+
+
+class _Shift(NamedTuple):
+    merge: Node
+    pair: tuple[str, str]  # the branches that are furthest apart
+    distance: tuple[float, ...]  # in input pixels
+
+
+def merge_shift(subject: Subject) -> Iterator[Finding]:
+    trace = subject.trace
+    shifts = []
+    for node in trace.layers:
+        if isinstance(node.layer.op, Merge) and (shift := _shift(node, trace.fields)):
+            own, forks = branches(trace.nodes, subject.order, list(shift.pair))
+            if not _inherited(trace, node, forks):
+                shifts.append((shift, [layer for layer, _ in own if _may_move(layer)]))
+    for group in grouped(shifts, lambda pair: frozenset(geometry_of(node.layer.op) for node in pair[1])):
+        (merge, pair, distance), also = group[0][0], tuple(shift.merge.name for shift, _ in group[1:])
+        message = f"{merge.name} merges {listed(pair)}, whose fields are centred {pixels(distance)} apart."
+        hint = _recentred(subject, [merge.name, *also], [node for _, suspects in group for node in suspects])
+        yield Finding("merge-shift", merge.name, message + likewise(also), hint, also=also)
+
+
+def _shift(merge: Node, fields: Fields) -> _Shift | None:
+    pairs = zip(merge.layer.sources, merge.step.edges)
+    known = {source: field for source, edge in pairs if edge.local and (field := fields.get(source))}
+    if len(known) < 2:
+        return None
+    gaps = [_gap(spans, length) for spans, length in zip(zip(*known.values()), merge.size or ())]
+    distance, first, second = max(gaps)
+    names = list(known)
+    return _Shift(merge, (names[first], names[second]), tuple(gap[0] for gap in gaps)) if distance else None
+
+
+def _gap(spans: Sequence[Span], length: int) -> tuple[float, int, int]:
+    """The distance between the furthest centres, at the middle of the map, and which spans those are."""
+    doubled, ends = [], set()
+    for span in spans:
+        start, jump, bounds = span.twice_start, span.jump, span.bounds
+        if start is None or jump is None or bounds is None:
+            return 0, 0, 0
+        doubled.append(start + (length - 1) * jump)
+        ends.add(bounds[1])
+    gap = max(doubled) - min(doubled)
+    if not gap or len(ends) == 1:  # causal branches end together, whatever their centres
+        return 0, 0, 0
+    # A stretched map has no exact centre, so there only half a unit counts; elsewhere half a pixel does too.
+    jump = min(span.jump or 1 for span in spans)
+    if gap < (jump if any(span.fitted for span in spans) else min(jump, 1)):
+        return 0, 0, 0
+    first, second = sorted((doubled.index(min(doubled)), doubled.index(max(doubled))))
+    return round(float(Fraction(gap) / 2), 2), first, second
+
+
+def _inherited(trace: Trace, merge: Node, forks: list[str]) -> bool:
+    """Whether the branches agree on the layer where they part, and only pick other phases of its varying field."""
+    if len(forks) != 1 or all(isinstance(span, Uniform) for span in trace.fields.get(forks[0]) or ()):
+        return False
+    return not _shift(merge, carry(trace.nodes, forks[0]))
+
+
+def _may_move(node: Node) -> bool:
+    """Whether a layer is anything but a pointwise one or a centred window of stride 1."""
+    return any(
+        not isinstance(through, Slide) or through.stride > 1 or through.before != through.overhang
+        for through in node.step.edges[0].maps
+    )
+
+
+def _recentred(subject: Subject, merges: list[str], suspects: list[Node]) -> str:
+    trace = subject.trace
+
+    def mended(tried: Trace) -> bool:
+        return all(tried.nodes[name].size and not _shift(tried.nodes[name], tried.fields) for name in merges)
+
+    edit = {
+        node.name: replace(op, padding=tuple(((op.extent(axis) - 1) // 2,) * 2 for axis in range(len(op.kernel))))
+        for node in suspects
+        if isinstance(op := node.layer.op, Window) and op.kind != "deconv" and op.padded
+    }
+    found = working_edit(trace, [edit], mended)
+    sizes = working_sizes(subject, subject.size_rules.nearest(trace.size, clean=True), mended)
+    return any_of(f"{edit_hint(trace, found[0])}." if found else "", size_hint(sizes))
+
+
+def uneven_padding(subject: Subject) -> Iterator[Finding]:
+    trace = subject.trace
+    uneven = [
+        (node.name, used)
+        for node in trace.layers
+        if isinstance(op := node.layer.op, Window) and max(op.stride) > 1 and (used := _lopsided(trace, node))
+    ]
+    if not uneven:
+        return
+    (name, used), also = uneven[0], tuple(name for name, _ in uneven[1:])
+    before, after = map(compact, zip(*used))
+    message = f"{name} uses padding of {before} before and {after} after, so it treats opposite borders differently."
+    rules = subject.size_rules
+    hint = size_hint(rules.nearest(trace.size, clean=True)) or (
+        f"The clean sizes are unknown, since {rules.unknown}." if rules.unknown else "No input size evens them all."
+    )
+    yield Finding("uneven-padding", name, message + likewise(also), hint, also=also)
+
+
+def _lopsided(trace: Trace, node: Node) -> list[Margins]:
+    """The padding used on each axis, if a strided one uses more on one side."""
+    source, used, uneven = trace.nodes[node.layer.sources[0]].layer, [], False
+    for axis, window in enumerate(node.step.edges[0].maps if node.step.edges else ()):
+        if isinstance(window, Slide):
+            margins = outer_margins(source, axis)
+            before, after = (max(side, 0) for side in padding_used(window, margins))
+            causal = trace.network.dims == 1 and before > 0 and window.after + margins[1] == 0
+            uneven = uneven or (window.stride > 1 and before != after and not causal)
+            used.append((before, after))
+    return used if uneven else []

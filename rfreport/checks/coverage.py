@@ -1,0 +1,78 @@
+"""`unread-input` and `padding-only`: input that no unit reads, and units that read no input."""
+
+from collections.abc import Iterator
+from math import prod
+
+from msgspec.structs import replace
+
+from rfreport.checks.finding import Finding, Subject
+from rfreport.checks.fixes import Edit, any_of, as_wide_as_stride, edit_hint, size_hint, working_edit, working_sizes
+from rfreport.checks.wording import grouped, likewise, lines, listed
+from rfreport.geometry.coverage import idle_units, unread_input
+from rfreport.geometry.lengths import geometry_of
+from rfreport.geometry.trace import Trace
+from rfreport.network.windows import Window
+
+
+def unread(subject: Subject) -> Iterator[Finding]:
+    trace = subject.trace
+    if not all(map(trace.is_unknown, trace.misfits)) or not (found := unread_input(trace)):
+        return
+
+    def mended(tried: Trace) -> bool:
+        return not unread_input(tried)
+
+    first, *also = found.layers or [trace.layers[0].name]
+    total = prod(trace.size)
+    count = total - prod(length - samples.size for length, samples in zip(trace.size, found.samples))
+    message = (
+        f"No output reads {lines(found.samples)} of the input ({count:,} of {total:,} values): "
+        f"{listed([first, *also])} {'pass' if also else 'passes'} over them."
+    )
+    hint = size_hint(working_sizes(subject, subject.size_rules.nearest(trace.size, clean=True), mended))
+    if not hint:
+        windows = _windows(trace, found.layers)
+        widened = {name: as_wide_as_stride(op) for name, op in windows.items()}
+        padded = {name: replace(op, padding="same", output_pad=None) for name, op in widened.items()}
+        edit = working_edit(trace, [widened, padded], mended)
+        hint = f"{edit_hint(trace, edit[0])}." if edit else ""
+    yield Finding("unread-input", first, message, any_of(hint), also=tuple(also))
+
+
+def padding_only(subject: Subject) -> Iterator[Finding]:
+    trace = subject.trace
+    for (node, units), *rest in grouped(idle_units(trace), lambda pair: geometry_of(pair[0].layer.op)):
+        also, size = tuple(other.name for other, _ in rest), node.size or ()
+        idle = prod(size) - prod(length - samples.size for length, samples in zip(size, units))
+        message = f"{node.name} has units that read no input: {lines(units)} ({idle:,} of {prod(size):,})."
+        hint = _put_to_work(subject, [node.name, *also])
+        yield Finding("padding-only", node.name, message + likewise(also), hint, also=also)
+
+
+def _put_to_work(subject: Subject, names: list[str]) -> str:
+    trace = subject.trace
+
+    def mended(tried: Trace) -> bool:
+        return all(tried.nodes[name].size for name in names) and not any(n.name in names for n, _ in idle_units(tried))
+
+    windows = _windows(trace, names)
+    edits: list[Edit] = [
+        {name: replace(op, ceil=False) for name, op in windows.items() if op.kind == "pool"},
+        {name: _padded_at_most_half(op) for name, op in windows.items() if op.kind != "deconv"},
+        {name: as_wide_as_stride(op) for name, op in windows.items()},
+        {name: replace(op, output_pad=None) for name, op in windows.items()},
+    ]
+    if edit := working_edit(trace, edits, mended):
+        return f"{edit_hint(trace, edit[0])}."
+    return any_of(size_hint(working_sizes(subject, subject.size_rules.nearest(trace.size, clean=True), mended)))
+
+
+def _windows(trace: Trace, names: list[str]) -> dict[str, Window]:
+    return {name: op for name in names if isinstance(op := trace.nodes[name].layer.op, Window)}
+
+
+def _padded_at_most_half(op: Window) -> Window:
+    if op.padding == "same":
+        return op
+    halves = [(op.extent(axis) - 1) // 2 for axis in range(len(op.kernel))]
+    return replace(op, padding=tuple((min(a, half), min(b, half)) for (a, b), half in zip(op.padding, halves)))

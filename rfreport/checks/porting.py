@@ -1,0 +1,68 @@
+"""`port-shift` and `port-size`: what the usual TensorFlow port does to the output."""
+
+from collections.abc import Iterator
+
+from rfreport.checks.finding import Finding, Subject
+from rfreport.checks.wording import listed, pixels
+from rfreport.geometry.ports import Port, compare
+from rfreport.geometry.shapes import Node
+from rfreport.geometry.steps import Step, apply
+from rfreport.geometry.trace import Trace
+from rfreport.network.axes import Windowed
+from rfreport.network.conventions import is_portable, under
+from rfreport.network.windows import Window
+
+_CONVENTION = "tf_port"
+_STEPS_SHOWN = 3
+
+
+def port(subject: Subject) -> Iterator[Finding]:
+    trace = subject.trace
+    if trace.network.framework == "tensorflow":
+        return
+    changed = [(node, op) for node in trace.layers if is_portable(op := node.layer.op) and _differs(trace, node, op)]
+    if not changed:
+        return
+    ported = subject.port(_CONVENTION)
+    ends = [it.node.name for it in trace.headlines if it.node.size and it.node.name in ported.outcomes]
+    verdicts = {end: ported.outcomes[end].verdict for end in ends}
+    first, *also = [node.name for node, _ in changed]
+    if end := next((end for end in ends if verdicts[end] in ("resized", "fails")), None):
+        code, effect = "port-size", ported.sentence()
+    elif end := next((end for end in ends if verdicts[end] == "shifted"), None):
+        code, effect = "port-shift", _drift(ported, [first, *also], end)
+    else:
+        return
+    message = f"The usual TensorFlow port (SAME where padded, else VALID) {effect}."
+    yield Finding(code, first, message, _faithful(trace, *changed[0], also), also=tuple(also))
+
+
+def _differs(trace: Trace, node: Node, op: Window) -> bool:
+    """Whether the port changes this layer's size or position, on the input that it has as declared."""
+    if not node.step.edges or node.step.edges[0].identity:
+        return False
+    step = apply(under(op, _CONVENTION), (trace.nodes[node.layer.sources[0]].step.shape,))
+    if step.shape != node.step.shape:
+        return True
+    return _leads(step) != _leads(node.step)
+
+
+def _leads(step: Step) -> list[int]:
+    return [through.before for through in step.edges[0].maps if isinstance(through, Windowed)]
+
+
+def _drift(ported: Port, changed: list[str], end: str) -> str:
+    shifts = {name: ported.outcomes[name].shift or () for name in (*changed[:_STEPS_SHOWN], end)}
+    moves = [f"{name} by {pixels(abs(it or 0) for it in shift)}" for name, shift in shifts.items() if any(shift)]
+    return f"keeps the output's size, but moves {listed(moves)}"
+
+
+def _faithful(trace: Trace, node: Node, op: Window, also: list[str]) -> str:
+    found = compare(op, trace.nodes[node.layer.sources[0]].size or ())
+    if found.padding is None:
+        hint = f"Port {node.name} with {'VALID' if found.tensorflow == 'valid' else 'SAME'}."
+    elif op.kind == "deconv":
+        hint = f"Port {node.name} with VALID, then crop {[list(pair) for pair in found.padding]}."
+    else:
+        hint = f"Pad by {[list(pair) for pair in found.padding]} before {node.name}, and port it with VALID."
+    return hint + f" The conventions table has the like for {listed(also)}." * bool(also)

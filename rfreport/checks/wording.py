@@ -1,0 +1,59 @@
+"""Phrases that findings share."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import SupportsFloat, TypeVar
+
+from rfreport.geometry.samples import Samples
+from rfreport.text import compact
+
+T = TypeVar("T")
+_LINES = {1: ("sample",), 2: ("row", "column"), 3: ("slice", "row", "column")}
+_MOST_NAMED = 3
+
+
+def grouped(items: Iterable[T], cause: Callable[[T], Hashable]) -> list[list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[cause(item)].append(item)
+    return list(groups.values())
+
+
+def listed(words: Sequence[str], conjunction: str = "and") -> str:
+    """`a, b and c`; `a, b, c and 9 more`."""
+    if len(words) > _MOST_NAMED + 1:
+        words = [*words[:_MOST_NAMED], f"{len(words) - _MOST_NAMED} more"]
+    return f" {conjunction} ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+
+
+def likewise(names: Sequence[str]) -> str:
+    """A sentence to append about further layers with the same cause."""
+    return f" Likewise {listed(names)}." if names else ""
+
+
+def pixels(distances: Iterable[SupportsFloat | None]) -> str:
+    """`3 pixels`, or `3x0 pixels` where the axes differ."""
+    figures = list(distances)
+    noun = "sample" if len(figures) == 1 else "pixel"
+    return f"{compact(figures)} {noun}{'s' * (compact(figures) != '1')}"
+
+
+def lines(on_axes: Sequence[Samples]) -> str:
+    """`rows and columns 219 to 223`; `row 0, and 16 columns from 1 to 31`."""
+    phrases = []
+    for group in grouped(zip(on_axes, _LINES[len(on_axes)]), lambda pair: pair[0]):
+        samples = group[0][0]
+        nouns = listed([noun + "s" * (samples.size > 1) for _, noun in group])
+        middle = Samples.shifted(samples.first, samples.bits ^ (1 << samples.bits.bit_length()) - 1)
+        if samples.size and samples.gapless:
+            phrases.append(f"{nouns} {_stretch(samples.first, samples.last)}")
+        elif samples.size and middle.gapless:
+            around = _stretch(samples.first, middle.first - 1), _stretch(middle.last + 1, samples.last)
+            phrases.append(f"{nouns} {listed(around)}")
+        elif samples.size:
+            phrases.append(f"{samples.size} {nouns} from {samples.first} to {samples.last}")
+    return ", and ".join(phrases)
+
+
+def _stretch(first: int, last: int) -> str:
+    return str(first) if first == last else f"{first} to {last}"

@@ -1,0 +1,91 @@
+"""`rfreport sizes`."""
+
+import re
+from typing import TYPE_CHECKING
+
+import click
+
+from rfreport import limits
+from rfreport.cli.options import format_option, size_option
+from rfreport.errors import InputError
+
+if TYPE_CHECKING:
+    from rfreport.analysis import Analysis
+    from rfreport.tables.advice import Line
+    from rfreport.tables.table import Table
+
+_DEFAULT_RANGE = range(32, 1025)
+_MOST_SIZES = 100_000
+# Where the layers hold at one size only, each size reads the model again, or runs PyTorch again.
+_MOST_REREAD = 1024
+_MOST_RERUN = 16
+
+
+def _lengths(_context: click.Context, _parameter: click.Parameter, text: str | None) -> range | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"\s*([0-9]{1,18})\s*(?:(?::|-|\.\.)\s*([0-9]{1,18})\s*)?", text)
+    lengths = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
+    if not lengths or lengths[0] < 1 or lengths[-1] > limits.LENGTH:
+        raise click.BadParameter(f"give the first size and the last, from 1 to {limits.LENGTH:,}, such as 32:1024")
+    if len(lengths) > _MOST_SIZES:
+        raise click.BadParameter(f"{len(lengths):,} sizes pass the limit of {_MOST_SIZES:,}; the rules cover all sizes")
+    return lengths
+
+
+@click.command("sizes")
+@click.argument("model")
+@click.option(
+    "--range", "lengths", metavar="A:B", callback=_lengths, help="Sizes to list, both ends included. Default: 32:1024."
+)
+@size_option
+@format_option("table", "csv", "json")
+def command(model: str, lengths: range | None, size: str | None, form: str) -> None:
+    """Print the input sizes that work, and how to tile or stream.
+
+    A size runs if every layer fits and every merge agrees. It is clean if, besides, each strided window uses as much
+    padding after as before, leaving nothing unread. In the rules, n counts from 0.
+    """
+    from rfreport.analysis import Study
+    from rfreport.readers.design import load
+    from rfreport.tables.advice import range_lines, rule_lines, size_line
+    from rfreport.writers.delimited import to_csv, to_json
+    from rfreport.writers.terminal import aligned
+
+    analyses = Study(load(model, size)).analyses
+    analysis = next((it for it in analyses if not it.trace.misfits), analyses[0])
+    rules = analysis.subject.size_rules
+    if form != "table":
+        table = _table(analysis, lengths or _DEFAULT_RANGE)
+        click.echo((to_csv(table) if form == "csv" else to_json(table)).encode(), nl=False)
+        return
+    sections = {"Input sizes": [*rule_lines(rules), *(size_line(rules, it.size) for it in analyses if rules.axes)]}
+    if lengths or not rules.bound:
+        lengths = lengths or _DEFAULT_RANGE
+        sections[f"From {lengths[0]} to {lengths[-1]}"] = range_lines(_table(analysis, lengths))
+    sections |= _in_pieces(analysis)
+    blocks = [aligned([[title]]) + aligned([("", *line) for line in lines]) for title, lines in sections.items()]
+    click.echo("\n".join(blocks), nl=False)
+
+
+def _table(analysis: "Analysis", lengths: range) -> "Table":
+    from rfreport.files import ZOOS
+    from rfreport.tables.sizes import sizes_table
+
+    design, rules = analysis.design, analysis.subject.size_rules
+    most = _MOST_RERUN if str(design.document.model).startswith(ZOOS) else _MOST_REREAD
+    if rules.bound and len(lengths) > most:
+        raise InputError(
+            f"each size must be traced anew, since {rules.unknown}; give a --range of at most {most} sizes"
+        )
+    return sizes_table(rules, design.network, design.dims, lengths)
+
+
+def _in_pieces(analysis: "Analysis") -> "dict[str, list[Line]]":
+    from rfreport.tables.advice import Ruler, streaming_lines, tiling_lines
+
+    subject, ruler = analysis.subject, Ruler.of(analysis.design.input, analysis.design.dims)
+    return {
+        **{f"Tiling {it.output}, at {analysis.trace.label}": tiling_lines(it, ruler) for it in subject.tilings},
+        **{f"Streaming {it.output}": streaming_lines(it, ruler) for it in subject.streamings},
+    }

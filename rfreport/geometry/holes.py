@@ -1,0 +1,45 @@
+"""How fully a unit reads its field, on a borderless input."""
+
+from typing import NamedTuple
+
+from rfreport.geometry.coverage import LONGEST_SET
+from rfreport.geometry.footprint import Footprint, Grid, TooIntricateError, reads, single
+from rfreport.geometry.samples import NOTHING, Samples, read_by
+from rfreport.geometry.shapes import Nodes, ancestors, local_edges
+from rfreport.geometry.trace import Trace
+from rfreport.network.base import Size
+from rfreport.network.graph import INPUT
+
+_MOST_GRIDS = 32
+
+
+class Filling(NamedTuple):
+    holes: bool  # whether some line through the field has a gap; a cross has none
+    pixels: int
+    box: Size
+    exact: bool  # if not, each axis was followed alone: `pixels` is an upper bound, and holes may have been missed
+
+
+def filling(trace: Trace, layer: str) -> Filling | None:
+    """For a central unit; None if its field is unknown, empty or too long to follow."""
+    field, size = trace.fields.get(layer), trace.nodes[layer].size
+    if not (field and size) or any(span.rf > LONGEST_SET for span in field):
+        return None
+    unit = single(length // 2 for length in size)
+    try:
+        footprint, exact = reads(trace.nodes, layer, unit, borders=False, most_grids=_MOST_GRIDS), True
+    except TooIntricateError:
+        footprint, exact = Footprint((_projections(trace.nodes, layer, unit),)), False
+    if not (pixels := footprint.count):
+        return None
+    holes = not all(samples.gapless for axis in range(len(size)) for _, samples in footprint.lines(axis))
+    return Filling(holes, pixels, tuple(last - first + 1 for first, last in footprint.box), exact)
+
+
+def _projections(nodes: Nodes, layer: str, unit: Grid) -> Grid:
+    nothing, reached = (NOTHING,) * len(unit), {layer: unit}
+    for node in ancestors(nodes, layer):
+        for source, edge in local_edges(nodes, node):
+            read = (read_by(*pair, borders=False) for pair in zip(reached.get(node.name, nothing), edge.maps))
+            reached[source] = tuple(map(Samples.union, reached.get(source, nothing), read))
+    return reached.get(INPUT, nothing)
