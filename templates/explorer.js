@@ -75,7 +75,7 @@ page.ready(() => {
     const { layers } = data[page.size];
     select.selectedIndex = Math.min(Math.max(index, 0), layers.length - 1);
     const [name, size, field, terms] = layers[select.selectedIndex];
-    const to = size.map((length, axis) => (layer ? ((unit[axis] + 0.5) / layer.size[axis]) * length : length / 2));
+    const to = size.map((length, axis) => (layer ? ((unit[axis] + 0.5) / layer.size[axis]) * length : length / 5));
     layer = { name, size, field, terms };
     numbers.forEach((number, axis) => (number.max = size[axis] - 1));
     part("units-title").textContent = `${size.join("x")} units of ${name}`;

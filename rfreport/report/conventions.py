@@ -1,6 +1,7 @@
 """The convention check: the ports' verdicts, the layers that differ, and a picture of their windows."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from rfreport.geometry.ports import Comparison, Port, compare
@@ -12,24 +13,23 @@ from rfreport.network.conventions import is_portable, under
 from rfreport.network.graph import AXIS_NAMES
 from rfreport.network.windows import Window
 from rfreport.report import figures
-from rfreport.report.drawing import PAGE_WIDTH, Drawing
+from rfreport.report.drawing import PAGE_WIDTH, Drawing, label_width
 from rfreport.report.layer_table import window_words
 from rfreport.tables.conventions import fix
 from rfreport.text import plural
 
 USUAL = "tf_port"
 TITLES = {
-    USUAL: "The usual TensorFlow port",
-    "floor": "The floor formula",
+    USUAL: "the usual TensorFlow port",
+    "floor": "the floor formula",
     "caffe": "Caffe",
-    "tf_same": "All SAME",
-    "tf_valid": "All VALID",
+    "tf_same": "all SAME",
+    "tf_valid": "all VALID",
 }
 _ROW, _CELL, _CAPTION, _BREAK = 30, 9, 128, 16
 
 
 class Verdict(NamedTuple):
-    conventions: tuple[str, ...]
     sentence: str
     matches: bool | None
     sizes: list[str]
@@ -49,10 +49,11 @@ class Difference(NamedTuple):
 
     @property
     def sizes(self) -> list[tuple[str, bool]]:
-        """Its output as declared, then by each rule; and whether that is another size."""
+        """Its output as declared, then by each rule; and whether a likely port would get another size."""
         own = self.nodes[0].size
         sizes = [size if size and None not in size else None for size in (own, *self.found.sizes.values())]
-        return [(figures.on_axes(size) if size else "fails", size != own) for size in sizes]
+        likely = (True, True, True, self.op.padded, not self.op.padded)
+        return [(figures.on_axes(size) if size else "fails", size != own and it) for size, it in zip(sizes, likely)]
 
     @property
     def remedy(self) -> str:
@@ -60,18 +61,25 @@ class Difference(NamedTuple):
         return {"same": "SAME", "valid": "VALID", "either": "SAME or VALID"}.get(exact, exact)
 
 
-def verdicts(ports: Iterable[Mapping[str, Port]], conventions: Iterable[str] = TITLES) -> list[Verdict]:
-    """Each sentence once, with the conventions and the sizes that it holds for."""
-    found: dict[tuple[tuple[str, ...], str], Verdict] = {}
-    for by_convention in ports:
-        alike: dict[str, list[Port]] = {}
-        for convention in conventions:
-            alike.setdefault(by_convention[convention].sentence(), []).append(by_convention[convention])
-        for sentence, group in alike.items():
-            titles = tuple(TITLES[port.convention] for port in group)
-            verdict = found.setdefault((titles, sentence), Verdict(titles, sentence, group[0].matches, []))
-            verdict.sizes.append(group[0].declared.label)
+def verdicts(ports: Iterable[Port]) -> list[Verdict]:
+    """One convention at several sizes: each sentence once, with the sizes that it holds for."""
+    found: dict[str, Verdict] = {}
+    for port in ports:
+        sentence = port.sentence()
+        found.setdefault(sentence, Verdict(sentence, port.matches, [])).sizes.append(port.declared.label)
     return list(found.values())
+
+
+def all_verdicts(ports: Sequence[Mapping[str, Port]]) -> list[tuple[list[str], list[Verdict]]]:
+    """Conventions that fare alike at every size share their verdicts."""
+    found: list[tuple[list[str], list[Verdict]]] = []
+    for convention, title in TITLES.items():
+        said = verdicts(at_size[convention] for at_size in ports)
+        if alike := next((titles for titles, other in found if other == said), None):
+            alike.append(title)
+        else:
+            found.append(([title], said))
+    return found
 
 
 def differences(trace: Trace) -> list[Difference]:
@@ -128,48 +136,60 @@ def _fitted(op: Window, axis: int, source: int) -> Slide | None:
 def _drawn(ways: list[tuple[str, Slide | None]]) -> Drawing:
     slides = [slide for _, slide in ways if slide]
     source, shown = slides[0].source, slides[0].extent + 2 * slides[0].stride + 1
-    first, end = -max(slide.before for slide in slides), source + max(0, *(slide.overhang for slide in slides))
-    head, tail = shown, source - shown + min(0, *(slide.overhang for slide in slides))
-    parts = [(first, head), (tail, end)] if head < tail else [(first, end)]
-    cell = min((PAGE_WIDTH - _CAPTION - _BREAK - 1) / sum(stop - start for start, stop in parts), 14)
-
-    def x(index: float, part: int) -> float:
-        return _CAPTION + cell * (index - parts[part][0]) + part * (_BREAK + cell * (head - first))
+    overhangs = [0, *(slide.overhang for slide in slides)]
+    first, end = -max(slide.before for slide in slides), source + max(overhangs)
+    head, tail = shown, source - shown + min(overhangs)
+    ranges = [range(first, head), range(tail, end)] if head < tail else [range(first, end)]
+    cell = min((PAGE_WIDTH - _CAPTION - _BREAK - 1) / sum(map(len, ranges)), 14)
+    lefts = (_CAPTION, _CAPTION + cell * len(ranges[0]) + _BREAK)
+    parts = [_Part(indices, left, cell) for indices, left in zip(ranges, lefts)]
 
     drawing = Drawing(PAGE_WIDTH, 12 + _ROW * len(ways))
-    drawing.label(x(0.5, 0), 5, "0", "middle")
-    if (source - 1) * cell > 20:
-        drawing.label(x(source, len(parts) - 1), 5, f"{source - 1:,}", "end")
+    drawing.label(parts[0].x(0.5), 5, "0", "middle")
+    if parts[-1].x(source) - parts[0].x(1) > 6 + label_width(last := f"{source - 1:,}"):
+        drawing.label(parts[-1].x(source), 5, last, "end")
     for row, (title, slide) in enumerate(ways):
         top = 12 + _ROW * row
         drawing.label(0, top + 4, title, "start strong")
-        drawing.label(0, top + 14, _summary(slide), "start")
-        for part, (start, stop) in enumerate(parts if slide else ()):
-            assert slide
-            read = source + slide.overhang
-            for ink, low, high in (
-                ("padding", -slide.before, 0),
-                ("padding", source, read),
-                ("sample", 0, min(read, source)),
-                ("unread", read, source),
-            ):
-                low, high = max(low, start), min(high, stop)
-                if low < high and ink == "padding":
-                    drawing.padding(x(low, part), top, x(high, part), top + _CELL)
-                elif low < high:
-                    drawing.box(ink, x(low, part), top, x(high, part), top + _CELL)
-            for index in range(start + 1, stop) if cell >= 3 else ():
-                drawing.line("seam", (x(index, part), top), (x(index, part), top + _CELL))
-            ends = (range(min(3, slide.length)), range(max(slide.length - 3, 0), slide.length))
-            for unit in ends[part] if len(parts) > 1 else sorted({*ends[0], *ends[1]}):
-                low, y = unit * slide.stride - slide.before, top + _CELL + 3.5 + 4.2 * (unit % 3)
-                if start <= low and low + slide.extent <= stop:
-                    drawing.line("window", (x(low + 0.12, part), y), (x(low + slide.extent - 0.12, part), y))
-                    drawing.dot("layer", x(low + slide.extent / 2, part), y)
-            if part:
-                drawing.label(x(tail, 1) - _BREAK / 2, top + 3, "…", "middle")
+        summary = f"{plural(slide.length, 'window')}, from {-slide.before:,}" if slide else "does not fit"
+        drawing.label(0, top + 14, summary)
+        if slide:
+            for part in parts:
+                part.samples(drawing, slide, top)
+                part.windows(drawing, slide, top + _CELL + 3.5)
+            if len(parts) > 1:
+                drawing.label(parts[1].left - _BREAK / 2, top + 3, "…", "middle")
     return drawing
 
 
-def _summary(slide: Slide | None) -> str:
-    return f"{plural(slide.length, 'window')}, from {-slide.before:,}" if slide else "does not fit"
+class _Part(NamedTuple):
+    """The samples at one end of an axis, or all of a short one."""
+
+    indices: range
+    left: float
+    cell: float
+
+    def x(self, index: float) -> float:
+        return self.left + self.cell * (index - self.indices.start)
+
+    def samples(self, drawing: Drawing, slide: Slide, top: float) -> None:
+        source, read = slide.source, slide.source + slide.overhang
+        stretches: list[tuple[Callable[..., None], int, int]] = [
+            (drawing.padding, -slide.before, 0),
+            (drawing.padding, source, read),
+            (partial(drawing.box, "sample"), 0, min(read, source)),
+            (partial(drawing.box, "unread"), read, source),
+        ]
+        for draw, low, high in stretches:
+            if (low := max(low, self.indices.start)) < (high := min(high, self.indices.stop)):
+                draw(self.x(low), top, self.x(high), top + _CELL)
+        for index in self.indices[1:] if self.cell >= 3 else ():
+            drawing.line("seam", (self.x(index), top), (self.x(index), top + _CELL))
+
+    def windows(self, drawing: Drawing, slide: Slide, top: float) -> None:
+        units = range(slide.length)
+        for unit in sorted({*units[:3], *units[-3:]}):
+            low, y = unit * slide.stride - slide.before, top + 4.2 * (unit % 3)
+            if low in self.indices and low + slide.extent - 1 in self.indices:
+                drawing.line("window", (self.x(low + 0.12), y), (self.x(low + slide.extent - 0.12), y))
+                drawing.dot("layer", self.x(low + slide.extent / 2), y)

@@ -17,20 +17,20 @@ def count(value: int | None) -> str:
 
 def on_axes(values: Iterable[SupportsFloat | None] | None) -> str:
     """One figure where the axes agree, else `480x640`. A fraction that does not end within four places gets a `~`."""
-    figures = [_figure(value) for value in values or ()]
+    figures = [figure(value) for value in values or ()]
     if set(figures) <= {"?"}:
         return UNKNOWN
     return figures[0] if len(set(figures)) == 1 else "x".join(figure.replace(",", "") for figure in figures)
 
 
-def _figure(value: SupportsFloat | None) -> str:
+def figure(value: SupportsFloat | None) -> str:
     if value is None:
         return "?"
     if isinstance(value, int):
         return f"{value:,}" if abs(value) > 9999 else str(value)
     real = float(value)
     if real.is_integer():
-        return _figure(int(real))
+        return figure(int(real))
     return number(real) if round(real, 4) == real else f"~{real:.2f}" if abs(real) > 1 else f"~{real:.2g}"
 
 
@@ -40,7 +40,7 @@ def rounded(value: float | None) -> str:
         return UNKNOWN
     for power, prefix in enumerate(_PREFIXES):
         if value < 999.5 * 1000**power:
-            return f"{value / 1000**power:.3g}{prefix}"
+            return f"{value / 1000**power:#.3g}".removesuffix(".") + prefix if power else str(value)
     return f"{value:.2e}"
 
 

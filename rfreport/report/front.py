@@ -11,8 +11,8 @@ from rfreport.report.headlines import Headline, Remark
 from rfreport.report.listing import cells_wide
 
 # In points. Lines are counted for DejaVu Sans, the widest font that a report may get, on Letter, the shorter page.
-_PAGE, _FIXED, _LINE, _ROW, _HEADING = 700, 215, 12, 14, 30
-_LOWEST_CHART, _HIGHEST_CHART = 120, 215
+_PAGE, _FIXED, _LINE, _ROW, _HEADING = 700, 172, 12, 15.5, 28
+_LOWEST_CHART, _HIGHEST_CHART = 120, 250
 _MOST_HEADLINES, _MOST_CAUSES, _MOST_REMARKS = 9, 4, 4
 
 
@@ -36,7 +36,7 @@ def plan(
     """`words` are the title and the description, and `main` the size that leads."""
     if len(headlines) > _MOST_HEADLINES:
         headlines = [it for it in headlines if it.output == headlines[0].output][:_MOST_HEADLINES]
-    room = _PAGE - _FIXED - _LOWEST_CHART - 25 * _lines(words[0], 40) - _LINE * _lines(words[1])
+    room = _PAGE - _FIXED - _LOWEST_CHART - 25 * _lines(words[0], 40) - 13 * _lines(words[1], 100)
     room -= sum(_ROW + _LINE * bool(it.obstacle) for it in headlines)
     verdicts = sorted(verdicts, key=lambda verdict: main not in verdict.sizes)
     room -= _HEADING + _verdict_height(verdicts[0])
@@ -67,16 +67,16 @@ def _one_of_each(remarks: list[Remark]) -> list[Remark]:
     return list(first.values())
 
 
-def _lines(text: str, width: int = 105) -> int:
+def _lines(text: str, width: int = 106) -> int:
     return ceil(cells_wide(text) / width)
 
 
 def _verdict_height(verdict: Verdict) -> int:
-    return 3 + _LINE * _lines(f"At {', '.join(verdict.sizes)}, the usual TensorFlow port {verdict.sentence}", 100)
+    return 3 + _LINE * _lines(f"At {', '.join(verdict.sizes)}, the usual TensorFlow port {verdict.sentence}")
 
 
 def _remark_height(remark: Remark, hint: bool) -> int:
     finding = remark.finding
-    advice = _lines(finding.ignored or finding.hint, 90) if hint else 0
-    heading = _lines(f"{finding.code} {finding.layer} {', '.join(remark.sizes)}", 85)
-    return 6 + _LINE * (heading + _lines(finding.message, 90) + advice)
+    advice = " ".join(f"{', '.join(sizes)}: {text}" for text, sizes in remark.hints.items()) if hint else ""
+    heading = _lines(f"{finding.code} {finding.layer} {', '.join(remark.sizes)}", 90)
+    return 4 + _LINE * (heading + _lines(f"{finding.message} {advice}"))

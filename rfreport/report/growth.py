@@ -12,7 +12,7 @@ from rfreport.report import figures
 from rfreport.report.drawing import LABEL_HEIGHT, PAGE_WIDTH, Drawing, label_width, spread
 
 Extents = Sequence[int | None] | None  # one layer's field on each axis
-_TOP, _FOOT = 8, 15
+_TOP, _FOOT = 13, 15
 _MOST_DOTS = 160
 _FARTHEST_INPUT = 3  # times the largest field; an input beyond it would flatten the curve
 
@@ -52,7 +52,7 @@ def comparison(changes: Changes) -> Drawing | None:
     drawn = curves("before", "before", [it.before for it in points])
     drawn += curves("after", "field", [it.after for it in points])
     sides = [int(side) for size in changes.sizes[:1] for side in size.split("x") if side.isdecimal()]
-    return chart(drawn, [Span(point.layer, 1) for point in points], sides, 170)
+    return chart(drawn, [Span(point.layer, 1) for point in points], sides, (), 170)
 
 
 def baseline(changes: Changes, rows: Sequence[Sequence[Node]]) -> list[Curve]:
@@ -66,37 +66,41 @@ def baseline(changes: Changes, rows: Sequence[Sequence[Node]]) -> list[Curve]:
     return found
 
 
-def chart(drawn: Sequence[Curve], spans: Sequence[Span], sides: Iterable[int], height: float) -> Drawing | None:
-    """`sides` are the lengths of the input to mark. None if no layer has a field."""
+def chart(
+    drawn: Sequence[Curve], spans: Sequence[Span], own: Sequence[int], others: Iterable[int], height: float
+) -> Drawing | None:
+    """`own` and `others` are the sides of the inputs to mark. None if no layer has a field."""
     if not any(any(curve.values) for curve in drawn):
         return None
     largest = max(curve.so_far[-1] for curve in drawn)
-    lengths = sorted(set(sides))
-    marked = [side for side in lengths if side <= _FARTHEST_INPUT * largest]
-    most = max(int((height - _TOP - _FOOT) / LABEL_HEIGHT) - len(drawn) - 2, 1)
-    marked = marked[:: -(len(marked) // -most) or 1]
+    lengths = sorted({*own, *others})
+    near = [side for side in lengths if side <= _FARTHEST_INPUT * largest]
+    most = max(int((height - _TOP - _FOOT) / LABEL_HEIGHT) - len(drawn) - len(own) - 2, 1)
+    kept = near[:: -(len(near) // -most) or 1]
+    marked = {side: "input" if side in own else "other-input" for side in near if side in own or side in kept}
     ticks = _ticks(max([largest, *marked]))
-    notes = [(it.so_far[-1], f"{it.label} {it.so_far[-1]:,}", it.ink) for it in reversed(drawn)]
-    notes += [(side, f"input {side:,}", "input") for side in marked]
-    if not marked and lengths:
-        notes.append((2 * ticks[-1], f"↑ input {lengths[0]:,}", "input"))
+    notes = [(it.so_far[-1], f"{it.label} {figures.figure(it.so_far[-1])}", it.ink) for it in reversed(drawn)]
+    notes += [(side, f"input {figures.figure(side)}", ink) for side, ink in marked.items()]
+    ceiling = max([largest, *marked])
+    if far := [side for side in own if side not in marked]:
+        notes.append((ceiling + 1, f"↑ input {figures.figure(min(far))}", "input"))
 
     drawing = Drawing(PAGE_WIDTH, height)
     left = label_width(_tick_text(ticks[-1])) + 6
     right = PAGE_WIDTH - max(label_width(text) for _, text, _ in notes) - 12
-    base, ceiling = height - _FOOT, max(ticks[-1], largest, *marked)
+    base = height - _FOOT
     plot = _Plot(drawing, left, right, base, len(drawn[0].values), ceiling)
     plot.spans(spans)
     for tick in ticks:
         drawing.line("grid" if tick else "axis", (left, plot.y(tick)), (right, plot.y(tick)))
         drawing.label(left - 4, plot.y(tick), _tick_text(tick), "end")
-    for side in marked:
-        drawing.line("input", (left, plot.y(side)), (right, plot.y(side)))
+    for side, ink in marked.items():
+        drawing.line(ink, (left, plot.y(side)), (right, plot.y(side)))
     for curve in drawn:
         plot.curve(curve)
     notes.sort(key=lambda note: -note[0])
-    wanted = [plot.y(min(value, ceiling)) for value, _, _ in notes]
-    for (value, text, ink), y, placed in zip(notes, wanted, spread(wanted, _TOP - 3, base)):
+    wanted = [plot.y(value) if value <= ceiling else 0 for value, _, _ in notes]
+    for (value, text, ink), y, placed in zip(notes, wanted, spread(wanted, 4, base)):
         if value <= ceiling:
             drawing.line("leader", (right + 2, y), (right + 7, placed))
         drawing.label(right + 9, placed, text, f"start {ink}")
@@ -155,4 +159,4 @@ def _ticks(highest: int) -> list[int]:
 
 
 def _tick_text(tick: int) -> str:
-    return f"{tick:,}" if tick < 10**6 else figures.rounded(tick)
+    return figures.figure(tick) if tick < 10**6 else figures.rounded(tick)

@@ -31,6 +31,7 @@ class Remark(NamedTuple):
 
     finding: Finding
     sizes: list[str]
+    hints: dict[str, list[str]]  # each with the sizes that it is for; of an ignored finding, the reason
 
 
 def headlines(trace: Trace) -> list[Headline]:
@@ -63,11 +64,13 @@ def main_analysis(analyses: Sequence[Analysis]) -> Analysis:
 
 def remarks(analyses: Iterable[Analysis]) -> list[Remark]:
     """The gravest first."""
-    found: dict[tuple[str | None, ...], Remark] = {}
+    found: dict[tuple[str, ...], Remark] = {}
     for analysis in analyses:
         for it in analysis.review:
-            remark = found.setdefault((it.code, it.layer, it.message, it.hint, it.ignored), Remark(it, []))
+            remark = found.setdefault((it.code, it.layer, it.message, it.severity), Remark(it, [], {}))
             remark.sizes.append(analysis.trace.label)
+            if hint := f"Accepted: {it.ignored}" if it.ignored else it.hint:
+                remark.hints.setdefault(hint, []).append(analysis.trace.label)
     return sorted(found.values(), key=lambda remark: SEVERITY_ORDER.index(remark.finding.severity))
 
 

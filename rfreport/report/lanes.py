@@ -43,7 +43,7 @@ def junctions(rows: Sequence[Row]) -> list[Junction]:
 
 
 def width(found: Sequence[Junction]) -> int:
-    return 2 * _MARGIN + _GAP * max(junction.lane for junction in found)
+    return 2 * _MARGIN + 3 + _GAP * max(junction.lane for junction in found)
 
 
 def draw(drawing: Drawing, junction: Junction, kind: str, top: float, line: float, bottom: float) -> None:

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
+from rfreport.geometry.fields import Field
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.trace import Trace
 from rfreport.network.axes import Windowed
@@ -65,9 +66,9 @@ class LayerTable:
         }
         self.lines = list(lines.values())
         # A short list of layers needs no headings.
-        headed = len(stages) > 1 and (len(rows) > 20 or any(stage.name for stage in stages))
+        self.headed = len(stages) > 1 and (len(rows) > 20 or any(stage.name for stage in stages))
         self.groups: list[tuple[Stage | None, list[Line]]] = (
-            [(stage, [lines[row] for row in stage.rows]) for stage in stages] if headed else [(None, self.lines)]
+            [(stage, [lines[row] for row in stage.rows]) for stage in stages] if self.headed else [(None, self.lines)]
         )
         self._pictures: dict[tuple[lanes.Junction, str], Drawing] = {}
 
@@ -96,7 +97,7 @@ class LayerTable:
 
     def strips(self) -> Iterator[Strip]:
         # Short strips fill pages better, and long ones are faster.
-        most = 9 if len(self.lines) < 150 else 30
+        most = 10 if len(self.lines) < 300 else 21
         for stage, lines in self.groups:
             pending: list[list[Line]] = []
             for _, group in groupby(lines, lambda line: line.row.block):
@@ -159,9 +160,15 @@ def _cells(trace: Trace, row: Row) -> Cells:
     if node.local or not node.size:
         context = any(member.global_context for member in row.nodes)
         extent = figures.field_text(field, node.name in trace.upper_bounds) + ("*" if context else " ")
-        jump, start = figures.on_axes(field and cells.jumps(field)), figures.on_axes(field and cells.starts(field))
+        jump, start = figures.on_axes(field and cells.jumps(field)), _start(field)
     costs = ("" if cost == 0 else figures.count(cost) for cost in (row.params, row.macs))
     return Cells(node.name, _operation(row), figures.on_axes([node.channels]), output, jump, extent, start, *costs)
+
+
+def _start(field: Field | None) -> str:
+    """Most starts are halves, so a whole one gets a decimal too, and the digits line up."""
+    text = figures.on_axes(field and cells.starts(field))
+    return f"{text}.0" if text.lstrip("-").replace(",", "").isdigit() else text
 
 
 def _operation(row: Row) -> str:

@@ -25,7 +25,8 @@ def cells_wide(text: str) -> int:
 class Listing:
     """Each row is a name, a phrase, and then figures. Only the name may hold a user's text.
 
-    A tab follows the name, so that its font cannot move the figures. A long name gets a line to itself.
+    A tab follows a name that may need another font, so that it cannot move the figures.
+    A long name gets a line to itself.
     """
 
     def __init__(self, heads: Sequence[str], rows: Sequence[Sequence[str]], room: float) -> None:
@@ -58,7 +59,9 @@ class Listing:
         own_lines = list(self._broken(name)) if cells_wide(name) > name_width else []
         first, *rest = wrap(phrase, phrase_width) if len(phrase) > phrase_width else [phrase]
         cells = (" " * self._gap).join([first.ljust(phrase_width), *map(str.rjust, figures, widths)])
-        return [*own_lines, f"{'' if own_lines else name}\t{cells.rstrip()}", *(f"\t{more}" for more in rest)]
+        start = "" if own_lines else name
+        start += " " * (name_width - cells_wide(start)) + (" " * self._gap if start.isascii() else "\t")
+        return [*own_lines, start + cells.rstrip(), *(" " * self.tab + more for more in rest)]
 
     def _broken(self, name: str) -> Iterator[str]:
         start, used = 0, 0

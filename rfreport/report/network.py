@@ -42,12 +42,12 @@ class Report:
         return self.main if self.main.label in sizes else next(pane for pane in self.panes if pane.label in sizes)
 
     @cached_property
-    def verdicts(self) -> list[conventions.Verdict]:
-        return conventions.verdicts(analysis.subject.ports for analysis in self.study.analyses)
+    def verdicts(self) -> list[tuple[list[str], list[conventions.Verdict]]]:
+        return conventions.all_verdicts([analysis.subject.ports for analysis in self.study.analyses])
 
     @cached_property
     def front(self) -> front.Front:
-        usual = conventions.verdicts((it.subject.ports for it in self.study.analyses), [conventions.USUAL])
+        usual = conventions.verdicts(analysis.subject.port(conventions.USUAL) for analysis in self.study.analyses)
         words = self.design.title, self.description
         plan = front.plan(words, self.main.label, self.headlines, self.changes, usual, self.remarks)
         return plan._replace(chart_height=min(plan.chart_height, 125)) if self.short else plan
@@ -164,28 +164,19 @@ class Pane:
 
     def chart(self, every_size: bool) -> Drawing | None:
         """With `every_size`, it also marks the other inputs, where the fields are the same there."""
-        report, shown = self._report, self._charted
-        drawn = []
-        fields = self._extents(shortest=False)
-        own = growth.curves("field" if any(it.field for it in self.trace.headlines) else "so far", "field", fields)
-        shortest = growth.curves("shortest path", "shortest", self._extents(shortest=True))
-        if len(own) == len(shortest) == 1 and shortest[0].so_far[-1] != own[0].so_far[-1]:
-            drawn += shortest
-        if self.has_baseline_curve:
-            assert report.changes
-            drawn += growth.baseline(report.changes, [row.nodes for row in shown])
-        panes = [pane for pane in report.panes if every_size and pane._extents(shortest=False) == fields] or [self]
-        spans = [growth.Span(row.node.name, 1) for row in shown]
-        if self.table.groups[0][0]:
-            kept = set(shown)
+        report, changes = self._report, self._report.changes
+        label = "field" if any(headline.field for headline in self.trace.headlines) else "so far"
+        drawn = growth.curves(label, "field", self.extents)
+        if drawn and changes and changes.changed and changes.sizes[:1] == [self.label]:
+            drawn = growth.baseline(changes, [row.nodes for row in self._charted]) + drawn
+        spans = [growth.Span(row.node.name, 1) for row in self._charted]
+        if self.table.headed:
+            kept = set(self._charted)
             spans = [growth.Span(it.label, count) for it in self.stages if (count := len(kept.intersection(it.rows)))]
-        sides = [side for pane in panes for side in pane.trace.size]
-        return growth.chart(drawn + own, spans, sides, report.front.chart_height)
-
-    @property
-    def has_baseline_curve(self) -> bool:
-        changes = self._report.changes
-        return bool(changes and changes.changed and changes.sizes[:1] == [self.label])
+        sides = [
+            side for pane in report.panes if every_size and pane.extents == self.extents for side in pane.trace.size
+        ]
+        return growth.chart(drawn, spans, self.trace.size, sides, report.front.chart_height)
 
     @cached_property
     def _charted(self) -> list[outline.Row]:
@@ -193,6 +184,7 @@ class Pane:
         last = max((index for index, row in enumerate(self.rows) if self.trace.fields.get(row.node.name)), default=-1)
         return self.rows[: last + 1]
 
-    def _extents(self, shortest: bool) -> list[growth.Extents]:
-        fields = self.trace.shortest_fields if shortest else self.trace.fields
-        return [(field := fields.get(row.node.name)) and [span.rf for span in field] for row in self._charted]
+    @cached_property
+    def extents(self) -> list[growth.Extents]:
+        fields = [self.trace.fields.get(row.node.name) for row in self._charted]
+        return [[span.rf for span in field] if field else None for field in fields]

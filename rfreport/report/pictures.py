@@ -23,7 +23,7 @@ _MOST_STAGES = 4
 _SMALLEST_SHARE = 1 / 10  # a smaller field would be a speck, so a part of the input is shown
 _MOST_TILES = 400  # boxes with which one footprint's holes are drawn
 _MANY_LAYERS = 400  # with more, only the last stage gets an effective field
-_HEAT = [(0, (240, 245, 251)), (0.25, (176, 205, 234)), (0.6, (58, 124, 192)), (1, (12, 44, 92))]
+_HEAT = [(0, (240, 245, 251)), (0.25, (176, 205, 234)), (0.6, (58, 124, 192)), (1, (21, 63, 117))]
 
 
 class Look(NamedTuple):
@@ -50,32 +50,35 @@ class Pictures(NamedTuple):
 
 
 def pictures(trace: Trace, stages: Sequence[Stage], known: Sequence[EffectiveField]) -> Pictures | None:
+    """`known` holds the effective fields that are worked out already."""
     nodes = _chosen(trace, stages)
     if not nodes:
         return None
-    units = [
-        [tuple(length // 2 for length in node.size or ()) for node in nodes],
-        [(0,) * len(trace.size)] * len(nodes),
-    ]
-    areas = [[_nominal(trace, node, unit) for node, unit in zip(nodes, column)] for column in units]
+    central = [tuple(length // 2 for length in node.size or ()) for node in nodes]
+    columns = [central, [(0,) * len(trace.size)] * len(nodes)]
+    areas = [[_nominal(trace, node, unit) for node, unit in zip(nodes, units)] for units in columns]
     whole: Area = tuple((0, length) for length in trace.size[-2:])
-    widest = np.max([[trace_span.rf for trace_span in trace.fields[node.name] or ()][-2:] for node in nodes], axis=0)
-    detail = all(widest < _SMALLEST_SHARE * np.array(trace.size[-2:]))
-    views = [_view([area for area in column if area], whole, detail) for column in areas]
+    detail = all(
+        end - start < _SMALLEST_SHARE * length
+        for area in filter(None, areas[0])
+        for (start, end), length in zip(area, trace.size[-2:])
+    )
+    views = [_view([*filter(None, column)], whole, detail) for column in areas]
     scale = min(room / (end - start) for view in views for room, (start, end) in zip((_WIDTH, _HEIGHT), view[::-1]))
+    frames = [_Frame(view, scale) for view in views]
+    height = round(max(frame.corners(frame.view)[3] for frame in frames) + 1, 1)
     samples = []
     for index, node in enumerate(nodes):
-        central, corner = (
-            _look(trace, node, column[index], nominal[index], _Frame(view, scale))
-            for column, nominal, view in zip(units, areas, views)
+        middle, corner = (
+            _look(trace, node, units[index], nominal[index], frame, Drawing(_WIDTH + 2, height))
+            for units, nominal, frame in zip(columns, areas, frames)
         )
         effective = next((each for each in known if each.layer == node.name), None)
         if not effective and (len(trace.layers) <= _MANY_LAYERS or node is nodes[-1]):
             effective = effective_field(trace, Headline(node.name, node, trace.fields[node.name]))
-        samples.append(
-            Sample(node, central, corner, effective, _heat(effective) if effective and effective.heat else None)
-        )
-    cut = any(_Frame(view, scale).clip(area) != area for view, column in zip(views, areas) for area in column if area)
+        heat = _heat(effective) if effective and effective.heat else None
+        samples.append(Sample(node, middle, corner, effective, heat))
+    cut = any(frame.clip(area) != area for frame, column in zip(frames, areas) for area in column if area)
     return Pictures(samples, detail, cut)
 
 
@@ -86,9 +89,9 @@ def _chosen(trace: Trace, stages: Sequence[Stage]) -> list[Node]:
     by_field = {
         tuple(span.rf for span in trace.fields[node.name] or ()): node for node in [*filter(None, ends), *last.values()]
     }
-    others = [node for node in by_field.values() if node.name not in last]
+    others = [node for field, node in by_field.items() if node.name not in last and max(field) > 1]
     room = min(_MOST_STAGES - len(last), len(others), len(trace.layers) // 5 + (not last))
-    names = {*last, *(others[len(others) * (place + 1) // room - 1].name for place in range(room))}
+    names = {*last, *(others[-1 - len(others) * place // room].name for place in range(room))}
     return [node for node in trace.layers if node.name in names]
 
 
@@ -114,10 +117,6 @@ class _Frame(NamedTuple):
     view: Area
     scale: float
 
-    def blank(self) -> Drawing:
-        *_, right, bottom = self.corners(self.view)
-        return Drawing(_WIDTH + 2, round(max(bottom + 1, min(right, 4)), 1))
-
     def clip(self, area: Area) -> Area:
         return tuple(
             (min(max(start, low), high), max(min(end, high), low)) for (start, end), (low, high) in zip(area, self.view)
@@ -133,9 +132,9 @@ class _Frame(NamedTuple):
         return left, top, right, bottom
 
 
-def _look(trace: Trace, node: Node, unit: Size, nominal: Area | None, frame: _Frame) -> Look:
+def _look(trace: Trace, node: Node, unit: Size, nominal: Area | None, frame: _Frame, drawing: Drawing) -> Look:
     footprint = reads(trace.nodes, node.name, single(unit))
-    drawing, whole = frame.blank(), tuple((0, length) for length in trace.size[-2:])
+    whole = tuple((0, length) for length in trace.size[-2:])
     if nominal and any(start < 0 or end > length for (start, end), (_, length) in zip(nominal, whole)):
         drawing.padding(*frame.corners(nominal))
     drawing.box("canvas", *frame.corners(whole))
@@ -146,19 +145,15 @@ def _look(trace: Trace, node: Node, unit: Size, nominal: Area | None, frame: _Fr
         drawing.box("read" if read == area else "sparse", *box)
         for tile in tiles or ():
             drawing.box("read", *frame.corners(tile))
-    if frame.scale >= 3:
-        _pixel_grid(drawing, frame, frame.clip(whole))
-    drawing.box("edge", *frame.corners(whole))
+    for axis, (start, end) in enumerate(shown := frame.clip(whole)):
+        seams = range(int(start) + 1, int(end)) if frame.scale >= 3 else ()
+        borders = [border for border in whole[axis] if start <= border <= end]
+        for ink, index in [*(("seam", seam) for seam in seams), *(("edge", border) for border in borders)]:
+            left, top, right, bottom = frame.corners((*shown[:axis], (index, index), *shown[axis + 1 :]))
+            drawing.line(ink, (left, top), (right, bottom))
     if nominal:
         drawing.box("nominal", *frame.corners(nominal, least=0.8))
     return Look(unit, footprint.box, f"{read:,} of {area:,}" if 0 < read < area else "", drawing)
-
-
-def _pixel_grid(drawing: Drawing, frame: _Frame, area: Area) -> None:
-    for axis, (start, end) in enumerate(area):
-        for index in range(int(start) + 1, int(end)):
-            left, top, right, bottom = frame.corners((*area[:axis], (index, index), *area[axis + 1 :]))
-            drawing.line("seam", (left, top), (right, bottom))
 
 
 def _tiles(footprint: Footprint) -> list[Area] | None:
@@ -200,9 +195,9 @@ def _heat(effective: EffectiveField) -> Drawing:
         (np.arange(count := min(side, 192)) * 2 + 1) * side // (2 * count) // cell
         for side, cell in zip(sides, effective.cell[-2:])
     ]
-    percents = (round(100 * part, 2) for part in (1 / drawing.width, 1 / drawing.height))
-    size = (round(100 * part, 2) for part in (width / drawing.width, height / drawing.height))
-    drawing.picture = Picture(next(percents), next(percents), next(size), next(size), _png(shares[np.ix_(*places)]))
+    across, down = 100 / drawing.width, 100 / drawing.height
+    frame = [round(percent, 2) for percent in (across, down, width * across, height * down)]
+    drawing.picture = Picture(frame[0], frame[1], frame[2], frame[3], _png(shares[np.ix_(*places)]))
     drawing.box("edge", 1, 1, 1 + width, 1 + height)
     return drawing
 

@@ -64,7 +64,7 @@ def _report(study: "Study") -> "Report":
 def _document(template: str, form: str, style: Style, **content: object) -> bytes:
     from rfreport.writers.html import Templates
 
-    templates = Templates.of(style.templates)
+    templates = Templates(style.templates)
     sheet = templates.stylesheet(form, style.paper)
     if form == "html":
         return templates.render(template, pdf=False, stylesheet=sheet, **content).encode()

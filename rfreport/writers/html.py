@@ -2,7 +2,6 @@
 
 import traceback
 from base64 import b64encode
-from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
@@ -21,57 +20,50 @@ from rfreport.text import plural, printable
 _PAPERS = {"a4": "A4; margin: 46pt 42.6pt 44pt", "letter": "Letter; margin: 44pt 51pt 42pt"}
 
 
-@dataclass(frozen=True)
 class Templates:
-    environment: Environment
-    folder: Path | None  # the project's own
-    added_sheet: Path | None
+    """`own` is a project's folder, whose files replace the shipped ones of the same name, or one stylesheet to add."""
 
-    @classmethod
-    def of(cls, own: Path | None) -> "Templates":
+    def __init__(self, own: Path | None) -> None:
         if own and not own.exists():
             raise InputError("there is no such folder of templates or stylesheet; check the path", own)
-        folder = own and (own if own.is_dir() else own.parent).resolve()
-        if own and not own.is_dir():
-            return cls(_environment(None), folder, own)
-        added = own and own / "custom.css"
-        return cls(_environment(own), folder, added if added and added.is_file() else None)
+        self._own = own if own and own.is_dir() else None
+        self._added_sheet = self._own / "custom.css" if self._own else own
+        self.folder = own and (self._own or own.parent).resolve()  # whose files a stylesheet may refer to
+        # A project's files may come and go, so its environment is not kept.
+        self._environment = _configured(SandboxedEnvironment, self._own) if self._own else _shipped()
 
     def stylesheet(self, form: str, paper: str) -> Markup:
         sheets = [self._source("base.css"), self._source("print.css" if form == "pdf" else "screen.css")]
         sheets.append(f"@page {{ size: {_PAPERS[paper]} }}")
-        if self.added_sheet:
-            sheets.append(_read(self.added_sheet))
+        if self._added_sheet and self._added_sheet.is_file():
+            sheets.append(_read(self._added_sheet))
         return Markup("\n".join(sheets).replace("</", "<\\/"))
 
-    def render(self, name: str, **content: object) -> str:
-        script = "" if content["pdf"] else "\n".join(map(self._source, ("page.js", "table.js", "explorer.js")))
+    def render(self, name: str, pdf: bool, **content: object) -> str:
+        script = "" if pdf else "\n".join(map(self._source, ("page.js", "table.js", "explorer.js")))
         digest = b64encode(sha256(script.encode()).digest()).decode()
         try:
-            return self.environment.get_template(name).render(script=Markup(script), digest=digest, **content)
+            return self._environment.get_template(name).render(pdf=pdf, script=Markup(script), digest=digest, **content)
         except InputError:
             raise
         except Exception as error:
-            if (where := self._own_line(error)) is None:
+            if not self._own:
                 raise
             cause = error.message if isinstance(error, TemplateSyntaxError) else f"{type(error).__name__}: {error}"
-            raise InputError(f"this template fails ({cause}); mend it, or build without `--templates`", where) from None
+            message = f"a template fails ({cause}); mend it, or leave out `--templates`"
+            raise InputError(message, _last_line_in(self._own, error)) from None
 
     def _source(self, name: str) -> str:
-        own = self.folder / name if self.folder and isinstance(self.environment, SandboxedEnvironment) else None
+        own = self._own and self._own / name
         return _read(own if own and own.is_file() else package_folder("templates") / name)
 
-    def _own_line(self, error: Exception) -> Position | None:
-        """The last line of a project's template on the way to an error; else its folder, if it has templates."""
-        if not (self.folder and isinstance(self.environment, SandboxedEnvironment)):
-            return None
-        frames = traceback.extract_tb(error.__traceback__)
-        own = [
-            it
-            for it in frames
-            if it.filename.endswith(".j2") and Path(it.filename).resolve().is_relative_to(self.folder)
-        ]
-        return Position(own[-1].filename, own[-1].lineno or 0) if own else Position(str(self.folder))
+
+def _last_line_in(folder: Path, error: Exception) -> Position:
+    """Jinja puts the lines of templates into a traceback."""
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if frame.filename.endswith(".j2") and Path(frame.filename).resolve().is_relative_to(folder.resolve()):
+            return Position(frame.filename, frame.lineno or 0)
+    return Position(str(folder))
 
 
 def _read(path: Path) -> str:
@@ -79,11 +71,6 @@ def _read(path: Path) -> str:
         return path.read_text(encoding="utf-8-sig")
     except (OSError, UnicodeError) as error:
         raise InputError(f"cannot be read ({error}); save it as UTF-8", path) from None
-
-
-def _environment(own: Path | None) -> Environment:
-    """Made anew for a project's folder, whose files may come and go."""
-    return _configured(SandboxedEnvironment, own) if own else _shipped()
 
 
 @lru_cache(maxsize=1)
@@ -104,7 +91,8 @@ def _configured(kind: type[Environment], own: Path | None) -> Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters |= {
-        "count": figures.count,
+        "figure": figures.figure,
+        "sentence": lambda text: text[:1].upper() + text[1:],
         "on_axes": figures.on_axes,
         "plural": plural,
         "printable": printable,
