@@ -1,0 +1,45 @@
+"""Keras 2 and 3 models: `.keras` archives, HDF5 files and the JSON of `to_json()`."""
+
+from pathlib import Path
+
+from rfreport.errors import InputError, Position
+from rfreport.readers.keras import description, files
+from rfreport.readers.keras.description import DescriptionError, Layer
+from rfreport.readers.keras.inputs import input_shapes, readings
+from rfreport.readers.keras.models import Run
+from rfreport.readers.model import Model
+from rfreport.readers.tensors import Builder, Tensor, as_model
+
+
+def open_model(path: Path) -> Model:
+    content = files.read(path)
+    if not isinstance(content, dict) or not {"class_name", "config"} <= content.keys():
+        remedy = "write one with `model.to_json()`; a config for rfreport goes in a `.yaml` file"
+        raise InputError(f"this JSON is not a Keras model, since it has no `class_name` and `config`; {remedy}", path)
+    if str(content.get("keras_version")).startswith(("0.", "1.")):
+        raise InputError("this model is from Keras 1; load it in Keras 2 and save it again", path)
+    try:
+        model = description.parse(content)
+        if not model.layers:
+            remedy = "save a Sequential or Functional model, or convert a subclassed one to ONNX"
+            raise InputError(f"the file lists no layers for its `{model.kind}`; {remedy}", path)
+        return _read(model, Position(str(path)))
+    except DescriptionError as error:
+        raise InputError(f"cannot read this Keras model: {error}; save it again from Keras", path) from None
+
+
+def _read(model: Layer, where: Position) -> Model:
+    shapes = input_shapes(model)
+    main = max(range(len(shapes)), key=lambda index: len(shapes[index] or ()))
+    runs = []
+    for reading in readings(model, shapes[main]):
+        runs.append((Run(model, main, reading, where, resized=False), reading))
+        if not runs[-1][0].unknowns:
+            break
+    best, chosen = min(runs, key=lambda tried: tried[0].unknowns)
+
+    def translate(resized: bool) -> tuple[Builder, list[Tensor]]:
+        run = Run(model, main, chosen, where, resized) if resized else best
+        return run.builder, run.outputs
+
+    return as_model(translate, model.name or None)

@@ -1,0 +1,107 @@
+"""One call of a Keras layer or function, as its handler sees it."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from rfreport.readers import rearranging
+from rfreport.readers.keras.description import Layer, found, typed
+from rfreport.readers.tensors import Builder, Map, NotUnderstoodError, Tensor
+
+ACTIVATIONS = {
+    **{name: name for name in ("relu", "relu6", "leaky_relu", "elu", "selu", "celu", "gelu", "silu", "mish")},
+    **{name: name for name in ("sigmoid", "tanh", "softplus", "softsign", "softmax")},
+    "swish": "silu",
+    "hard_silu": "hardswish",
+    "hard_swish": "hardswish",
+    "hard_sigmoid": "hardsigmoid",
+    "hard_tanh": "hardtanh",
+    "log_softmax": "logsoftmax",
+    "linear": "identity",
+}
+_REQUIRED: Any = object()
+
+
+class Call(NamedTuple):
+    builder: Builder
+    layer: Layer
+    args: list[Any]
+    settings: dict[str, Any]  # the layer's config, and the call's keyword arguments
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        return found([self.args, self.settings], Tensor)
+
+    @property
+    def tensor(self) -> Tensor:
+        if len(tensors := self.tensors) != 1:
+            raise NotUnderstoodError(f"it reads {len(tensors)} tensors, not 1")
+        return tensors[0]
+
+    def get(self, keys: str, kind: Any, default: Any = _REQUIRED) -> Any:
+        """A setting, under any of the names in `keys` that versions of Keras give it."""
+        key = next((key for key in keys.split() if self.settings.get(key) is not None), keys.split()[0])
+        value = self.settings.get(key)
+        if value is None and default is not _REQUIRED:
+            return default
+        if found(value, Tensor):
+            raise NotUnderstoodError(f"its `{key}` is computed as the model runs")
+        return typed(value, kind, f"the `{key}` of `{self.builder.name}`")
+
+    def axes(self, keys: str, default: Any = _REQUIRED) -> list[int]:
+        value = self.get(keys, int | list[int], default)
+        return value if isinstance(value, list) else [value]
+
+    def each(self, keys: str, count: int, default: Any = _REQUIRED) -> list[int]:
+        """A setting given once, or once for each of `count` axes."""
+        values = self.axes(keys, default)
+        if len(values) not in (1, count):
+            raise NotUnderstoodError(f"its `{keys.split()[0]}` has {len(values)} values for {count} axes")
+        return values * count if len(values) == 1 else values
+
+    def refuse(self, *keys: str) -> None:
+        """Settings that change the geometry in a way that is not followed."""
+        for key in keys:
+            if self.settings.get(key):
+                raise NotUnderstoodError(f"it uses `{key}`")
+
+    def add(self, kind: str, /, **keys: Any) -> Tensor:
+        return self.builder.add(kind, [self.tensor], **keys)
+
+    def map(self, count: int) -> Map:
+        order = self.get("data_format", str, "channels_last")
+        return self.builder.as_map(self.tensor, count, order == "channels_first" or order.startswith("NC"))
+
+    @property
+    def activation(self) -> str:
+        """Keras requires an activation to keep its input's shape, so one that is not known has no geometry."""
+        given = self.settings.get("activation") or "linear"
+        if given == "glu":
+            raise NotUnderstoodError("its activation halves the last axis")
+        if isinstance(given, dict):
+            if str(given.get("class_name")) not in ("function", "__lambda__", *_PLAIN_ACTIVATION_LAYERS):
+                raise NotUnderstoodError(f"its activation is a layer, `{given.get('class_name')}`")
+            given = _PLAIN_ACTIVATION_LAYERS.get(given["class_name"], given.get("config"))
+        return ACTIVATIONS.get(str(given), "activation")
+
+    def activated(self, kind: str, tensor: Tensor, **keys: Any) -> Tensor:
+        """A convolution or a dense layer with its bias and its activation."""
+        activation = self.activation
+        keys["bias"] = None if self.get("use_bias", bool, True) else False
+        if activation != "activation" and ("softmax" not in activation or tensor.is_channels(-1)):
+            return self.builder.add(kind, [tensor], **keys, activation=None if activation == "identity" else activation)
+        result = self.builder.add(kind, [tensor], **keys)
+        return self.builder.attempt(
+            activation, [result], lambda: activate(self.builder, activation, result, "activation"), "activation"
+        )[0]
+
+
+_PLAIN_ACTIVATION_LAYERS = {"ReLU": "relu", "LeakyReLU": "leaky_relu", "ELU": "elu"}
+Handler = Callable[[Call], Tensor | list[Tensor]]
+
+
+def activate(builder: Builder, kind: str, tensor: Tensor, suffix: str = "") -> Tensor:
+    return rearranging.along_channels(builder, kind, tensor, [-1] if "softmax" in kind else [], suffix)
+
+
+def plain(kind: str) -> Handler:
+    return lambda call: call.add(kind)

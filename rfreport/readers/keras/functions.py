@@ -1,0 +1,172 @@
+"""Functions applied to a model's tensors: `keras.ops` in Keras 3, and TensorFlow's own in Keras 2."""
+
+import re
+from functools import partial
+from itertools import accumulate
+from typing import Any
+
+from rfreport.readers import rearranging
+from rfreport.readers.keras import windows
+from rfreport.readers.keras.calls import ACTIVATIONS, Call, Handler, plain
+from rfreport.readers.keras.description import Layer, found
+from rfreport.readers.tensors import CHANNELS, UNIT, NotUnderstoodError, Tensor, compacted
+
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
+_BORDERS = {"constant": None, "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
+
+
+def function_name(layer: Layer) -> str | None:
+    """`TrueDivide` as `true_divide`, and `math.reduce_mean` as `reduce_mean`; None for a layer."""
+    if layer.kind in ("TFOpLambda", "SlicingOpLambda"):
+        return str(layer.config.get("function")).rpartition(".")[2]
+    if layer.kind == "TensorFlowOpLayer" and isinstance(node := layer.config.get("node_def"), dict):
+        # Its other arguments are in a form of their own, so only functions of values alone are read.
+        name = _HUMP.sub("_", str(node.get("op"))).lower()
+        return name if name in _ELEMENTWISE else str(node.get("op"))
+    return _HUMP.sub("_", layer.kind).lower() if layer.is_op else None
+
+
+def _shape_of(constant: Any) -> list[int]:
+    return [len(constant), *_shape_of(constant[0])] if isinstance(constant, list) and constant else []
+
+
+def _arithmetic(kind: str, call: Call) -> Tensor:
+    tensors = call.tensors
+    if len(tensors) > 1:
+        return rearranging.merge(call.builder, kind, tensors)
+    tensor, constants = call.tensor, call.settings.get("constants")
+    operands = [
+        *call.args,
+        *map(call.settings.get, ("x", "y", "x1", "x2")),
+        *(constants.values() if isinstance(constants, dict) else ()),
+    ]
+    for shape in (_shape_of(operand) for operand in operands if not found(operand, Tensor)):
+        lengths = zip(reversed(shape), reversed(tensor.axes))
+        if len(shape) > len(tensor.axes) or any(
+            length > 1 and (axis == UNIT or call.builder.length(tensor, axis) == 1) for length, axis in lengths
+        ):
+            raise NotUnderstoodError("it is broadcast to the shape of a constant")
+    return call.add("identity")
+
+
+def _reduce(mode: str | None, call: Call) -> Tensor:
+    keep = call.get("keepdims keep_dims", bool, False)
+    return rearranging.reduce(call.builder, call.tensor, call.axes("axis", 0), keep, mode)
+
+
+def _reshape(call: Call) -> Tensor:
+    batch, *target = call.axes("newshape shape") or [0]
+    if batch != rearranging.INFERRED or not all(target):
+        raise NotUnderstoodError("it may move values between the samples of a batch")
+    if len(target) == 1:
+        tensor, builder = call.tensor, call.builder
+        shape = builder.shape(tensor)
+        if tensor.grid:
+            builder.baked(tensor, "target")
+        if (shape.positions or 1) * (shape.channels or 0) != target[0]:
+            raise NotUnderstoodError("it may move values between the samples of a batch")
+    return rearranging.reshape(call.builder, call.tensor, target)
+
+
+def _subscript(call: Call) -> Tensor:
+    tensor, key = call.tensor, call.settings.get("slice_spec", call.settings.get("key", call.args[-1]))
+    items = list(key) if isinstance(key, list) else [key]
+    if ... in items:
+        at = items.index(...)
+        items[at : at + 1] = [slice(None)] * (len(tensor.axes) - sum(item is not None for item in items) + 1)
+    if not all(item is None or isinstance(item, int | slice) for item in items):
+        raise NotUnderstoodError("its index is not made of slices and numbers")
+    return rearranging.subscript(call.builder, tensor, items)
+
+
+def _split(call: Call) -> list[Tensor]:
+    cuts = call.get("indices_or_sections num_or_size_splits", int | list[int])
+    if isinstance(cuts, list) and "num_or_size_splits" in call.settings:
+        cuts = list(accumulate(cuts[:-1])) if min(cuts[:-1], default=1) > 0 else 0
+    if isinstance(cuts, int) and cuts < 1:
+        raise NotUnderstoodError("the sizes of its parts are not given")
+    return rearranging.split(call.builder, call.tensor, call.get("axis", int, 0), cuts)
+
+
+def _pad(call: Call) -> Tensor:
+    pairs = call.get("pad_width paddings", list[tuple[int, int]])
+    tensor, mode = call.tensor, call.get("mode", str, "constant").lower()
+    # One mirrored sample, with the edge in it, is the edge again.
+    mode = "edge" if mode == "symmetric" and max(map(max, pairs), default=0) <= 1 else mode
+    padded = {axis: pair for axis, pair in zip(tensor.axes, pairs) if any(pair)}
+    if mode not in _BORDERS or len(pairs) != len(tensor.axes):
+        raise NotUnderstoodError(f"it pads by `{mode}`" if mode not in _BORDERS else "it does not pad each axis")
+    steps: list[rearranging.Step] = []
+    if (channels := call.builder.length(tensor, CHANNELS)) and CHANNELS in padded:
+        steps.append(("pointwise", {"channels": channels + sum(padded.pop(CHANNELS))}))
+    if not all(isinstance(axis, int) for axis in padded):
+        raise NotUnderstoodError("it pads an axis that is not one of the input's")
+    if padded:
+        amount = compacted([padded.get(axis, 0) for axis in range(call.builder.dims)])
+        steps.append(("pad", {"amount": amount, "mode": _BORDERS[mode]}))
+    return rearranging.chain(call.builder, tensor, steps, tensor.axes)
+
+
+def _pixel_shuffle(kind: str, call: Call) -> Tensor:
+    grid = call.map(2)
+    return call.builder.add(kind, [grid.tensor], scale=grid.each(call.each("block_size", 2), 1))
+
+
+def _pool(kind: str, call: Call) -> Tensor:
+    return windows.pool(kind, max(len(call.tensor.axes) - 2, 1), call)
+
+
+def _softmax(kind: str, call: Call) -> Tensor:
+    return rearranging.along_channels(call.builder, kind, call.tensor, call.axes("axis", -1))
+
+
+def _swap(call: Call) -> Tensor:
+    tensor = call.tensor
+    order, (first, second) = (
+        list(range(len(tensor.axes))),
+        (tensor.place(call.get(key, int)) for key in ("axis1", "axis2")),
+    )
+    order[first], order[second] = second, first
+    return rearranging.permute(call.builder, tensor, order)
+
+
+_SUMS = "add add_v2 add_n subtract sub maximum minimum squared_difference"
+_PRODUCTS = "multiply mul divide true_divide truediv real_div divide_no_nan power pow"
+_CURVES = """
+    abs absolute square sqrt rsqrt exp log log1p negative neg reciprocal
+    sin cos erf sign round floor ceil clip clip_by_value
+"""
+_ELEMENTWISE: dict[str, Handler] = {
+    **{name: plain(kind) for name, kind in ACTIVATIONS.items() if "softmax" not in name},
+    **dict.fromkeys(_SUMS.split(), partial(_arithmetic, "add")),
+    **dict.fromkeys(_PRODUCTS.split(), partial(_arithmetic, "mul")),
+    **dict.fromkeys(_CURVES.split(), plain("activation")),
+    **dict.fromkeys(("cast", "identity", "stop_gradient", "convert_to_tensor", "copy"), plain("identity")),
+}
+FUNCTIONS: dict[str, Handler] = {
+    **_ELEMENTWISE,
+    **{
+        f"{prefix}{name}": partial(_reduce, mode)
+        for prefix in ("", "reduce_")
+        for name, mode in {"mean": "avg", "max": "max", "sum": None, "min": None}.items()
+    },
+    **dict.fromkeys(
+        ("concatenate", "concat"),
+        lambda call: rearranging.concatenate(call.builder, call.tensors, call.get("axis", int, 0)),
+    ),
+    **dict.fromkeys(("get_item", "getitem"), _subscript),
+    "softmax": partial(_softmax, "softmax"),
+    "log_softmax": partial(_softmax, "logsoftmax"),
+    "reshape": _reshape,
+    "transpose": lambda call: rearranging.permute(call.builder, call.tensor, call.axes("axes perm", [-1])),
+    "swapaxes": _swap,
+    "expand_dims": lambda call: rearranging.expand(call.builder, call.tensor, call.get("axis", int)),
+    "squeeze": lambda call: rearranging.squeeze(call.builder, call.tensor, call.axes("axis", 0)),
+    "split": _split,
+    "pad": _pad,
+    "resize": windows.resize,
+    "depth_to_space": partial(_pixel_shuffle, "pixelshuffle"),
+    "space_to_depth": partial(_pixel_shuffle, "pixelunshuffle"),
+    "max_pool": partial(_pool, "maxpool"),
+    "average_pool": partial(_pool, "avgpool"),
+}

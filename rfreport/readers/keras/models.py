@@ -1,0 +1,165 @@
+"""Runs a Keras model on tensors that hold no values, through the models nested in it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
+from graphlib import CycleError, TopologicalSorter
+from heapq import heappop, heappush
+from typing import Any
+
+from rfreport import limits
+from rfreport.errors import Position
+from rfreport.network.graph import INPUT
+from rfreport.readers.keras.calls import Call
+from rfreport.readers.keras.description import Arguments, DescriptionError, Layer, Recorded, Reference, found
+from rfreport.readers.keras.functions import FUNCTIONS, function_name
+from rfreport.readers.keras.inputs import Reading, input_shapes
+from rfreport.readers.keras.layers import handler_of
+from rfreport.readers.tensors import Builder, NotUnderstoodError, Tensor, map_axes, shape_of
+
+Node = tuple[str, int]  # a layer's name, and one of its calls
+
+
+class Run:
+    def __init__(self, model: Layer, main: int, reading: Reading, where: Position, resized: bool) -> None:
+        self.where = where
+        self.calls = 0
+        self.names = Counter(layer.name for layer in model.walk() if not layer.same_as and not layer.layers)
+        builder = Builder("tensorflow", reading.dims, reading.shape, reading.channels_first, self.names, resized)
+        self.builder = builder
+        shapes, inputs = input_shapes(model), []
+        for index, lengths in enumerate(shapes):
+            if index == main:
+                inputs.append(Tensor(INPUT, reading.axes))
+            else:
+                builder.begin(model.inputs[index].layer, where, None)
+                inputs += builder.attempt(
+                    "InputLayer", [], partial(builder.side_input, lengths or (), shapes[main] or ())
+                )
+        self.outputs = self.model(model, inputs, "")
+
+    @property
+    def unknowns(self) -> int:
+        return sum(layer.type == "unknown" for layer in self.builder.list.layers)
+
+    def model(self, model: Layer, inputs: list[Tensor], prefix: str) -> list[Tensor]:
+        if model.inputs:
+            return self.functional(model, inputs, prefix)
+        for layer in model.layers:
+            if layer.kind != "InputLayer":
+                inputs = self.call(layer, Arguments([self.as_noted(it, layer.input_shape) for it in inputs]), prefix)
+        return inputs
+
+    def functional(self, model: Layer, inputs: list[Tensor], prefix: str) -> list[Tensor]:
+        if len(inputs) != len(model.inputs):
+            raise DescriptionError(f"`{model.name}` has {len(model.inputs)} inputs, but is given {len(inputs)}")
+        layers = {layer.name: layer for layer in model.layers}
+        if len(layers) < len(model.layers):
+            twice = Counter(layer.name for layer in model.layers).most_common(1)[0][0]
+            raise DescriptionError(f"two layers of `{model.name}` are named `{twice}`")
+        calls = {(layer.name, index): call for layer in model.layers for index, call in enumerate(layer.calls)}
+        reads = {node: found([call.args, call.kwargs], Reference) for node, call in calls.items()}
+        results = {(reference.layer, 0): [tensor] for reference, tensor in zip(model.inputs, inputs)}
+        node_of, output_node_of = _numbering(model, [reference for each in reads.values() for reference in each])
+
+        def tensor(reference: Reference, node: Node) -> Tensor:
+            made = results.get(node, [])
+            # An unknown layer stands for all of its outputs.
+            index = 0 if made and made[0].guessed else reference.output
+            if not 0 <= index < len(made):
+                raise DescriptionError(f"`{model.name}` reads an output of `{reference.layer}` that nothing makes")
+            return self.as_noted(made[index], reference.shape)
+
+        def filled(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: filled(item) for key, item in value.items()}
+            if isinstance(value, list):
+                return [filled(item) for item in value]
+            return tensor(value, node_of(value)) if isinstance(value, Reference) else value
+
+        for node in _in_order({node: list(map(node_of, references)) for node, references in reads.items()}):
+            arguments = Arguments(filled(calls[node].args), filled(calls[node].kwargs))
+            results[node] = self.call(layers[node[0]], arguments, prefix)
+        return [tensor(reference, output_node_of(reference)) for reference in model.outputs]
+
+    def as_noted(self, tensor: Tensor, lengths: Recorded | None) -> Tensor:
+        """An unknown layer's output with the shape that the file notes for it, to read the layers after it by."""
+        builder = self.builder
+        if not tensor.guessed or not lengths or not 2 <= len(lengths) <= builder.dims + 2:
+            return tensor
+        axes = map_axes(len(lengths) - 2, builder.channels_first)
+        builder.shape(tensor)
+        builder.shapes[tensor.name] = shape_of(axes, lengths, builder.dims)
+        return tensor._replace(axes=axes)
+
+    def call(self, layer: Layer, arguments: Arguments, prefix: str, name: str = "") -> list[Tensor]:
+        self.calls += 1
+        if self.calls > 2 * limits.LAYERS:
+            raise DescriptionError(f"its nested models come to over {limits.LAYERS:,} layers, which is the limit")
+        # Names are unique within one model only.
+        name = name or (prefix + layer.name if self.names[layer.name] > 1 else layer.name)
+        call = Call(self.builder, layer, arguments.args, layer.config | arguments.kwargs)
+        tensors = call.tensors
+        if not tensors:
+            raise DescriptionError(f"`{name}` reads no tensor")
+        if layer.kind == "SpectralNormalization" and layer.layers:
+            return self.call(layer.layers[0], arguments, prefix, name)
+        if layer.kind == "TimeDistributed" and layer.layers and len(tensors[0].axes) > 2:
+            batch, step, *rest = tensors[0].axes  # the wrapped layer takes the steps for its batch
+            if isinstance(step, int):
+                outputs = self.call(layer.layers[0], Arguments([tensors[0]._replace(axes=(step, *rest))]), prefix, name)
+                return [output._replace(axes=(batch, *output.axes)) for output in outputs]
+        elif layer.layers and layer.kind != "TimeDistributed":
+            return self.model(layer, tensors, f"{prefix}{layer.name}.")
+        function = function_name(layer)
+        self.builder.begin(name, self.where, layer.same_as or layer)
+        return self.builder.attempt(function or layer.kind, tensors, partial(_translate, call, function))
+
+
+def _translate(call: Call, function: str | None) -> Tensor | list[Tensor]:
+    if call.layer.custom:
+        raise NotUnderstoodError("its class is not one of Keras's own")
+    if not (handler := FUNCTIONS.get(function) if function else handler_of(call.layer)):
+        raise NotUnderstoodError
+    return handler(call)
+
+
+def _numbering(model: Layer, references: list[Reference]) -> tuple[Callable[[Reference], Node], ...]:
+    """The call that a reference means, as an argument and as an output.
+
+    A nested model may count its own making as call 0: in Keras 3 among the outputs only, in Keras 2 throughout or
+    not at all. Every call in the file is read by something, so the lowest number in use is the first call.
+    """
+    layers = {layer.name: layer for layer in model.layers}
+    in_keras_3 = any(reference.shape for reference in references)
+    used = defaultdict(set)
+    for reference in references if in_keras_3 else references + model.outputs:
+        used[reference.layer].add(reference.call)
+    lowest = {name: min(numbers) for name, numbers in used.items()}
+
+    def node(is_output: bool, reference: Reference) -> Node:
+        layer = layers.get(reference.layer)
+        if not layer or len(layer.calls) <= 1:
+            return reference.layer, 0
+        if in_keras_3:
+            return layer.name, reference.call - (is_output and bool(layer.inputs))
+        return layer.name, reference.call - (bool(layer.layers) and lowest[layer.name] > 0)
+
+    return partial(node, False), partial(node, True)
+
+
+def _in_order(needs: dict[Node, list[Node]]) -> Iterator[Node]:
+    """As written, except that a call waits for those that it reads."""
+    sorter, written = TopologicalSorter(needs), {node: index for index, node in enumerate(needs)}
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        raise DescriptionError(f"`{error.args[1][0][0]}` reads its own output") from None
+    ready: list[tuple[int, Node]] = []
+    while sorter.is_active():
+        for node in sorter.get_ready():
+            heappush(ready, (written.get(node, -1), node))
+        _, node = heappop(ready)
+        sorter.done(node)
+        if node in needs:
+            yield node

@@ -1,0 +1,150 @@
+"""Keras's layers that work on a grid: convolution, pooling, padding, cropping and resizing."""
+
+from functools import partial
+from typing import Any, Literal
+
+from rfreport.readers import rearranging
+from rfreport.readers.keras.calls import Call, Handler
+from rfreport.readers.tensors import Map, NotUnderstoodError, Tensor, compacted
+
+_INTERPOLATIONS = {"nearest": None, "bilinear": "linear", "bicubic": "cubic"}
+
+
+def _padding(call: Call) -> str | None:
+    call.refuse("border_mode")  # Keras 1
+    rule = call.get("padding", Literal["valid", "same", "causal", "VALID", "SAME"], "valid").lower()
+    return None if rule == "valid" else rule
+
+
+def _window(call: Call, grid: Map) -> dict[str, Any]:
+    count = len(grid.order)
+    return {
+        "kernel": grid.each(call.each("kernel_size", count), 1),
+        "stride": grid.each(call.each("strides", count, 1), 1, 1),
+        "dilation": grid.each(call.each("dilation_rate", count, 1), 1, 1),
+        "pad": _padding(call),
+    }
+
+
+def _unless_one(call: Call, key: str) -> int | None:
+    value: int = call.get(key, int, 1)
+    return None if value == 1 else value
+
+
+def _conv(count: int, call: Call) -> Tensor:
+    grid = call.map(count)
+    keys = _window(call, grid) | {"channels": call.get("filters", int), "groups": _unless_one(call, "groups")}
+    return call.activated("conv", grid.tensor, **keys)
+
+
+def _depthwise(count: int, call: Call) -> Tensor:
+    grid = call.map(count)
+    keys = _window(call, grid) | {"groups": "depthwise", "multiplier": _unless_one(call, "depth_multiplier")}
+    return call.activated("conv", grid.tensor, **keys)
+
+
+def _separable(count: int, call: Call) -> Tensor:
+    grid = call.map(count)
+    keys = _window(call, grid) | {"channels": call.get("filters", int), "separable": True}
+    return call.activated("conv", grid.tensor, **keys, multiplier=_unless_one(call, "depth_multiplier"))
+
+
+def _transposed(count: int, call: Call) -> Tensor:
+    grid = call.map(count)
+    keys = _window(call, grid) | {"channels": call.get("filters", int)}
+    if call.settings.get("output_padding") is not None:
+        crops = [0] * count
+        if keys["pad"]:
+            # With `output_padding`, `same` crops half the window from each side, less that padding.
+            windows = zip(call.each("kernel_size", count), call.each("dilation_rate", count, 1))
+            crops = [(spread * (taps - 1) + 1) // 2 * 2 for taps, spread in windows]
+        net = [crop - extra for crop, extra in zip(crops, call.each("output_padding", count))]
+        keys["pad"] = grid.each([(max(crop, 0) // 2, (max(crop, 0) + 1) // 2) for crop in net], 0, 0)
+        keys["output_pad"] = grid.each([max(-crop, 0) for crop in net], 0, 0 if keys["pad"] else None)
+    return call.activated("deconv", grid.tensor, **keys)
+
+
+def pool(kind: str, count: int, call: Call) -> Tensor:
+    grid, pad = call.map(count), _padding(call)
+    kernel = call.each("pool_size ksize", count, 2)
+    stride = grid.each(call.each("strides", count, kernel), 1, grid.each(kernel, 1))
+    return call.builder.add(kind, [grid.tensor], kernel=grid.each(kernel, 1), stride=stride, pad=pad)
+
+
+def _global_pool(mode: str, count: int, call: Call) -> Tensor:
+    first = 2 if call.get("data_format", str, "") == "channels_first" else 1
+    if len(call.tensor.axes) != count + 2:
+        raise NotUnderstoodError(f"it is {count}-D, but its input has {len(call.tensor.axes)} axes")
+    keep = call.get("keepdims", bool, False)
+    return rearranging.reduce(call.builder, call.tensor, range(first, first + count), keep, mode)
+
+
+def _adaptive_pool(mode: str, count: int, call: Call) -> Tensor:
+    grid = call.map(count)
+    size = grid.each(call.each("output_size", count), "keep")
+    return call.builder.add("adaptivepool", [grid.tensor], size=size, mode=mode)
+
+
+def _margin(kind: str, key: str, count: int, call: Call) -> Tensor:
+    grid, given = call.map(count), call.get(key, int | list[int | tuple[int, int]])
+    amounts = [given] * count if isinstance(given, int) else given
+    if count == 1 and len(amounts) == 2:
+        amounts = [call.get(key, tuple[int, int])]
+    if len(amounts) != count:
+        raise NotUnderstoodError(f"its `{key}` has {len(amounts)} values for {count} axes")
+    return call.builder.add(kind, [grid.tensor], amount=grid.each(amounts, 0))
+
+
+def _mode(call: Call, default: str) -> str | None:
+    call.refuse("antialias", "crop_to_aspect_ratio", "pad_to_aspect_ratio", "preserve_aspect_ratio")
+    if (method := call.get("interpolation method", str, default)) not in _INTERPOLATIONS:
+        raise NotUnderstoodError(f"it interpolates by `{method}`")
+    return _INTERPOLATIONS[method]
+
+
+def _upsample(count: int, call: Call) -> Tensor:
+    grid = call.map(count)
+    scale = grid.each(call.each("size", count, 2), 1)
+    return call.builder.add("upsample", [grid.tensor], scale=scale, mode=_mode(call, "nearest"))
+
+
+def resize(call: Call) -> Tensor:
+    size = call.each("size", 2) if "size" in call.settings else [call.get("height", int), call.get("width", int)]
+    grid = call.map(2)
+    others = [axis for axis in grid.tensor.grid if axis not in grid.order]
+    lengths = list(call.builder.baked(grid.tensor, "size")) if others else [1] * grid.dims
+    for axis, length in zip(grid.order, size):
+        lengths[axis] = length
+    return call.builder.add("upsample", [grid.tensor], size=compacted(lengths), mode=_mode(call, "bilinear"))
+
+
+def _center_crop(call: Call) -> Tensor:
+    grid = call.map(2)
+    size = call.builder.baked(grid.tensor, "crop")
+    spare = [size[axis] - call.get(key, int) for axis, key in zip(grid.order, ("height", "width"))]
+    if min(spare) < 0:
+        raise NotUnderstoodError("its input is smaller than its result")
+    amount = grid.each([(count // 2, count - count // 2) for count in spare], 0)
+    return call.builder.add("crop", [grid.tensor], amount=amount)
+
+
+_BY_DIMS: dict[str, Any] = {
+    "Conv{}D": _conv,
+    "DepthwiseConv{}D": _depthwise,
+    "SeparableConv{}D": _separable,
+    "Conv{}DTranspose": _transposed,
+    "MaxPooling{}D": partial(pool, "maxpool"),
+    "AveragePooling{}D": partial(pool, "avgpool"),
+    "GlobalMaxPooling{}D": partial(_global_pool, "max"),
+    "GlobalAveragePooling{}D": partial(_global_pool, "avg"),
+    "AdaptiveMaxPooling{}D": partial(_adaptive_pool, "max"),
+    "AdaptiveAveragePooling{}D": partial(_adaptive_pool, "avg"),
+    "ZeroPadding{}D": partial(_margin, "pad", "padding"),
+    "Cropping{}D": partial(_margin, "crop", "cropping"),
+    "UpSampling{}D": _upsample,
+}
+WINDOWS: dict[str, Handler] = {
+    **{name.format(count): partial(handler, count) for name, handler in _BY_DIMS.items() for count in (1, 2, 3)},
+    "Resizing": resize,
+    "CenterCrop": _center_crop,
+}
