@@ -66,6 +66,8 @@ class Conv(AnyWindow, frozen=True, kw_only=True):
     norm: Norm | None = None
     activation: Activation | None = None
     pad_mode: Border | None = None
+    separable: Annotated[bool | None, Meta(description="A depthwise convolution, then a 1x1 one")] = None
+    multiplier: Annotated[Count | None, Meta(description="Depthwise filters for each input channel")] = None
 
 
 class Deconv(Conv, frozen=True, kw_only=True):
@@ -138,18 +140,20 @@ class PixelShuffle(Keys, frozen=True, kw_only=True):
 
 
 class Split(Keys, frozen=True, kw_only=True):
-    """Takes `channels` channels, or one of `parts` equal parts."""
+    """Takes `channels` channels, one of `parts` equal parts, or with neither all from `offset` on."""
 
     channels: Count | None = None
     parts: Count | None = None
     part: Annotated[Natural | None, Meta(description="Which part, from 0; a label only")] = None
-    offset: Annotated[Natural | None, Meta(description="The first channel taken; a label only")] = None
+    offset: Annotated[Natural | None, Meta(description="The first channel taken")] = None
 
 
 class Normalize(Keys, frozen=True, kw_only=True):
     """A normalisation; with `affine` it learns a scale and a shift."""
 
     affine: bool | None = None
+    scale: Annotated[bool | None, Meta(description="False leaves out the learned scale")] = None
+    bias: Annotated[bool | None, Meta(description="False leaves out the learned shift")] = None
 
 
 class GroupNorm(Normalize, frozen=True, kw_only=True):

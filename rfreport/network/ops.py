@@ -1,9 +1,11 @@
 """Ops that merge branches, work on channels, or read a whole map."""
 
+from math import prod
 from typing import ClassVar
 
 from rfreport.network.axes import AxisMap, Detached, Slide, Whole
 from rfreport.network.base import MisfitError, Op, Shape, Size, channels_read, product, total
+from rfreport.network.windows import Window
 
 
 class Merge(Op, frozen=True):
@@ -51,18 +53,35 @@ class Dense(Op, frozen=True):
         return product(self.in_channels or source.channels, output.channels)
 
 
+class Depthwise(Window, frozen=True):
+    """`multiplier` filters for each input channel; if `separable`, a 1x1 convolution follows them."""
+
+    multiplier: int = 1
+    separable: bool = False
+
+    def channels(self, inputs: tuple[Shape, ...]) -> int | None:
+        return product(super().channels(inputs), 1 if self.separable else self.multiplier)
+
+    def weights(self, source: Shape, output: Shape) -> int | None:
+        each = total(prod(self.kernel), output.channels if self.separable else 0)
+        return product(self.in_channels or source.channels, self.multiplier, each)
+
+
 class Select(Op, frozen=True):
-    """Some of the channels: `count` of them, or one of `parts` equal parts."""
+    """Some of the channels: `count` of them, one of `parts` equal parts, or all but the `skipped`."""
 
     count: int | None
     parts: int = 1
+    skipped: int = 0
 
     def channels(self, inputs: tuple[Shape, ...]) -> int | None:
         read = inputs[0].channels
         if read and (read % self.parts or read < (self.count or 0)):
             wanted = f"{self.count} channels" if self.count else f"{self.parts} equal parts"
             raise MisfitError("invalid", f"cannot take {wanted} from {read} channels", "Change `channels` or `parts`.")
-        return self.count or (read and read // self.parts)
+        if read and read <= self.skipped:
+            raise MisfitError("invalid", f"skips {self.skipped} of {read} channels", "Change `offset`.")
+        return self.count or (read and read // self.parts - self.skipped)
 
 
 class Rechannel(Op, frozen=True):
@@ -87,6 +106,18 @@ class Global(Rechannel, frozen=True):
 
     def channels(self, inputs: tuple[Shape, ...]) -> int | None:
         return product(inputs[0].channels, inputs[0].positions) if self.flattens else super().channels(inputs)
+
+
+class Reshape(Global, frozen=True):
+    """The same values in another shape, off the image's grid."""
+
+    def channels(self, inputs: tuple[Shape, ...]) -> int | None:
+        read, positions = product(inputs[0].channels, inputs[0].positions), prod(self.size or ())
+        written = self.out_channels or (read and max(read // positions, 1))
+        if read and written and read != written * positions:
+            reason = f"was made for {written * positions:,} values, but gets {read:,}"
+            raise MisfitError("does-not-fit", reason, "Use the input size that it was made for, or change `size`.")
+        return written
 
 
 class SideInput(Op, frozen=True):

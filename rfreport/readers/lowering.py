@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from rfreport.config import layers as schema
 from rfreport.config.values import PerAxis
@@ -67,7 +67,7 @@ def _conv(keys: schema.Conv, context: Context) -> Op:
     transposed = context.type == "deconv"
     if transposed and keys.pad_mode not in (None, "zeros"):
         raise KeysError("a `deconv` pads nothing; remove `pad_mode`")
-    return _window(
+    window = _window(
         keys,
         context,
         "deconv" if transposed else "conv",
@@ -78,6 +78,13 @@ def _conv(keys: schema.Conv, context: Context) -> Op:
         groups=keys.groups.value if keys.groups else 1,
         per_channel=_bias(keys),
     )
+    if keys.separable and (transposed or keys.groups):
+        raise KeysError("`separable` is for a `conv` without `groups`; remove one of them")
+    if keys.multiplier and not keys.separable and (window.groups != "depthwise" or keys.channels):
+        raise KeysError("`multiplier` goes with `separable`, or with `groups: depthwise` in place of `channels`")
+    if keys.separable or keys.multiplier:
+        return ops.Depthwise(**asdict(window), multiplier=keys.multiplier or 1, separable=bool(keys.separable))
+    return window
 
 
 def _one_of(keys: schema.Keys, *names: str) -> None:
@@ -125,23 +132,26 @@ def _pixel_shuffle(keys: schema.PixelShuffle, context: Context) -> Op:
 
 
 def _split(keys: schema.Split, _context: Context) -> Op:
+    if keys.offset is not None and not (keys.channels or keys.parts):
+        return ops.Select(None, skipped=keys.offset)
     _one_of(keys, "channels", "parts")
     return ops.Select(keys.channels, keys.parts or 1)
 
 
-def _with_norm(op: Op, norm: str, context: Context, affine: bool | None = None) -> Op:
+def _with_norm(op: Op, norm: str, context: Context, affine: bool | None = None, learned: int = 2) -> Op:
     if affine is None:
         # PyTorch's instance norm learns nothing unless asked; as a layer, Caffe's batch norm leaves that to a Scale.
         plain_instance = norm == "instancenorm" and context.framework != "tensorflow"
         affine = not (norm == "none" or plain_instance or (context.type, context.framework) == ("batchnorm", "caffe"))
     spans_map = norm in ("instancenorm", "groupnorm")
-    return replace(op, per_channel=op.per_channel + 2 * affine, global_statistics=spans_map)
+    return replace(op, per_channel=op.per_channel + learned * affine, global_statistics=spans_map)
 
 
 def _norm(keys: schema.Normalize, context: Context) -> Op:
+    learned = (keys.scale is not False) + (keys.bias is not False)
     if isinstance(keys, schema.LayerNorm) and keys.over == "space":
-        return Op(per_value=2 * (keys.affine is not False), global_statistics=True)
-    return _with_norm(Op(), context.type, context, keys.affine)
+        return Op(per_value=learned * (keys.affine is not False), global_statistics=True)
+    return _with_norm(Op(), context.type, context, keys.affine, learned)
 
 
 def _with_slopes(op: Op, slopes: str | None, context: Context) -> Op:
@@ -159,7 +169,7 @@ def _lrn(keys: schema.Lrn, context: Context) -> Op:
 
 
 def _reshape(keys: schema.Resized, context: Context) -> Op:
-    return ops.Global(keys.channels, context.each(keys.size)) if keys.size else ops.Rechannel(keys.channels)
+    return ops.Reshape(keys.channels, context.each(keys.size)) if keys.size else ops.Rechannel(keys.channels)
 
 
 def _unknown(keys: schema.Unknown, _context: Context) -> Op:
