@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from rfreport.checks.finding import Finding, Subject
-from rfreport.checks.fixes import any_of, edit_hint, size_hint, working_edit, working_sizes
+from rfreport.checks.fixes import any_of, edit_hint, half_padding, size_hint, working_edit, working_sizes
 from rfreport.checks.wording import grouped, likewise, listed, pixels
 from rfreport.geometry.branches import branches
 from rfreport.geometry.fields import Fields, carry
@@ -18,7 +18,7 @@ from rfreport.geometry.trace import Trace
 from rfreport.network.axes import Slide
 from rfreport.network.ops import Merge
 from rfreport.network.windows import Window
-from rfreport.text import compact
+from rfreport.text import by_axis, compact
 
 
 class _Shift(NamedTuple):
@@ -94,14 +94,21 @@ def _recentred(subject: Subject, merges: list[str], suspects: list[Node]) -> str
     def mended(tried: Trace) -> bool:
         return all(tried.nodes[name].size and not _shift(tried.nodes[name], tried.fields) for name in merges)
 
-    edit = {
-        node.name: replace(op, padding=tuple(((op.extent(axis) - 1) // 2,) * 2 for axis in range(len(op.kernel))))
-        for node in suspects
-        if isinstance(op := node.layer.op, Window) and op.kind != "deconv" and op.padded
-    }
-    found = working_edit(trace, [edit], mended)
+    windows = {node.name: op for node in suspects if isinstance(op := node.layer.op, Window) and op.kind != "deconv"}
+    edits = [
+        {name: replace(op, padding=half_padding(op)) for name, op in windows.items() if op.padded},
+        {name: _centred_on_stride(op) for name, op in windows.items()},
+    ]
+    found = working_edit(trace, edits, mended)
     sizes = working_sizes(subject, subject.size_rules.nearest(trace.size, clean=True), mended)
     return any_of(f"{edit_hint(trace, found[0])}." if found else "", size_hint(sizes))
+
+
+def _centred_on_stride(op: Window) -> Window:
+    """With a tap more where need be, each window reaches equally far past both ends of its stride."""
+    axes = list(enumerate(op.stride))
+    op = replace(op, kernel=tuple(op.kernel[axis] + (op.extent(axis) - stride) % 2 for axis, stride in axes))
+    return replace(op, padding=tuple((max(op.extent(axis) - stride, 0) // 2,) * 2 for axis, stride in axes))
 
 
 def uneven_padding(subject: Subject) -> Iterator[Finding]:
@@ -114,7 +121,7 @@ def uneven_padding(subject: Subject) -> Iterator[Finding]:
     if not uneven:
         return
     (name, used), also = uneven[0], tuple(name for name, _ in uneven[1:])
-    before, after = map(compact, zip(*used))
+    before, after = map(compact if len(set(used)) == 1 else by_axis, zip(*used))
     message = f"{name} uses padding of {before} before and {after} after, so it treats opposite borders differently."
     rules = subject.size_rules
     hint = size_hint(rules.nearest(trace.size, clean=True)) or (

@@ -6,7 +6,16 @@ from math import prod
 from msgspec.structs import replace
 
 from rfreport.checks.finding import Finding, Subject
-from rfreport.checks.fixes import Edit, any_of, as_wide_as_stride, edit_hint, size_hint, working_edit, working_sizes
+from rfreport.checks.fixes import (
+    Edit,
+    any_of,
+    as_wide_as_stride,
+    edit_hint,
+    half_padding,
+    size_hint,
+    working_edit,
+    working_sizes,
+)
 from rfreport.checks.wording import grouped, likewise, lines, listed
 from rfreport.geometry.coverage import idle_units, unread_input
 from rfreport.geometry.lengths import geometry_of
@@ -74,5 +83,5 @@ def _windows(trace: Trace, names: list[str]) -> dict[str, Window]:
 def _padded_at_most_half(op: Window) -> Window:
     if op.padding == "same":
         return op
-    halves = [(op.extent(axis) - 1) // 2 for axis in range(len(op.kernel))]
-    return replace(op, padding=tuple((min(a, half), min(b, half)) for (a, b), half in zip(op.padding, halves)))
+    pairs = zip(op.padding, half_padding(op))
+    return replace(op, padding=tuple((min(before, half), min(after, half)) for (before, after), (half, _) in pairs))

@@ -33,7 +33,8 @@ def beyond_input(subject: Subject) -> Iterator[Finding]:
     params = total(*(trace.nodes[name].step.params for name in spanned))
     weights = f" {'They hold' if also else 'It holds'} {params:,} parameters." if params else ""
     larger = tuple(max(extents) + 1 for extents in zip(*fields))
-    sizes = [size for size in subject.size_rules.nearest(larger) if all(map(ge, size, larger))]
+    nearest = [size for clean in (True, False) for size in subject.size_rules.nearest(larger, clean)]
+    sizes = [size for size in nearest if all(map(ge, size, larger))][:1]
     hint = size_hint(working_sizes(subject, sizes, lambda tried: not _spanned(tried)))
     yield Finding("beyond-input", first, message + likewise(also) + weights, any_of(hint), also=tuple(also))
 

@@ -27,6 +27,9 @@ def misfits(subject: Subject) -> Iterator[Finding]:
         if misfit.code in ("does-not-fit", "merge-size"):
             cause, hint = _explained(subject, node, misfit)
             message += cause and f" {cause}"
+        elif misfit.code == "unknown-layer":
+            message += " Figures that depend on it are empty."
+            hint = hint or "If a known `type` describes it, set that under `override` in a config."
         also = tuple(other.name for other, _ in rest)
         yield Finding(misfit.code, node.name, message + likewise(also), hint, also=also)
 
@@ -53,7 +56,7 @@ def _explained(subject: Subject, node: Node, misfit: MisfitError) -> tuple[str, 
         cause = _rounding(trace, suspects, axis, sizes) or _resizing(suspects, axis)
         return cause, hint if sizes else f"{hint} {_reconciled(trace, node, suspects, short)}"
     if misfit.hint:
-        return "", f"{hint} {misfit.hint}"
+        return "", f"{misfit.hint} {hint}"
     return _first_loss(trace, node), hint if sizes else f"{hint} {_padded(trace, node, [node])}"
 
 

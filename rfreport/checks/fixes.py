@@ -9,7 +9,7 @@ from rfreport.checks.finding import Subject
 from rfreport.checks.wording import grouped, listed
 from rfreport.geometry.trace import Trace
 from rfreport.network.base import Size
-from rfreport.network.windows import Window
+from rfreport.network.windows import Pairs, Window
 from rfreport.text import compact
 
 Edit = Mapping[str, Window]  # new ops for some layers
@@ -62,6 +62,10 @@ def reshaped(op: Window, kernel: Size | None = None, dilation: Size | None = Non
         total = max(before + after + new.extent(axis) - op.extent(axis) - appended, 0)
         pairs.append((total, 0) if before and not after else (total // 2, total - total // 2))
     return replace(new, padding=tuple(pairs), output_pad=None)
+
+
+def half_padding(op: Window) -> Pairs:
+    return tuple(((op.extent(axis) - 1) // 2,) * 2 for axis in range(len(op.kernel)))
 
 
 def as_wide_as_stride(op: Window) -> Window:

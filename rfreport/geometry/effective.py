@@ -4,6 +4,7 @@ It is a linear network's gradient. That is held as a small core times one thin m
 for sums of branches and costs only the sides of a map.
 """
 
+from functools import reduce
 from itertools import pairwise
 from math import exp, log, prod
 from typing import NamedTuple
@@ -12,6 +13,7 @@ import numpy as np
 
 from rfreport.geometry.footprint import Box
 from rfreport.geometry.shapes import Node, Nodes, ancestors, local_edges
+from rfreport.geometry.size_rules import why_unsized
 from rfreport.geometry.trace import Headline, Trace
 from rfreport.network.axes import AxisMap, Slide, Spread, Weights
 from rfreport.network.base import Size
@@ -54,6 +56,23 @@ class _TooLargeError(Exception):
     pass
 
 
+class _RunningSum:
+    """In a dense block each layer gets the terms of the one after it, and one more: those are not added up again."""
+
+    def __init__(self) -> None:
+        self.terms: list[_Gradient] = []
+        self.total: list[_Gradient] = []
+
+    def of(self, terms: list[_Gradient]) -> _Gradient:
+        if len(terms) == 1:
+            return terms[0]
+        alike = (old.factors is new.factors and old.log_gain == new.log_gain for old, new in zip(self.terms, terms))
+        continues = len(terms) > len(self.terms) and all(alike)
+        self.total = [_sum([*self.total, *terms[len(self.terms) :]] if continues else terms)]
+        self.terms = terms
+        return self.total[0]
+
+
 def effective_fields(trace: Trace) -> list[EffectiveField]:
     """One for each output; outputs that share their last local layer share one."""
     distinct = {headline.node.name: headline for headline in reversed(trace.headlines)}
@@ -65,8 +84,7 @@ def effective_fields(trace: Trace) -> list[EffectiveField]:
 def effective_field(trace: Trace, headline: Headline, cells: int | None = None) -> EffectiveField:
     output, node, field = headline
     if not node.size:
-        fault = "is not understood" if trace.is_unknown(node) else f"does not fit at {trace.label}"
-        return EffectiveField(output, node.name, f"{node.blocked_by} {fault}")
+        return EffectiveField(output, node.name, why_unsized(trace, node))
     unit = tuple(length // 2 for length in node.size)
     try:
         gradient = _backward(trace.nodes, node, unit) if field else None
@@ -74,7 +92,7 @@ def effective_field(trace: Trace, headline: Headline, cells: int | None = None) 
         field = None
     if not field:
         return EffectiveField(output, node.name, f"the field of {node.name} is unknown or too large to work out")
-    if gradient is None:
+    if gradient is None or _is_rounding(gradient):
         return EffectiveField(output, node.name, f"the central unit of {node.name} reads no input")
     cell = tuple(-(len(factor.rows) // -(cells or CELLS[len(unit)])) for factor in gradient.factors)
     totals = [factor.rows.sum(axis=0, keepdims=True) for factor in gradient.factors]
@@ -102,11 +120,11 @@ def effective_field(trace: Trace, headline: Headline, cells: int | None = None) 
 
 def _backward(nodes: Nodes, last: Node, unit: Size) -> _Gradient | None:
     start = _Gradient(0.0, np.ones((1,) * len(unit)), tuple(_Factor(index, np.ones((1, 1))) for index in unit))
-    terms = {last.name: [start]}
+    terms, running = {last.name: [start]}, _RunningSum()
     for node in ancestors(nodes, last.name):
         if node.name not in terms:
             continue
-        gradient = _sum(terms.pop(node.name))
+        gradient = running.of(terms.pop(node.name))
         if node.name == INPUT:
             return gradient
         # The layer after a concatenation averages its channels, so each branch counts by its number of them.
@@ -175,20 +193,18 @@ def _overlaid(factors: list[_Factor], columns: list[int]) -> _Factor:
 
 
 def _sum(terms: list[_Gradient]) -> _Gradient:
-    if len(terms) == 1:
-        return terms[0]
     bases, mixes = [], []
     for factors in zip(*(term.factors for term in terms)):
         columns = np.cumsum([0, *(factor.rows.shape[1] for factor in factors)]).tolist()
         first, side_by_side = _overlaid(list(factors), columns[:-1])
-        basis, mix = np.linalg.qr(side_by_side)
-        bases.append(_Factor(first, basis))
+        # Rounding must be small beside each row, not just the largest: that may fall into the padding later.
+        scales = np.abs(side_by_side).max(axis=1, keepdims=True)
+        basis, mix = np.linalg.qr(side_by_side / np.where(scales > 0, scales, 1))
+        bases.append(_Factor(first, basis * scales))
         mixes.append([mix[:, start:end] for start, end in pairwise(columns)])
     _check_size(*(basis.rows.shape[1] for basis in bases))
     log_gain = max(term.log_gain for term in terms)
-    core = np.sum(
-        [_expand(term.core, own) * exp(term.log_gain - log_gain) for term, *own in zip(terms, *mixes)], axis=0
-    )
+    core = reduce(np.add, (_expand(it.core, own) * exp(it.log_gain - log_gain) for it, *own in zip(terms, *mixes)))
     # Drop the directions that hold nothing, or the core would double at every merge.
     kept = []
     for axis in range(core.ndim):
@@ -205,6 +221,14 @@ def _expand(core: Weights, matrices: list[Weights]) -> Weights:
     for matrix in matrices:
         core = (core.reshape(len(core), -1).T @ matrix.T).reshape(*core.shape[1:], len(matrix))
     return core
+
+
+def _is_rounding(gradient: _Gradient) -> bool:
+    """Whether the parts cancel, as when each arm of a cross falls into the padding on another axis."""
+    rows = [factor.rows for factor in gradient.factors]
+    total = _expand(gradient.core, [part.sum(axis=0, keepdims=True) for part in rows])
+    parts = _expand(np.abs(gradient.core), [np.abs(part).sum(axis=0, keepdims=True) for part in rows])
+    return bool(total.item() <= parts.item() * _NEGLIGIBLE)
 
 
 def _check_size(*shape: int) -> None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from rfreport import limits
 from rfreport.geometry.lengths import Attempt, Chain
+from rfreport.geometry.shapes import Node
 from rfreport.geometry.size_sets import ENDLESS, SizeSet
 from rfreport.geometry.steps import apply
 from rfreport.geometry.trace import Trace
@@ -31,7 +32,7 @@ class SizeRules:
         self._pins: dict[str, Size] = {}
         self.note = ""  # a sentence on what, besides the windows, limits the sizes
         self.never = False  # whether the channels disagree, whatever the size
-        self.bound = trace.network.size_bound  # why other sizes cannot be tried on these layers
+        self.bound = one_size_only(trace)  # a clause: why each size must be traced anew
         self._follow_channels()
 
     @cached_property
@@ -55,7 +56,7 @@ class SizeRules:
         if self.axes:
             return None
         if self.bound:
-            return f"the layers hold at {self._trace.label} only: {self.bound}"
+            return self.bound
         if costly := [chain for chain in self.chains if _too_costly(chain)]:
             return f"the strides repeat only every {costly[0].period:,} samples, which is too many sizes to try"
         lost = next((node.name for node in self._trace.misfits if self._trace.is_unknown(node)), None)
@@ -103,13 +104,21 @@ class SizeRules:
             wanted = getattr(layer.op, "in_channels", 0)
             side = round((wanted / count) ** (1 / dims))
             if others or not side or side**dims * count != wanted:
-                self.bound = self.bound or f"the weights of {layer.name} were made for another size, not said which"
+                self.bound = self.bound or f"the weights of {layer.name} were made for a map whose shape is not known"
                 return
             sizes = {name: (side,) * dims}
         self._pins.update(sizes)
         name, size = next(iter(sizes.items()))
         if set(size) != {1}:
             self.note = f"The weights of {layer.name} need {name} to be {by_axis(size)}."
+
+
+def why_unsized(trace: Trace, node: Node) -> str:
+    return f"{node.blocked_by} {'is not understood' if trace.is_unknown(node) else f'does not fit at {trace.label}'}"
+
+
+def one_size_only(trace: Trace) -> str | None:
+    return trace.network.size_bound and f"the layers hold at {trace.label} only: {trace.network.size_bound}"
 
 
 def _too_costly(chain: Chain) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from rfreport.geometry.lengths import Margins
 from rfreport.geometry.shapes import Node, ancestors
+from rfreport.geometry.size_rules import one_size_only, why_unsized
 from rfreport.geometry.spans import Exact, Span, Uniform, advance, union
 from rfreport.geometry.trace import Trace
 from rfreport.network.axes import Slide
@@ -67,8 +68,7 @@ def tilings(trace: Trace) -> list[Tiling]:
         grid = grids[output] or _Obstacle(f"{output} does not read the input")
         if isinstance(grid, _Obstacle):
             found.append(Tiling(output, reason=grid.reason, exact=False if grid.certain else None))
-        elif trace.network.size_bound:
-            reason = f"the layers hold at {trace.label} only: {trace.network.size_bound}"
+        elif reason := one_size_only(trace):
             found.append(Tiling(output, reason=reason, exact=None))
         elif all(axes := [borders.tiling(output) for borders in by_axis]):
             found.append(Tiling(output, tuple(axis for axis in axes if axis)))
@@ -110,13 +110,14 @@ def _beyond_field(trace: Trace, node: Node) -> _Obstacle | None:
     """Why a layer depends on more than its local field, or may."""
     name, layer = node.name, node.layer
     if node.blocked_by:
-        fault = "is not understood" if trace.is_unknown(node) else f"does not fit at {trace.label}"
-        return _Obstacle(f"{node.blocked_by} {fault}", certain=False)
+        return _Obstacle(why_unsized(trace, node), certain=False)
     sources = [trace.nodes[source] for source in layer.sources]
     if layer.op.global_statistics and node.local:
         return _Obstacle(f"{name} normalises by statistics of the whole map")
     if any(edge.whole and source.local for source, edge in zip(sources, node.step.edges)):
-        return _Obstacle(f"{name} ({layer.type}) reads the whole map")
+        if isinstance(layer.op, Resize) and layer.like:
+            return _Obstacle(f"at {trace.label}, {name} stretches a map of size 1", certain=False)
+        return _Obstacle(f"{name}{f' ({layer.type})' * (layer.type not in name)} reads the whole map")
     if any(window.border == "circular" and max(window.before, window.overhang) > 0 for window in _slides(node)):
         return _Obstacle(f"the circular padding of {name} reads the far side of the map")
     return None
@@ -134,6 +135,8 @@ def _grid(trace: Trace, node: Node, grids: dict[str, Jumps | _Obstacle | None]) 
     off_image = [trace.nodes[source].step.shape for source in layer.sources if grids[source] is None]
     if any(shape.positions != 1 for shape in off_image) or (isinstance(op, Dense) and not op.per_position):
         return _Obstacle(f"{name} takes a map of one size only")
+    if op.per_value:
+        return _Obstacle(f"{name} has a weight for each position")
     if (isinstance(op, AdaptivePool) and any(op.size)) or (isinstance(op, Resize) and op.size):
         return _Obstacle(f"{name} resizes to a fixed size, so its scale follows the input's size")
     if isinstance(op, Resize) and op.coordinates == "align_corners" and (op.scale or not node.step.edges[0].identity):

@@ -6,7 +6,7 @@ from math import floor
 
 import numpy as np
 
-from tests.oracle.brute import Oracle, per_axis
+from tests.oracle.brute import Oracle, _real, per_axis
 
 
 def net(*layers, size=32, dims=2, channels=1, **top):
@@ -49,14 +49,6 @@ def at_size(config, size):
     return {**config, "input": {**config["input"], "sizes": ["x".join(map(str, size))]}}
 
 
-def _sample(index, length, spec):
-    mode = "replicate" if spec["type"] == "upsample" else spec.get("mode")
-    if 0 <= index < length:
-        return index
-    mirrored = -index if index < 0 else 2 * (length - 1) - index
-    return {"replicate": 0 if index < 0 else length - 1, "circular": index % length, "reflect": mirrored}.get(mode)
-
-
 def _averaging(spec, axis, dims, unit, indices, source, length):
     if spec["type"] == "deconv":
         return [per_axis(spec["stride"], dims)[axis] / per_axis(spec["kernel"], dims)[axis]] * len(indices)
@@ -85,7 +77,7 @@ class Dense:
                     indices = list(oracle.rules[name][axis](unit))
                     shares = _averaging(spec, axis, oracle.dims, unit, indices, source, len(matrix))
                     for tap, (index, share) in enumerate(zip(indices, shares)):
-                        if (sample := _sample(index, source, spec)) is not None:
+                        if (sample := _real(index, source, spec)) is not None:
                             row[sample] += share * learned[tap % 64]
                 self.matrices[name].append(matrix)
 

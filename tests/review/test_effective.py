@@ -85,3 +85,28 @@ def test_what_cannot_be_worked_out_gives_a_reason():
     assert rfreport.analyze("alexnet", 224).effective_fields[0].reason == "fc6 does not fit at 224x224"
     huge = net(*(conv(name, 2**20, pad="same") for name in "ab"), dims=1, size=2**24)
     assert "too large" in rfreport.analyze(huge).effective_fields[0].reason
+
+
+def test_what_is_left_is_exact_when_nearly_all_drifts_into_the_padding():
+    layers = []
+    for index in range(400):
+        source = layers[-1]["name"] if layers else "input"
+        layers += [conv(f"c{index}", 2, source, pad="same"), layer(f"s{index}", "add", [f"c{index}", source])]
+    check(net(*layers, size=24))
+
+
+def test_a_dense_block_agrees_with_the_gradient():
+    layers, features = [], ["input"]
+    for index, kernel in enumerate([[1, 3], [3, 1], 3, [2, 5], 3]):
+        layers.append(conv(f"c{index}", kernel, layers[-1]["name"] if layers else "input", pad="same", channels=1))
+        features = [*features, f"c{index}"]
+        layers.append(layer(f"cat{index}", "concat", features))
+    check(net(*layers))
+
+
+def test_a_unit_whose_branches_each_miss_the_input_on_another_axis_reads_nothing():
+    margin = layer("margin", "pad", amount=[[0, 1], [0, 1]])
+    below = layer("below", "crop", "margin", amount=[[1, 0], [0, 1]])
+    beside = layer("beside", "crop", "margin", amount=[[0, 1], [1, 0]])
+    config = net(margin, below, beside, layer("sum", "add", ["below", "beside"]), size=1)
+    assert "reads no input" in rfreport.analyze(config).effective_fields[0].reason

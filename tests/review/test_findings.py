@@ -180,6 +180,14 @@ def test_a_shortcut_that_picks_one_phase_of_an_upsampled_map_is_not_shifted():
     assert not found(net(conv("a", 4, stride=4), layer("up", "upsample", scale=4), *block), "merge-shift")
 
 
+def test_a_feature_pyramid_on_odd_strided_kernels_is_shifted_and_an_even_kernel_mends_it():
+    layers = conv("down", 3, stride=2, pad=1), layer("up", "upsample", scale=2), layer("sum", "add", ["input", "up"])
+    finding = only(net(*layers), "merge-shift")
+    assert "0.5 pixels apart" in finding.message
+    assert finding.hint == "Set `kernel: 4` on down."
+    assert [found(mended, "merge-shift") for mended in followed(net(*layers), finding.hint)] == [[]]
+
+
 def test_repeats_of_one_cause_are_one_finding():
     block = {"layers": shortcut(32)["layers"]}
     config = net({"name": "stage", "block": "unit", "repeat": 3}, blocks={"unit": block})

@@ -24,9 +24,10 @@ def traced(network, size):
         return False, False
     for node in trace.layers:
         source = trace.nodes[node.layer.sources[0]]
+        margins = source.layer.type == "pad" and source.layer.op.amounts
         for axis, window in enumerate(node.step.edges[0].maps):
             if isinstance(window, Slide) and window.stride > 1:
-                before, after = source.layer.op.amounts[axis] if source.layer.type == "pad" else (0, 0)
+                before, after = margins[axis] if margins else (0, 0)
                 last_tap = (window.length - 1) * window.stride + (window.kernel - 1) * window.dilation - window.before
                 if window.before + before != last_tap + 1 - window.source + after:
                     return True, False

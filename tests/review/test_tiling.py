@@ -92,6 +92,7 @@ def test_figures_do_not_need_an_input_larger_than_the_field():
         ([layer("pool", "globalpool"), layer("gate", "mul", ["a", "pool"])], "pool (globalpool) reads the whole"),
         ([layer("up", "upsample", size=30)], "fixed size"),
         ([layer("up", "upsample", scale=2, mode="linear", align_corners=True)], "aligns corners"),
+        ([layer("slopes", "prelu", slopes="per_value")], "a weight for each position"),
         ([layer("bins", "adaptivepool", size=7)], "fixed size"),
         ([conv("c", 3, pad=1, pad_mode="circular")], "circular padding of c"),
         ([conv("c", 3), layer("up", "upsample", like="input")], "up is fitted to input"),
@@ -108,6 +109,11 @@ def test_reasons_why_tiles_cannot_be_exact(layers, words):
 def test_a_layer_that_fails_leaves_tiling_unknown():
     analysis = rfreport.analyze("alexnet", 224)
     assert tiling_lines(analysis.tilings[0], Ruler(2)) == [("tiling", "unknown: fc6 does not fit at 224x224")]
+
+
+def test_a_map_that_is_stretched_only_because_the_input_is_tiny_leaves_tiling_unknown():
+    layers = layer("pool", "maxpool", kernel=4), layer("up", "upsample", like="input")
+    assert [rfreport.analyze(net(*layers, size=size)).tilings[0].exact for size in (4, 8)] == [None, True]
 
 
 def test_each_output_has_its_own_halo_and_all_share_a_step():
