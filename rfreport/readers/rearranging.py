@@ -54,8 +54,8 @@ def reshape(builder: Builder, tensor: Tensor, target: Sequence[int]) -> Tensor:
     lengths = _resolved(builder, tensor, target)
     wide = [place for place, length in enumerate(lengths) if length != 1]
     as_channels = (tensor.axes[0], *(UNIT if length == 1 else CHANNELS for length in lengths))
-    usual_places = ([], [len(target) - 1], [0] * builder.channels_first)
-    makes_map = len(target) == builder.dims + 1 and wide not in usual_places
+    channel_places = {len(target) - 1, 0} if builder.channels_first else {len(target) - 1}
+    makes_map = len(target) == builder.dims + 1 and (len(wide) > 1 or not channel_places.issuperset(wide))
     if not tensor.grid and not makes_map:
         return builder.add("identity", [tensor], as_channels)
     if not tensor.grid and not tensor.flat and all(lengths):
