@@ -1,0 +1,134 @@
+"""Which input is the image, and what its dimensions mean. ONNX says neither."""
+
+from collections.abc import Container
+from math import prod
+from typing import NamedTuple
+
+import onnx
+
+from rfreport import limits
+from rfreport.errors import InputError
+from rfreport.network.base import Size
+from rfreport.readers.onnx import layouts
+from rfreport.readers.onnx.calls import plain
+from rfreport.readers.onnx.layouts import BATCH, CHANNEL, Factor, Layout
+from rfreport.readers.onnx.rows import Rows, per_axis
+from rfreport.readers.onnx.values import Const, Tensor, Value
+
+_WINDOWS = ("Conv", "ConvTranspose", "MaxPool", "AveragePool")
+_TAKE_WEIGHTS = ("Conv", "ConvTranspose", "Gemm", "BatchNormalization")
+_FEW_CHANNELS = 4
+
+
+class Declared(NamedTuple):
+    name: str
+    shape: tuple[int | str, ...]  # a symbol's name, or "", where a length is left open
+    element_type: int
+
+    @classmethod
+    def of(cls, info: onnx.ValueInfoProto) -> "Declared":
+        tensor = info.type.tensor_type
+        shape = tuple(dim.dim_value if dim.dim_value > 0 else str(dim.dim_param) for dim in tensor.shape.dim)
+        return cls(info.name, shape, tensor.elem_type)
+
+    def lengths(self, left_open: int = 1) -> Size:
+        return tuple(length if isinstance(length, int) else left_open for length in self.shape)
+
+
+class Inputs(NamedTuple):
+    image: Declared
+    others: list[Declared]
+    weights: list[Declared]  # of an export that left its parameters out
+    dims: int
+    roles: tuple[int, ...]  # of the image's dimensions
+
+    def length(self, role: int) -> int | None:
+        """None where the file leaves it open."""
+        length = self.image.shape[self.roles.index(role)] if role in self.roles else 1
+        return length if isinstance(length, int) else None
+
+    @property
+    def size(self) -> Size | None:
+        lengths = [self.length(axis) for axis in range(self.dims)]
+        return None if None in lengths else tuple(length for length in lengths if length)
+
+    def values(self, rows: Rows, size: Size) -> dict[str, Value]:
+        channels = self.length(CHANNEL)
+        image = rows.start(size, channels or 3)
+        image.channels_known = channels is not None
+        values: dict[str, Value] = {self.image.name: Tensor(image, self._layout(rows.batch, image.channels, size))}
+        values |= {it.name: Const.of_weight(it.name, it.lengths(), it.element_type) for it in self.weights}
+        for other in self.others:
+            values[other.name] = x = self._further(rows, other, size)
+            x.row.label = other.name
+        return values
+
+    def _layout(self, batch: int, channels: int, size: Size) -> Layout:
+        dims = {BATCH: layouts.batch_dim(batch), CHANNEL: layouts.channel_dim(channels)}
+        return tuple(dims[role] if role < 0 else (Factor(role, size[role]),) for role in self.roles)
+
+    def _further(self, rows: Rows, other: Declared, size: Size) -> Tensor:
+        image, roles = rows.rows[0], self.roles
+        if len(other.shape) == len(roles) - 1 and CHANNEL in roles and len(roles) > 3:
+            roles = tuple(role for role in roles if role != CHANNEL)  # a mask
+        if len(other.shape) != len(roles) or max(roles) < 0:
+            shape = tuple(
+                rows.batch if not place and len(other.shape) > 1 else n for place, n in enumerate(other.lengths())
+            )
+            layout = layouts.vector(shape, rows.batch)
+            if not all(isinstance(length, int) for length in other.shape[1:]):
+                return rows.unknown([image], layout, "the size of this input is left open")
+            row = rows.add("input", [image], size=1, channels=layouts.extent(layout, CHANNEL))
+            row.sized = False
+            return Tensor(row, layout)
+        twin = self._replace(image=other, roles=roles)
+        ours, its = ([it.image.shape[it.roles.index(axis)] for axis in range(self.dims)] for it in (self, twin))
+        channels = twin.length(CHANNEL)
+        layout = twin._layout(rows.batch, channels or 1, size if ours == its else twin.size or size)
+        if ours != its and not twin.size:
+            return rows.unknown([image], layout, "the size of this input is left open, and may not be the image's")
+        if ours != its and twin.size and prod(twin.size) > 1 and self.size is None:
+            return rows.unknown([image], layout, "this input is a map whose place on the image is not known")
+        row = rows.add("input", [image], size=None if ours == its else per_axis(its), channels=channels)
+        row.channels, row.channels_known = channels or 1, channels is not None
+        row.sized, row.bound = ours == its, "size" if ours != its and row.positions > 1 else ""
+        return Tensor(row, layout)
+
+
+def candidates(graph: onnx.GraphProto, weight_names: Container[str] = ()) -> list[Inputs]:
+    """The ways to read a graph's inputs, likeliest first."""
+    stored = {tensor.name for tensor in graph.initializer}
+    declared = [Declared.of(info) for info in graph.input if info.name not in stored]
+    weights = [it for it in declared if it.name in weight_names]
+    if len(declared) > 1 and not weights:
+        calls = [plain(node) for node in graph.node]
+        slots = {name for op, names in calls if op in _TAKE_WEIGHTS for name in names[1:]}
+        first = next((place for place, it in enumerate(declared) if place and it.name in slots), len(declared))
+        weights = declared[first:]
+    taken = {it.name for it in weights}
+    given = [it for it in declared if it.name not in taken]
+    if not given:
+        raise InputError("the graph has no input; export it again")
+    image = max(given, key=lambda it: len(it.shape))
+    rank, others = len(image.shape), [it for it in given if it is not image]
+    if not 2 <= rank <= 5:
+        found = f"has {rank} dimensions" if rank else "has no declared shape"
+        raise InputError(f"the input `{image.name}` {found}; it needs a batch, channels and 1 to 3 axes")
+    if any(max(it.lengths(), default=1) > limits.LENGTH for it in given):
+        raise InputError(f"an input has a dimension of over {limits.LENGTH:,}, which is the limit")
+    return [Inputs(image, others, weights, dims, roles) for dims, roles in _meanings(graph, image)]
+
+
+def _meanings(graph: onnx.GraphProto, image: Declared) -> list[tuple[int, tuple[int, ...]]]:
+    rank, lengths = len(image.shape), image.lengths(left_open=limits.LENGTH)
+    axes, more = tuple(range(rank - 2)), tuple(range(rank - 1))
+    bare = [(rank - 1, (BATCH, *more)), (rank - 1, (CHANNEL, *more)), (rank - 1, (*more, CHANNEL))]
+    if rank == 2:
+        # A signal without channels, or a vector that a generator grows into a map.
+        kernels = (a.ints for n in graph.node if n.op_type in _WINDOWS for a in n.attribute if a.name == "kernel_shape")
+        return [bare[0], (min(len(next(kernels, "hw")), 3) or 2, (BATCH, CHANNEL))]
+    usual = [(rank - 2, (BATCH, CHANNEL, *axes)), (rank - 2, (BATCH, *axes, CHANNEL))]
+    if lengths[-1] <= _FEW_CHANNELS < lengths[1]:
+        usual.reverse()
+    frames_first = [(3, (BATCH, 0, CHANNEL, 1, 2))] if rank == 5 else bare
+    return usual + frames_first

@@ -1,0 +1,115 @@
+"""Where a layer's batch, channels and axes lie in a tensor, through any reshapes and transposes.
+
+Each dimension of a tensor is a product of factors. An op is understood by the factors of the dimensions that it works
+on, so channels-last graphs, tokens and attention heads need no cases of their own.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from math import prod
+from typing import NamedTuple
+
+from rfreport.network.base import Size
+
+BATCH, CHANNEL = -2, -1
+
+
+class Factor(NamedTuple):
+    role: int  # BATCH, CHANNEL, or the number of an axis
+    length: int
+    step: int = 1  # along its axis; the order of channels never matters
+
+
+# Outermost first. An axis of length 1 keeps its factor, since it may be longer at another input size.
+Dim = tuple[Factor, ...]
+Layout = tuple[Dim, ...]
+
+
+def channel_dim(count: int) -> Dim:
+    return (Factor(CHANNEL, count),) if count != 1 else ()
+
+
+def batch_dim(count: int) -> Dim:
+    return (Factor(BATCH, count),) if count != 1 else ()
+
+
+def channels_first(batch: int, channels: int, size: Size) -> Layout:
+    return batch_dim(batch), channel_dim(channels), *((Factor(axis, length),) for axis, length in enumerate(size))
+
+
+def shape_of(layout: Layout) -> Size:
+    return tuple([prod([factor.length for factor in dim]) for dim in layout])
+
+
+def extent(dims: Iterable[Dim], role: int) -> int:
+    return prod([factor.length for dim in dims for factor in dim if factor.role == role])
+
+
+def positions(dims: Iterable[Dim]) -> int:
+    return prod([factor.length for dim in dims for factor in dim if factor.role >= 0])
+
+
+def significant(dim: Dim) -> Dim:
+    return _joined(factor for factor in dim if factor.length != 1)
+
+
+def only_channels(dim: Dim) -> bool:
+    return all(factor.role == CHANNEL or factor.length == 1 for factor in dim)
+
+
+def whole_axis(dim: Dim, size: Size) -> int | None:
+    """The axis that a dimension is, in full and in order."""
+    factors = significant(dim) or dim
+    if len(factors) == 1 and factors[0].role >= 0 and factors[0].length == size[factors[0].role]:
+        return factors[0].role
+    return None
+
+
+def replaced(layout: Layout, dims: Mapping[int, Dim]) -> Layout:
+    """With other dimensions at some places; the axes that those hold are taken from wherever they were."""
+    moved = {factor.role for dim in dims.values() for factor in dim if factor.role >= 0}
+    return tuple(
+        dims[place] if place in dims else tuple([factor for factor in dim if factor.role not in moved])
+        for place, dim in enumerate(layout)
+    )
+
+
+def reshaped(layout: Layout, shape: Sequence[int]) -> Layout | None:
+    """None if a new dimension would cut across the factors."""
+    pending = list(_joined(factor for dim in layout for factor in dim))[::-1]
+    dims: list[Dim] = []
+    for length in shape:
+        dim, missing = [], length
+        if length == 1 and dims and pending and pending[-1].length == 1:
+            dim.append(pending.pop())
+        while missing > 1:
+            role, whole, step = pending.pop()
+            if missing % whole == 0:
+                dim.append(Factor(role, whole, step))
+                missing //= whole
+            elif whole % missing == 0:
+                rest = whole // missing
+                dim.append(Factor(role, missing, step * rest if role >= 0 else 1))
+                pending.append(Factor(role, rest, step))
+                missing = 1
+            else:
+                return None
+        dims.append(tuple(dim))
+    return (*dims[:-1], dims[-1] + tuple(pending[::-1])) if dims else ()
+
+
+def vector(shape: Size, batch: int) -> Layout:
+    """All channels, after the batch."""
+    count = prod(shape)
+    layout = reshaped((batch_dim(batch), channel_dim(count // batch)), shape) if count % batch == 0 else None
+    return layout or tuple(map(channel_dim, shape))
+
+
+def _joined(factors: Iterable[Factor]) -> Dim:
+    joined: list[Factor] = []
+    for factor in factors:
+        outer = joined[-1] if joined else None
+        if outer and outer.role == factor.role and (factor.role < 0 or outer.step == factor.step * factor.length):
+            joined[-1] = Factor(factor.role, outer.length * factor.length, factor.step)
+        else:
+            joined.append(factor)
+    return tuple(joined)

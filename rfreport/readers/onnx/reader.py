@@ -1,0 +1,135 @@
+"""An ONNX graph at any input size."""
+
+from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import onnx
+
+from rfreport import limits
+from rfreport.errors import InputError, Position
+from rfreport.geometry.shapes import run
+from rfreport.network.base import Size
+from rfreport.readers.assemble import assemble
+from rfreport.readers.model import Graph
+from rfreport.readers.onnx.constants import MALFORMED
+from rfreport.readers.onnx.finish import Reading, finish
+from rfreport.readers.onnx.inputs import Inputs, candidates
+from rfreport.readers.onnx.layouts import BATCH, CHANNEL
+from rfreport.readers.onnx.rows import Rows
+from rfreport.readers.onnx.values import Tensor
+from rfreport.readers.onnx.walk import Walk
+from rfreport.text import by_axis
+
+_TRIAL_LENGTH = 256  # stands for a length that the file leaves open, until a size is asked for
+_MOST_NODES = 10 * limits.LAYERS
+_SHOW_AXES = ("conv", "deconv", "maxpool", "avgpool", "dense")
+
+
+class Reader:
+    def __init__(
+        self,
+        model: onnx.ModelProto,
+        where: Position | None,
+        parameters: Mapping[str, str] | None = None,
+        weight_names: Container[str] = (),
+    ) -> None:
+        """A PyTorch module knows which inputs are its `weight_names`, and which of those are `parameters`."""
+        self._where, self._parameters = where, parameters
+        self._readings: dict[Size, Reading] = {}
+        with self._errors():
+            self._model = _inlined(model)
+            self._opset = max((it.version for it in model.opset_import if it.domain in ("", "ai.onnx")), default=0)
+            if not self._opset:
+                raise InputError("the model names no ONNX opset, so it may be cut short; export or copy it again")
+            options = candidates(self._model.graph, weight_names)
+            self.inputs = next(filter(self._fits, options), options[0])
+        self.channels = self.inputs.length(CHANNEL)
+
+    def graph(self, size: Size) -> Graph:
+        """A file with a fixed size is read at that size, where its baked shapes hold; any other at the one asked."""
+        own = self.inputs.size or size
+        reading = self.read(own)
+        if size != own and reading.graph.size_bound:
+            self._check_baked(reading, own, size)
+        return reading.graph
+
+    def read(self, size: Size) -> Reading:
+        if size not in self._readings:
+            with self._errors():
+                walk = self._walk(self.inputs, size)
+                for _ in walk.steps(self._model.graph):
+                    pass
+                outputs = [walk.value(output.name) for output in self._model.graph.output]
+                ends = [walk.rows.settled(x) if len(x.layout) > 3 else x for x in outputs if isinstance(x, Tensor)]
+                reading = finish(walk.rows, [x.row for x in ends], self._where)
+            same = (known.graph for known in self._readings.values() if known.graph == reading.graph)
+            self._readings[size] = reading._replace(graph=next(same, reading.graph))
+        return self._readings[size]
+
+    def _walk(self, inputs: Inputs, size: Size) -> Walk:
+        graph, fixed = self._model.graph, inputs.size is not None
+        baked = self._parameters is not None or any(inputs.length(axis) for axis in range(inputs.dims))
+        rows = Rows(inputs.dims, inputs.length(BATCH) or 1, baked, self._parameters, str(self._model.producer_name))
+        return Walk(rows, inputs.values(rows, size), self._opset, [*graph.value_info, *graph.output] if fixed else [])
+
+    def _fits(self, inputs: Inputs) -> bool:
+        """Whether the first window or dense layer finds the input laid out as it needs."""
+        walk = self._walk(inputs, tuple(inputs.length(axis) or _TRIAL_LENGTH for axis in range(inputs.dims)))
+        rows, seen = walk.rows.rows, 0
+        for _ in walk.steps(self._model.graph):
+            for row in rows[seen:]:
+                if row.kind == "reshape" or (row.kind == "unknown" and "reason" in row.keys and row.node.op_type):
+                    return False
+                if row.kind in _SHOW_AXES:
+                    signal = len(inputs.roles) == 2 and CHANNEL not in inputs.roles
+                    return not (signal and row.kind == "dense")
+            seen = len(rows)
+        return True
+
+    def _check_baked(self, reading: Reading, own: Size, size: Size) -> None:
+        nodes = run(assemble(reading.graph, self.inputs.dims, self.channels, None), size)
+        for row, name in reading.names.items():
+            if not row.bound or not all(nodes[reading.names[source]].size for source in row.sources):
+                continue
+            if not (row.holds and row.holds(lambda it: nodes[reading.names[it]].size or it.size)):
+                raise InputError(
+                    f"the {row.bound} of `{name}` was fixed when the model was exported at {by_axis(own)}, and may be "
+                    f"wrong at {by_axis(size)}; export it at that size, or with dynamic axes",
+                    self._where,
+                )
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise InputError(error.message, self._where) from None
+        except MALFORMED as error:
+            raise InputError("the graph is damaged; export or copy it again", self._where) from error
+
+
+def _inlined(model: onnx.ModelProto) -> onnx.ModelProto:
+    """With each call of one of the model's own functions replaced by its body."""
+    sizes = {(function.domain, function.name): 1 for function in model.functions}
+    for _ in range(limits.NESTING if sizes else 0):
+        before = sizes
+        sizes = {(it.domain, it.name): _count(it.node, before) for it in model.functions}
+        if sizes == before:
+            break
+    if _count(model.graph.node, sizes) > _MOST_NODES:
+        raise InputError(f"the graph has over {_MOST_NODES:,} nodes, which is the limit")
+    if not sizes:
+        return model
+    from onnx.inliner import inline_local_functions
+
+    try:
+        return inline_local_functions(model)
+    except (RuntimeError, onnx.checker.ValidationError):
+        raise InputError("the model's functions are not valid; export it again") from None
+
+
+def _count(nodes: Sequence[onnx.NodeProto], sizes: Mapping[tuple[str, str], int]) -> int:
+    if not sizes:
+        return len(nodes)
+    inner = (sum(_count(attribute.g.node, sizes) for attribute in node.attribute) for node in nodes)
+    return sum(inner) + sum(1 + sizes.get((node.domain, node.op_type), 0) for node in nodes)

@@ -1,0 +1,152 @@
+"""Convolutions and poolings."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from rfreport.network.base import Shape, Size
+from rfreport.network.windows import Pairs
+from rfreport.readers.onnx import layouts
+from rfreport.readers.onnx.calls import Call
+from rfreport.readers.onnx.layouts import CHANNEL
+from rfreport.readers.onnx.rows import Rows, amounts, per_axis, sides_in, sides_of, step_of
+from rfreport.readers.onnx.values import Const, NotUnderstoodError, Row, Tensor
+
+_SAME_MODULES = ("Conv2dSame", "Pool2dSame", "SamePadding")  # timm's and EfficientNet-PyTorch's
+_CONVERTERS = ("tf2onnx", "keras2onnx", "tflite2onnx")
+
+
+class _Window:
+    """A node's window, on the network's axes."""
+
+    def __init__(self, rows: Rows, call: Call, x: Tensor, kernel: Sequence[int]) -> None:
+        if len(x.layout) != len(kernel) + 2 or call.get("channels_last"):
+            raise NotUnderstoodError("its kernel does not have the axes of its input")
+        self._rows, self._call, self._places = rows, call, range(2, len(x.layout))
+        self.x, self.axes = rows.gridded(x, self._places)
+        if self.x.row.scrambled:
+            raise NotUnderstoodError("it slides over values that were taken off the input's grid")
+        self.kernel = self.each(kernel, 1)
+        self.stride, self.dilation = self.each(call.get("strides"), 1), self.each(call.get("dilations"), 1)
+        pads = call.get("pads")
+        self.pads = tuple(self.each(pads and list(zip(pads[: len(kernel)], pads[len(kernel) :])), (0, 0)))
+        self.rule = call.get("auto_pad", "NOTSET")
+
+    def each(self, values: Sequence[Any] | None, neutral: Any) -> list[Any]:
+        return self._rows.spread(self.axes, dict(zip(self._places, values, strict=True)) if values else {}, neutral)
+
+    def keys(self, pooling: bool = False) -> dict[str, Any]:
+        default = self.kernel if pooling else [1] * len(self.kernel)
+        stride = None if self.stride == default else per_axis(self.stride)
+        return {"kernel": per_axis(self.kernel), "stride": stride, "dilation": per_axis(self.dilation, 1)}
+
+    def same(self, size: Size) -> Pairs:
+        """What SAME pads a map of this size with."""
+        return sides_in(step_of("maxpool", self.keys(pooling=True) | {"pad": "same"}, (Shape(size, 1),)))
+
+    def add(self, kind: str, **keys: Any) -> Row:
+        source, pads, strided = self.x.row, self.pads, max(self.stride) > 1
+        keys |= self.keys(pooling=kind != "conv")
+        if self.rule == "SAME_UPPER":
+            return self._rows.add(kind, [source], **keys | {"pad": "same", "ceil": None})
+        if self.rule == "SAME_LOWER":
+            row = self._rows.add(kind, [source], **keys, pad=amounts([pair[::-1] for pair in self.same(source.size)]))
+            row.bound = "padding" if strided else ""
+            return row
+        # Exporters turn SAME into the amounts that it comes to, in the window or in a Pad before it.
+        apart = source.kind == "pad" and "mode" not in source.keys and not any(map(any, pads))
+        unpadded, pads = (source.sources[0], sides_of(source)) if apart else (source, pads)
+        may_be_same = strided and (apart or self._rows.baked) and pads == self.same(unpadded.size)
+        if may_be_same and apart and "Ceil" in source.ops and any(map(any, pads)):
+            return self._rows.add(kind, [unpadded], **keys, pad="same")
+        row = self._rows.add(kind, [source], **keys, pad=amounts(self.pads, 0))
+        if may_be_same and self._rows.baked and (any(before != after for before, after in pads) or self._hints_same()):
+            row.bound = "padding, which may stand for SAME,"
+            row.holds = lambda size_of: pads == self.same(size_of(unpadded))
+        return row
+
+    def _hints_same(self) -> bool:
+        # TensorFlow's converters write `pads` for SAME only, even where they are 0.
+        if self._rows.producer.startswith(_CONVERTERS):
+            return self._call.get("pads") is not None
+        return any(name in str(entry.value) for entry in self._call.node.metadata_props for name in _SAME_MODULES)
+
+    def add_transposed(self, **keys: Any) -> Row:
+        source, pads, extra = self.x.row, self.pads, self.each(self._call.get("output_padding"), 0)
+        target = self._call.get("output_shape")
+        if target or self.rule.startswith("SAME"):
+            full = step_of("deconv", self.keys() | {"output_pad": extra}, (Shape(source.size, 1),)).shape.size or ()
+            same = [length * stride for length, stride in zip(source.size, self.stride)]
+            wanted = self.each(target[-len(self._places) :], 1) if target else same
+            excess = [whole - length for whole, length in zip(full, wanted, strict=True)]
+            extra = [more + max(-over, 0) for more, over in zip(extra, excess)]
+            order = 1 if self.rule == "SAME_UPPER" else -1
+            pads = tuple((max(over, 0) // 2, (max(over, 0) + 1) // 2)[::order] for over in excess)
+        keys |= self.keys() | {"pad": amounts(pads, 0), "output_pad": per_axis(extra, 0)}
+        row = self._rows.add("deconv", [source], **keys)
+        row.bound = "output size" if target else ""
+        return row
+
+
+def conv(rows: Rows, call: Call) -> Tensor:
+    x, kernel, bias, groups = call.x, call.weight(1), call.const(2), call.get("group", 1)
+    if len(call.inputs) > 3:
+        raise NotUnderstoodError("it adds another input to its result")
+    transposed, (first, second, *taps) = call.op == "ConvTranspose", kernel.shape
+    read, written = (first, second * groups) if transposed else (second * groups, first)
+    window = _Window(rows, call, x, taps)
+    x, source = window.x, window.x.row
+    if not layouts.only_channels(x.layout[1]) or layouts.extent(x.layout[1:2], CHANNEL) != source.channels:
+        raise NotUnderstoodError("what it takes for channels are not the map's channels")
+    depthwise = groups == read > 1
+    keys = {
+        "channels": None if depthwise and written == read else written,
+        "in_channels": read if read != source.channels or not source.channels_known else None,
+        "groups": "depthwise" if depthwise else groups if groups > 1 else None,
+        "bias": None if bias else False,
+    }
+    row = window.add_transposed(**keys) if transposed else window.add("conv", **keys)
+    row.channels_known = True
+    give_weights(rows, row, kernel, bias)
+    x = replace(x, layout=layouts.replaced(x.layout, {1: layouts.channel_dim(written)}))
+    return rows.placed(x, row, window.axes)
+
+
+def give_weights(rows: Rows, row: Row, kernel: Const | None, bias: Const | None) -> None:
+    """Record a layer's main weights and its bias; the former's name is the layer's too, if it is a module's."""
+    row.weights = rows.learned(kernel, certain=True)
+    shared_with = next(iter(row.weights), None) if rows.parameters is None else None
+    row.weights |= {f"{shared_with}+": bias.count} if bias and shared_with else rows.learned(bias, certain=True)
+    for weight in (kernel, bias):
+        for name in (weight.source, *weight.stored) if weight else ():
+            path, found, _ = name.replace(".parametrizations.", ".").rpartition(".weight")
+            row.label = row.label or (path if found else "")
+
+
+def pool(rows: Rows, call: Call) -> list[Tensor]:
+    window = _Window(rows, call, call.x, call.get("kernel_shape"))
+    row = window.add("maxpool" if call.op == "MaxPool" else "avgpool", ceil=bool(call.get("ceil_mode")) or None)
+    return [rows.placed(window.x, row, window.axes)] * 2  # the indices of the maxima have the same field
+
+
+def adaptive_pool(rows: Rows, call: Call) -> Tensor:
+    target, origins = call.numbers("size", 1), call.origins("size", 1)
+    places = range(len(call.x.layout))[-len(target) :]
+    x, axes = rows.gridded(call.x, places)
+    kept = [tag > 0 and rows.lengths[tag - 1] == (x.row, axes.get(place)) for place, tag in zip(places, origins)]
+    size = rows.spread(axes, {place: "keep" if keep else n for place, n, keep in zip(places, target, kept)}, "keep")
+    mode = "max" if call.get("mode") == "max" else None
+    if set(size) == {1}:
+        return rows.placed(x, rows.add("globalpool", [x.row], mode=mode), axes)
+    row = rows.add("adaptivepool", [x.row], size=per_axis(size), mode=mode)
+    row.bound = "output size" if any(tag and not keep for tag, keep in zip(origins, kept)) else ""
+    return rows.placed(x, row, axes)
+
+
+HANDLERS = {
+    "Conv": conv,
+    "ConvTranspose": conv,
+    **dict.fromkeys(("MaxPool", "AveragePool", "LpPool"), pool),
+    "AdaptivePool": adaptive_pool,
+}

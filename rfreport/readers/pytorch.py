@@ -1,0 +1,187 @@
+"""PyTorch modules, and torchvision's and timm's by name: exported to ONNX at each size, and read from there."""
+
+import copy
+import inspect
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from functools import cache, partial
+from importlib import import_module
+from itertools import chain
+from typing import Any
+
+import onnx
+
+from rfreport.errors import InputError
+from rfreport.network.base import Size
+from rfreport.readers.model import Graph, Model
+from rfreport.readers.onnx.calls import OWN_DOMAIN
+from rfreport.readers.onnx.reader import Reader
+from rfreport.text import by_axis, suggestion
+
+_OPSET = 18
+_IMAGE = "rfreport::image"  # no parameter can have this name
+_ADAPTIVE_POOLS = [(mode, dims) for mode in ("avg", "max") for dims in (1, 2, 3)]
+_MOST_VALUES = 2**27  # of an input, since tracing runs the module once
+
+
+def open_model(source: object) -> Model:
+    size = title = None
+    if isinstance(source, str):
+        zoo, _, name = source.partition(":")
+        title = f"{name} ({zoo})"
+        with _quiet():
+            module, size = (_from_timm if zoo == "timm" else _from_torchvision)(name.strip())
+    else:
+        module = _own_copy(source)
+    dims, channels = _input_of(module)
+    return Model(cache(partial(_graph, module.eval(), channels)), dims, channels, size, title=title)
+
+
+def _imported(package: str) -> Any:
+    try:
+        return import_module(package)
+    except ImportError as error:
+        raise InputError(f"this model needs `{error.name or package}`; run `pip install {package}`") from None
+
+
+def _from_torchvision(name: str) -> tuple[Any, Size | None]:
+    models = _imported("torchvision").models
+    if name.lower() not in (known := models.list_models()):
+        raise InputError(f"torchvision has no model `{name}`: {suggestion(name.lower(), known, 'see `list_models()`')}")
+    builder = models.get_model_builder(name)
+    # Segmentation and detection models would otherwise download their backbone's weights.
+    options = {"weights_backbone": None} if "weights_backbone" in inspect.signature(builder).parameters else {}
+    preset = models.get_model_weights(name).DEFAULT.transforms.keywords
+    length = preset.get("crop_size") or preset.get("resize_size")
+    return builder(weights=None, **options), (length, length) if isinstance(length, int) else None
+
+
+def _from_timm(name: str) -> tuple[Any, Size | None]:
+    timm = _imported("timm")
+    # A name with a source, such as `hf-hub:`, would fetch its description.
+    if ":" in name or not timm.is_model(name):
+        raise InputError(f"timm has no model `{name}`: {suggestion(name, timm.list_models(), 'see `list_models()`')}")
+    try:
+        module = timm.create_model(name, pretrained=False)
+    except RuntimeError as error:
+        raise InputError(f"timm cannot build `{name}`: {_gist(error)}") from None
+    return module, tuple(module.pretrained_cfg["input_size"][1:])
+
+
+def _own_copy(module: Any) -> Any:
+    """A copy on the CPU and in float32, so that the export can change nothing of the user's."""
+    if not any(kind.__module__.startswith("torch.") for kind in type(module).__mro__) or not hasattr(module, "modules"):
+        raise InputError(f"cannot analyse a `{type(module).__name__}`; give a path, a mapping or a `torch.nn.Module`")
+    torch = _imported("torch")
+    while isinstance(module, torch.nn.DataParallel | torch.nn.parallel.DistributedDataParallel):
+        module = module.module
+    module = getattr(module, "_orig_mod", module)  # behind `torch.compile`
+    stand_ins = {}
+    attributes = (value for part in module.modules() for value in vars(part).values() if torch.is_tensor(value))
+    for tensor in chain(module.parameters(), module.buffers(), attributes):
+        if torch.nn.parameter.is_lazy(tensor):
+            raise InputError("the module has lazy layers, whose shapes are not set yet; run it once first")
+        kind = torch.float32 if tensor.is_floating_point() else tensor.dtype
+        plain = torch.zeros(tensor.shape, dtype=kind) if tensor.is_meta else tensor.detach().to("cpu", kind, copy=True)
+        is_parameter = isinstance(tensor, torch.nn.Parameter)
+        stand_ins[id(tensor)] = torch.nn.Parameter(plain, requires_grad=False) if is_parameter else plain
+    try:
+        return copy.deepcopy(module, stand_ins)
+    except Exception as error:
+        raise InputError(
+            f"the module cannot be copied ({_gist(error)}); export it to ONNX, and give the file"
+        ) from error
+
+
+def _input_of(module: Any) -> tuple[int, int]:
+    """The number of axes, and the input's channels, from the convolutions."""
+    nn = _imported("torch").nn
+    convs = [part for part in module.modules() if isinstance(part, nn.modules.conv._ConvNd)]
+    if not convs:
+        raise InputError("the module has no convolution to tell its input from; export it to ONNX, and give the file")
+    return len(convs[0].kernel_size), convs[0].in_channels
+
+
+def _graph(module: Any, channels: int, size: Size) -> Graph:
+    names = dict(module.named_parameters(remove_duplicate=False))
+    first_names = {id(parameter): name for name, parameter in module.named_parameters()}
+    parameters = {name: first_names[id(parameter)] for name, parameter in names.items()}
+    model = _exported(module, channels, size)
+    weights = {it.name for it in model.graph.input} - {_IMAGE}
+    reading = Reader(model, None, parameters, weights).read(size)
+    # Parameters that no layer reads, such as those of heads used in training only, still belong to the total.
+    total = sum(parameter.numel() for parameter in module.parameters())
+    counted = total == reading.params and all(layer.type != "unknown" for layer in reading.graph.layers)
+    return reading.graph._replace(stated_params=None if counted else total)
+
+
+def _exported(module: Any, channels: int, size: Size) -> onnx.ModelProto:
+    torch = _imported("torch")
+    shape = (1, channels, *size)
+    if torch.Size(shape).numel() > _MOST_VALUES:
+        raise InputError(f"a module is run once to trace it, and {by_axis(size)} is too large for that; use ONNX")
+    file = io.BytesIO()
+    # Unfolded, each BatchNorm keeps its row and each weight its name. Tracing takes a tenth of `torch.export`'s time.
+    export = partial(
+        torch.onnx.export,
+        module,
+        (torch.zeros(shape),),
+        file,
+        dynamo=False,
+        opset_version=_OPSET,
+        input_names=[_IMAGE],
+        export_params=False,
+        do_constant_folding=False,
+        keep_initializers_as_inputs=True,
+        operator_export_type=torch.onnx.OperatorExportTypes.ONNX_FALLTHROUGH,
+    )
+    with _quiet(), torch.no_grad(), _adaptive_pools(torch):
+        try:
+            try:
+                # With open axes the graph shows which layer a size is taken from; some ops need fixed ones.
+                export(dynamic_axes={_IMAGE: {axis + 2: f"axis{axis}" for axis in range(len(size))}})
+            except torch.onnx.OnnxExporterError:
+                export()
+        except Exception as error:
+            remedy = "try another size, or export it to ONNX yourself and give the file"
+            message = f"PyTorch cannot export the module for an input of {by_axis(shape)} ({_gist(error)}); {remedy}"
+            raise InputError(message) from error
+    return onnx.ModelProto.FromString(file.getvalue())
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """No warnings, no printing, and no mark on the random numbers."""
+    with warnings.catch_warnings(), redirect_stdout(io.StringIO()), _imported("torch").random.fork_rng(devices=[]):
+        warnings.simplefilter("ignore")
+        yield
+
+
+@contextmanager
+def _adaptive_pools(torch: Any) -> Iterator[None]:
+    """ONNX has no adaptive pooling, so PyTorch would write a fixed window, or fail."""
+
+    def symbolic(mode: str, dims: int) -> Any:
+        def pool(graph: Any, x: Any, size: Any) -> Any:
+            pooled = graph.op(f"{OWN_DOMAIN}::AdaptivePool", x, size, mode_s=mode)
+            lengths = size.node().t("value").tolist() if size.node().kind() == "onnx::Constant" else [None] * dims
+            if (shape := x.type().varyingSizes()) is not None:
+                pooled.setType(x.type().with_sizes([*shape[:-dims], *lengths]))
+            return (pooled, pooled) if mode == "max" else pooled
+
+        return pool
+
+    symbolics = {f"aten::adaptive_{mode}_pool{dims}d": symbolic(mode, dims) for mode, dims in _ADAPTIVE_POOLS}
+    for name, function in symbolics.items():
+        torch.onnx.register_custom_op_symbolic(name, function, _OPSET)
+    try:
+        yield
+    finally:
+        for name in symbolics:
+            torch.onnx.unregister_custom_op_symbolic(name, _OPSET)
+
+
+def _gist(error: Exception) -> str:
+    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"
