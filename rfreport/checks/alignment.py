@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from rfreport.checks.finding import Finding, Subject
-from rfreport.checks.fixes import any_of, edit_hint, half_padding, size_hint, working_edit, working_sizes
+from rfreport.checks.fixes import any_of, clean_sizes, edit_hint, half_padding, size_hint, working_edit, working_sizes
 from rfreport.checks.wording import grouped, likewise, listed, pixels
 from rfreport.geometry.branches import branches
 from rfreport.geometry.fields import Fields, carry
@@ -100,7 +100,7 @@ def _recentred(subject: Subject, merges: list[str], suspects: list[Node]) -> str
         {name: _centred_on_stride(op) for name, op in windows.items()},
     ]
     found = working_edit(trace, edits, mended)
-    sizes = working_sizes(subject, subject.size_rules.nearest(trace.size, clean=True), mended)
+    sizes = working_sizes(subject, clean_sizes(subject), mended)
     return any_of(f"{edit_hint(trace, found[0])}." if found else "", size_hint(sizes))
 
 
@@ -124,8 +124,8 @@ def uneven_padding(subject: Subject) -> Iterator[Finding]:
     before, after = map(compact if len(set(used)) == 1 else by_axis, zip(*used))
     message = f"{name} uses padding of {before} before and {after} after, so it treats opposite borders differently."
     rules = subject.size_rules
-    hint = size_hint(rules.nearest(trace.size, clean=True)) or (
-        f"The clean sizes are unknown, since {rules.unknown}." if rules.unknown else "No input size evens them all."
+    hint = size_hint(clean_sizes(subject)) or (
+        f"The clean sizes are unknown, since {rules.unknown}." if rules.unknown else "No size near this one is clean."
     )
     yield Finding("uneven-padding", name, message + likewise(also), hint, also=also)
 

@@ -10,6 +10,7 @@ from rfreport.checks.fixes import (
     Edit,
     any_of,
     as_wide_as_stride,
+    clean_sizes,
     edit_hint,
     half_padding,
     size_hint,
@@ -38,7 +39,7 @@ def unread(subject: Subject) -> Iterator[Finding]:
         f"No output reads {lines(found.samples)} of the input ({count:,} of {total:,} values): "
         f"{listed([first, *also])} {'pass' if also else 'passes'} over them."
     )
-    hint = size_hint(working_sizes(subject, subject.size_rules.nearest(trace.size, clean=True), mended))
+    hint = size_hint(working_sizes(subject, clean_sizes(subject), mended))
     if not hint:
         windows = _windows(trace, found.layers)
         widened = {name: as_wide_as_stride(op) for name, op in windows.items()}
@@ -73,7 +74,7 @@ def _put_to_work(subject: Subject, names: list[str]) -> str:
     ]
     if edit := working_edit(trace, edits, mended):
         return f"{edit_hint(trace, edit[0])}."
-    return any_of(size_hint(working_sizes(subject, subject.size_rules.nearest(trace.size, clean=True), mended)))
+    return any_of(size_hint(working_sizes(subject, clean_sizes(subject), mended)))
 
 
 def _windows(trace: Trace, names: list[str]) -> dict[str, Window]:

@@ -31,6 +31,13 @@ def working_edit(trace: Trace, edits: Iterable[Edit], mended: Mended) -> tuple[E
     return None
 
 
+def clean_sizes(subject: Subject) -> list[Size]:
+    """The nearest clean sizes. One under half the present size would be another task, not a fix."""
+    size = subject.trace.size
+    nearest = subject.size_rules.nearest(size, clean=True)
+    return [other for other in nearest if all(2 * new >= old for new, old in zip(other, size))]
+
+
 def working_sizes(subject: Subject, sizes: Iterable[Size], mended: Mended) -> list[Size]:
     return [size for size in sizes if size != subject.trace.size and mended(Trace(subject.trace.network, size))]
 
