@@ -177,6 +177,8 @@ class Study:
 
         findings, summary = (self.table(name).records() for name in ("findings", "summary"))
         settings = {"channels": self.design.channels, "framework": self.design.framework}
+        if self.design.model and not self.design.framework:  # it spells out its rounding layer by layer
+            del settings["framework"]
         return Snapshot(self.design.name, exact_frame(self.table("layers")), findings, summary, settings)
 
 

@@ -76,9 +76,11 @@ def _on_shared_columns(old: Snapshot, new: Snapshot) -> tuple[Snapshot, Snapshot
 def _settings(old: Snapshot, new: Snapshot, explains: bool) -> Iterator[Cause]:
     moves = [Move("dims", old.dims, new.dims)]
     if old.settings and new.settings:
-        moves += [Move(key, old.settings[key], value, "unset") for key, value in new.settings.items()]
+        moves += [
+            Move(key, old.settings[key], now, "unset") for key, now in new.settings.items() if key in old.settings
+        ]
     for move in moves:
-        # A model file and its config often differ in `framework` to no effect.
+        # On most networks the frameworks agree.
         if move.moved and (explains or move.figure != "framework"):
             yield Cause(INPUT, "setting", f"{move.figure} {move.arrow}", (move,))
 
