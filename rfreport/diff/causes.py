@@ -1,5 +1,6 @@
 """The edits that turn one list of declared layers into the other."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from rfreport.diff.changes import Cause
@@ -9,6 +10,8 @@ from rfreport.diff.moves import Move, listing
 from rfreport.diff.snapshot import Sheet
 from rfreport.network.graph import INPUT
 from rfreport.text import compact
+
+_NORMS = ("batchnorm", "scale", "layernorm", "instancenorm", "groupnorm")
 
 
 def merged_order(old: Graph, new: Graph, pairs: Pairs) -> list[tuple[str | None, str | None]]:
@@ -34,10 +37,15 @@ def causes(old: Graph, new: Graph, pairs: Pairs, sheets: tuple[Sheet, Sheet], wi
     def reads_same(was: str | None, now: str | None) -> bool:
         return not behind[0].get(was or "", {was}).isdisjoint(behind[1].get(now or "", {now}))
 
+    folded = _folded_activations(old, new, {was: name for name, was in pairs.items()})
+    unfolded = _folded_activations(new, old, pairs)
+    lone_old, lone_new = set(folded.values()), set(unfolded.values())
     for was, name in merged_order(old, new, pairs):
         if was and name:
             before, after = old[was], new[name]
             moves = _key_moves(before, after, sheets, (was, name))
+            if was in folded or name in unfolded:
+                moves = [move for move in moves if move.figure != "activation"]
             sources = before.sources, after.sources
             if wired and not (len(sources[0]) == len(sources[1]) and all(map(reads_same, *sources))):
                 moves.append(Move("sources", *map(" + ".join, sources)))
@@ -49,10 +57,30 @@ def causes(old: Graph, new: Graph, pairs: Pairs, sheets: tuple[Sheet, Sheet], wi
                 yield Cause(name, "renamed", ", ".join(phrases), tuple(moves), was)
             elif moves:
                 yield Cause(name, "edited", ", ".join(phrases), tuple(moves))
-        elif name:
+        elif name and name not in lone_new:
             yield Cause(name, "added", _description(new[name]))
-        elif was:
+        elif was and was not in lone_old:
             yield Cause(was, "removed", _description(old[was]))
+
+
+def _folded_activations(graph: Graph, other: Graph, partners: Pairs) -> dict[str, str]:
+    """Layers, each with the activation layer after it that the other side writes as the layer's `activation`."""
+    readers: dict[str, list[str]] = defaultdict(list)
+    for name, layer in graph.items():
+        for source in layer.sources:
+            readers[source].append(name)
+    found = {}
+    for name, layer in graph.items():
+        wanted = dict(other[partners[name]].keys).get("activation") if name in partners else None
+        if wanted in (None, "prelu") or "activation" in dict(layer.keys):  # a PReLU's weights would change rows
+            continue
+        last = name
+        while len(readers[last]) == 1 and (last := readers[last][0]) not in partners:
+            if graph[last].keys == (("type", wanted),):
+                found[name] = last
+            if graph[last].type not in _NORMS:
+                break
+    return found
 
 
 def _behind(graph: Graph, old_names: Pairs) -> dict[str, frozenset[str]]:

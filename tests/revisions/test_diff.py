@@ -118,6 +118,16 @@ def test_spelling_out_defaults_is_no_change(config, diff):
     assert causes(diff(config("old", [plain]), config("new", [plain | {"bias": False}]))) == [("edited", "a")]
 
 
+def test_an_activation_is_the_same_as_a_key_or_as_a_layer(config, diff):
+    relu = {"name": "r", "type": "relu"}
+    folded = config("folded", [conv("a", activation="relu"), conv("b")])
+    apart = config("apart", [conv("a"), relu, conv("b")])
+    assert not diff(folded, apart)["changed"]
+    assert not diff(apart, folded)["changed"]
+    for layers in ([relu | {"type": "gelu"}, conv("b")], [relu, conv("b", **{"from": "a"})]):
+        assert causes(diff(folded, config("other", [conv("a"), *layers]))) == [("edited", "a"), ("added", "r")]
+
+
 def test_resolved_padding_and_inherited_channels_are_effects(config, diff):
     tail = {"name": "b", "type": "conv", "kernel": 3, "stride": 2, "pad": "same"}
     old, new = [conv("a", channels=4), tail], [conv("a", 2, channels=6), tail]  # `a` gives 32, then 33
