@@ -1,7 +1,7 @@
 """Small helpers for words and figures that people read."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import SupportsFloat
 from unicodedata import east_asian_width
@@ -60,6 +60,11 @@ def compact(values: Iterable[SupportsFloat | None]) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def joined(words: Sequence[str], conjunction: str = "and") -> str:
+    """`a, b and c`."""
+    return f" {conjunction} ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
 
 
 def suggestion(word: str, choices: Iterable[str], otherwise: str = "") -> str:
