@@ -94,6 +94,14 @@ class SizeRules:
                 self._pin(layer, {name: shapes[name].channels or 1 for name in maps})
             elif maps and step.shape.channels is None:
                 flattened[layer.name] = maps
+            elif maps and op.mixes_channels() and not self.note:
+                self._note_trained_size(layer, next(iter(maps)))
+
+    def _note_trained_size(self, layer: Layer, flattened: str) -> None:
+        node = self._trace.nodes[flattened]
+        if node.local and node.size:
+            trained = f"Weights of {layer.name} that were trained at {self._trace.label}"
+            self.note = f"{trained} need {node.name} to stay {by_axis(node.size)}."
 
     def _pin(self, layer: Layer, channels: dict[str, int]) -> None:
         nodes, dims = self._trace.nodes, self._trace.network.dims

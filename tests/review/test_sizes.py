@@ -103,7 +103,9 @@ def test_weights_after_a_flatten_pin_the_size(size):
     pinned = net(*layers, layer("drop", "dropout"), layer("fc", "dense", channels=10, in_channels=8 * 49), size=size)
     assert rules_of(pinned) == ("16 or 17", "16")
     assert rfreport.analyze(pinned).size_rules.note == "The weights of fc need p to be 7x7."
-    assert rules_of(net(*layers, layer("fc", "dense", channels=10)))[0] == "4 or more"
+    free = net(*layers, layer("fc", "dense", channels=10), size=16)
+    assert rules_of(free)[0] == "4 or more"
+    assert "trained at 16x16 need p to stay 7x7" in rfreport.analyze(free).size_rules.note
 
 
 def test_a_flatten_after_global_pooling_pins_nothing():
