@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import SupportsFloat, TypeVar
 
 from rfreport.geometry.samples import Samples
-from rfreport.text import compact
+from rfreport.text import compact, joined
 
 T = TypeVar("T")
 _LINES = {1: ("sample",), 2: ("row", "column"), 3: ("slice", "row", "column")}
@@ -23,7 +23,7 @@ def listed(words: Sequence[str], conjunction: str = "and") -> str:
     """`a, b and c`; `a, b, c and 9 more`."""
     if len(words) > _MOST_NAMED + 1:
         words = [*words[:_MOST_NAMED], f"{len(words) - _MOST_NAMED} more"]
-    return f" {conjunction} ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+    return joined(words, conjunction)
 
 
 def likewise(names: Sequence[str]) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from rfreport import limits
+from rfreport.text import joined
 
 ENDLESS = limits.LENGTH + 1  # the `stop` of a progression with no last term
 _MOST_TERMS = 6  # in a rule that is still easy to read
@@ -92,14 +93,10 @@ def _terms(pieces: Iterable[range]) -> list[str]:
     return terms
 
 
-def _either(terms: Sequence[str]) -> str:
-    return " or ".join(filter(None, (", ".join(terms[:-1]), *terms[-1:])))
-
-
 def _finite_text(pieces: Sequence[range]) -> str:
     terms = _terms(pieces)
     if len(terms) <= _MOST_TERMS:
-        return _either(terms)
+        return joined(terms, "or")
     first, last = min(piece[0] for piece in pieces), max(piece[-1] for piece in pieces)
     return f"{sum(map(len, pieces))} of the sizes from {first} to {last}"
 
@@ -112,5 +109,5 @@ def _endless_text(pieces: Sequence[range]) -> str:
         return f"{step}n" if first == step else f"{step}n + {first}" if first < step else f"{first} + {step}n"
     terms = _terms(_progressions((piece.start for piece in pieces), any_step=False))
     if len(terms) <= _MOST_TERMS:
-        return f"({_either(terms)}) + {step}n"
+        return f"({joined(terms, 'or')}) + {step}n"
     return f"{len(pieces)} of every {step} sizes, the smallest {first}"
