@@ -99,7 +99,7 @@ class Port:
             return f"fits, with a size of {compact(now.size)}"
         changes = [f"has size {compact(now.size)} in place of {compact(was.size)}"] if now.size != was.size else []
         if outcome.shift and any(outcome.shift):
-            distance = compact([shift and abs(shift) for shift in outcome.shift])
+            distance = compact([shift and round(abs(shift), 2 if abs(shift) >= 0.01 else 6) for shift in outcome.shift])
             changes.append(f"moves {distance} pixel{'s' * (distance != '1')}")
         return " and ".join(changes) or "is back in its place"
 

@@ -92,6 +92,8 @@ class SizeRules:
                 flattened[layer.name] = maps or ({layer.sources[0]: None} if shapes[layer.sources[0]].channels else {})
             elif maps and (getattr(op, "in_channels", None) or (isinstance(op, Merge) and step.shape.channels)):
                 self._pin(layer, {name: shapes[name].channels or 1 for name in maps})
+            elif len(maps) > 1 and isinstance(op, Merge) and not op.concatenates:
+                self.bound = self.bound or f"{layer.name} needs flattened maps of equal length, which ties the axes"
             elif maps and step.shape.channels is None:
                 flattened[layer.name] = maps
             elif maps and op.mixes_channels() and not self.note:

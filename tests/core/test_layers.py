@@ -167,3 +167,12 @@ def test_costs_stay_exact_past_64_bits():
 def test_bad_questions(arguments, message):
     with pytest.raises(rfreport.InputError, match=message):
         rfreport.analyze("alexnet").locate(*arguments)
+
+
+def test_adding_flattened_maps_has_no_size_rule():
+    pooled = [{"type": "adaptivepool", "from": "input", "size": 4}, {"name": "b", "type": "flatten"}]
+    analysis = network(
+        {"name": "a", "type": "flatten"}, *pooled, {"type": "add", "from": ["a", "b"]}, size=4, channels=2
+    )
+    assert not errors(analysis)
+    assert "flattened maps" in analysis.size_rules.unknown
