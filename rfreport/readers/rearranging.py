@@ -132,6 +132,7 @@ def squeeze(builder: Builder, tensor: Tensor, indices: Sequence[int]) -> Tensor:
 
 def _common_axes(tensors: Sequence[Tensor]) -> Axes:
     """The axes of a merge, where an axis of length 1 is broadcast."""
+    tensors = [tensor for tensor in tensors if not tensor.guessed] or tensors[:1]
     if len({tensor.axes for tensor in tensors}) == 1:
         return tensors[0].axes
     meeting = [set(axes) - {UNIT} for axes in zip_longest(*(tensor.axes for tensor in tensors))]

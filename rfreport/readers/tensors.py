@@ -161,6 +161,8 @@ class Builder:
 
     def as_map(self, tensor: Tensor, count: int, channels_first: bool) -> "Map":
         """A tensor as a layer with `count` spatial axes reads it."""
+        if tensor.guessed and len(tensor.axes) != count + 2 and count <= self.dims:
+            tensor = tensor._replace(axes=map_axes(count, channels_first))
         if len(tensor.axes) != count + 2:
             raise NotUnderstoodError(f"it is {count}-D, but its input has {len(tensor.axes)} axes")
         axes = list(tensor.with_channels_at(1 if channels_first else -1).axes)

@@ -52,6 +52,8 @@ def _translate(layers: list[Layer], sources: list[Source], main: Source, resized
         message = layer.message
         if not message.type:
             raise InputError(f'layer `{message.name}`: `type` is missing; add one, such as `type: "ReLU"`', layer.where)
+        if not message.bottom and layer.type in HANDLERS and layer.type != "python":
+            raise InputError(f"layer `{message.name}`: `bottom` is missing; name the blob that it reads", layer.where)
         if not message.bottom or _only_scores(layer):
             continue
         # A loss reads labels as well.
@@ -74,6 +76,8 @@ def _outputs(call: Call, owners: dict[str, Layer]) -> Tensor | list[Tensor]:
     call.builder.weights = _weights(call.layer, owners)
     if call.layer.type not in HANDLERS:
         raise NotUnderstoodError
+    if foreign := call.layer.foreign_fields():
+        raise NotUnderstoodError(f"`{foreign[0]}` is not a field of Caffe's layers")
     return HANDLERS[call.layer.type](call)
 
 

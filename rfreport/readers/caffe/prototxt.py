@@ -14,7 +14,7 @@ from rfreport.readers.caffe.schema import ENUMERATIONS, HARMLESS, net_class
 
 _TOKEN = re.compile(
     r"""\#.*+ | "(?:[^"\\\n]|\\.)*+"? | '(?:[^'\\\n]|\\.)*+'?
-    | (?P<key>\w++) (?: (?P<colon>\s*+:\s*+) (?P<word>\w++)? )? | (?P<open>[{<]) | (?P<close>[}>])""",
+    | (?P<key>\w++) (?: (?P<colon>\s*+:\s*+) (?P<word>[\w.+-]++)? )? | (?P<open>[{<]) | (?P<close>[}>])""",
     re.VERBOSE,
 )
 _LAYER_KEYS = ("layer", "layers")
@@ -30,15 +30,15 @@ class Layer(NamedTuple):
     message: Any
     where: Position
     old: bool  # written as `layers`
-    written: dict[str, list[str]]  # the fields of each of its blocks, also those that the schema lacks
+    written: dict[str, list[str]]  # the fields of each block, and its own under ""; also those that the schema lacks
 
     @property
     def type(self) -> str:
         """`InnerProduct` and `INNER_PRODUCT` as `innerproduct`."""
         return str(self.message.type).lower().replace("_", "")
 
-    def foreign_fields(self, block: str) -> list[str]:
-        known = getattr(self.message, block).DESCRIPTOR.fields_by_name
+    def foreign_fields(self, block: str = "") -> list[str]:
+        known = (getattr(self.message, block) if block else self.message).DESCRIPTOR.fields_by_name
         return [key for key in self.written.get(block, ()) if key not in known and key not in HARMLESS]
 
 
@@ -68,8 +68,8 @@ class _Outline:
             self._key = key
             if not path:
                 self.top_keys.add(key)
-            elif len(path) == 2 and path[0] in _LAYER_KEYS and not key[0].isdigit():
-                self.layers[-1].written.setdefault(path[1], []).append(key)
+            elif len(path) <= 2 and path[0] in _LAYER_KEYS and not key[0].isdigit():
+                self.layers[-1].written.setdefault("".join(path[1:]), []).append(key)
             if word and key in ENUMERATIONS:
                 numbered = {str(number): value for number, value in enumerate(ENUMERATIONS[key])}
                 return f'{key}{match["colon"]}"{numbered.get(word, word)}"'

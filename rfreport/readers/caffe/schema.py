@@ -70,6 +70,9 @@ HARMLESS = frozenset(
     """
     weight_filler bias_filler filler scale_filler engine force_nd_im2col transpose alpha beta k coeff stable_prod_grad
     use_global_stats moving_average_fraction eps normalize_variance cudnn_convolution_algo_seeker conv_algos_override
+    phase loss_weight propagate_down blobs blobs_lr weight_decay blob_share_mode forward_type backward_type forward_math
+    backward_math debug quantization_param loss_param dropout_param bn_param elu_param power_param exp_param log_param
+    sigmoid_param tanh_param threshold_param clip_param swish_param relu6_param shuffle_channel_param
     """.split()  # noqa: SIM905
 )
 

@@ -40,6 +40,7 @@ class Layer(Struct, eq=False):
     is_op: bool  # a function such as `keras.ops.add`
     input_shape: Recorded | None
     calls: list[Arguments]
+    in_keras_3: bool  # its calls are written as Keras 3 writes them
     layers: list["Layer"] = []  # of a model or a wrapper
     inputs: list[Reference] = []  # of a functional model
     outputs: list[Reference] = []
@@ -49,6 +50,10 @@ class Layer(Struct, eq=False):
         yield self
         for layer in self.layers:
             yield from layer.walk()
+
+    def expanded(self) -> int:
+        """How many layers one call of it comes to."""
+        return sum(max(len(layer.calls), 1) * layer.expanded() for layer in self.layers) or 1
 
 
 class _Entry(Struct):
@@ -69,17 +74,22 @@ def typed(value: Any, kind: Any, what: str) -> Any:
 
 
 def found(value: Any, kind: type[T]) -> list[T]:
-    """The items of a kind in nested lists and mappings."""
+    """The items of a kind in nested lists and mappings, in Keras's order."""
     if isinstance(value, kind):
         return [value]
-    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return [each for item in items for each in found(item, kind)]
+    return [each for item in _items(value) for each in found(item, kind)]
+
+
+def _items(value: Any) -> list[Any]:
+    if isinstance(value, dict):
+        return [value[key] for key in sorted(value)]
+    return value if isinstance(value, list) else []
 
 
 def _plain(value: Any, depth: int = 0) -> Any:
     """A value without the wrappers that Keras puts around tuples, slices, arrays and tensors."""
     if depth > limits.NESTING:
-        raise DescriptionError(f"a value is nested more than {limits.NESTING} deep")
+        return None  # deeper than any setting that is read
     match value:
         case {"class_name": "__keras_tensor__", "config": {"keras_history": [str(name), int(call), int(output)]} as it}:
             return Reference(name, call, output, _shape(_plain(it.get("shape"), depth + 1)))
@@ -121,7 +131,7 @@ def _arguments(node: Any) -> Arguments:
                 kwargs.update(_plain(rest[0]) if rest and isinstance(rest[0], dict) else {})
                 return _plain(output if name == "_CONSTANT_VALUE" else [name, call, output])
             case list() | dict() if depth < limits.NESTING:
-                return [first(item, depth + 1) for item in (value.values() if isinstance(value, dict) else value)]
+                return [first(item, depth + 1) for item in _items(value)]
         raise DescriptionError("an entry of `inbound_nodes` names no layer")
 
     argument = first(node, 0)
@@ -161,6 +171,7 @@ class _Parser:
             is_op=".ops." in module or unmarked_op,
             input_shape=typed(declared, Recorded, f"the shape of `{name}`") if declared else _shape(noted),
             calls=[_arguments(node) for node in entry.inbound_nodes],
+            in_keras_3=in_keras_3,
         )
         # Only the later copies of a shared layer are sure to carry the mark.
         if entry.shared_object_id is not None and (earlier := self.by_name.get((layer.kind, name))):
@@ -180,4 +191,7 @@ class _Parser:
 
 
 def parse(content: Any) -> Layer:
-    return _Parser().layer(content, 0)
+    model = _Parser().layer(content, 0)
+    if model.expanded() > limits.LAYERS:
+        raise DescriptionError(f"its calls come to over {limits.LAYERS:,} layers, which is the limit")
+    return model

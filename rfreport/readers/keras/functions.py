@@ -5,6 +5,7 @@ from functools import partial
 from itertools import accumulate
 from typing import Any
 
+from rfreport import limits
 from rfreport.readers import rearranging
 from rfreport.readers.keras import windows
 from rfreport.readers.keras.calls import ACTIVATIONS, Call, Handler, plain
@@ -83,8 +84,8 @@ def _split(call: Call) -> list[Tensor]:
     cuts = call.get("indices_or_sections num_or_size_splits", int | list[int])
     if isinstance(cuts, list) and "num_or_size_splits" in call.settings:
         cuts = list(accumulate(cuts[:-1])) if min(cuts[:-1], default=1) > 0 else 0
-    if isinstance(cuts, int) and cuts < 1:
-        raise NotUnderstoodError("the sizes of its parts are not given")
+    if isinstance(cuts, int) and not 1 <= cuts <= limits.LAYERS:
+        raise NotUnderstoodError("the sizes of its parts are not known")
     return rearranging.split(call.builder, call.tensor, call.get("axis", int, 0), cuts)
 
 

@@ -95,6 +95,7 @@ def _merge(kind: str, call: Call) -> Tensor:
 def _attended(call: Call, queries: Tensor) -> list[Tensor]:
     """Queries, values and keys, if every query sees every position."""
     call.refuse("use_causal_mask", "causal", "attention_mask", "mask", "sliding_window", "use_gate")
+    call.refuse("return_attention_scores")
     over = call.axes("attention_axes", list(range(1, len(queries.axes) - 1)))
     seen = queries._replace(axes=tuple(queries.axes[queries.place(axis)] for axis in over))
     if sorted(seen.grid) != sorted(queries.grid):

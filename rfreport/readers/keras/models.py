@@ -7,7 +7,6 @@ from graphlib import CycleError, TopologicalSorter
 from heapq import heappop, heappush
 from typing import Any
 
-from rfreport import limits
 from rfreport.errors import Position
 from rfreport.network.graph import INPUT
 from rfreport.readers.keras.calls import Call
@@ -23,7 +22,6 @@ Node = tuple[str, int]  # a layer's name, and one of its calls
 class Run:
     def __init__(self, model: Layer, main: int, reading: Reading, where: Position, resized: bool) -> None:
         self.where = where
-        self.calls = 0
         self.names = Counter(layer.name for layer in model.walk() if not layer.same_as and not layer.layers)
         builder = Builder("tensorflow", reading.dims, reading.shape, reading.channels_first, self.names, resized)
         self.builder = builder
@@ -93,9 +91,6 @@ class Run:
         return tensor._replace(axes=axes)
 
     def call(self, layer: Layer, arguments: Arguments, prefix: str, name: str = "") -> list[Tensor]:
-        self.calls += 1
-        if self.calls > 2 * limits.LAYERS:
-            raise DescriptionError(f"its nested models come to over {limits.LAYERS:,} layers, which is the limit")
         # Names are unique within one model only.
         name = name or (prefix + layer.name if self.names[layer.name] > 1 else layer.name)
         call = Call(self.builder, layer, arguments.args, layer.config | arguments.kwargs)
@@ -131,9 +126,8 @@ def _numbering(model: Layer, references: list[Reference]) -> tuple[Callable[[Ref
     not at all. Every call in the file is read by something, so the lowest number in use is the first call.
     """
     layers = {layer.name: layer for layer in model.layers}
-    in_keras_3 = any(reference.shape for reference in references)
     used = defaultdict(set)
-    for reference in references if in_keras_3 else references + model.outputs:
+    for reference in references + model.outputs:
         used[reference.layer].add(reference.call)
     lowest = {name: min(numbers) for name, numbers in used.items()}
 
@@ -141,7 +135,7 @@ def _numbering(model: Layer, references: list[Reference]) -> tuple[Callable[[Ref
         layer = layers.get(reference.layer)
         if not layer or len(layer.calls) <= 1:
             return reference.layer, 0
-        if in_keras_3:
+        if layer.in_keras_3:
             return layer.name, reference.call - (is_output and bool(layer.inputs))
         return layer.name, reference.call - (bool(layer.layers) and lowest[layer.name] > 0)
 
