@@ -126,9 +126,9 @@ def _advance(bounds: Bounds, through: AxisMap) -> Bounds:
     units = pattern.stored()
     if len(units) * through.width > _MOST_TAPS:
         raise _TooIrregularError
-    # With a row for each tap, numpy reduces along the long axis.
-    taps, weights = (np.ascontiguousarray(array.T) for array in through.taps(units))
-    taps = through.fold(taps)
+    taps, weights = through.taps(units)
+    # numpy reduces many times as fast with a row for each tap.
+    taps, weights = through.fold(taps.T.copy()), weights.T.copy()
     read = (taps >= 0) & (weights > 0)
     low, high = bounds.at(np.maximum(taps, 0))
     return Bounds(pattern, np.where(read, low, np.inf).min(axis=0), np.where(read, high, -np.inf).max(axis=0))

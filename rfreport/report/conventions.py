@@ -56,6 +56,10 @@ class Difference(NamedTuple):
         return [(figures.on_axes(size) if size else "fails", size != own and it) for size, it in zip(sizes, likely)]
 
     @property
+    def cells(self) -> list[str]:
+        return [figures.on_axes(self.source), *(size for size, _ in self.sizes), figures.on_axes(self.found.same_shift)]
+
+    @property
     def remedy(self) -> str:
         exact = fix(self.op, self.nodes[0].layer.type, self.found) or self.found.tensorflow or figures.UNKNOWN
         return {"same": "SAME", "valid": "VALID", "either": "SAME or VALID"}.get(exact, exact)
@@ -119,7 +123,7 @@ def windows(found: Iterable[Difference]) -> Windows | None:
             for title, rule in rules.items():
                 slide = _fitted(rule, axis, difference.source[axis])
                 if slide or op.kind != "window":
-                    ways.setdefault(slide and (slide.before, slide.length), (title, slide))
+                    ways.setdefault((slide.before, slide.length) if slide else None, (title, slide))
             if len(ways) > 1:
                 return Windows(difference.nodes[0].name, AXIS_NAMES[dims][axis], _drawn(list(ways.values())))
     return None

@@ -8,6 +8,7 @@ from rfreport.network.base import Size
 from rfreport.text import number
 
 UNKNOWN = "–"
+_DIGIT, _GUTTER = 5.4, 7  # in points, in DejaVu Sans at the size of a PDF's tables
 _PREFIXES = ("", "k", "M", "G", "T", "P", "E")
 
 
@@ -53,9 +54,13 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:,.0%}"
 
 
-def share_of_input(extents: Sequence[int] | None, size: Size) -> str:
-    shares = [percent(extent / length) for extent, length in zip(extents or (), size)]
+def share_of_input(field: Field | None, size: Size) -> str:
+    shares = [percent(span.rf / length) for span, length in zip(field or (), size)]
     return shares[0] if len(set(shares)) == 1 else " x ".join(shares) or UNKNOWN
+
+
+def jump_text(field: Field | None) -> str:
+    return on_axes(span.jump for span in field or ())
 
 
 def field_text(field: Field | None, upper_bound: bool) -> str:
@@ -64,6 +69,12 @@ def field_text(field: Field | None, upper_bound: bool) -> str:
         return UNKNOWN
     largest, smallest = on_axes(span.rf for span in field), on_axes(span.rf_min for span in field)
     return f"≤{largest}" if upper_bound else largest if smallest == largest else f"{smallest}–{largest}"
+
+
+def squeeze(rows: Iterable[Sequence[object]], room: float) -> float:
+    """The share of the usual font size at which columns of figures, none of them wrapped, fit into `room` points."""
+    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows)]
+    return min(round(room / sum(_DIGIT * max(width, 4) + _GUTTER for width in widths), 2), 1)
 
 
 def shortened(name: str, longest: int) -> str:

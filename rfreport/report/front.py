@@ -1,7 +1,7 @@
 """What goes on page one, so that it never runs over."""
 
 from collections.abc import Sequence
-from math import ceil
+from textwrap import wrap
 from typing import NamedTuple
 
 from rfreport.diff.changes import Cause, Changes
@@ -11,7 +11,7 @@ from rfreport.report.headlines import Headline, Remark
 from rfreport.report.listing import cells_wide
 
 # In points. Lines are counted for DejaVu Sans, the widest font that a report may get, on Letter, the shorter page.
-_PAGE, _FIXED, _LINE, _ROW, _HEADING = 700, 172, 12, 15.5, 28
+_PAGE, _FIXED, _LINE, _ROW, _HEADING = 700, 172, 12, 16, 28
 _LOWEST_CHART, _HIGHEST_CHART = 120, 250
 _MOST_HEADLINES, _MOST_CAUSES, _MOST_REMARKS = 9, 4, 4
 
@@ -27,18 +27,19 @@ class Front(NamedTuple):
 
 def plan(
     words: tuple[str, str],
-    main: str,
+    lead: Headline,
     headlines: list[Headline],
     changes: Changes | None,
     verdicts: Sequence[Verdict],
     remarks: list[Remark],
 ) -> Front:
-    """`words` are the title and the description, and `main` the size that leads."""
+    """`words` are the title and the description, and `lead` the output and size that get the large figures."""
     if len(headlines) > _MOST_HEADLINES:
-        headlines = [it for it in headlines if it.output == headlines[0].output][:_MOST_HEADLINES]
-    room = _PAGE - _FIXED - _LOWEST_CHART - 25 * _lines(words[0], 40) - 13 * _lines(words[1], 100)
+        first = sorted(headlines, key=lambda it: (it != lead, it.output != lead.output, it.size != lead.size))
+        headlines = [it for it in headlines if it in first[:_MOST_HEADLINES]]
+    room = _PAGE - _FIXED - _LOWEST_CHART - 25 * _lines(words[0], 36) - 13 * _lines(words[1], 100)
     room -= sum(_ROW + _LINE * bool(it.obstacle) for it in headlines)
-    verdicts = sorted(verdicts, key=lambda verdict: main not in verdict.sizes)
+    verdicts = sorted(verdicts, key=lambda verdict: lead.size not in verdict.sizes)
     room -= _HEADING + _verdict_height(verdicts[0])
     causes = changes.causes[:_MOST_CAUSES] if changes else []
     if changes:
@@ -68,7 +69,8 @@ def _one_of_each(remarks: list[Remark]) -> list[Remark]:
 
 
 def _lines(text: str, width: int = 106) -> int:
-    return ceil(cells_wide(text) / width)
+    """Long names move to a line of their own, and wide characters take more room."""
+    return len(wrap(text, width * len(text) // cells_wide(text))) if text else 0
 
 
 def _verdict_height(verdict: Verdict) -> int:

@@ -122,20 +122,24 @@ class _Plot(NamedTuple):
         return self.base - (self.base - _TOP) * (value / self.ceiling)
 
     def spans(self, spans: Sequence[Span]) -> None:
-        """Stages get bands. Labels are left out where they would touch."""
+        """Stages get bands. Where labels would touch, that of the longer stage stays."""
         banded = any(span.layers > 1 for span in spans)
-        free, done = 0.0, 0
+        ends = list(accumulate((span.layers for span in spans), initial=0))
+        wanted = []
         for index, span in enumerate(spans):
-            first, last = self.x(done), self.x(done := done + span.layers)
+            first, last = self.x(ends[index]), self.x(ends[index + 1])
             if banded and index % 2:
                 self.drawing.box("band", first, _TOP, last, self.base)
-            text = figures.shortened(span.label, 24)
-            middle, half = (first + last) / 2 if banded else last, label_width(text) / 2
-            if free <= middle - half and middle + half <= PAGE_WIDTH:
-                self.drawing.label(middle, self.base + 9, text, "middle depth")
-                if not banded:
-                    self.drawing.line("axis", (middle, self.base), (middle, self.base + 3))
-                free = middle + half + 3
+            wanted.append((span.layers, (first + last) / 2 if banded else last, figures.shortened(span.label, 24)))
+        placed: list[tuple[float, float, str]] = []
+        for _, middle, text in sorted(wanted, key=lambda it: -it[0]):
+            half = label_width(text) / 2
+            if half <= middle <= PAGE_WIDTH - half and all(abs(middle - x) > half + room + 3 for x, room, _ in placed):
+                placed.append((middle, half, text))
+        for middle, _, text in sorted(placed):
+            self.drawing.label(middle, self.base + 9, text, "middle depth")
+            if not banded:
+                self.drawing.line("axis", (middle, self.base), (middle, self.base + 3))
 
     def curve(self, curve: Curve) -> None:
         last = max((depth for depth, value in enumerate(curve.values, 1) if value), default=0)

@@ -7,7 +7,6 @@ from rfreport.analysis import Analysis
 from rfreport.checks.finding import Finding
 from rfreport.geometry.trace import Trace
 from rfreport.report import figures
-from rfreport.tables import cells
 
 SEVERITY_ORDER = ("error", "warning", "note", "ignored")
 
@@ -24,6 +23,10 @@ class Headline(NamedTuple):
     macs: str
     context: bool  # that layer also has global context
     obstacle: str  # why figures are missing
+
+    @property
+    def figures(self) -> tuple[str, ...]:
+        return self.size, self.out, self.jump, self.field, self.share, self.params, self.macs
 
 
 class Remark(NamedTuple):
@@ -45,9 +48,9 @@ def headlines(trace: Trace) -> list[Headline]:
                 output,
                 node.name,
                 figures.on_axes(node.size),
-                figures.on_axes(field and cells.jumps(field)),
+                figures.jump_text(field),
                 figures.field_text(field, node.name in trace.upper_bounds),
-                figures.share_of_input(field and [span.rf for span in field], trace.size),
+                figures.share_of_input(field, trace.size),
                 figures.count(trace.params),
                 figures.count(trace.macs),
                 bool(node.global_context),
@@ -55,6 +58,12 @@ def headlines(trace: Trace) -> list[Headline]:
             )
         )
     return found
+
+
+def leading(trace: Trace) -> int:
+    """Which output stands for the network: the first with the largest field."""
+    extents = [max(span.rf for span in field) if field else 0 for _, _, field in trace.headlines]
+    return extents.index(max(extents))
 
 
 def main_analysis(analyses: Sequence[Analysis]) -> Analysis:

@@ -1,6 +1,6 @@
 """The graph, drawn beside the table's rows as `git log --graph` draws one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from rfreport.report.drawing import Drawing
@@ -18,10 +18,6 @@ class Junction(NamedTuple):
     arriving: frozenset[int]
     passing: frozenset[int]
     leaves: bool
-
-    @property
-    def above(self) -> frozenset[int]:
-        return self.arriving | self.passing
 
 
 def junctions(rows: Sequence[Row]) -> list[Junction]:
@@ -43,23 +39,41 @@ def junctions(rows: Sequence[Row]) -> list[Junction]:
 
 
 def width(found: Sequence[Junction]) -> int:
-    return 2 * _MARGIN + 3 + _GAP * max(junction.lane for junction in found)
+    return _x(max(junction.lane for junction in found)) + _MARGIN + 3
 
 
-def draw(drawing: Drawing, junction: Junction, kind: str, top: float, line: float, bottom: float) -> None:
-    """One row, whose dot stands in its first line, `line` high. `kind` is the dot's ink."""
-    x, y = _MARGIN + _GAP * junction.lane, top + line / 2
-    for lane in sorted(junction.passing):
-        drawing.add("lane", f"M{_MARGIN + _GAP * lane} {top:g}V{bottom:g}")
-    for lane in sorted(junction.arriving):
-        start = _MARGIN + _GAP * lane
-        drawing.add("lane", f"M{x} {top:g}V{y:g}" if start == x else f"M{start} {top:g}Q{start} {y:g} {x} {y:g}")
-    if junction.leaves:
-        drawing.add("lane", f"M{x} {y:g}V{bottom:g}")
-    drawing.dot(kind, x, y)
+class Place(NamedTuple):
+    """Where a row stands in a drawing. With no `dot` it is a heading, which the lanes above that row pass."""
+
+    junction: Junction
+    dot: str  # an ink
+    top: float
+    middle: float
+    bottom: float
 
 
-def draw_past(drawing: Drawing, junction: Junction, top: float, bottom: float) -> None:
-    """The lanes through a heading that stands above a row."""
-    for lane in sorted(junction.above):
-        drawing.add("lane", f"M{_MARGIN + _GAP * lane} {top:g}V{bottom:g}")
+def draw(drawing: Drawing, places: Iterable[Place]) -> None:
+    # Straight stretches are joined, since a PDF pays for each.
+    straight: dict[int, list[list[float]]] = {}
+    dots = []
+    for (lane, arriving, passing, leaves), dot, top, middle, bottom in places:
+        stretches = [(each, top, bottom) for each in (passing if dot else passing | arriving)]
+        if dot:
+            stretches += [(lane, top, middle)] * (lane in arriving) + [(lane, middle, bottom)] * leaves
+            for start in map(_x, sorted(arriving - {lane})):
+                drawing.add("lane", f"M{start} {top:g}Q{start} {middle:g} {_x(lane)} {middle:g}")
+            dots.append((dot, _x(lane), middle))
+        for each, start_y, end_y in stretches:
+            runs = straight.setdefault(each, [])
+            if runs and runs[-1][1] >= start_y:
+                runs[-1][1] = max(runs[-1][1], end_y)
+            else:
+                runs.append([start_y, end_y])
+    for lane, runs in sorted(straight.items()):
+        drawing.add("lane", "".join(f"M{_x(lane)} {first:g}V{last:g}" for first, last in runs))
+    for ink, x, y in dots:
+        drawing.dot(ink, x, y)
+
+
+def _x(lane: int) -> int:
+    return _MARGIN + _GAP * lane

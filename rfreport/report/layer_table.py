@@ -17,7 +17,6 @@ from rfreport.report import figures, lanes
 from rfreport.report.drawing import PAGE_WIDTH, Drawing
 from rfreport.report.listing import Listing
 from rfreport.report.outline import Row, Stage
-from rfreport.tables import cells
 
 HEADS = ("Layer", "Operation", "Chan.", "Output", "Jump", "Field ", "Start", "Params", "MACs")
 LINE, HEADING = 10.5, 18  # heights in points; the stylesheet reads them from here
@@ -76,11 +75,8 @@ class LayerTable:
         """One row's part of the graph; with `heading`, the part beside a heading above that row."""
         key = line.junction, "" if heading else line.dot
         if key not in self._pictures:
-            drawing = self._pictures[key] = Drawing(self.lanes_width, 20)
-            if heading:
-                lanes.draw_past(drawing, line.junction, 0, 20)
-            else:
-                lanes.draw(drawing, line.junction, line.dot, 0, 20, 20)
+            self._pictures[key] = Drawing(self.lanes_width, 20)
+            lanes.draw(self._pictures[key], [lanes.Place(*key, 0, 10, 20)])
         return self._pictures[key]
 
     def cells_of(self, node: Node) -> Cells:
@@ -89,7 +85,7 @@ class LayerTable:
     def shortest(self, line: Line) -> str:
         name = line.row.node.name
         field = self._trace.fields.get(name) and self._trace.shortest_fields.get(name)
-        return figures.on_axes(cells.extents(field)) if field else figures.UNKNOWN * line.row.node.local
+        return figures.on_axes(span.rf for span in field) if field else figures.UNKNOWN * line.row.node.local
 
     @cached_property
     def listing(self) -> Listing:
@@ -118,8 +114,7 @@ class LayerTable:
         field = self.listing.heads[Cells._fields.index("field")]
         left = self.lanes_width + field.left
         drawing.box("band", left - 3, top, left + field.width + 1, drawing.height)
-        if stage:
-            lanes.draw_past(drawing, lines[0].junction, 0, top)
+        places = [lanes.Place(lines[0].junction, "", 0, 0, top)] if stage else []
         for line, text in zip(lines, texts):
             bottom = top + LINE * len(text)
             if line.mark:
@@ -127,8 +122,9 @@ class LayerTable:
                 drawing.box(f"flag-{line.mark}", PAGE_WIDTH - 1.5, top + 1, PAGE_WIDTH, bottom - 1)
             if line.row in self._block_starts or (stage and line is lines[0]):
                 drawing.line("grid", (self.lanes_width, top + 0.2), (PAGE_WIDTH, top + 0.2))
-            lanes.draw(drawing, line.junction, line.dot, top, LINE, bottom)
+            places.append(lanes.Place(line.junction, line.dot, top, top + LINE / 2, bottom))
             top = bottom
+        lanes.draw(drawing, places)
         return Strip(stage, "\n".join(each for text in texts for each in text), drawing, [it.row for it in lines])
 
     @cached_property
@@ -160,14 +156,14 @@ def _cells(trace: Trace, row: Row) -> Cells:
     if node.local or not node.size:
         context = any(member.global_context for member in row.nodes)
         extent = figures.field_text(field, node.name in trace.upper_bounds) + ("*" if context else " ")
-        jump, start = figures.on_axes(field and cells.jumps(field)), _start(field)
+        jump, start = figures.jump_text(field), _start(field)
     costs = ("" if cost == 0 else figures.count(cost) for cost in (row.params, row.macs))
     return Cells(node.name, _operation(row), figures.on_axes([node.channels]), output, jump, extent, start, *costs)
 
 
 def _start(field: Field | None) -> str:
     """Most starts are halves, so a whole one gets a decimal too, and the digits line up."""
-    text = figures.on_axes(field and cells.starts(field))
+    text = figures.on_axes(None if span.twice_start is None else span.twice_start / 2 for span in field or ())
     return f"{text}.0" if text.lstrip("-").replace(",", "").isdigit() else text
 
 

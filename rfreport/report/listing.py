@@ -1,13 +1,14 @@
 """A long table as lines of fixed-pitch text, which a PDF lays out ten times as fast as cells."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from textwrap import wrap
 from typing import NamedTuple
 
 _PITCH = 0.603  # of the font size, in DejaVu Sans Mono and its likes
-_LARGEST_FONT, _SMALLEST_FONT = 7.2, 6.2
+_LARGEST_FONT, _SMALLEST_FONT = 7.8, 6.0
 _GAP, _WIDEST_GAP = 2, 5
-_NARROWEST_TEXT, _WIDEST_TEXT = 14, 36
+_NARROWEST_TEXT = 14
 
 
 class Head(NamedTuple):
@@ -22,6 +23,17 @@ def cells_wide(text: str) -> int:
     return len(text) if text.isascii() else sum(1 + (ord(char) > 0x52F) for char in text)
 
 
+def _shared(cells: int, names: Counter[int], phrases: Counter[int]) -> tuple[int, int]:
+    """Widths for the two columns of text, such that the fewest rows need a second line."""
+
+    def overflowing(name: int) -> int:
+        columns = ((names, name), (phrases, cells - name))
+        return sum(rows for lengths, width in columns for length, rows in lengths.items() if length > width)
+
+    name = min((length for length in names if length <= cells - _NARROWEST_TEXT), key=overflowing)
+    return name, min(max(phrases), cells - name)
+
+
 class Listing:
     """Each row is a name, a phrase, and then figures. Only the name may hold a user's text.
 
@@ -30,12 +42,10 @@ class Listing:
     """
 
     def __init__(self, heads: Sequence[str], rows: Sequence[Sequence[str]], room: float) -> None:
-        _, phrases, *figures = (max(map(len, column)) for column in zip(heads, *rows))
-        names = [len(heads[0]), *(cells_wide(row[0]) for row in rows)]
+        names, phrases = (Counter(cells_wide(row[column]) for row in (heads, *rows)) for column in (0, 1))
+        figures = [max(map(len, column)) for column in zip(heads, *rows)][2:]
         fixed = sum(figures) + _GAP * (len(heads) - 1) + 1
-        for_text = max(int(room / _PITCH / _SMALLEST_FONT) - fixed, 2 * _NARROWEST_TEXT)
-        phrase = min(phrases, _WIDEST_TEXT, max(for_text - max(names), for_text // 2))
-        name = max(length for length in names if length <= for_text - phrase)
+        name, phrase = _shared(max(int(room / _PITCH / _SMALLEST_FONT) - fixed, 2 * _NARROWEST_TEXT), names, phrases)
         needed = name + phrase + fixed
         self.font_size = int(100 * min(_LARGEST_FONT, room / _PITCH / needed)) / 100
         self._cell = self.font_size * _PITCH

@@ -49,8 +49,8 @@ class Report:
     def front(self) -> front.Front:
         usual = conventions.verdicts(analysis.subject.port(conventions.USUAL) for analysis in self.study.analyses)
         words = self.design.title, self.description
-        plan = front.plan(words, self.main.label, self.headlines, self.changes, usual, self.remarks)
-        return plan._replace(chart_height=min(plan.chart_height, 125)) if self.short else plan
+        plan = front.plan(words, self.main.lead, self.headlines, self.changes, usual, self.remarks)
+        return plan._replace(chart_height=min(plan.chart_height, 105)) if self.short else plan
 
     @cached_property
     def size_advice(self) -> list[advice.Line]:
@@ -77,6 +77,8 @@ class Pane:
         self.trace = analysis.trace
         self.label = self.trace.label
         self.headlines = headlines.headlines(self.trace)
+        self._lead = headlines.leading(self.trace)
+        self.lead = self.headlines[self._lead]
         self.rows = outline.fold(self.trace)
         self.stages = outline.stages(self.trace, self.rows)
         self._hosts = {node.name: row.node.name for row in self.rows for node in row.nodes}
@@ -88,16 +90,16 @@ class Pane:
 
     @property
     def field_in_words(self) -> str:
-        """The first output's field in ms or mm, if the config allows; else its share of the input."""
-        field, ruler = self.trace.headlines[0].field, self._report.ruler
+        """The leading output's field in ms or mm, if the config allows; else its share of the input."""
+        field, ruler = self.trace.headlines[self._lead].field, self._report.ruler
         if field and ruler.unit:
             return ruler.length([span.rf for span in field]).partition("(")[2].removesuffix(")")
-        return f"{self.headlines[0].share} of the input"
+        return f"{self.lead.share} of the input"
 
     @cached_property
     def were(self) -> dict[str, str]:
         """The baseline's headline figures, where they differ."""
-        changes, output = self._report.changes, self.headlines[0].output
+        changes, output = self._report.changes, self.lead.output
         totals = [it for it in (changes.totals if changes else ()) if it.size == self.label and not it.only]
         moves = [move for total in totals if len(totals) == 1 or total.output == output for move in total.moves]
         return {
@@ -142,6 +144,10 @@ class Pane:
         distinct = list(dict.fromkeys(layers))[-_MOST_OUTPUTS:]
         return [(layer, derivation) for layer in distinct for derivation in derivations(self.trace, layer)]
 
+    @property
+    def verdicts(self) -> list[tuple[list[str], list[conventions.Verdict]]]:
+        return conventions.all_verdicts([self.analysis.subject.ports])
+
     @cached_property
     def differences(self) -> list[conventions.Difference]:
         return conventions.differences(self.trace)
@@ -165,7 +171,8 @@ class Pane:
     def chart(self, every_size: bool) -> Drawing | None:
         """With `every_size`, it also marks the other inputs, where the fields are the same there."""
         report, changes = self._report, self._report.changes
-        label = "field" if any(headline.field for headline in self.trace.headlines) else "so far"
+        label = "field ≤" if self.lead.layer in self.trace.upper_bounds else "field"
+        label = label if all(headline.field for headline in self.trace.headlines) else "so far"
         drawn = growth.curves(label, "field", self.extents)
         if drawn and changes and changes.changed and changes.sizes[:1] == [self.label]:
             drawn = growth.baseline(changes, [row.nodes for row in self._charted]) + drawn

@@ -42,7 +42,11 @@ class Stage:
 
     @property
     def label(self) -> str:
-        return self.name or self.rows[0].node.name + "…" * (len(self.rows) > 1)
+        """For the chart: `denseblock1` for `features.denseblock1`, but `features.3` as it is."""
+        if not self.name:
+            return self.rows[0].node.name + "…" * (len(self.rows) > 1)
+        last = self.name.rpartition(".")[2]
+        return last if last[:1].isalpha() and last[-1].isdigit() else self.name
 
     @property
     def title(self) -> str:
@@ -90,13 +94,17 @@ def stages(trace: Trace, rows: list[Row]) -> list[Stage]:
     found: list[Stage] = []
     for name, group in groupby(zip(rows, outer), lambda pair: pair[1] if named else None):
         members = [row for row, _ in group]
-        found += [Stage(members, name)] if name else _by_resolution(trace, members)
+        parts = _by_resolution(trace, members)
+        # A name such as `features` may cover many resolutions, and no blocks.
+        says_little = len(parts) > 2 and not any(row.block for row in members)
+        found += parts if says_little or not name else [Stage(members, name)]
     return _at_most(found, _MOST_STAGES + 4)
 
 
 def _prefixes(paths: Sequence[list[str]], depth: int, separator: str) -> list[str | None]:
-    """Each path's first parts. A shorter path, such as an exporter's `add_3`, takes those of its two neighbours."""
-    own = [separator.join(path[:depth]) if len(path) > depth else None for path in paths]
+    """Each path's first parts. A path that is in no group, such as an exporter's `add_3`, takes its neighbours'."""
+    longer = {separator.join(path[:depth]) for path in paths if len(path) > depth}
+    own = [prefix if (prefix := separator.join(path[:depth])) in longer else None for path in paths]
     groups = [(prefix, len(list(group))) for prefix, group in groupby(own)]
     prefixes: list[str | None] = []
     for index, (prefix, length) in enumerate(groups):

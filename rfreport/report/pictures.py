@@ -18,7 +18,7 @@ from rfreport.report.drawing import Drawing, Picture
 from rfreport.report.outline import Stage
 
 Area = tuple[tuple[float, float], ...]  # the start and end on each axis, in pixels
-_WIDTH, _HEIGHT, _STRIP = 118, 98, 16
+_WIDTH, _HEIGHT, _STRIP = 118, 92, 16
 _MOST_STAGES = 4
 _SMALLEST_SHARE = 1 / 10  # a smaller field would be a speck, so a part of the input is shown
 _MOST_TILES = 400  # boxes with which one footprint's holes are drawn

@@ -86,6 +86,7 @@ def _configured(kind: type[Environment], own: Path | None) -> Environment:
         loader=ChoiceLoader([*loaders, shipped, PrefixLoader({"shipped": shipped})]),
         autoescape=True,
         undefined=StrictUndefined,
+        optimized=False,  # compiling takes longer than rendering
         trim_blocks=True,
         lstrip_blocks=True,
     )
@@ -97,6 +98,7 @@ def _configured(kind: type[Environment], own: Path | None) -> Environment:
         "plural": plural,
         "printable": printable,
         "rounded": figures.rounded,
+        "squeeze": figures.squeeze,
         "shortened": figures.shortened,
     }
     environment.globals |= {"version": __version__, "comparison": growth.comparison, "PAGE_WIDTH": drawing.PAGE_WIDTH}
