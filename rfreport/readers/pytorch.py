@@ -23,6 +23,7 @@ from rfreport.text import by_axis, suggestion
 _OPSET = 18
 _IMAGE = "rfreport::image"  # no parameter can have this name
 _ADAPTIVE_POOLS = [(mode, dims) for mode in ("avg", "max") for dims in (1, 2, 3)]
+_TRIAL_LENGTH = 32
 _MOST_VALUES = 2**27  # of an input, since tracing runs the module once
 
 
@@ -31,12 +32,12 @@ def open_model(source: object) -> Model:
     if isinstance(source, str):
         zoo, _, name = source.partition(":")
         title = f"{name} ({zoo})"
-        with _quiet():
+        with _quiet(), _no_random_weights():
             module, size = (_from_timm if zoo == "timm" else _from_torchvision)(name.strip())
     else:
         module = _own_copy(source)
-    dims, channels = _input_of(module)
-    return Model(cache(partial(_graph, module.eval(), channels)), dims, channels, size, title=title)
+    dims, channels = _input_of(module.eval())
+    return Model(cache(partial(_graph, module, channels)), dims, channels, size, title=title)
 
 
 def _imported(package: str) -> Any:
@@ -96,12 +97,39 @@ def _own_copy(module: Any) -> Any:
 
 
 def _input_of(module: Any) -> tuple[int, int]:
-    """The number of axes, and the input's channels, from the convolutions."""
+    """The input's axes and channels. The first convolution listed need not be the first to run, or to get them all."""
     nn = _imported("torch").nn
     convs = [part for part in module.modules() if isinstance(part, nn.modules.conv._ConvNd)]
     if not convs:
         raise InputError("the module has no convolution to tell its input from; export it to ONNX, and give the file")
-    return len(convs[0].kernel_size), convs[0].in_channels
+    guesses = dict.fromkeys((len(conv.kernel_size), conv.in_channels) for conv in convs)
+    first = next(iter(guesses))
+    usual = [(dims, channels) for dims in (first[0], 2, 1, 3) for channels in (3, 1, 2, 4)]
+    hooks = [conv.register_forward_pre_hook(_stop) for conv in convs]
+    try:
+        return next((guess for guess in (first, *usual, *guesses) if _reaches_a_conv(module, *guess)), first)
+    finally:
+        for hook in hooks:
+            hook.remove()
+
+
+class _Reached(BaseException):
+    """Ends a trial at the first convolution, and says whether that got what it takes."""
+
+
+def _stop(conv: Any, inputs: Any) -> None:
+    raise _Reached(inputs[0].shape[1] == conv.in_channels and inputs[0].ndim == len(conv.kernel_size) + 2)
+
+
+def _reaches_a_conv(module: Any, dims: int, channels: int) -> bool:
+    try:
+        with _quiet():
+            module(_imported("torch").zeros(1, channels, *[_TRIAL_LENGTH] * dims))
+    except _Reached as reached:
+        return bool(reached.args[0])
+    except Exception:
+        return False
+    return False
 
 
 def _graph(module: Any, channels: int, size: Size) -> Graph:
@@ -137,7 +165,7 @@ def _exported(module: Any, channels: int, size: Size) -> onnx.ModelProto:
         keep_initializers_as_inputs=True,
         operator_export_type=torch.onnx.OperatorExportTypes.ONNX_FALLTHROUGH,
     )
-    with _quiet(), torch.no_grad(), _adaptive_pools(torch):
+    with _quiet(), torch.no_grad(), _exportable(torch):
         try:
             try:
                 # With open axes the graph shows which layer a size is taken from; some ops need fixed ones.
@@ -159,9 +187,20 @@ def _quiet() -> Iterator[None]:
         yield
 
 
+def _no_random_weights() -> Any:
+    """Drawing the weights is most of the time that building a large model takes, and no figure depends on them."""
+
+    def call(_mode: Any, function: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if getattr(function, "__name__", "").endswith(("normal_", "uniform_", "erfinv_")):
+            return (args[0] if args else kwargs["tensor"]).detach().zero_()
+        return function(*args, **kwargs or {})
+
+    return type("NoRandomWeights", (_imported("torch").overrides.TorchFunctionMode,), {"__torch_function__": call})()
+
+
 @contextmanager
-def _adaptive_pools(torch: Any) -> Iterator[None]:
-    """ONNX has no adaptive pooling, so PyTorch would write a fixed window, or fail."""
+def _exportable(torch: Any) -> Iterator[None]:
+    """ONNX has no adaptive pooling, for which PyTorch would write a fixed window, and no fused transformer."""
 
     def symbolic(mode: str, dims: int) -> Any:
         def pool(graph: Any, x: Any, size: Any) -> Any:
@@ -176,9 +215,12 @@ def _adaptive_pools(torch: Any) -> Iterator[None]:
     symbolics = {f"aten::adaptive_{mode}_pool{dims}d": symbolic(mode, dims) for mode, dims in _ADAPTIVE_POOLS}
     for name, function in symbolics.items():
         torch.onnx.register_custom_op_symbolic(name, function, _OPSET)
+    fused = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
     try:
         yield
     finally:
+        torch.backends.mha.set_fastpath_enabled(fused)
         for name in symbolics:
             torch.onnx.unregister_custom_op_symbolic(name, _OPSET)
 

@@ -115,7 +115,7 @@ def fold(call: Call) -> list[Const]:
     except (NotUnderstoodError, *MALFORMED):
         outputs = []
     outputs = outputs or [Const(shape, kind, name) for name, (shape, kind) in zip(names, inferred(call))]
-    if first := next(iter(call.constants), None):
+    if not any(value.quantiser_scale for value in call.constants) and (first := next(iter(call.constants), None)):
         stored = {name: weight for value in call.constants for name, weight in value.stored.items()}
         for output in outputs:
             output.stored = stored

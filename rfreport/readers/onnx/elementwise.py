@@ -25,7 +25,8 @@ _UNNAMED = (
 )  # fmt: skip
 _LINEAR = ("Add", "Sub", "Mul", "Div", "Sum", "Mean")
 _OTHER_MERGES = (
-    "Pow", "Max", "Min", "Mod", "Where", "Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "And", "Or", "Xor",
+    "Pow", "Max", "Min", "Mod", "Where", "Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "And", "Or",
+    "Xor",
 )  # fmt: skip
 # What exporters spell out: the ops that must be among those between a layer and its product with itself.
 _SPELLED_OUT = {
@@ -89,7 +90,7 @@ def with_constant(rows: Rows, x: Tensor, constant: Const, op: str) -> Tensor:
         row.function_of = ()
     else:
         row = rows.add("scale" if per_channel and op == "Mul" else "pointwise", [row])
-        row.bound = "weights for each position" if by_position and row.sized else ""
+        row.bound = "table of weights" if by_position and row.sized else ""
     row.weights |= weights
     return replace(x, row=row)
 

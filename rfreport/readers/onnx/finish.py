@@ -30,7 +30,7 @@ def finish(rows: Rows, outputs: list[Row], where: Position | None) -> Reading:
         owned = sum(count for name, count in row.weights.items() if owners.setdefault(name, row) is row)
         params += owned
         if row.bound and not row.holds and not row.like and not row.sources[0].size_known:
-            reason = f"its {row.bound} follows from the size of a layer that is not known"
+            reason = f"its {row.bound} was worked out from the size of a layer that is not known"
             kind, keys, row.bound = "unknown", {"op": row.node.op_type, "reason": reason}, ""
         elif row.weights or kind in ("conv", "deconv", "dense", "prelu"):
             keys = keys | _stated(row, owned, [names[owners[name]] for name in row.weights if owners[name] is not row])
@@ -57,10 +57,5 @@ def _stated(row: Row, owned: int, lenders: list[str]) -> dict[str, Any]:
     if lenders and not owned:
         return {"shares": lenders[0]}
     step = step_of(row.kind, row.keys, tuple(source.shape for source in row.sources))
-    unchecked = step.misfit and row.kind != "unknown"
-    guessed = not row.sources[0].channels_known and ("in_channels" in row.keys or owned % row.channels == 0)
-    return (
-        {}
-        if unchecked or step.params == owned or (guessed and not step.misfit and row.kind != "pointwise")
-        else {"params": owned}
-    )
+    implied = step.params == owned or (step.misfit and row.kind != "unknown")
+    return {} if implied else {"params": owned}

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from os.path import commonprefix
+from posixpath import commonpath
 
 import onnx
 
@@ -16,12 +16,12 @@ def wanted_names(rows: list[Row]) -> dict[Row, str]:
     """A layer takes its module's path if it is all that the module does, or holds its weights; else `path.type`."""
     scopes = {row: _scope(row.node) for row in rows}
     # TensorFlow puts the model's name before every layer's.
-    slashed = [scope for scope in scopes.values() if scope and "/" in scope]
-    shared = len(commonprefix(slashed).rpartition("/")[0])
+    slashed = [scope.rpartition("/")[0].lstrip("/") for scope in scopes.values() if scope and "/" in scope]
+    model = commonpath(slashed) if slashed else ""
     members = defaultdict(list)
     for row, scope in scopes.items():
         if scope is not None:
-            members[scope[shared:].lstrip("/").replace("/", ".") if "/" in scope else scope].append(row)
+            members[f"{scope}/".removeprefix(f"{model}/").strip("/").replace("/", ".")].append(row)
     labels = {row.label for row in rows}
     parents = {path[: dot.start()] for path in (*members, *labels) for dot in re.finditer(r"\.", path)}
     names = {row: row.label or str(row.node.name) or row.kind for row in rows}
@@ -30,11 +30,11 @@ def wanted_names(rows: list[Row]) -> dict[Row, str]:
         weighted = [row for row in inside if row.weights]
         if not weighted and first_call in members and inside[0].node.name.startswith("/"):
             scope = first_call
-        main = weighted[0] if weighted else inside[0] if len(inside) == 1 else None
+        main = weighted[:1] or (inside if len({row.kind for row in inside}) == 1 else [])
         leaf = scope and scope not in parents and scope not in labels
         for row in inside:
             if not row.label:
-                names[row] = scope if leaf and row is main else f"{scope}.{row.kind}".lstrip(".")
+                names[row] = scope if leaf and main and row.kind == main[0].kind else f"{scope}.{row.kind}".lstrip(".")
     return names
 
 

@@ -74,8 +74,9 @@ def _as_channels(rows: Rows, x: Tensor, places: list[int]) -> Tensor:
     """The tensor with all its channels, and nothing else, at `places`."""
     dims = [x.layout[place] for place in places]
     if 1 < layouts.positions(dims) < x.row.positions:
-        x = rows.settled(x)
-        dims = [x.layout[place] for place in places]
+        settled = rows.settled(x)
+        if layouts.positions(cell := [settled.layout[place] for place in places]) == 1:
+            x, dims = settled, cell
     reads_all = layouts.positions(dims) == x.row.positions and any(f.role >= 0 for dim in dims for f in dim)
     if layouts.extent(dims, CHANNEL) == x.row.channels:
         if reads_all:

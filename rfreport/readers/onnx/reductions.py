@@ -19,16 +19,17 @@ _REDUCTIONS = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", 
 def _covered(rows: Rows, x: Tensor, places: Iterable[int]) -> tuple[Tensor, set[int]]:
     """The axes that lie wholly in some dimensions. No other axis may lie there in part."""
     places = list(places)
-    for attempt in (lambda: x, lambda: rows.settled(x), lambda: x if x.row.on_grid else rows.flatten(x)):
-        tried = attempt()
-        dims = [tried.layout[place] for place in places]
-        # An axis of length 1 counts only where it is not merely attached to the channels.
-        axes = {f.role for dim in dims for f in dim if f.role >= 0 and (f.length > 1 or not layouts.significant(dim))}
-        if layouts.extent(dims, BATCH) > 1:
-            raise NotUnderstoodError("it mixes the samples of a batch")
-        if all(layouts.extent(dims, axis) == tried.row.size[axis] for axis in axes):
-            return tried, axes
-    raise NotUnderstoodError("it works on parts of the map")
+    dims = [x.layout[place] for place in places]
+    if layouts.extent(dims, BATCH) > 1:
+        raise NotUnderstoodError("it mixes the samples of a batch")
+    # An axis of length 1 counts only where it is not merely attached to the channels.
+    axes = {f.role for dim in dims for f in dim if f.role >= 0 and (f.length > 1 or not layouts.significant(dim))}
+    if all(layouts.extent(dims, axis) == x.row.size[axis] for axis in axes):
+        return x, axes
+    x = rows.settled(x) if x.row.on_grid else rows.flatten(x)
+    if layouts.positions(x.layout[place] for place in places) > 1:
+        raise NotUnderstoodError("it works on parts of the map")
+    return x, set()
 
 
 def _spans_map(x: Tensor, axes: set[int]) -> bool:

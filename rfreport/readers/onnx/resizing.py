@@ -1,7 +1,7 @@
 """Interpolation, padding and pixel shuffles."""
 
 from fractions import Fraction
-from math import isclose
+from math import isclose, prod
 from typing import Any
 
 from msgspec.structs import replace
@@ -124,14 +124,32 @@ def rechannelled(rows: Rows, x: Tensor, place: int, length: int) -> Tensor:
 
 
 def pixel_shuffle(rows: Rows, call: Call) -> Tensor:
+    block, outward = call.get("blocksize"), call.op == "DepthToSpace"
+    if layouts.extent(call.x.layout[:1], CHANNEL) > 1:
+        return _space_and_batch(call.x, block, outward)
     x, axes = rows.gridded(call.x, (2, 3))
     if not layouts.only_channels(x.layout[1]):
         raise NotUnderstoodError("what it takes for channels are not the map's channels")
-    block, outward = call.get("blocksize"), call.op == "DepthToSpace"
     scale = per_axis(rows.spread(axes, {2: block, 3: block}, 1))
     row = rows.add("pixelshuffle" if outward else "pixelunshuffle", [x.row], scale=scale)
     length = max(x.shape[1] * row.channels // x.row.channels, 1)
     return rows.placed(replace(x, layout=layouts.replaced(x.layout, {1: layouts.channel_dim(length)})), row, axes)
+
+
+def _space_and_batch(x: Tensor, block: int, outward: bool) -> Tensor:
+    """TensorFlow's way to dilate a convolution, which converters write with batch and channels swapped: a view."""
+    channels, batch, height, width = x.shape
+    if outward:
+        split, order = (channels, block, block, batch // block**2, height, width), (0, 3, 4, 1, 5, 2)
+        shape = channels, batch // block**2, height * block, width * block
+    else:
+        split, order = (channels, batch, height // block, block, width // block, block), (0, 3, 5, 1, 2, 4)
+        shape = channels, batch * block**2, height // block, width // block
+    cells = layouts.reshaped(x.layout, split) if prod(shape) == prod(x.shape) else None
+    layout = cells and layouts.reshaped(tuple(cells[place] for place in order), shape)
+    if not layout:
+        raise NotUnderstoodError("it cuts across the axes of the map")
+    return replace(x, layout=layout)
 
 
 HANDLERS = {

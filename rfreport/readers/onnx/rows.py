@@ -1,6 +1,6 @@
 """The layers read so far, each with its shape."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -17,7 +17,7 @@ from rfreport.network.base import Op, Shape, Size
 from rfreport.network.windows import Pairs
 from rfreport.readers.lowering import Context, lower
 from rfreport.readers.onnx import layouts
-from rfreport.readers.onnx.layouts import CHANNEL, Factor, Layout
+from rfreport.readers.onnx.layouts import CHANNEL, Dim, Factor, Layout
 from rfreport.readers.onnx.values import Const, NotUnderstoodError, Row, Tensor
 
 _LONGEST_FUSED = 8
@@ -68,8 +68,9 @@ class Rows:
         self.rows.append(Row("input", [], {}, self.node, 0, size, channels))
         return self.rows[0]
 
-    def add(self, kind: str, sources: list[Row], /, like: Row | None = None, **given: Any) -> Row:
-        """Append a row. Keys set to None are left out."""
+    def add(self, kind: str, sources: list[Row], /, **given: Any) -> Row:
+        """Append a row. Keys set to None are left out, and `like` is a row."""
+        like: Row | None = given.pop("like", None)
         keys, first = {key: value for key, value in given.items() if value is not None}, sources[0]
         shapes = [source.shape for source in sources]
         if not first.channels_known and "in_channels" in keys:
@@ -153,7 +154,7 @@ class Rows:
         cells = [place for place, dim in others.items() if any(factor.role in axes for factor in dim)]
         if not changed or len(cells) != (not grown):
             return x
-        new = {place: (factor,) for place, factor in changed.items()}
+        new: dict[int, Dim] = {place: (factor,) for place, factor in changed.items()}
         if cells:
             if any(factor.role not in (CHANNEL, *axes) for factor in dims[cells[0]]):
                 return x
@@ -167,8 +168,7 @@ class Rows:
 
     def gridded(self, x: Tensor, places: Sequence[int]) -> tuple[Tensor, dict[int, int]]:
         """The tensor with whole axes at `places`, and the axis at each. A place of length 1 may be given none."""
-        for attempt in (lambda: x, lambda: self.settled(x), lambda: x if x.row.on_grid else self.along(x, places)):
-            tried = attempt()
+        for tried in self._readings(x, places):
             size, layout = tried.row.size, tried.layout
             found = {place: layouts.whole_axis(layout[place], size) for place in places}
             axes = {place: axis for place, axis in found.items() if axis is not None}
@@ -179,6 +179,12 @@ class Rows:
             spare = [axis for axis in range(self.dims) if size[axis] == 1 and axis not in axes.values()]
             return tried, axes | dict(zip([place for place in places if place not in axes], spare))
         raise NotUnderstoodError("it works along a dimension that is not a whole axis of the map")
+
+    def _readings(self, x: Tensor, places: Sequence[int]) -> Iterator[Tensor]:
+        yield x
+        yield self.settled(x)
+        if not x.row.on_grid:
+            yield self.along(x, places)
 
     def placed(self, x: Tensor, row: Row, axes: Mapping[int, int]) -> Tensor:
         """The output of a row that changed the lengths of `axes`."""

@@ -25,11 +25,12 @@ def _taken(rows: Rows, x: Tensor, place: int, chosen: range, bound: bool = True)
         return x if len(chosen) == length else _channels(rows, x, place, chosen)
     if chosen.step < 0:
         raise NotUnderstoodError("it reverses an axis")
-    if len(chosen) == length:
+    # Bounds that take everything keep their row if they may take less at another size.
+    if len(chosen) == length and not (bound and layouts.whole_axis(x.layout[place], x.row.size) is not None):
         return x
     x, axes = rows.gridded(x, [place])
     row, sides = x.row, rows.spread(axes, {place: (chosen.start, length - chosen.stop)}, (0, 0))
-    if any(map(any, sides)):
+    if any(map(any, sides)) or (bound and chosen.step == 1):
         if row.kind == "crop":  # one axis after the other
             sides = [(ours[0] - its[0], ours[1] - its[1]) for ours, its in zip(sides, sides_of(row))]
             row, bound = row.sources[0], bound or bool(row.bound)
@@ -96,6 +97,8 @@ def _concat(rows: Rows, call: Call) -> Tensor:
     dims = [x.layout[place] for x in parts]
     stacked = any(layouts.significant(dim) for dim in dims) or not any(dims) or not any(x.row.local for x in parts)
     if not (stacked and all(map(layouts.only_channels, dims))):
+        if not constants and (wrapped := _wrapped(rows, parts, place)):
+            return wrapped
         if any(x.row.on_grid and not _flattens(x, place) for x in parts):
             raise NotUnderstoodError("it joins maps along an axis")
         if len(parts) == 1:
@@ -111,6 +114,25 @@ def _concat(rows: Rows, call: Call) -> Tensor:
         x = rechannelled(rows, x, place, length + sum(value.shape[place] for value in constants))
         x.row.weights = _learned(rows, constants)
     return x
+
+
+def _wrapped(rows: Rows, parts: list[Tensor], place: int) -> Tensor | None:
+    """Circular padding, if the parts are a map between its own end and its own start."""
+    x = max(parts, key=lambda part: part.shape[place])
+    at, axis = parts.index(x), layouts.whole_axis(x.layout[place], x.row.size)
+    if axis is None or at > 1 or len(parts) > at + 2:
+        return None
+    added = [0, 0]
+    for order, part in enumerate(parts):
+        if order != at:
+            added[order > at] = part.shape[place]
+            cut = (part.shape[place] - x.shape[place], 0)[:: 1 if order < at else -1]
+            cuts = tuple(rows.spread({place: axis}, {place: cut}, (0, 0)))
+            is_edge = part.row.kind == "crop" and part.row.sources == [x.row] and sides_of(part.row) == cuts
+            if not is_edge or rows.placed(x, part.row, {place: axis}).layout != part.layout:
+                return None
+    amount = amounts(rows.spread({place: axis}, {place: tuple(added)}, (0, 0)))
+    return rows.placed(x, rows.add("pad", [x.row], amount=amount, mode="circular"), {place: axis})
 
 
 def _flattens(x: Tensor, place: int) -> bool:

@@ -6,7 +6,6 @@ from functools import cached_property
 from math import prod
 from typing import Any
 
-import numpy as np
 import onnx
 from msgspec import Struct
 from numpy.typing import NDArray
@@ -35,6 +34,7 @@ class Const:
     content: Array | onnx.TensorProto | None = None
     tags: Array | None = None  # None: all literal
     stored: dict[str, "Const"] = field(default_factory=dict)  # the possible weights that it was made from
+    quantiser_scale: bool = False  # made from a scale that a quantiser measures, so nothing in it is learned
 
     @classmethod
     def of_weight(cls, name: str, dims: Size, element_type: int, content: onnx.TensorProto | None = None) -> "Const":

@@ -3,6 +3,7 @@
 from math import prod
 
 import numpy as np
+import onnx
 from msgspec.structs import replace
 
 from rfreport.network.base import Size
@@ -109,7 +110,7 @@ def _tile(rows: Rows, call: Call) -> Tensor:
 def _shape(rows: Rows, call: Call) -> Const:
     value, name = call.inputs[0], call.node.output[0]
     if value is None or (isinstance(value, Const) and value.dims is None):
-        return Const(None, 7, name)
+        return Const(None, onnx.TensorProto.INT64, name)
     tags = [LITERAL] * len(value.shape)
     if isinstance(value, Tensor):
         for place, dim in enumerate(value.layout):
@@ -125,7 +126,7 @@ def _shape(rows: Rows, call: Call) -> Const:
 
 
 def _dynamic_quantize(_rows: Rows, call: Call) -> list[Value]:
-    return [call.x, *(Const((), 1, name) for name in call.node.output[1:])]
+    return [call.x, *(Const((), onnx.TensorProto.FLOAT, name, quantiser_scale=True) for name in call.node.output[1:])]
 
 
 SHAPE_READERS = ("Shape", "Size")

@@ -9,7 +9,7 @@ from rfreport.network.base import Shape, Size
 from rfreport.network.windows import Pairs
 from rfreport.readers.onnx import layouts
 from rfreport.readers.onnx.calls import Call
-from rfreport.readers.onnx.layouts import CHANNEL
+from rfreport.readers.onnx.layouts import CHANNEL, Dim, Factor
 from rfreport.readers.onnx.rows import Rows, amounts, per_axis, sides_in, sides_of, step_of
 from rfreport.readers.onnx.values import Const, NotUnderstoodError, Row, Tensor
 
@@ -24,14 +24,41 @@ class _Window:
         if len(x.layout) != len(kernel) + 2 or call.get("channels_last"):
             raise NotUnderstoodError("its kernel does not have the axes of its input")
         self._rows, self._call, self._places = rows, call, range(2, len(x.layout))
-        self.x, self.axes = rows.gridded(x, self._places)
-        if self.x.row.scrambled:
+        # A window of one sample works on each position alone, however the positions are arranged.
+        alone = {*kernel, *call.get("strides", ())} == {1} and not any(call.get("pads", ()))
+        alone = alone and all(factor.role != CHANNEL for dim in x.layout[2:] for factor in dim) and call.op == "Conv"
+        self.phases = {} if alone else self._phases(x)
+        if alone or self.phases:
+            self.x, self.axes = x, {place: factor.role for place, factor in self.phases.items()}
+        else:
+            self.x, self.axes = rows.gridded(x, self._places)
+        if self.x.row.scrambled and not alone:
             raise NotUnderstoodError("it slides over values that were taken off the input's grid")
         self.kernel = self.each(kernel, 1)
         self.stride, self.dilation = self.each(call.get("strides"), 1), self.each(call.get("dilations"), 1)
         pads = call.get("pads")
         self.pads = tuple(self.each(pads and list(zip(pads[: len(kernel)], pads[len(kernel) :])), (0, 0)))
         self.rule = call.get("auto_pad", "NOTSET")
+        for factor in self.phases.values():
+            self.dilation[factor.role] *= factor.step
+
+    def _phases(self, x: Tensor) -> dict[int, Factor]:
+        """Its dimensions, if each is every nth sample of an axis and the rest are in the batch: that dilates it."""
+        call, dims = self._call, [layouts.significant(dim) for dim in x.layout[2:]]
+        plain = call.op == "Conv" and not any(call.get("pads", ())) and set(call.get("strides", [1])) == {1}
+        if not plain or "SAME" in call.get("auto_pad", "") or layouts.positions(x.layout[:1]) == 1:
+            return {}
+        outer = all(len(dim) == 1 and dim[0].role >= 0 and dim[0].step > 1 for dim in dims)
+        if not outer or any(factor.step * factor.length != x.row.size[factor.role] for (factor,) in dims):
+            return {}
+        return {place: factor for place, (factor,) in zip(self._places, dims)}
+
+    def output(self, row: Row, channels: Dim) -> Tensor:
+        dims = {place: (f._replace(length=row.size[f.role] // f.step),) for place, f in self.phases.items()} | {
+            1: channels
+        }
+        x = replace(self.x, row=row, layout=tuple(dims.get(place, dim) for place, dim in enumerate(self.x.layout)))
+        return x if self.phases else self._rows.placed(x, row, self.axes)
 
     def each(self, values: Sequence[Any] | None, neutral: Any) -> list[Any]:
         return self._rows.spread(self.axes, dict(zip(self._places, values, strict=True)) if values else {}, neutral)
@@ -109,8 +136,7 @@ def conv(rows: Rows, call: Call) -> Tensor:
     row = window.add_transposed(**keys) if transposed else window.add("conv", **keys)
     row.channels_known = True
     give_weights(rows, row, kernel, bias)
-    x = replace(x, layout=layouts.replaced(x.layout, {1: layouts.channel_dim(written)}))
-    return rows.placed(x, row, window.axes)
+    return window.output(row, layouts.channel_dim(written))
 
 
 def give_weights(rows: Rows, row: Row, kernel: Const | None, bias: Const | None) -> None:
@@ -127,7 +153,7 @@ def give_weights(rows: Rows, row: Row, kernel: Const | None, bias: Const | None)
 def pool(rows: Rows, call: Call) -> list[Tensor]:
     window = _Window(rows, call, call.x, call.get("kernel_shape"))
     row = window.add("maxpool" if call.op == "MaxPool" else "avgpool", ceil=bool(call.get("ceil_mode")) or None)
-    return [rows.placed(window.x, row, window.axes)] * 2  # the indices of the maxima have the same field
+    return [window.output(row, window.x.layout[1])] * 2  # the indices of the maxima have the same field
 
 
 def adaptive_pool(rows: Rows, call: Call) -> Tensor:

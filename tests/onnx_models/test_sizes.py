@@ -1,0 +1,104 @@
+"""At another size than the export's, an answer is right or refused."""
+
+import numpy as np
+import pytest
+
+import rfreport
+from tests.onnx_models.graphs import Net, kinds, rows
+
+
+def decoder(net, target):
+    skip = net.conv(net.x, "skip", pads=[1] * 4)
+    coarse = net.conv(skip, "down", strides=[2, 2], pads=[1] * 4)
+    up = net.conv(net.Resize(coarse, "", "", target(skip), mode="linear", name="up"), "mix", kernel=(1, 1))
+    return net.Concat(skip, up, axis=1, name="join")
+
+
+def test_symbolic_sizes_must_be_given(tmp_path):
+    net = Net("n", 4, "h", "w")
+    net.conv(net.x, "c")
+    with pytest.raises(rfreport.InputError, match="--size"):
+        net.analyze(tmp_path)
+
+
+def test_a_target_read_from_a_layer_follows_it(tmp_path):
+    net = Net("n", 4, "h", "w")
+    decoder(net, lambda skip: net.Concat([1, 4], net.Slice(net.Shape(skip), [2], [4]), axis=0))
+    analysis = net.analyze(tmp_path, (9, 14))
+    assert analysis.trace.nodes["join"].size == net.run(np.ones((1, 4, 9, 14))).shape[2:]
+    assert analysis.trace.network.size_bound is None
+    assert analysis.design.model.graph((9, 14)) is analysis.design.model.graph((30, 30))
+
+
+def test_a_computed_target_is_worked_out_at_each_size(tmp_path):
+    net = Net(1, 4, "h", "w")
+    x = net.conv(net.x, "c")
+    net.Resize(x, "", "", net.Add(net.Mul(net.Shape(x), [1, 1, 2, 2]), [0, 0, -1, -1]), name="up")
+    for size in ((7, 9), (12, 5)):
+        trace = net.analyze(tmp_path, size).trace
+        assert trace.nodes["up"].size == net.run(np.ones((1, 4, *size))).shape[2:]
+        assert "up" in trace.network.size_bound
+
+
+def test_a_baked_target_follows_the_branch_that_it_joins(tmp_path):
+    net = Net(1, 4, 16, 16)
+    decoder(net, lambda _: [1, 4, 16, 16])
+    assert net.analyze(tmp_path, 21).trace.nodes["join"].size == (21, 21)
+    edited = rfreport.analyze({"model": str(net.save(tmp_path)), "override": {"skip": {"stride": 2}}})
+    assert edited.trace.nodes["join"].size == (8, 8)
+
+
+@pytest.mark.parametrize(
+    "baked",
+    [
+        lambda net, x: net.Resize(x, "", "", [1, 4, 16, 16], name="baked"),
+        lambda net, x: net.Slice(x, [2], [10], [2], name="baked"),
+        lambda net, x: net.Add(x, net.weight(1, 4, 14, 14), name="baked"),
+    ],
+)
+def test_other_baked_sizes_are_refused(baked, tmp_path):
+    net = Net(1, 4, 16, 16)
+    baked(net, net.conv(net.x, "c"))
+    assert not net.analyze(tmp_path).trace.misfits
+    with pytest.raises(rfreport.InputError, match=r"net\.onnx: .*`baked` was fixed .* at 16x16"):
+        net.analyze(tmp_path, 20)
+
+
+@pytest.mark.parametrize("apart", [False, True])
+def test_padding_that_may_be_same_holds_where_both_readings_agree(apart, tmp_path):
+    net = Net(1, 4, 16, 16)
+    x = net.Pad(net.x, [0, 0, 0, 0, 0, 0, 1, 1]) if apart else net.x
+    net.conv(x, "c", strides=[2, 2], pads=[0, 0, 0, 0] if apart else [0, 0, 1, 1])
+    assert net.analyze(tmp_path, 32).trace.nodes["c"].size == (16, 16)
+    with pytest.raises(rfreport.InputError, match="SAME"):
+        net.analyze(tmp_path, 17)
+
+
+def test_a_converters_even_padding_may_be_same_too(tmp_path):
+    net = Net(1, 4, 16, 16, producer="tf2onnx")
+    net.MaxPool(net.x, kernel_shape=[2, 2], strides=[2, 2], pads=[0] * 4)
+    with pytest.raises(rfreport.InputError, match="SAME"):
+        net.analyze(tmp_path, 17)
+
+
+def test_padding_computed_by_the_same_rule_is_same(tmp_path):
+    net = Net(1, 4, 16, 16)
+    needed = net.Sub(net.Add(net.Mul(net.Sub(net.Ceil([8.0, 8.0]), 1.0), 2.0), 3.0), 16.0)
+    net.conv(net.Pad(net.x, net.Concat([0] * 6, net.Cast(needed, to=7), axis=0)), "c", strides=[2, 2])
+    analysis = net.analyze(tmp_path, 17)
+    assert kinds(analysis) == ["conv"]
+    assert tuple(rows(analysis).loc["c", ["out_h", "pad_before_h"]]) == (9, 1)
+
+
+def test_a_baked_centre_crop_follows_its_branch(tmp_path):
+    net = Net(1, 4, 16, 16)
+    cropped = net.Slice(net.Slice(net.x, [2], [14], [2]), [2], [14], [3])
+    net.Concat(cropped, net.conv(net.x, "c", kernel=(5, 5)), axis=1, name="join")
+    assert tuple(rows(net.analyze(tmp_path, 30)).loc["join", ["out_h", "rf_h", "start_h"]]) == (26, 5, 2.5)
+
+
+def test_a_size_that_is_too_small_does_not_fit(tmp_path):
+    net = Net(1, 4, "h", "w")
+    net.Gemm(net.Flatten(net.conv(net.conv(net.x, "a"), "b")), net.weight(16, 2))
+    assert not net.analyze(tmp_path, 6).trace.misfits
+    assert [node.name for node in net.analyze(tmp_path, 4).trace.misfits] == ["b"]
