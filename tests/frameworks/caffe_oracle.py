@@ -14,7 +14,8 @@ def measure(path):
     # A batch norm keeps statistics, not parameters; shared weights have one address.
     weighted = [layer for layer in net.layers if layer.type != "BatchNorm"]
     params = sum({blob.data.ctypes.data: blob.count for layer in weighted for blob in layer.blobs}.values())
-    shapes = {name: list(net.blobs[tops[0]].shape)[1:] for name, tops in net.top_names.items() if name[0] == "l"}
+    tops = {name: tops[0] for name, tops in net.top_names.items() if name[0] == "l" and "split" not in name}
+    shapes = {name: list(net.blobs[top].shape)[1:] for name, top in tops.items()}
     net.blobs["data"].data[...] = 1
     net.forward()
     probes, last = [], net.blobs["last"]

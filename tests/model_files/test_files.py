@@ -118,6 +118,14 @@ def test_files_cut_short(tmp_path):
         assert re.search("cut short|is whole", refusal(path))
 
 
+def test_an_hdf5_file_that_crashes_its_library(tmp_path):
+    path = hdf5(tmp_path / "a.h5", model_config=JSON)
+    content = bytearray(path.read_bytes())
+    content[content.index(b"model_config") + 17] = 0x19  # the kind of its variable-length type
+    path.write_bytes(content)
+    assert "damaged" in refusal(path)
+
+
 def test_files_of_another_kind(tmp_path, write):
     assert "weights" in refusal(hdf5(tmp_path / "a.weights.h5"))
     assert "no `config.json`" in refusal(archive(tmp_path / "a.keras", "", "data.pkl"))
@@ -129,6 +137,7 @@ def test_files_of_another_kind(tmp_path, write):
     ("content", "cause"),
     [
         ({"layers": [{"type": "conv"}]}, "not a Keras model"),
+        (sequential(conv("c") | {"\udcaf": 1}), "not valid"),
         ([1, 2], "not a Keras model"),
         ({"class_name": "Mine", "config": {"width": 3}}, "subclassed"),
         (sequential(conv("c")) | {"keras_version": "1.2.2"}, "Keras 1"),

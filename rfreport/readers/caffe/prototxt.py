@@ -1,5 +1,6 @@
 """A prototxt file to a message and its layers in order."""
 
+import io
 import json
 import re
 from pathlib import Path
@@ -94,7 +95,7 @@ class _Outline:
 
 def read(path: Path) -> tuple[Any, list[Layer]]:
     content = read_bytes(path, limits.TEXT_MODEL_BYTES)
-    text = content.decode(json.detect_encoding(content), "replace")
+    text = io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content), errors="replace").read()
     if "\0" in text:
         raise InputError("this is a binary file; give the network's prototxt, which is text", path)
     outline, net = _Outline(text, str(path)), net_class()()

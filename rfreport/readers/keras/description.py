@@ -69,7 +69,7 @@ class _Entry(Struct):
 def typed(value: Any, kind: Any, what: str) -> Any:
     try:
         return msgspec.convert(value, kind)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
         raise DescriptionError(f"{what} is not valid ({error})") from None
 
 

@@ -1,6 +1,8 @@
 """The description inside a `.keras` archive, an HDF5 file or a JSON file."""
 
 import json
+import subprocess
+import sys
 import zipfile
 import zlib
 from pathlib import Path
@@ -11,6 +13,7 @@ from rfreport.errors import InputError, Position
 from rfreport.files import check_readable, read_bytes
 
 _ZIP, _HDF5 = b"PK", b"\x89H"
+_HDF5_SECONDS = 20
 _SAVE_AGAIN = "copy it again, or save it with `model.save`"
 
 
@@ -29,7 +32,9 @@ def read(path: Path) -> Any:
         return json.loads(content)
     except json.JSONDecodeError as error:
         where = Position(str(path), error.lineno, error.colno) if is_text else path
-        raise InputError(f"not valid JSON: {error.msg}; check that the file is whole", where) from None
+        raise InputError(
+            f"not valid JSON: {error.msg}; check that the file is whole, and holds only the JSON", where
+        ) from None
     except UnicodeDecodeError as error:
         raise InputError(f"byte {error.start} is not text; save the file as UTF-8", path) from None
     except (RecursionError, ValueError):
@@ -53,15 +58,16 @@ def _unzip(path: Path) -> bytes:
         raise InputError(f"the archive is cut short or damaged ({error}); {_SAVE_AGAIN}", path) from None
 
 
-def _attribute(path: Path) -> bytes | str:
-    import h5py
-
+def _attribute(path: Path) -> bytes:
+    command = [sys.executable, "-P", str(Path(__file__).with_name("hdf5.py")), str(path)]
     try:
-        with h5py.File(path, "r", locking=False) as file:
-            content = file.attrs.get("model_config")
-    except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
-        raise InputError(f"the HDF5 file is cut short or damaged ({error}); {_SAVE_AGAIN}", path) from None
-    if not isinstance(content, bytes | str):
+        content = subprocess.run(command, capture_output=True, check=True, timeout=_HDF5_SECONDS).stdout
+    except subprocess.TimeoutExpired:
+        raise InputError(f"the HDF5 file was not read in {_HDF5_SECONDS} seconds; {_SAVE_AGAIN}", path) from None
+    except subprocess.CalledProcessError as error:
+        cause = error.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "it crashes HDF5's library"
+        raise InputError(f"the HDF5 file is cut short or damaged ({cause}); {_SAVE_AGAIN}", path) from None
+    if not content:
         remedy = "save the whole model with `model.save`, or its description with `model.to_json`"
         raise InputError(f"this HDF5 file holds no model, at most its weights; {remedy}", path)
     return content
