@@ -67,4 +67,4 @@ def _worked_at_once(run: list[Descent]) -> Iterator[Step]:
         yield from _worked(first)
     else:
         working = f"{first.above} + {len(run)} × {first.alone - first.above} ="
-        yield Step(f"{first.node.name} … {last.node.name}", working, last.below)
+        yield Step(f"{len(run)} layers, down to {last.node.name}", working, last.below)

@@ -12,7 +12,7 @@ from rfreport.report.listing import cells_wide
 
 # In points. Lines are counted for DejaVu Sans, the widest font that a report may get, on Letter, the shorter page.
 _PAGE, _FIXED, _LINE, _ROW, _HEADING = 700, 172, 12, 16, 28
-_LOWEST_CHART, _HIGHEST_CHART = 120, 250
+_LOWEST_CHART, _HIGHEST_CHART = 120, 230
 _MOST_HEADLINES, _MOST_CAUSES, _MOST_REMARKS = 9, 4, 4
 
 

@@ -150,6 +150,8 @@ class _Plot(NamedTuple):
             if depth in (0, last) or not values[depth - 1] == value == values[depth + 1]
         ]
         self.drawing.line(curve.ink, *corners[: -1 : len(corners) // 600 + 1], corners[-1])
+        if last < self.layers:
+            self.drawing.line("leader", corners[-1], (self.right + 2, corners[-1][1]))
         if curve.ink == "field" and self.layers <= _MOST_DOTS:
             for depth, value in enumerate(curve.values, 1):
                 if value:

@@ -92,12 +92,16 @@ def stages(trace: Trace, rows: list[Row]) -> list[Stage]:
     for row, stage, block in zip(rows, outer, inner):
         row.block = (block if named else stage) or ""
     found: list[Stage] = []
-    for name, group in groupby(zip(rows, outer), lambda pair: pair[1] if named else None):
+    for title, group in groupby(zip(rows, outer), lambda pair: pair[1] if named else None):
         members = [row for row, _ in group]
         parts = _by_resolution(trace, members)
         # A name such as `features` may cover many resolutions, and no blocks.
         says_little = len(parts) > 2 and not any(row.block for row in members)
-        found += parts if says_little or not name else [Stage(members, name)]
+        if title and not says_little:
+            # A lone pooling opens the stage that follows it.
+            lone = found and not found[-1].name and len(found[-1].rows) == 1 and found[-1].macs == 0
+            parts = [Stage((found.pop().rows if lone else []) + members, title)]
+        found += parts
     return _at_most(found, _MOST_STAGES + 4)
 
 

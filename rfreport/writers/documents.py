@@ -67,5 +67,5 @@ def _document(template: str, form: str, style: Style, **content: object) -> byte
     templates = Templates(style.templates)
     sheet = templates.stylesheet(form, style.paper)
     if form == "html":
-        return templates.render(template, pdf=False, stylesheet=sheet, **content).encode()
-    return to_pdf(lambda: templates.render(template, pdf=True, **content), sheet, templates.folder)
+        return templates.render(template, pdf=False, paper=style.paper, stylesheet=sheet, **content).encode()
+    return to_pdf(lambda: templates.render(template, pdf=True, paper=style.paper, **content), sheet, templates.folder)

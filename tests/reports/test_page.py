@@ -12,7 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from rfreport.writers.documents import Style, index_document, index_entry, report_document
 from tests.oracle.graphs import random_config
-from tests.reports.cases import HARD, HOSTILE, LOPSIDED, MARKUP, study
+from tests.reports.cases import HARD, HOSTILE, LOPSIDED, MARKUP, residual, study
 
 # Types each unit into the explorer's fields, as a user would, and reads the answers.
 BOXES = """([name, units]) => {
@@ -168,6 +168,13 @@ def test_links_choose_the_size_and_reveal_the_row(visit):
     page.locator(".finding a").first.click()
     expect(page.locator('[id="224x224:conv1"]')).to_be_in_viewport()
     expect(page.locator('[data-choose="224x224"]')).to_have_attribute("aria-pressed", "true")
+
+
+def test_a_link_reaches_the_depths_of_a_long_table(visit):
+    page = visit(study(residual(150)), "#stage1.40.add")
+    expect(page.locator('[id="224x224:stage1.40.add"]')).to_be_in_viewport()
+    page.click('nav a[href="#glossary"]')
+    expect(page.locator("#glossary h2")).to_be_in_viewport()
 
 
 def test_without_javascript_every_size_is_shown(visit):

@@ -69,7 +69,7 @@ def test_page_one_is_enough_to_decide_on():
         "480x640 30x40 16 427 89% x 67%",
         "was 32",
         "was 4.09G",
-        "layer4.0.downsample.0 stride 2 → 1",
+        "layer4.0.downsample.0 EDITED stride 2 → 1",
         "input 224",
         "baseline 427",
         "the usual TensorFlow port first differs at conv1",
@@ -99,7 +99,7 @@ def test_bookmarks_and_running_heads():
     for number, text in enumerate(texts, 1):
         assert "ResNet-50, last stage dilated" in text
         assert f"{number} / {len(texts)}" in text
-        assert "Operation" in text or "+bn" not in text
+        assert ("Operation" in text and "Layers at" in text) or "+bn" not in text
 
 
 def test_a_row_reads_as_one_line():
@@ -218,5 +218,10 @@ def test_a_diff(old, new, cli, tmp_path, tightest):
     first = pages(document)[0]
     assert f"{old} → {new}" in first
     if old == "resnet50":
-        for expected in ("7 → 14 32 → 16 427 (same)", "before 427", "after 427", "layer4.1.conv2 dilation 1 → 2"):
+        for expected in (
+            "7 → 14 32 → 16 427 (same)",
+            "before 427",
+            "after 427",
+            "4.1.conv2 EDITED dilation 1 → 2",
+        ):
             assert expected in first
