@@ -3,9 +3,10 @@
 import copy
 import inspect
 import io
+import logging
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from functools import cache, partial
 from importlib import import_module
 from itertools import chain
@@ -54,9 +55,10 @@ def _from_torchvision(name: str) -> tuple[Any, Size | None]:
     builder = models.get_model_builder(name)
     # Segmentation and detection models would otherwise download their backbone's weights.
     options = {"weights_backbone": None} if "weights_backbone" in inspect.signature(builder).parameters else {}
-    preset = models.get_model_weights(name).DEFAULT.transforms.keywords
-    length = preset.get("crop_size") or preset.get("resize_size")
-    return builder(weights=None, **options), (length, length) if isinstance(length, int) else None
+    module = builder(weights=None, **options)
+    preset = getattr(next(iter(models.get_model_weights(name))).transforms, "keywords", {})
+    length = getattr(module, "image_size", None) or preset.get("crop_size") or preset.get("resize_size")
+    return module, (length, length) if isinstance(length, int) else None
 
 
 def _from_timm(name: str) -> tuple[Any, Size | None]:
@@ -123,12 +125,9 @@ def _stop(conv: Any, inputs: Any) -> None:
 
 def _reaches_a_conv(module: Any, dims: int, channels: int) -> bool:
     try:
-        with _quiet():
-            module(_imported("torch").zeros(1, channels, *[_TRIAL_LENGTH] * dims))
+        _runs(module, _imported("torch").zeros(1, channels, *[_TRIAL_LENGTH] * dims))
     except _Reached as reached:
         return bool(reached.args[0])
-    except Exception:
-        return False
     return False
 
 
@@ -150,12 +149,35 @@ def _exported(module: Any, channels: int, size: Size) -> onnx.ModelProto:
     shape = (1, channels, *size)
     if torch.Size(shape).numel() > _MOST_VALUES:
         raise InputError(f"a module is run once to trace it, and {by_axis(size)} is too large for that; use ONNX")
+    image, failures = torch.zeros(shape), []
+    for export in (_traced, _compiled):
+        try:
+            with _quiet(), torch.no_grad():
+                return export(torch, module, image)
+        except Exception as error:
+            failures.append(error)
+            if not _runs(module, image):
+                raise InputError(
+                    f"the module cannot run on an input of {by_axis(shape)} ({_gist(error)}); try another size"
+                ) from error
+    remedy = "export it to ONNX yourself, and give the file"
+    raise InputError(f"PyTorch cannot export the module ({_gist(failures[0])}); {remedy}") from failures[-1]
+
+
+def _runs(module: Any, image: Any) -> bool:
+    with suppress(Exception), _quiet(), _imported("torch").no_grad():
+        module(image)
+        return True
+    return False
+
+
+def _traced(torch: Any, module: Any, image: Any) -> onnx.ModelProto:
+    """By the older exporter, which takes a tenth of the time. Unfolded, each BatchNorm keeps its row."""
     file = io.BytesIO()
-    # Unfolded, each BatchNorm keeps its row and each weight its name. Tracing takes a tenth of `torch.export`'s time.
     export = partial(
         torch.onnx.export,
         module,
-        (torch.zeros(shape),),
+        (image,),
         file,
         dynamo=False,
         opset_version=_OPSET,
@@ -165,26 +187,33 @@ def _exported(module: Any, channels: int, size: Size) -> onnx.ModelProto:
         keep_initializers_as_inputs=True,
         operator_export_type=torch.onnx.OperatorExportTypes.ONNX_FALLTHROUGH,
     )
-    with _quiet(), torch.no_grad(), _exportable(torch):
+    with _exportable(torch):
         try:
-            try:
-                # With open axes the graph shows which layer a size is taken from; some ops need fixed ones.
-                export(dynamic_axes={_IMAGE: {axis + 2: f"axis{axis}" for axis in range(len(size))}})
-            except torch.onnx.OnnxExporterError:
-                export()
-        except Exception as error:
-            remedy = "try another size, or export it to ONNX yourself and give the file"
-            message = f"PyTorch cannot export the module for an input of {by_axis(shape)} ({_gist(error)}); {remedy}"
-            raise InputError(message) from error
+            # With open axes the graph shows which layer a size is taken from; some ops need fixed ones.
+            export(dynamic_axes={_IMAGE: {axis: f"axis{axis}" for axis in range(2, image.ndim)}})
+        except torch.onnx.OnnxExporterError:
+            export()
     return onnx.ModelProto.FromString(file.getvalue())
+
+
+def _compiled(torch: Any, module: Any, image: Any) -> onnx.ModelProto:
+    """By the newer exporter, for code that needs sizes to be plain numbers."""
+    program = torch.onnx.export(module, (image,), dynamo=True, input_names=[_IMAGE], optimize=False, verbose=False)
+    model: onnx.ModelProto = program.model_proto
+    return model
 
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """No warnings, no printing, and no mark on the random numbers."""
+    """No warnings, logs or printing, and no mark on the random numbers."""
     with warnings.catch_warnings(), redirect_stdout(io.StringIO()), _imported("torch").random.fork_rng(devices=[]):
         warnings.simplefilter("ignore")
-        yield
+        level = logging.root.manager.disable
+        logging.disable(logging.WARNING)
+        try:
+            yield
+        finally:
+            logging.disable(level)
 
 
 def _no_random_weights() -> Any:

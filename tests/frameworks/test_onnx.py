@@ -49,6 +49,19 @@ class NonLocal(nn.Module):
         return x + self.gamma * torch.bmm(self.value(x).flatten(2), scores.transpose(1, 2)).view_as(x)
 
 
+class Cropper(nn.Module):
+    """`center_crop` cannot be traced."""
+
+    def __init__(self):
+        super().__init__()
+        self.body = nn.Sequential(nn.Conv2d(3, 4, 5), nn.BatchNorm2d(4), nn.Conv2d(4, 4, 3))
+        self.head = nn.Conv2d(7, 2, 3)
+
+    def forward(self, x):
+        y = self.body(x)
+        return self.head(torch.cat([torchvision.transforms.functional.center_crop(x, list(y.shape[2:])), y], 1))
+
+
 def twice():
     conv = nn.Conv2d(4, 4, 3)
     return nn.Sequential(nn.Conv2d(1, 4, 1), conv, nn.PReLU(4), conv, nn.InstanceNorm2d(4), nn.Conv2d(4, 4, 1))
@@ -66,6 +79,8 @@ MODULES = {
     "circular": (lambda: nn.Sequential(nn.Conv2d(3, 4, 5, padding=2, padding_mode="circular")), (9, 11)),
     "same": (lambda: nn.Sequential(nn.Conv2d(3, 4, 4, padding="same"), nn.Conv2d(4, 4, 3, padding="valid")), (9, 11)),
     "non-local": (lambda: nn.Sequential(nn.Conv2d(3, 4, 3), NonLocal(), nn.Conv2d(4, 4, 3)), (12, 14)),
+    "untraceable": (Cropper, (16, 18)),
+    "response norm": (lambda: nn.Sequential(nn.Conv2d(3, 4, 3), nn.LocalResponseNorm(3), nn.Conv2d(4, 4, 3)), (8, 9)),
     "shared": (twice, (12, 12)),
 }
 
@@ -138,7 +153,7 @@ def test_an_op_that_onnx_lacks_is_unknown():
         ("torchvision:resnet5", None, "did you mean `resnet50`"),
         ("timm:hf-hub:someone/model", None, "timm has no model"),
         (nn.Conv2d(3, 4, 3), None, "size is not given"),
-        (nn.Conv2d(3, 4, 9), 4, "cannot export .* 1x3x4x4"),
+        (nn.Conv2d(3, 4, 9), 4, "cannot run .* 1x3x4x4"),
         (nn.LazyConv2d(4, 3), 8, "lazy"),
         (nn.Linear(3, 4), 8, "no convolution"),
         (torch.zeros(3), 8, "cannot analyse a `Tensor`"),
@@ -159,7 +174,7 @@ def test_a_missing_package_is_named(monkeypatch):
 def exported(module, path, size, dynamo, open_axes=False):
     options = {}
     if open_axes and dynamo:
-        options["dynamic_shapes"] = ({axis: torch.export.Dim.AUTO for axis in (2, 3)},)
+        options["dynamic_shapes"] = (dict.fromkeys((2, 3), torch.export.Dim.AUTO),)
     elif open_axes:
         options = {"input_names": ["x"], "dynamic_axes": {"x": {0: "n", 2: "h", 3: "w"}}}
     torch.onnx.export(module.eval(), (torch.zeros(1, 3, *size),), path, dynamo=dynamo, verbose=False, **options)

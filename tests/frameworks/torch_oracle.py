@@ -9,8 +9,8 @@ from torch.overrides import TorchFunctionMode
 
 CONVS = {f"conv{kind}{dims}d" for kind in ("", "_transpose") for dims in (1, 2, 3)}
 KEPT_AS_IS = {
-    "relu", "relu6", "leaky_relu", "prelu", "elu", "selu", "gelu", "silu", "mish", "hardswish", "hardsigmoid", "hardtanh",
-    "sigmoid", "tanh", "clamp", "batch_norm", "layer_norm",
+    "relu", "relu6", "leaky_relu", "prelu", "elu", "selu", "gelu", "silu", "mish", "hardswish", "hardsigmoid",
+    "hardtanh", "sigmoid", "tanh", "clamp", "batch_norm", "layer_norm",
 }  # fmt: skip
 PRODUCTS = {"matmul", "bmm", "einsum", "scaled_dot_product_attention", "multi_head_attention_forward"}
 REDUCTIONS = {"mean", "sum", "amax", "var", "std", "norm", "linalg_vector_norm"}

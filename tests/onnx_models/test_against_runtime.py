@@ -89,6 +89,7 @@ CASES = {
     "shuffle spelled out": regrouped([1, 1, 2, 2, H, W], [0, 1, 4, 2, 5, 3], [1, 1, 2 * H, 2 * W]),
     "unshuffle spelled out": regrouped([1, 4, H // 2, 2, W // 2, 2], [0, 1, 3, 5, 2, 4], [1, 16, H // 2, W // 2]),
     "channel shuffle": regrouped([1, 2, 2, H, W], [0, 2, 1, 3, 4], [1, 4, H, W]),
+    "channel pool": lambda n, x: n.Squeeze(n.AveragePool(n.Unsqueeze(x, [1]), kernel_shape=[3, 1, 1]), [1]),
     "channel pad": lambda n, x: n.Pad(x, [0, 1, 0, 0, 0, 2, 0, 0]),
     "channels last": channels_last,
     "tokens": tokens,

@@ -9,10 +9,12 @@ import pytest
 from onnx import helper
 
 import rfreport
+from rfreport.readers.onnx.walk import HANDLERS
 from rfreport.readers.onnx.wire import load
 from tests.onnx_models.graphs import Net, kinds
 from tests.onnx_models.test_against_runtime import CASES, MIXING, H, W
 
+OPS = sorted(HANDLERS)
 ODD_NUMBERS = (0, -1, 1, 2, -7, 5, 2**31, 2**62, -(2**63))
 
 
@@ -35,7 +37,7 @@ def mutated(model, draw):
     elif choice == 2 and tensor.data_type == onnx.TensorProto.INT64:
         tensor.raw_data = np.array(draw.choices(ODD_NUMBERS, k=len(tensor.raw_data) // 8), np.int64).tobytes()
     elif choice == 3:
-        node.op_type = draw.choice(sorted({schema.name for schema in onnx.defs.get_all_schemas()}))
+        node.op_type = draw.choice(OPS)
     elif choice == 4:
         node.input[draw.randrange(len(node.input))] = draw.choice(["", "x", tensor.name, node.output[0]])
     elif choice == 5:
@@ -93,6 +95,13 @@ def test_huge_constants_are_never_made(tmp_path):
     net.Tile(net.Expand([1], [2**20, 2**20]), [2**10, 2**10])
     net.Pad(net.conv(net.x, "c"), net.ConstantOfShape([2**40]))
     assert kinds(net.analyze(tmp_path)) == ["conv", "unknown"]
+
+
+def test_a_setting_that_claims_a_huge_shape_is_unknown(tmp_path):
+    net = Net(1, 4, 8, 8)
+    net.Slice(net.x, [1], [4], [2])
+    net.stored[0].dims[:] = [2**31]
+    assert kinds(net.analyze(tmp_path)) == ["unknown"]
 
 
 def test_functions_that_multiply_are_refused(tmp_path):

@@ -97,6 +97,38 @@ def test_a_baked_centre_crop_follows_its_branch(tmp_path):
     assert tuple(rows(net.analyze(tmp_path, 30)).loc["join", ["out_h", "rf_h", "start_h"]]) == (26, 5, 2.5)
 
 
+def test_pytorchs_adaptive_pooling_is_recovered(tmp_path):
+    net = Net(1, 4, 6, 6, producer="pytorch")
+    pooled = net.AveragePool(net.x, kernel_shape=[2, 2], strides=[2, 2], name="pool")
+    with pytest.raises(rfreport.InputError, match="output size of `pool`"):
+        net.analyze(tmp_path, 10)
+    net.Gemm(net.Flatten(pooled), net.weight(36, 2))
+    trace = net.analyze(tmp_path, 10).trace
+    assert (trace.nodes["pool"].size, trace.macs) == ((3, 3), 72)
+
+
+def test_a_window_as_large_as_the_map_may_be_a_global_pooling(tmp_path):
+    net = Net(1, 4, 7, 7)
+    net.AveragePool(net.x, kernel_shape=[7, 7], strides=[7, 7])
+    with pytest.raises(rfreport.InputError, match="whole map"):
+        net.analyze(tmp_path, 9)
+
+
+def test_bounds_taken_from_an_unknown_layer_are_not_guessed(tmp_path):
+    net = Net(1, 4, 8, 8)
+    ends = net.Slice(net.Shape(net.Mystery(net.x, domain="mine")), [2], [4])
+    net.Slice(net.Pad(net.x, [0, 0, 2, 2] * 2), [0, 0], ends, [2, 3], name="cut")
+    assert net.analyze(tmp_path).trace.nodes["cut"].size is None
+
+
+def test_a_dropped_axis_must_keep_its_length_of_1(tmp_path):
+    net = Net(1, 4, 3, 12)
+    net.MatMul(net.Transpose(net.Squeeze(net.conv(net.x, "c"), [2]), perm=[0, 2, 1]), net.weight(4, 2))
+    assert net.analyze(tmp_path, (3, 22)).trace.macs == 20 * (144 + 8)
+    with pytest.raises(rfreport.InputError, match="length 1"):
+        net.analyze(tmp_path, (4, 22))
+
+
 def test_a_size_that_is_too_small_does_not_fit(tmp_path):
     net = Net(1, 4, "h", "w")
     net.Gemm(net.Flatten(net.conv(net.conv(net.x, "a"), "b")), net.weight(16, 2))

@@ -1,4 +1,6 @@
-"""ONNX models. Layers come from `walk`, a handler for each op, and `finish`."""
+"""ONNX models. `wire` loads the file, `inputs` finds the image, `walk` hands each node to its op's handler, which adds
+`rows`, and `finish` makes layers of them. To add an op, add an entry to a module's `HANDLERS`.
+"""
 
 from pathlib import Path
 

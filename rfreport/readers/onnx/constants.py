@@ -115,6 +115,8 @@ def fold(call: Call) -> list[Const]:
     except (NotUnderstoodError, *MALFORMED):
         outputs = []
     outputs = outputs or [Const(shape, kind, name) for name, (shape, kind) in zip(names, inferred(call))]
+    for output in outputs:
+        output.guessed = any(value.guessed for value in call.constants)
     if not any(value.quantiser_scale for value in call.constants) and (first := next(iter(call.constants), None)):
         stored = {name: weight for value in call.constants for name, weight in value.stored.items()}
         for output in outputs:

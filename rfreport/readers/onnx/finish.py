@@ -24,22 +24,21 @@ def finish(rows: Rows, outputs: list[Row], where: Position | None) -> Reading:
     wanted = wanted_names(live[1:])
     layers, names = LayerList(wanted.values()), {live[0]: INPUT}
     owners: dict[str, Row] = {}
-    bound, params = None, 0
+    params = 0
     for row in live[1:]:
         kind, keys = row.kind, row.keys
         owned = sum(count for name, count in row.weights.items() if owners.setdefault(name, row) is row)
         params += owned
         if row.bound and not row.holds and not row.like and not row.sources[0].size_known:
-            reason = f"its {row.bound} was worked out from the size of a layer that is not known"
+            reason = "it depends on the size of a layer that is not known"
             kind, keys, row.bound = "unknown", {"op": row.node.op_type, "reason": reason}, ""
         elif row.weights or kind in ("conv", "deconv", "dense", "prelu"):
             keys = keys | _stated(row, owned, [names[owners[name]] for name in row.weights if owners[name] is not row])
         names[row] = layers.add(wanted[row], kind, [names[source] for source in row.sources], where, **keys)
-        if row.bound and not bound:
-            bound = f"the {row.bound} of {names[row]} was worked out for this size"
     for row, layer in zip(live[1:], layers.layers):
         if row.like:
             layer.keys["like"] = names[row.like]
+    bound = next((f"the {it.bound} of {names[it]} was worked out for this size" for it in live if it.bound), None)
     ends = tuple(dict.fromkeys(names[row] for row in outputs if row.index))
     return Reading(Graph(layers.layers, ends, bound), names, params)
 

@@ -60,6 +60,8 @@ def _dense(rows: Rows, operand: _Operand, kernel: Const, lengths: dict[str, int]
     read = prod(length for letter, length in lengths.items() if letter not in result)
     x = _as_channels(rows, x, summed)
     source = x.row
+    if source.kind == "flatten" and source.sources[0].kind == "adaptivepool" and read == source.channels:
+        source.sources[0].bound = ""  # the weights allow no other size
     written = {letter: layouts.channel_dim(n) for letter, n in lengths.items() if letter in result and n > 1}
     in_doubt = read != source.channels or not source.channels_known or source.flattened
     per_position = source.positions > 1 or (source.local and any(f.role >= 0 for dim in x.layout for f in dim))

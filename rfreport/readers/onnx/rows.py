@@ -80,7 +80,7 @@ class Rows:
         row = Row(kind, sources, keys, self.node, len(self.rows), size, channels, like)
         row.local = any(source.local and edge.local for source, edge in zip(sources, step.edges))
         row.local = row.local if step.edges else first.local
-        row.size_known = not step.misfit and all(source.size_known for source in sources)
+        row.size_known = not step.misfit and all(it.size_known for it in (*sources, like or first))
         row.channels_known = "channels" in keys or all(source.channels_known for source in sources)
         reads_all = kind == "dense" and first.positions == 1
         row.scrambled = not (reads_all or kind in _READS_ALL) and any(source.scrambled for source in sources)

@@ -13,7 +13,7 @@ from rfreport.readers.onnx.layouts import CHANNEL
 from rfreport.readers.onnx.resizing import rechannelled
 from rfreport.readers.onnx.rows import Rows, amounts, per_axis, sides_of
 from rfreport.readers.onnx.values import Const, NotUnderstoodError, Tensor
-from rfreport.readers.onnx.views import squeezed
+from rfreport.readers.onnx.views import reshaped, squeezed
 
 
 def _taken(rows: Rows, x: Tensor, place: int, chosen: range, bound: bool = True) -> Tensor:
@@ -81,6 +81,8 @@ def _gather(rows: Rows, call: Call) -> Tensor:
         x = rechannelled(rows, x, place, indices.count)
         dims = tuple(map(layouts.channel_dim, indices.shape))
         return replace(x, layout=x.layout[:place] + dims + x.layout[place + 1 :])
+    if len(x.layout) == 1 and x.row.positions == 1 and indices.count == len(whole):
+        return reshaped(rows, x, indices.shape)  # how `as_strided` is exported, after a global pooling
     wanted = [whole[index] for index in indices.numbers()]
     step = wanted[1] - wanted[0] if len(wanted) > 1 else 1
     if len(indices.shape) > 1 or step < 1 or list(chosen := whole[wanted[0] : wanted[-1] + 1 : step]) != wanted:

@@ -34,6 +34,7 @@ class Const:
     content: Array | onnx.TensorProto | None = None
     tags: Array | None = None  # None: all literal
     stored: dict[str, "Const"] = field(default_factory=dict)  # the possible weights that it was made from
+    guessed: bool = False  # made from the shape of a layer whose size is not known
     quantiser_scale: bool = False  # made from a scale that a quantiser measures, so nothing in it is learned
 
     @classmethod
@@ -75,7 +76,7 @@ class Const:
         return list(self.data.ravel().tolist())
 
     def origins(self) -> list[int]:
-        return [LITERAL] * self.count if self.tags is None else list(self.tags.ravel().tolist())
+        return [LITERAL] * len(self.numbers()) if self.tags is None else list(self.tags.ravel().tolist())
 
 
 SizeOf = Callable[["Row"], Size]

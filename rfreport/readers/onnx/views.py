@@ -10,9 +10,10 @@ from rfreport.network.base import Size
 from rfreport.readers.onnx import layouts
 from rfreport.readers.onnx.calls import Call, place_in
 from rfreport.readers.onnx.constants import literal, reshape_target
+from rfreport.readers.onnx.layouts import CHANNEL, Dim
 from rfreport.readers.onnx.resizing import rechannelled, to_size
 from rfreport.readers.onnx.rows import Rows
-from rfreport.readers.onnx.values import COMPUTED, LITERAL, Const, NotUnderstoodError, Tensor, Value
+from rfreport.readers.onnx.values import COMPUTED, LITERAL, Const, NotUnderstoodError, Row, Tensor, Value
 
 _WINDOWS_RANK = 6  # batch, channels, and two axes cut in two
 _MOST_COPIES = 16
@@ -27,6 +28,7 @@ def reshaped(rows: Rows, x: Tensor, shape: Size) -> Tensor:
     x = replace(x, via=rows.node, tiled=x.tiled or len(shape) >= _WINDOWS_RANK)
     layout = layouts.reshaped(x.layout, shape)
     if layout is not None:
+        _pin_lost_axes(x.row, [dim for dim in layout if layouts.extent([dim], CHANNEL) > 1])
         return replace(x, layout=layout)
     if x.row.on_grid:
         raise NotUnderstoodError("it cuts across the axes of the map")
@@ -39,7 +41,15 @@ def _flatten(rows: Rows, call: Call) -> Tensor:
 
 
 def squeezed(x: Tensor, places: set[int]) -> Tensor:
+    _pin_lost_axes(x.row, [x.layout[place] for place in places])
     return replace(x, layout=tuple(dim for place, dim in enumerate(x.layout) if place not in places))
+
+
+def _pin_lost_axes(row: Row, dims: list[Dim]) -> None:
+    """An axis of length 1 that is dropped from a map, or joined to its channels, must stay 1 at another size."""
+    axes = [factor.role for dim in dims for factor in dim if factor.role >= 0 and row.size[factor.role] == 1]
+    if axes and row.on_grid and not row.bound:
+        row.bound, row.holds = "axis of length 1", lambda size_of: all(size_of(row)[axis] == 1 for axis in axes)
 
 
 def _squeeze(_rows: Rows, call: Call) -> Tensor:
@@ -119,10 +129,15 @@ def _shape(rows: Rows, call: Call) -> Const:
                 tags[place] = len(rows.lengths)
             elif not layouts.only_channels(dim) or value.row.flattened:
                 tags[place] = COMPUTED
-    if call.op == "Size":
-        return literal(np.int64(prod(value.shape)), name, np.array(COMPUTED))
     part = slice(call.get("start"), call.get("end"))
-    return literal(np.array(value.shape[part], np.int64), name, np.array(tags[part], int))
+    lengths, origins = (prod(value.shape), COMPUTED) if call.op == "Size" else (value.shape[part], tags[part])
+    result = literal(np.array(lengths, np.int64), name, np.array(origins, int))
+    result.guessed = value.guessed if isinstance(value, Const) else not value.row.size_known
+    return result
+
+
+def _noise(_rows: Rows, call: Call) -> Const:
+    return Const(call.x.shape, onnx.TensorProto.FLOAT, call.node.output[0], guessed=not call.x.row.size_known)
 
 
 def _dynamic_quantize(_rows: Rows, call: Call) -> list[Value]:
@@ -141,5 +156,6 @@ HANDLERS = {
     "Transpose": _transpose,
     "Expand": lambda rows, call: expanded(rows, call.x, tuple(call.numbers("shape", 1)), call.origins("shape", 1)),
     "Tile": _tile,
+    **dict.fromkeys(("RandomNormalLike", "RandomUniformLike"), _noise),
     **dict.fromkeys(SHAPE_READERS, _shape),
 }

@@ -1,6 +1,7 @@
 """The nodes of a graph, one after the other, to rows."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import zip_longest
 from math import prod
 
 import onnx
@@ -69,21 +70,26 @@ class Walk:
             outputs = [result] if isinstance(result, Const | Tensor) else result
             if len(outputs) < len(call.node.output) and any(call.node.output[len(outputs) :]):
                 outputs = [*outputs, *self._unknown(call, "only its first output is understood")[len(outputs) :]]
-            if any(isinstance(output, Tensor) and len(output.layout) > _MOST_DIMS for output in outputs):
+            maps = [output for output in outputs if isinstance(output, Tensor)]
+            if any(len(x.layout) > _MOST_DIMS for x in maps):
                 raise NotUnderstoodError(f"its output has over {_MOST_DIMS} dimensions")
+            if any(it.guessed for it in call.constants) and any(x.row.size_known for x in maps):
+                raise NotUnderstoodError("it depends on the size of a layer that is not known")
         except NotUnderstoodError as error:
             return self._unknown(call, str(error))
         except InputError as error:
-            return self._unknown(call, error.message)
+            return self._unknown(call, error.message, valid=False)
         except MALFORMED:
-            return self._unknown(call, "its inputs or attributes are not as ONNX defines them")
+            return self._unknown(call, "its inputs or attributes are not as ONNX defines them", valid=False)
         return outputs
 
-    def _unknown(self, call: Call, reason: str) -> list[Value]:
+    def _unknown(self, call: Call, reason: str, valid: bool = True) -> list[Value]:
         if not call.tensors:
             return [Const(None, onnx.TensorProto.FLOAT, name) for name in call.node.output]
         first, outputs = call.tensors[0], list[Value]()
-        for name, (shape, _) in zip(call.node.output, inferred(call)):
+        # ONNX's shape inference is C++ that trusts its input, so it gets only nodes that seem valid.
+        shapes = [shape for shape, _ in inferred(call)] if valid else []
+        for name, shape in zip_longest(call.node.output, shapes):
             shape = shape or next((fixed_shape(it.type.tensor_type) for it in self._noted if it.name == name), None)
             usable = shape is not None and len(shape) <= _MOST_DIMS and 0 < prod(shape) <= limits.MAP_CHANNELS
             layout = self._guess(first, shape) if usable and shape is not None else first.layout

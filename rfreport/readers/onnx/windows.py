@@ -10,10 +10,12 @@ from rfreport.network.windows import Pairs
 from rfreport.readers.onnx import layouts
 from rfreport.readers.onnx.calls import Call
 from rfreport.readers.onnx.layouts import CHANNEL, Dim, Factor
+from rfreport.readers.onnx.resizing import rechannelled
 from rfreport.readers.onnx.rows import Rows, amounts, per_axis, sides_in, sides_of, step_of
 from rfreport.readers.onnx.values import Const, NotUnderstoodError, Row, Tensor
 
 _SAME_MODULES = ("Conv2dSame", "Pool2dSame", "SamePadding")  # timm's and EfficientNet-PyTorch's
+_LARGEST_USUAL_POOL = 3
 _CONVERTERS = ("tf2onnx", "keras2onnx", "tflite2onnx")
 
 
@@ -97,7 +99,7 @@ class _Window:
         # TensorFlow's converters write `pads` for SAME only, even where they are 0.
         if self._rows.producer.startswith(_CONVERTERS):
             return self._call.get("pads") is not None
-        return any(name in str(entry.value) for entry in self._call.node.metadata_props for name in _SAME_MODULES)
+        return any(name in _notes(self._call) for name in _SAME_MODULES)
 
     def add_transposed(self, **keys: Any) -> Row:
         source, pads, extra = self.x.row, self.pads, self.each(self._call.get("output_padding"), 0)
@@ -151,9 +153,51 @@ def give_weights(rows: Rows, row: Row, kernel: Const | None, bias: Const | None)
 
 
 def pool(rows: Rows, call: Call) -> list[Tensor]:
+    if across := _across_channels(rows, call):
+        return [across] * 2
     window = _Window(rows, call, call.x, call.get("kernel_shape"))
-    row = window.add("maxpool" if call.op == "MaxPool" else "avgpool", ceil=bool(call.get("ceil_mode")) or None)
+    source = window.x.row
+    if _was_adaptive(rows, call):
+        size = [length // kernel for length, kernel in zip(source.size, window.kernel)]
+        row = rows.add("adaptivepool", [source], size=per_axis(size))
+        row.bound = "output size"
+    else:
+        row = window.add("maxpool" if call.op == "MaxPool" else "avgpool", ceil=bool(call.get("ceil_mode")) or None)
+    if rows.baked and source.sized and tuple(window.kernel) == source.size and max(source.size) > _LARGEST_USUAL_POOL:
+        row.bound, row.holds = (
+            "kernel, which may stand for the whole map,",
+            lambda size_of: size_of(source) == source.size,
+        )
     return [window.output(row, window.x.layout[1])] * 2  # the indices of the maxima have the same field
+
+
+def _across_channels(rows: Rows, call: Call) -> Tensor | None:
+    """A pooling along a dimension of channels only, as in PyTorch's local response norm."""
+    x, kernel = call.x, call.get("kernel_shape")
+    strides, pads = call.get("strides", [1] * len(kernel)), call.get("pads", [0] * 2 * len(kernel))
+    moving = [
+        order for order, taps in enumerate(kernel) if taps * strides[order] > 1 or any(pads[order :: len(kernel)])
+    ]
+    if len(moving) != 1 or call.get("auto_pad", "NOTSET") != "NOTSET" or set(call.get("dilations", [1])) != {1}:
+        return None
+    order, place = moving[0], moving[0] + 2
+    if x.shape[place] == 1 or not layouts.only_channels(x.layout[place]):
+        return None
+    keys = {"kernel": kernel[order], "stride": strides[order], "pad": [pads[order :: len(kernel)]]}
+    step = step_of("maxpool", keys | {"ceil": bool(call.get("ceil_mode"))}, (Shape((x.shape[place],), 1),))
+    return rechannelled(rows, x, place, step.shape.positions or 0)
+
+
+def _was_adaptive(rows: Rows, call: Call) -> bool:
+    """PyTorch writes an adaptive pooling as the window that it comes to; its older exporter then leaves out `pads`."""
+    if rows.producer != "pytorch" or call.op != "AveragePool" or call.get("kernel_shape") != call.get("strides"):
+        return False
+    return call.get("pads") is None or "AdaptiveAvgPool" in _notes(call)
+
+
+def _notes(call: Call) -> str:
+    """The modules and the op that PyTorch's newer exporter says a node came from."""
+    return " ".join(str(it.value) for it in call.node.metadata_props if it.key == "pkg.torch.onnx.class_hierarchy")
 
 
 def adaptive_pool(rows: Rows, call: Call) -> Tensor:
