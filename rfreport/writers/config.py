@@ -13,11 +13,12 @@ from rfreport.analysis import Analysis, Study
 from rfreport.config.layers import IMPORTED_ONLY
 from rfreport.errors import InputError
 from rfreport.geometry.trace import Trace
-from rfreport.network.base import Size
+from rfreport.network.base import Size, total
+from rfreport.network.graph import INPUT
 from rfreport.readers.design import Design, load
 from rfreport.text import by_axis, compact, plural, printable
 from rfreport.writers.config_blocks import Entry, entries
-from rfreport.writers.config_folding import Folded, fold
+from rfreport.writers.config_folding import Folded, Line, fold
 
 _REWORDED = ("sources", "options")  # columns that folding changes, and that hold no figure
 _LISTED = 5
@@ -45,6 +46,7 @@ def to_config(design: Design, fold_norms: bool = False) -> str:
     network, by_name = study.analyses[0].trace.network, {layer.name: layer for layer in draft.layers}
     _refuse_imported_only(study.analyses[0].trace, design.path)
     folded = fold([by_name[layer.name] for layer in network.layers], network.outputs, design.framework, fold_norms)
+    folded = _with_other_params(folded, study.analyses[0].trace)
     note = f"# Other sizes may need other layers: {printable(network.size_bound)}.\n" if network.size_bound else ""
     text = note + "".join(f"{line}\n" for line in _text(design, [it.size for it in study.analyses], folded))
     _verify(text, study, folded)
@@ -58,6 +60,15 @@ def _refuse_imported_only(trace: Trace, path: Path | None) -> None:
         more = f" and {plural(len(layers) - _LISTED, 'other')}" * (len(layers) > _LISTED)
         remedy = "in a config with `model:`, give each a `type` under `override`, or remove it, and import that config"
         raise InputError(f"YAML cannot express {names}{more}; {remedy}", layers[0].where or path)
+
+
+def _with_other_params(folded: Folded, trace: Trace) -> Folded:
+    """A module can hold parameters that no layer uses, such as those of a head for training."""
+    in_layers = total(*(node.step.params for node in trace.layers))
+    if trace.params is None or in_layers is None or trace.params <= in_layers:
+        return folded
+    line = Line("other_params", "identity", (INPUT,), {"params": trace.params - in_layers})
+    return folded._replace(lines=[*folded.lines, line])
 
 
 def _flow(value: Any) -> str:
@@ -111,12 +122,12 @@ def _verify(text: str, study: Study, folded: Folded) -> None:
         except InputError as error:
             raise InputError(f"YAML cannot express this model: {error.message}", study.design.path) from None
     for original, copy in zip(study.analyses, copies, strict=True):
-        had = _figures(original)
-        for (subject, column), value in _figures(copy).items():
-            moved = column == "params" and subject in folded.reweighted
-            if value != had.get((subject, column)) and not moved:
+        written, kept = _figures(copy), {"", *(line.name for line in folded.lines)}
+        for (subject, column), had in _figures(original).items():
+            value, moved = written.get((subject, column)), column == "params" and subject in folded.reweighted
+            if subject in kept and value != had and not moved:
                 what = f"the `{column}` of `{subject}`" if subject else f"the total `{column}`"
-                change = f"{what} at {by_axis(copy.size)} would be {value}, not {had.get((subject, column))}"
+                change = f"{what} at {by_axis(copy.size)} would be {value}, not {had}"
                 remedy = "name the model in a config with `model:`, and change it with `override`"
                 raise InputError(f"YAML cannot express this model: {change}; {remedy}", study.design.path)
 

@@ -1,7 +1,9 @@
 import pytest
 import yaml
+from msgspec.structs import replace
 
 import rfreport
+from rfreport.readers import keras
 from rfreport.writers import config as writer
 from tests.model_files.helpers import (
     caffe_conv,
@@ -154,6 +156,14 @@ def test_what_yaml_cannot_express_is_refused_by_name_until_a_config_says_what_it
     assert (result.exit_code, "`mine` (unknown)" in result.stderr, (tmp_path / "net.yaml").exists()) == (2, True, False)
     config = write("known.yaml", "model: model.json\noverride: {mine: {type: upsample, scale: 2}, c: {stride: 2}}")
     assert rows(imported(config))["c"]["out"] == (8, 8)
+
+
+def test_parameters_that_no_layer_uses_stay_in_the_total(imported, residual, monkeypatch):
+    model = keras.open_model(residual)
+    graph = model.graph(model.size)._replace(stated_params=1000)
+    monkeypatch.setattr(keras, "open_model", lambda _: replace(model, graph=lambda _: graph))
+    trace = rfreport.analyze(imported(residual)).trace
+    assert (trace.params, trace.network.outputs) == (1000, ("add",))
 
 
 def test_text_with_other_figures_is_never_written(cli, residual, tmp_path, monkeypatch):

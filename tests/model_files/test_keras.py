@@ -192,7 +192,10 @@ def test_a_fixed_crop_is_unknown_at_another_size(tmp_path):
         (layer("Attention", "x", units=3), "Attention"),
         (layer("LSTM", "x", units=3), "LSTM"),
         (layer("Softmax", "x", axis=1), "over positions"),
-        (layer("Activation", "x", activation="glu"), "halves"),
+        (layer("Activation", "x", activation="glu"), "`glu`"),
+        (layer("Activation", "x", activation={"class_name": "function", "config": "mine"}), "`mine`"),
+        (layer("TFOpLambda", "x", function="compat.v1.image.resize", size=[4, 4]), "compat.v1.image.resize"),
+        (op("Pad", "x", pad_width=1), "pad_width"),
         (layer("Reshape", "x", target_shape=[4, 4, 16]), "moves values"),
         (layer("UpSampling2D", "x", interpolation="lanczos3"), "lanczos3"),
         (layer("Resizing", "x", height=4, width=4, antialias=True), "antialias"),
@@ -203,6 +206,11 @@ def test_what_is_not_understood_is_unknown(tmp_path, odd, cause):
     assert cause in unknown(path)["x"]
     assert (rows(path)["before"]["out"], rows(path)["after"]["out"]) == ((8, 8), (None, None))
     assert rfreport.analyze(path).trace.macs is None
+
+
+def test_a_convolution_is_reported_without_its_unknown_activation(tmp_path):
+    path = saved(tmp_path, sequential(image(9, 9, 1), conv("c", activation="mine")))
+    assert (rows(path)["c"]["out"], list(unknown(path))) == ((7, 7), ["c.activation"])
 
 
 def test_an_override_brings_back_the_layers_after_an_unknown_one(tmp_path, write):

@@ -1,6 +1,7 @@
 """One call of a Keras layer or function, as its handler sees it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from rfreport.readers import rearranging
@@ -17,7 +18,10 @@ ACTIVATIONS = {
     "hard_tanh": "hardtanh",
     "log_softmax": "logsoftmax",
     "linear": "identity",
+    **dict.fromkeys(("exponential", "log_sigmoid", "squareplus", "sparse_plus", "sparse_sigmoid"), "activation"),
+    **dict.fromkeys(("soft_shrink", "hard_shrink", "tanh_shrink", "threshold"), "activation"),
 }
+_ACTIVATION_LAYERS = {"ReLU": "relu", "LeakyReLU": "leaky_relu", "ELU": "elu"}
 _REQUIRED: Any = object()
 
 
@@ -73,34 +77,31 @@ class Call(NamedTuple):
 
     @property
     def activation(self) -> str:
-        """Keras requires an activation to keep its input's shape, so one that is not known has no geometry."""
+        """Keras's name for it."""
         given = self.settings.get("activation") or "linear"
-        if given == "glu":
-            raise NotUnderstoodError("its activation halves the last axis")
         if isinstance(given, dict):
-            if str(given.get("class_name")) not in ("function", "__lambda__", *_PLAIN_ACTIVATION_LAYERS):
-                raise NotUnderstoodError(f"its activation is a layer, `{given.get('class_name')}`")
-            given = _PLAIN_ACTIVATION_LAYERS.get(given["class_name"], given.get("config"))
-        return ACTIVATIONS.get(str(given), "activation")
+            kind = str(given.get("class_name"))
+            given = given.get("config") if kind == "function" else _ACTIVATION_LAYERS.get(kind, kind)
+        return str(given)
+
+    def activate(self, tensor: Tensor, suffix: str = "") -> Tensor:
+        if not (kind := ACTIVATIONS.get(self.activation)):
+            raise NotUnderstoodError(f"`{self.activation[:80]}` is not known to be a function of single values")
+        return rearranging.along_channels(self.builder, kind, tensor, [-1] if "softmax" in kind else [], suffix)
 
     def activated(self, kind: str, tensor: Tensor, **keys: Any) -> Tensor:
         """A convolution or a dense layer with its bias and its activation."""
-        activation = self.activation
+        activation = ACTIVATIONS.get(self.activation, "activation")
         keys["bias"] = None if self.get("use_bias", bool, True) else False
         if activation != "activation" and ("softmax" not in activation or tensor.is_channels(-1)):
             return self.builder.add(kind, [tensor], **keys, activation=None if activation == "identity" else activation)
         result = self.builder.add(kind, [tensor], **keys)
-        return self.builder.attempt(
-            activation, [result], lambda: activate(self.builder, activation, result, "activation"), "activation"
-        )[0]
+        return self.builder.attempt("Activation", [result], partial(self.activate, result, "activation"), "activation")[
+            0
+        ]
 
 
-_PLAIN_ACTIVATION_LAYERS = {"ReLU": "relu", "LeakyReLU": "leaky_relu", "ELU": "elu"}
 Handler = Callable[[Call], Tensor | list[Tensor]]
-
-
-def activate(builder: Builder, kind: str, tensor: Tensor, suffix: str = "") -> Tensor:
-    return rearranging.along_channels(builder, kind, tensor, [-1] if "softmax" in kind else [], suffix)
 
 
 def plain(kind: str) -> Handler:

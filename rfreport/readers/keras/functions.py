@@ -19,7 +19,9 @@ _BORDERS = {"constant": None, "reflect": "reflect", "edge": "replicate", "wrap":
 def function_name(layer: Layer) -> str | None:
     """`TrueDivide` as `true_divide`, and `math.reduce_mean` as `reduce_mean`; None for a layer."""
     if layer.kind in ("TFOpLambda", "SlicingOpLambda"):
-        return str(layer.config.get("function")).rpartition(".")[2]
+        function = str(layer.config.get("function"))
+        # TensorFlow 1's resizing has the same name, but puts its samples elsewhere.
+        return function if function.startswith("compat.v1.image") else function.rpartition(".")[2]
     if layer.kind == "TensorFlowOpLayer" and isinstance(node := layer.config.get("node_def"), dict):
         # Its other arguments are in a form of their own, so only functions of values alone are read.
         name = _HUMP.sub("_", str(node.get("op"))).lower()

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from rfreport.readers import rearranging
-from rfreport.readers.keras.calls import Call, Handler, activate, plain
+from rfreport.readers.keras.calls import Call, Handler, plain
 from rfreport.readers.keras.description import Layer
 from rfreport.readers.keras.windows import WINDOWS
 from rfreport.readers.tensors import BATCH, CHANNELS, UNIT, NotUnderstoodError, Tensor
@@ -166,7 +166,7 @@ _LAYERS: dict[str, Handler] = {
     "UnitNormalization": lambda call: rearranging.along_channels(
         call.builder, "pointwise", call.tensor, call.axes("axis", -1)
     ),
-    "Activation": lambda call: activate(call.builder, call.activation, call.tensor),
+    "Activation": lambda call: call.activate(call.tensor),
     "Softmax": lambda call: rearranging.along_channels(call.builder, "softmax", call.tensor, call.axes("axis", -1)),
     "PReLU": _prelu,
     "ReLU": _relu,

@@ -116,7 +116,12 @@ def _translate(call: Call, function: str | None) -> Tensor | list[Tensor]:
         raise NotUnderstoodError("its class is not one of Keras's own")
     if not (handler := FUNCTIONS.get(function) if function else handler_of(call.layer)):
         raise NotUnderstoodError
-    return handler(call)
+    try:
+        return handler(call)
+    except DescriptionError as error:
+        if function:  # its arguments have many more forms than a layer's settings
+            raise NotUnderstoodError(str(error)) from None
+        raise
 
 
 def _numbering(model: Layer, references: list[Reference]) -> tuple[Callable[[Reference], Node], ...]:
