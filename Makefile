@@ -64,4 +64,5 @@ $(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.base
 .venv-peers/.installed: benchmarks/requirements.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python $(INSTALL) --requirement $<
+	$(@D)/bin/python $(INSTALL) --no-deps --ignore-requires-python rfa-toolbox==1.7.0
 	@touch $@

@@ -25,6 +25,7 @@ from rfreport.tables.findings import findings_table
 from rfreport.tables.layers import layers_table
 from rfreport.tables.summary import summary_table
 from rfreport.tables.table import Table
+from rfreport.text import printable, suggestion
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -107,15 +108,15 @@ class Analysis:
 
     def locate(self, layer: str, unit: int | Sequence[int], on: str = INPUT) -> Place:
         """Where a unit looks, on the input or on an earlier layer."""
-        return locate(self.trace, layer, _indices(unit), on)
+        return locate(self.trace, self._layer(layer), _indices(unit), self._layer(on))
 
     def seen_by(self, layer: str, pixel: int | Sequence[int], on: str = INPUT) -> Viewers:
         """The units of a layer that see a pixel."""
-        return viewers(self.trace, layer, _indices(pixel), on)
+        return viewers(self.trace, self._layer(layer), _indices(pixel), self._layer(on))
 
     def field(self, layer: str, on: str = INPUT) -> Size | None:
         """A layer's nominal field, measured in an earlier layer's output; None if it has no local one."""
-        return field_on(self.trace, layer, on)
+        return field_on(self.trace, self._layer(layer), self._layer(on))
 
     def table(self, name: str) -> Table:
         if name not in self._tables:
@@ -132,6 +133,13 @@ class Analysis:
         found.sort(key=lambda finding: (order.get(finding.layer, len(order)), list(SEVERITIES).index(finding.code)))
         placed = [it if it.where or not it.layer else replace(it, where=nodes[it.layer].layer.where) for it in found]
         return [ignores.judged(finding, self.size, self._accepted) for finding in placed]
+
+    def _layer(self, name: object) -> str:
+        """The layer that a user names; a block's name stands for its last."""
+        if (layer := self._names.get(printable(str(name)))) is None:
+            advice = suggestion(str(name), self._names, "`rfreport show` lists the layers")
+            raise InputError(f"there is no layer `{name}`: {advice}")
+        return layer
 
     def _figures(self) -> Figures:
         return Figures(self.trace, self._names, lambda: self.table("layers").records())

@@ -37,6 +37,8 @@ def find_model(reference: str, beside: Path | None = None, where: Position | Non
     shipped = {config.stem: config for config in sorted(package_folder("configs").glob("*.yaml"))}
     if reference in shipped:
         return shipped[reference]
+    if beside and reference == beside.stem:
+        raise InputError(f"`{reference}` is this config itself, which goes in a circle; name another", where)
     if is_folder:
         raise InputError(f"`{path}` is a folder; name one config or model file", where)
     if path.suffix or path.name != reference:

@@ -41,7 +41,11 @@ class _Networks:
         reports = sorted(table.parent for table in folder.glob(f"[!.]*/{LAYERS_FILE}"))
         if not reports and any(folder.glob("**/report.*")):
             raise InputError(f"this report has no `{LAYERS_FILE}`; build it with the format `csv`", folder)
-        self.sources = {report.name: report for report in reports} or by_report(find_sources([folder]))
+        self.sources = {report.name: report for report in reports}
+        if not reports:
+            self.sources, refused = by_report(find_sources([folder]))
+            if refused:
+                raise next(iter(refused.values()))
 
 
 def between(old: str, new: str, size: str | None = None) -> Diff:

@@ -58,6 +58,13 @@ def compact(values: Iterable[SupportsFloat | None]) -> str:
     return by_axis(figures[:1] if len(set(figures)) == 1 else figures)
 
 
+def pixels(distances: Iterable[SupportsFloat | None]) -> str:
+    """`3 pixels`, or `3x0 pixels` where the axes differ."""
+    figures = list(distances)
+    noun = "sample" if len(figures) == 1 else "pixel"
+    return f"{compact(figures)} {noun}{'s' * (compact(figures) != '1')}"
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -1,7 +1,7 @@
 """The networks that a list of paths stands for, and the report that each would write."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from rfreport.errors import InputError
@@ -42,14 +42,21 @@ def is_safe(name: str) -> bool:
     return plain and name[:1] not in ("", ".") and name.lower() not in INDEX_FILES.values()
 
 
-def by_report(sources: list[Source]) -> dict[str, Source]:
-    """Sources by the name of their report, in the order of the names."""
+def by_report(sources: Iterable[Source]) -> tuple[dict[str, Source], dict[str, InputError]]:
+    """Sources by the name of their report, in the order of the names; and the names that cannot be used."""
+    alike: dict[str, list[Source]] = {}
+    for source in sources:  # names that differ only in case are one folder on macOS and Windows
+        alike.setdefault(report_name(source).casefold(), []).append(source)
     named: dict[str, Source] = {}
-    for source in sources:
-        name, where = report_name(source), Path(source)
-        if not is_safe(name):
-            raise InputError(f"`{name}` cannot be the name of a report's folder; rename the file", where)
-        # Names that differ only in case are one folder on macOS and Windows.
-        if (other := named.setdefault(name.casefold(), source)) is not source:
-            raise InputError(f"this and `{other}` would both write the report `{name}`; rename one of them", where)
-    return {report_name(source): source for _, source in sorted(named.items())}
+    refused: dict[str, InputError] = {}
+    for _, (first, *others) in sorted(alike.items()):
+        name = report_name(first)
+        if others:
+            message = f"this and `{others[0]}` would both write the report `{name}`; rename one of them"
+            refused |= dict.fromkeys(map(report_name, (first, *others)), InputError(message, Path(first)))
+        elif is_safe(name):
+            named[name] = first
+        else:
+            message = f"`{name}` cannot be the name of a report's folder; rename the file"
+            refused[printable(name)] = InputError(message, Path(first))
+    return named, refused

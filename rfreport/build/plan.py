@@ -6,11 +6,13 @@ from typing import NamedTuple
 from rfreport.build import stamps
 from rfreport.build.discover import Source
 from rfreport.build.folder import Folder, Manifest, Record
+from rfreport.errors import InputError
 from rfreport.files import ZOOS
 
 
 class Request(NamedTuple):
     sources: dict[str, Source]  # by report name
+    refused: dict[str, InputError]  # names that no report can have
     whole_folders: bool  # the sources are all the configs in some folders, not a few picked out
     output: Path
     forms: tuple[str, ...]
@@ -43,6 +45,7 @@ class Plan:
             name: record
             for name, record in records.items()
             if record["program"] == self.program
+            and name not in request.refused
             and identity(request.sources.get(name, record["source"])) == record["source"]
             and stamps.unchanged(record["inputs"], digests)
         }
@@ -52,7 +55,7 @@ class Plan:
             if forms := tuple(it for it in request.forms if not folder.holds(name, outputs.get(it), self.styles[it])):
                 self.jobs.append(Job(name, source, forms, request.templates, request.paper))
         self.listed = folder.listed()
-        others = (records.keys() | self.listed.keys()) - request.sources.keys()
+        others = (records.keys() | self.listed.keys()) - request.sources.keys() - request.refused.keys()
         self.deleted = {
             name for name in others if (_is_gone(records[name]["source"]) if name in records else request.whole_folders)
         }

@@ -32,7 +32,7 @@ class Outcome:
 def build(request: Request, progress: Progress, on_wait: Callable[[], None]) -> Outcome:
     folder = Folder(request.output)
     idle = _Build(request, folder)
-    if not (idle.plan.jobs or idle.plan.deleted or idle.stale_index_forms()):
+    if not (idle.plan.jobs or request.refused or idle.plan.deleted or idle.stale_index_forms()):
         return idle.outcome()
     from rfreport.build.pool import workers
 
@@ -52,7 +52,8 @@ def check(request: Request, progress: Progress) -> Outcome:
     from rfreport.build.pool import workers
 
     plan = Plan(request._replace(forms=("csv",), force=True), Folder(request.output))
-    outcome = Outcome(stale=[name for name in sorted(plan.deleted) if (request.output / name / "layers.csv").exists()])
+    orphans = [name for name in plan.deleted if (request.output / name / "layers.csv").exists()]
+    outcome = Outcome(failures=dict(request.refused), stale=orphans)
 
     def compare(name: str, fresh: bytes) -> None:
         path = request.output / name
@@ -79,16 +80,15 @@ class _Build:
         self.request = request
         self.folder = folder
         self.plan = Plan(request, folder)
-        self.result = Outcome(built=len(self.plan.jobs), removed=sorted(self.plan.deleted))
+        self.result = Outcome(failures=dict(request.refused), removed=sorted(self.plan.deleted))
 
     def outcome(self) -> Outcome:
         self.result.records = {name: it for name, it in self.plan.current.items() if name in self.request.sources}
-        self.result.built -= len(self.result.failures)
         return self.result
 
     def make_reports(self, runner: "Runner", progress: Progress) -> None:
         plan = self.plan
-        for name in plan.deleted:
+        for name in (*plan.deleted, *self.request.refused):
             self._forget(name)
         for made in progress(runner(partial(make_report, job) for job in plan.jobs), len(plan.jobs)):
             if made.failure:
@@ -96,6 +96,7 @@ class _Build:
                 self._forget(made.name)
             elif made.record:
                 self._store(made, made.record)
+                self.result.built += 1
 
     def _forget(self, name: str) -> None:
         self._remove(name, REPORT_FILES)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from rfreport.checks.finding import Finding, Subject
 from rfreport.checks.fixes import any_of, clean_sizes, edit_hint, half_padding, size_hint, working_edit, working_sizes
-from rfreport.checks.wording import grouped, likewise, listed, pixels
+from rfreport.checks.wording import grouped, likewise, listed
 from rfreport.geometry.branches import branches
 from rfreport.geometry.fields import Fields, carry
 from rfreport.geometry.lengths import Margins, geometry_of, outer_margins, padding_used
@@ -18,7 +18,7 @@ from rfreport.geometry.trace import Trace
 from rfreport.network.axes import Slide
 from rfreport.network.ops import Merge
 from rfreport.network.windows import Window
-from rfreport.text import by_axis, compact
+from rfreport.text import by_axis, compact, pixels
 
 
 class _Shift(NamedTuple):

@@ -1,7 +1,7 @@
 """`unread-input` and `padding-only`: input that no unit reads, and units that read no input."""
 
 from collections.abc import Iterator
-from math import prod
+from math import ceil, prod
 
 from msgspec.structs import replace
 
@@ -10,6 +10,7 @@ from rfreport.checks.fixes import (
     Edit,
     any_of,
     as_wide_as_stride,
+    breaks_nothing,
     clean_sizes,
     edit_hint,
     half_padding,
@@ -40,6 +41,15 @@ def unread(subject: Subject) -> Iterator[Finding]:
         f"{listed([first, *also])} {'pass' if also else 'passes'} over them."
     )
     hint = size_hint(working_sizes(subject, clean_sizes(subject), mended))
+    if not hint:
+        # No size is clean, as in a causal network: try the input without its unread end, and one stride longer.
+        kept = [
+            length - (lost.size if lost.last == length - 1 else 0) for length, lost in zip(trace.size, found.samples)
+        ]
+        field = trace.headlines[0].field or ()
+        longer = [length + ceil(span.jump or 0) * (length < now) for length, now, span in zip(kept, trace.size, field)]
+        sizes = [tuple(size) for size in (kept, longer) if size and min(size) > 0]
+        hint = size_hint(working_sizes(subject, sizes, lambda tried: breaks_nothing(trace, tried) and mended(tried)))
     if not hint:
         windows = _windows(trace, found.layers)
         widened = {name: as_wide_as_stride(op) for name, op in windows.items()}

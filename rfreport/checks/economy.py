@@ -46,7 +46,8 @@ def _spanned(trace: Trace) -> dict[str, Size]:
         op = node.layer.op
         if isinstance(op, Window) and op.kind in ("conv", "window") and max(op.kernel) > 1 and node.size:
             field = trace.shortest_fields.get(node.layer.sources[0])
-            if field and all(span.rf >= length for span, length in zip(field, trace.size)):
+            # A generator's maps are finer than its input, which they are meant to span.
+            if field and all(span.rf >= length and (span.jump or 1) >= 1 for span, length in zip(field, trace.size)):
                 found[node.name] = tuple(span.rf for span in field)
     return found
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from rfreport.checks.finding import Finding, Subject
 from rfreport.checks.fixes import NO_FIX, breaks_nothing, edit_hint, working_edit
-from rfreport.checks.wording import grouped, likewise, listed
+from rfreport.checks.wording import grouped, likewise, listed, spelled
 from rfreport.geometry.branches import branches
 from rfreport.geometry.shapes import Node, ancestors
 from rfreport.geometry.trace import Trace
@@ -15,7 +15,7 @@ from rfreport.network.base import MisfitError, Size
 from rfreport.network.graph import Layer
 from rfreport.network.resizing import Pad
 from rfreport.network.windows import Window
-from rfreport.text import by_axis, compact, plural
+from rfreport.text import by_axis, plural
 
 
 def misfits(subject: Subject) -> Iterator[Finding]:
@@ -43,10 +43,13 @@ def _explained(subject: Subject, node: Node, misfit: MisfitError) -> tuple[str, 
     trace, rules = subject.trace, subject.size_rules
     if misfit.code == "merge-size" and misfit.hint:  # the channels differ
         return "", misfit.hint
-    sizes = rules.nearest(trace.size)
+    running = rules.nearest(trace.size)
+    sizes = [size for size in running if not _collapses(trace, node, size)]
     if sizes:
         nearest = "size that runs is" if len(sizes) == 1 else "sizes that run are"
-        hint = f"The nearest {nearest} {listed([compact(size) for size in sizes])}."
+        hint = f"The nearest {nearest} {listed(spelled(sizes))}."
+    elif running:
+        hint = "It runs only on inputs so small that a map shrinks to 1."
     else:
         hint = f"The sizes that run are unknown, since {rules.unknown}." if rules.unknown else "No input size runs."
     if misfit.code == "merge-size":
@@ -56,8 +59,18 @@ def _explained(subject: Subject, node: Node, misfit: MisfitError) -> tuple[str, 
         cause = _rounding(trace, suspects, axis, sizes) or _resizing(suspects, axis)
         return cause, hint if sizes else f"{hint} {_reconciled(trace, node, suspects, short)}"
     if misfit.hint:
-        return "", f"{misfit.hint} {hint}"
+        return "", f"{misfit.hint} {hint}" if sizes or not running else misfit.hint
     return _first_loss(trace, node), hint if sizes else f"{hint} {_padded(trace, node, [node])}"
+
+
+def _collapses(trace: Trace, node: Node, size: Size) -> bool:
+    """Whether a layer fits at `size` only because a map that it reads has shrunk to 1, which nobody means."""
+    there = Trace(trace.network, size).nodes
+    return any(
+        now > 1 and then == 1
+        for name, given in zip(node.layer.needs, _given(trace, node))
+        for now, then in zip(given, there[name].size or ())
+    )
 
 
 def _shortest(trace: Trace, merge: Node) -> tuple[str, int]:

@@ -6,11 +6,10 @@ from typing import cast
 from msgspec.structs import replace
 
 from rfreport.checks.finding import Subject
-from rfreport.checks.wording import grouped, listed
+from rfreport.checks.wording import grouped, listed, spelled
 from rfreport.geometry.trace import Trace
 from rfreport.network.base import Size
 from rfreport.network.windows import Pairs, Window
-from rfreport.text import compact
 
 Edit = Mapping[str, Window]  # new ops for some layers
 Mended = Callable[[Trace], bool]
@@ -43,7 +42,7 @@ def working_sizes(subject: Subject, sizes: Iterable[Size], mended: Mended) -> li
 
 
 def size_hint(sizes: Sequence[Size]) -> str:
-    return f"Use an input of {listed([compact(size) for size in sizes], 'or')}." if sizes else ""
+    return f"Use an input of {listed(spelled(sizes), 'or')}." if sizes else ""
 
 
 def edit_hint(trace: Trace, edit: Edit) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from rfreport.checks.finding import Finding, Subject
-from rfreport.checks.wording import listed, pixels
+from rfreport.checks.wording import listed
 from rfreport.geometry.ports import Port, compare
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.steps import Step, apply
@@ -11,6 +11,7 @@ from rfreport.geometry.trace import Trace
 from rfreport.network.axes import Windowed
 from rfreport.network.conventions import is_portable, under
 from rfreport.network.windows import Window
+from rfreport.text import pixels
 
 _CONVENTION = "tf_port"
 _STEPS_SHOWN = 3

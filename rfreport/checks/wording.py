@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import SupportsFloat, TypeVar
+from typing import TypeVar
 
 from rfreport.geometry.samples import Samples
-from rfreport.text import compact, joined
+from rfreport.text import by_axis, compact, joined
 
 T = TypeVar("T")
 _LINES = {1: ("sample",), 2: ("row", "column"), 3: ("slice", "row", "column")}
@@ -31,11 +31,9 @@ def likewise(names: Sequence[str]) -> str:
     return f" Likewise {listed(names)}." if names else ""
 
 
-def pixels(distances: Iterable[SupportsFloat | None]) -> str:
-    """`3 pixels`, or `3x0 pixels` where the axes differ."""
-    figures = list(distances)
-    noun = "sample" if len(figures) == 1 else "pixel"
-    return f"{compact(figures)} {noun}{'s' * (compact(figures) != '1')}"
+def spelled(sizes: Sequence[Sequence[int]]) -> list[str]:
+    """One figure for each size if all are square; else every axis of each."""
+    return [*map(compact if all(len(set(size)) == 1 for size in sizes) else by_axis, sizes)]
 
 
 def lines(on_axes: Sequence[Samples]) -> str:

@@ -70,9 +70,9 @@ def command(
     def on_wait() -> None:
         click.echo(f"Waiting for another build in {printable(str(output))} to finish.", err=True)
 
-    sources = by_report(find_sources(paths))
+    sources, refused = by_report(find_sources(paths))
     whole_folders = all(Path(path).is_dir() for path in paths)
-    request = Request(sources, whole_folders, output, forms, templates, paper, jobs, force)
+    request = Request(sources, refused, whole_folders, output, forms, templates, paper, jobs, force)
     try:
         outcome = check(request, _progress) if only_check else build(request, _progress, on_wait)
     except BrokenExecutor:

@@ -40,7 +40,7 @@ def command(paths: tuple[str, ...], strict: bool, size: str | None, form: str) -
 
     PATH is a config, a model file or a folder of configs. Default: configs.
     """
-    from rfreport.build.discover import find_sources
+    from rfreport.build.discover import by_report, find_sources
 
     sources: dict[Path | str, None] = {}
     items = []
@@ -49,6 +49,7 @@ def command(paths: tuple[str, ...], strict: bool, size: str | None, form: str) -
             sources |= dict.fromkeys(find_sources(group))
         except InputError as error:
             items.append(_unreadable(error, "".join(group) or "configs"))
+    items += [_unreadable(error, name) for name, error in by_report(sources)[1].items()]
     items += [item for source in sources for item in _items(source, size)]
     click.echo(_WRITERS[form](items).encode(), nl=False)
     # A config that many extend would give the same message for each.

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from rfreport import limits
 from rfreport.config.arithmetic import Params, calculate, substitute
-from rfreport.config.layers import SCHEMAS, Count, LayerSpec, Natural, layer_type
+from rfreport.config.layers import SCHEMAS, Count, LayerSpec, Natural, in_our_terms, layer_type
 from rfreport.config.source import TEXT_PER_VALUE, Map, entries
 from rfreport.config.validate import as_map, canonical, checked, flag, keys_of, shown
 from rfreport.errors import InputError, Position
@@ -151,7 +151,8 @@ class _Expansion:
             elif "block" in entry:
                 self.aliases[name] = self.use(entry, kind, name, sources, scope)
             else:
-                self.layers.append((LayerSpec(name, kind, (), entry.without(*STRUCTURE), dims), sources, scope))
+                keys = in_our_terms(entry.without(*STRUCTURE), entry["type"], subject)
+                self.layers.append((LayerSpec(name, kind, (), keys, dims), sources, scope))
             previous = _Reference(name)
         return previous
 

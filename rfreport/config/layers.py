@@ -3,6 +3,7 @@
 A key that is None was not declared; lowering supplies its default.
 """
 
+import re
 from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Meta, Struct, field
@@ -10,9 +11,9 @@ from msgspec.structs import asdict
 
 from rfreport import limits
 from rfreport.config.source import Map
-from rfreport.config.validate import checked
+from rfreport.config.validate import canonical, checked
 from rfreport.config.values import Amount, Extent, Groups, Lengths, Offset, Padding, PerAxis, PoolSize, Ratio
-from rfreport.config.words import type_word
+from rfreport.config.words import TYPE_ADVICE, type_word
 from rfreport.errors import InputError, Position
 from rfreport.text import suggestion
 
@@ -274,17 +275,24 @@ def spatial_keys(keys: Keys) -> dict[str, PerAxis[Any]]:
     return {key: value for key, value in keys.declared().items() if isinstance(value, PerAxis) and not value.bare}
 
 
+def in_our_terms(keys: Map, spelling: str, subject: str) -> Map:
+    """Some frameworks' layers take one of our keys in another sense."""
+    word = re.sub(r"[-_\s]", "", spelling.lower())
+    if "upsampling" in word:  # Keras's `size` is a factor
+        return canonical(keys, {"scale": None}, subject, strict=False, aliases={"size": ("scale",)})
+    if re.search("zeropad[123]d", word) and any(not str(keys[key]).isdigit() for key in keys.keys() - {"from"}):
+        remedy = "write `type: pad` with `amount: [[top, bottom], [left, right]]`"
+        raise InputError(f"{subject}`{spelling}` lists the last axis first, unlike every other key; {remedy}", keys.at)
+    return keys
+
+
 def layer_type(given: Any, where: Position | None, subject: str) -> tuple[str, int | None]:
     """The type that a config names, and the number of axes if its spelling shows one."""
     if not isinstance(given, str):
         raise InputError(f"{subject}`type` is missing; add one, such as `type: conv`", where)
     kind, dims = type_word(given)
-    if kind in ("pool", "pooling"):
-        raise InputError(f"{subject}`{given}` does not say which pooling; use `maxpool` or `avgpool`", where)
-    if kind in IMPORTED_ONLY:
-        raise InputError(f"{subject}`{kind}` is for imported layers only; try `flatten` or `pointwise`", where)
-    if kind in ("depthwiseconv", "separableconv"):
-        raise InputError(f"{subject}write `{given}` with `type: conv` and `groups: depthwise`", where)
+    if kind in TYPE_ADVICE:
+        raise InputError(f"{subject}`{given}` {TYPE_ADVICE[kind]}", where)
     if kind not in SCHEMAS:
         types = sorted(SCHEMAS.keys() - IMPORTED_ONLY)
         raise InputError(f"{subject}unknown type `{given}`: {suggestion(kind, types)}", where)

@@ -35,8 +35,8 @@ def written_sizes(settings: Map) -> list[WrittenSize]:
     return [parse_size(*entry) for entry in listed]
 
 
-def infer_dims(sizes: list[WrittenSize], layers: Iterable[LayerSpec]) -> int:
-    """From layers or sizes that show their axes; else 2."""
+def infer_dims(sizes: list[WrittenSize], layers: Iterable[LayerSpec], is_signal: bool) -> int:
+    """From layers or sizes that show their axes; else 1 for a signal with a sample rate, and 2 for all else."""
     for layer in layers:
         if layer.dims:
             return layer.dims
@@ -51,6 +51,8 @@ def infer_dims(sizes: list[WrittenSize], layers: Iterable[LayerSpec]) -> int:
             remedy = "give a channel count as `channels`, or set `dims: 3` for a volume"
             raise InputError(f"`{by_axis(lengths.values)}` could be an image with its channels; {remedy}", where)
         return len(lengths.values)
+    if is_signal:
+        return 1
     for lengths, where in sizes:
         if lengths.values[0] > limits.BARE_IMAGE_SIZE:
             remedy = "set `dims: 1` under `input` for a signal, or `dims: 2` for an image"

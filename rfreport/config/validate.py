@@ -60,14 +60,20 @@ def as_map(value: Any, where: Position | None, what: str, example: str) -> Map:
     return value
 
 
-def canonical(given: Map, known: Mapping[str, Any], subject: str = "", strict: bool = True) -> Map:
+def canonical(
+    given: Map,
+    known: Mapping[str, Any],
+    subject: str = "",
+    strict: bool = True,
+    aliases: Mapping[str, tuple[str, ...]] = KEY_ALIASES,
+) -> Map:
     """The same mapping under the schema's own key names. Other keys are errors, unless not `strict`."""
     if given.keys() <= known.keys():
         return given
     renamed = Map(at=given.at)
     for key, value in given.items():
         word = plain_word(key)
-        name = next((name for name in (key, word, *KEY_ALIASES.get(word, ())) if name in known), None)
+        name = next((name for name in (key, word, *aliases.get(word, ())) if name in known), None)
         if name is None and strict:
             raise InputError(f"{subject}unknown key `{key}`: {_key_advice(key, known)}", given.where(key))
         if name in renamed:
@@ -114,7 +120,7 @@ def _word(value: Any, key: Key) -> Any:
 def flag(value: Any, where: Position | None, what: str) -> bool:
     truth = _TRUTH.get(str(value).strip().lower())
     if truth is None:
-        raise InputError(f"{what} cannot be `{shown(value)}`: give true or false, or a comparison", where)
+        raise InputError(f"{what} cannot be `{shown(value)}`: give true or false", where)
     return truth
 
 

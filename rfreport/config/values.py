@@ -1,7 +1,7 @@
 """Values that have one entry for each axis, in the ways that people write them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
@@ -48,7 +48,7 @@ class PerAxis(Generic[T]):
         if isinstance(given, str):
             text = given.strip()
             given = _nested(text) if text[:1] in "([" else parts if len(parts := _BY.split(text)) > 1 else text
-        self.bare = not isinstance(given, list | tuple)
+        self.bare = isinstance(given, str | dict) or not isinstance(given, Iterable)
         self.values: tuple[T, ...] = tuple(map(self.entry, [given] if self.bare else given))
         if not 1 <= len(self.values) <= 3:
             raise ValueError

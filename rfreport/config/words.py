@@ -89,6 +89,16 @@ TYPE_ALIASES = _inverted(
         "silu": "swish",
     }
 )
+# Types that we cannot take as they are, and whose nearest spelling would be another layer.
+TYPE_ADVICE = {
+    **dict.fromkeys(("pool", "pooling"), "does not say which pooling; use `maxpool` or `avgpool`"),
+    "eltwise": "does not say which operation; use `add` or `mul`",
+    "depthwiseconv": "is written as a `conv` with `groups: depthwise`",
+    "separableconv": "is written as a `conv` with `separable: true`",
+    "glu": "halves the channels; write it as a `split` with `parts: 2`",
+    "reshape": "is for imported layers only; use `flatten`, or `pixelshuffle` to make a map of a vector",
+    "unknown": "is for imported layers only; say what the layer is",
+}
 
 
 @lru_cache(maxsize=1024)

@@ -16,10 +16,10 @@ def totals(old: Snapshot, new: Snapshot, size: str, pairs: Pairs) -> list[Total]
     stated = [_summary(side, size) for side in (old, new)]
     # A CSV names no outputs, so beside one both sides go by their layers alone.
     complete = all(rows or size not in side.sheets for side, rows in zip((old, new), stated))
-    wired = all("sources" in side.layers for side in (old, new))
+    ends = _ends([side.sheets.get(size) for side in (old, new)], stated, complete)
     before, after = (
-        _headlines(side.sheets[size], rows, complete, wired) if size in side.sheets else {}
-        for side, rows in zip((old, new), stated)
+        _headlines(side.sheets[size], rows, last) if size in side.sheets else {}
+        for side, rows, last in zip((old, new), stated, ends)
     )
     for side, rows, other in ((old, stated[0], after), (new, stated[1], before)):
         if rows and not complete and rows[0]["params"] != _sum(side.sheets[size], "params"):
@@ -53,13 +53,28 @@ def _sum(sheet: Sheet, cost: str) -> int | None:
     return sum(cells) if all(type(cell) is int for cell in cells) else None
 
 
-def _headlines(sheet: Sheet, summary: list[Record], use_outputs: bool, wired: bool) -> Headlines:
+def _ends(sheets: list[Sheet | None], stated: list[list[Record]], use_outputs: bool) -> list[dict[str, str]]:
+    """For each side: its outputs, with the layer that gives each one's figures."""
+    known = [sheet for sheet in sheets if sheet]
+    wired = [sheet for sheet in known if sheet.has("sources")]
+    # Without `sources` only the order of the rows shows the end, and a spreadsheet may have sorted them.
+    common = set.intersection(*(set(sheet.names) for sheet in known))
+    in_order = len({tuple(name for name in sheet.names if name in common) for sheet in known}) == 1
+    ends: list[dict[str, str]] = []
+    for sheet, summary in zip(sheets, stated):
+        if not sheet or (use_outputs and summary):
+            ends.append({str(row["output"]): str(row["layer"]) for row in summary})
+        elif in_order or sheet in wired:
+            ends.append(_last_local(sheet, len(wired) == len(known) or not in_order))
+        elif wired and len(common) == len(sheet.names) == len(wired[0].names):
+            ends.append(_last_local(wired[0], True))
+        else:
+            ends.append({sheet.names[-1]: ""})
+    return ends
+
+
+def _headlines(sheet: Sheet, summary: list[Record], last: dict[str, str]) -> Headlines:
     costs: dict[str, Value] = {cost: summary[0][cost] if summary else _sum(sheet, cost) for cost in COSTS}
-    last = (
-        {str(row["output"]): str(row["layer"]) for row in summary}
-        if use_outputs and summary
-        else _last_local(sheet, wired)
-    )
     ones = (1,) * sheet.dims
     at_input = {"out": sheet.lengths, "jump": ones, "rf": ones}
     return {

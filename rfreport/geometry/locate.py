@@ -68,7 +68,7 @@ def _field(trace: Trace, node: Node, origin: Node) -> Field | None:
 
 
 def _pair(trace: Trace, layer: str, on: str) -> tuple[Node, Node]:
-    node, origin = trace.node(layer), trace.node(on)
+    node, origin = trace.nodes[layer], trace.nodes[on]
     if node.blocked_by:
         cause = "is not understood" if trace.is_unknown(node) else "does not fit"
         raise InputError(

@@ -11,7 +11,7 @@ from rfreport.network.axes import Windowed
 from rfreport.network.base import MisfitError, Size
 from rfreport.network.conventions import ported, under
 from rfreport.network.windows import Pairs, Window
-from rfreport.text import compact
+from rfreport.text import compact, pixels
 
 Verdict = Literal["match", "shifted", "resized", "fails"]
 Shift = tuple[float | None, ...]
@@ -99,8 +99,8 @@ class Port:
             return f"fits, with a size of {compact(now.size)}"
         changes = [f"has size {compact(now.size)} in place of {compact(was.size)}"] if now.size != was.size else []
         if outcome.shift and any(outcome.shift):
-            distance = compact([shift and round(abs(shift), 2 if abs(shift) >= 0.01 else 6) for shift in outcome.shift])
-            changes.append(f"moves {distance} pixel{'s' * (distance != '1')}")
+            distance = pixels([shift and round(abs(shift), 2 if abs(shift) >= 0.01 else 6) for shift in outcome.shift])
+            changes.append(f"moves {distance}")
         return " and ".join(changes) or "is back in its place"
 
 

@@ -14,6 +14,7 @@ from rfreport.geometry.trace import Trace
 from rfreport.network.base import Shape, Size
 from rfreport.network.graph import INPUT, Layer
 from rfreport.network.ops import Global, Merge
+from rfreport.network.resizing import Resize
 from rfreport.text import by_axis
 
 _MOST_WORK = 2**19  # the period times the links of a chain
@@ -87,6 +88,8 @@ class SizeRules:
             if step.misfit:
                 self.never, self.note = True, f"At any size, {layer.name} {step.misfit.reason}."
                 return
+            if isinstance(op, Resize) and op.in_floats and any(float(scale) != scale for scale in op.scale or ()):
+                self.bound = self.bound or f"PyTorch rounds the scale of {layer.name} in floating point"
             maps = {name: None for source in layer.sources for name in flattened.get(source, ())} if flattened else {}
             if isinstance(op, Global) and op.flattens:
                 flattened[layer.name] = maps or ({layer.sources[0]: None} if shapes[layer.sources[0]].channels else {})

@@ -30,7 +30,7 @@ class Step(Struct, frozen=True):
 
 @lru_cache(maxsize=16384)
 def apply(op: Op, inputs: tuple[Shape, ...]) -> Step:
-    sizes = [source.size for source in inputs if source.size]
+    op, sizes, channels = op.at(inputs), [source.size for source in inputs if source.size], None
     try:
         channels = op.channels(inputs)
         if len(sizes) < len(inputs):
@@ -38,7 +38,7 @@ def apply(op: Op, inputs: tuple[Shape, ...]) -> Step:
             return Step(shape, params=op.params(inputs[0], shape))
         by_axis = [op.fit(axis, lengths) for axis, lengths in enumerate(zip(*sizes))]
     except MisfitError as misfit:
-        return Step(Shape(None, None), misfit=misfit.with_traceback(None))
+        return Step(Shape(None, channels), misfit=misfit.with_traceback(None))
     shape = Shape(tuple(maps[0].length for maps in by_axis), channels)
     if max(shape.size or ()) > limits.MAP_LENGTH or (channels or 0) > limits.MAP_CHANNELS:
         reason = f"is past the limit of {limits.MAP_LENGTH:,} samples on an axis, or has too many channels"

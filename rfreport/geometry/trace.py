@@ -3,12 +3,11 @@
 from functools import cached_property
 from typing import NamedTuple
 
-from rfreport.errors import InputError
 from rfreport.geometry.fields import Field, Fields, carry, upper_bounds
 from rfreport.geometry.shapes import Node, ancestors, run
 from rfreport.network.base import Size, total
 from rfreport.network.graph import INPUT, Network
-from rfreport.text import by_axis, printable, suggestion
+from rfreport.text import by_axis
 
 
 class Headline(NamedTuple):
@@ -26,13 +25,6 @@ class Trace:
         self.label = by_axis(size)
         self.nodes = run(network, size)
         self.layers = list(self.nodes.values())[1:]
-
-    def node(self, name: str) -> Node:
-        """The layer that a user names."""
-        if (node := self.nodes.get(printable(name))) is None:
-            advice = suggestion(name, self.nodes, "`rfreport show` lists the layers")
-            raise InputError(f"there is no layer `{name}`: {advice}")
-        return node
 
     @cached_property
     def misfits(self) -> list[Node]:

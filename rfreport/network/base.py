@@ -55,6 +55,10 @@ class Op(Struct, frozen=True, cache_hash=True, kw_only=True):
 
     local: ClassVar[bool] = True  # False where the op has no local field at any size
 
+    def at(self, inputs: tuple[Shape, ...]) -> "Op":  # noqa: ARG002
+        """The op that this one amounts to on these inputs."""
+        return self
+
     def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap, ...]:  # noqa: ARG002
         """One map for each source. `lengths` holds the sources' lengths on this axis, then that of `like`."""
         return (Slide(lengths[0], lengths[0]),)
@@ -82,6 +86,12 @@ class Op(Struct, frozen=True, cache_hash=True, kw_only=True):
             product(self.per_value, output.channels, output.positions),
             self.extra_params,
         )
+
+
+def check_groups(channels: int | None, groups: int | None, side: str) -> None:
+    if channels and groups and channels % groups:
+        reason = f"has {channels} {side} channels, which {groups} groups do not divide"
+        raise MisfitError("invalid", reason, "Change `groups` or `channels`.")
 
 
 def channels_read(declared: int | None, source: Shape) -> int | None:

@@ -4,7 +4,7 @@ from math import prod
 from typing import ClassVar
 
 from rfreport.network.axes import AxisMap, Detached, Slide, Whole
-from rfreport.network.base import MisfitError, Op, Shape, Size, channels_read, product, total
+from rfreport.network.base import MisfitError, Op, Shape, Size, channels_read, check_groups, product, total
 from rfreport.network.windows import Window
 
 
@@ -82,6 +82,16 @@ class Select(Op, frozen=True):
         if read and read <= self.skipped:
             raise MisfitError("invalid", f"skips {self.skipped} of {read} channels", "Change `offset`.")
         return self.count or (read and read // self.parts - self.skipped)
+
+
+class Grouped(Op, frozen=True):
+    """A pointwise op on equal groups of channels."""
+
+    groups: int
+
+    def channels(self, inputs: tuple[Shape, ...]) -> int | None:
+        check_groups(inputs[0].channels, self.groups, "input")
+        return inputs[0].channels
 
 
 class Rechannel(Op, frozen=True):

@@ -6,6 +6,7 @@ from typing import Literal
 
 from rfreport.network.axes import AxisMap, Bins, Border, Resample, Slide, Spread, Whole
 from rfreport.network.base import MisfitError, Op, Shape, Size, product
+from rfreport.network.ops import Global
 from rfreport.network.windows import Pairs, check_border
 
 Coordinates = Literal["half_pixel", "asymmetric", "align_corners"]
@@ -21,11 +22,13 @@ class Resize(Op, frozen=True):
     rounding: Rounding = "floor"  # picks the nearest sample
     scale: tuple[Fraction, ...] | None = None
     size: Size | None = None
+    in_floats: bool = False  # as PyTorch works out the size: 90 x 0.7 is just under 63
 
     def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap]:
         source = lengths[0]
         if self.scale:
-            length, step = floor(source * self.scale[axis]), 1 / self.scale[axis]
+            length = floor(source * float(self.scale[axis]) if self.in_floats else source * self.scale[axis])
+            step = 1 / self.scale[axis]
             if length < 1:
                 raise MisfitError("does-not-fit", f"scales {source} by {self.scale[axis]}, which leaves nothing")
         else:
@@ -47,13 +50,18 @@ class Resize(Op, frozen=True):
 
 
 class AdaptivePool(Op, frozen=True):
+    """Pools to a size. One that leaves a strip keeps a local field, which spans the map on the pooled axis."""
+
     size: Size  # 0 keeps an axis as it is
 
     def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap]:
         source, length = lengths[0], self.size[axis]
-        if length == 1:
-            return (Whole(source, 1),)
         return (Slide(source, source) if length in (0, source) else Bins(source, length),)
+
+    def at(self, inputs: tuple[Shape, ...]) -> Op:
+        # Pooling a strip along its length is global pooling in two steps.
+        size = tuple(own or kept for own, kept in zip(self.size, inputs[0].size or self.size))
+        return Global(size=size, stated_params=self.stated_params) if set(size) == {1} else self
 
 
 class Pad(Op, frozen=True):

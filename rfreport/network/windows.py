@@ -4,7 +4,7 @@ from math import prod
 from typing import Literal
 
 from rfreport.network.axes import Border, Slide, Spread, Windowed
-from rfreport.network.base import MisfitError, Op, Shape, Size, channels_read, product
+from rfreport.network.base import MisfitError, Op, Shape, Size, channels_read, check_groups, product
 
 Framework = Literal["caffe", "tensorflow", "pytorch"]
 Pairs = tuple[tuple[int, int], ...]
@@ -101,13 +101,13 @@ class Window(Op, frozen=True):
                 return "is refused by Caffe, whose pooling has no dilation", "Remove `dilation`."
         if self.framework != "pytorch":
             return None
-        if self.kind == "pool" and self.padding != "same" and pad > kernel // 2:
+        if self.padding == "same" and (self.kind in ("pool", "deconv") or (self.kind == "conv" and fitted.stride > 1)):
+            return "is refused by PyTorch, which allows `same` padding only in a convolution of stride 1", (
+                f"Give the padding as a number, such as {(fitted.extent - 1) // 2}."
+            )
+        if self.kind == "pool" and pad > kernel // 2:
             return f"is refused by PyTorch: a pooling's pad ({pad}) must be at most half its kernel ({kernel})", (
                 f"Use a pad of {kernel // 2} or less."
-            )
-        if self.kind == "conv" and self.padding == "same" and fitted.stride > 1:
-            return "is refused by PyTorch, which allows `same` padding only at stride 1", (
-                f"Give the padding as a number, such as {(fitted.extent - 1) // 2}."
             )
         if self.output_pad and self.output_pad[axis] >= (bound := max(fitted.stride, fitted.dilation)):
             return "is refused by PyTorch: `output_pad` must be less than the stride or the dilation", (
@@ -121,10 +121,8 @@ class Window(Op, frozen=True):
         read = channels_read(self.in_channels, inputs[0])
         written = self.out_channels or read
         groups = read if self.groups == "depthwise" else self.groups
-        for count, side in ((read, "input"), (written, "output")):
-            if count and groups and count % groups:
-                reason = f"has {count} {side} channels, which {groups} groups do not divide"
-                raise MisfitError("invalid", reason, "Change `groups` or `channels`.")
+        check_groups(read, groups, "input")
+        check_groups(written, groups, "output")
         return written
 
     def mixes_channels(self) -> bool:

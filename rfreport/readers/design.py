@@ -52,12 +52,17 @@ class Design:
             if self.model.size and not written:
                 written = [parse_size(self.model.size)]
         else:
-            self.dims = self.input.dims or infer_dims(written or asked, self.draft(()).layers)
+            self.dims = self.input.dims or infer_dims(
+                written or asked, self.draft(()).layers, bool(self.input.sample_rate)
+            )
         self.configured_sizes = distinct(written, self.dims)
         self.sizes = [on_axes(size, self.dims) for size in asked] or self.configured_sizes
         if not self.sizes:
             remedy = "give one with `--size`, or in a config as `input: {sizes: [224]}`"
             raise InputError(f"the input size is not given; {remedy}", document.input.at or path)
+        if self.input.sample_rate and self.dims > 1:
+            message = f"`sample_rate` is for 1-D networks, and this one is {self.dims}-D; remove it, or set `dims: 1`"
+            raise InputError(message, document.input.where("sample_rate"))
         if self.input.spacing and len(self.input.spacing.on(self.dims)) != self.dims:
             raise InputError("`spacing` takes one number, or one for each axis", document.input.where("spacing"))
         self.title = document.title or (self.model and self.model.title) or name

@@ -60,10 +60,6 @@ def _bias(keys: schema.Conv | schema.Dense) -> int:
 
 def _conv(keys: schema.Conv, context: Context) -> Op:
     output_pad = context.each(keys.output_pad) if isinstance(keys, schema.Deconv) else None
-    if output_pad and keys.pad and keys.pad.rule == "same":
-        if any(output_pad):
-            raise KeysError("`pad: same` fixes the output size; remove `output_pad`, or give `pad` as a number")
-        output_pad = None
     transposed = context.type == "deconv"
     if transposed and keys.pad_mode not in (None, "zeros"):
         raise KeysError("a `deconv` pads nothing; remove `pad_mode`")
@@ -78,6 +74,8 @@ def _conv(keys: schema.Conv, context: Context) -> Op:
         groups=keys.groups.value if keys.groups else 1,
         per_channel=_bias(keys),
     )
+    if output_pad and window.padding == "same":
+        window = _same_with_output_pad(window, output_pad)
     if keys.separable and (transposed or keys.groups):
         raise KeysError("`separable` is for a `conv` without `groups`; remove one of them")
     if keys.multiplier and not keys.separable and (window.groups != "depthwise" or keys.channels):
@@ -85,6 +83,15 @@ def _conv(keys: schema.Conv, context: Context) -> Op:
     if keys.separable or keys.multiplier:
         return ops.Depthwise(**asdict(window), multiplier=keys.multiplier or 1, separable=bool(keys.separable))
     return window
+
+
+def _same_with_output_pad(window: Window, output_pad: tuple[int, ...]) -> Window:
+    """Keras then crops half the window from each side, less `output_pad`."""
+    if window.framework != "tensorflow":
+        raise KeysError("`pad: same` fixes the output size; remove `output_pad`, or give `pad` as a number")
+    crops = [window.extent(axis) // 2 * 2 - extra for axis, extra in enumerate(output_pad)]
+    padding = tuple((max(crop, 0) // 2, (max(crop, 0) + 1) // 2) for crop in crops)
+    return replace(window, padding=padding, output_pad=tuple(max(-crop, 0) for crop in crops))
 
 
 def _one_of(keys: schema.Keys, *names: str) -> None:
@@ -100,7 +107,8 @@ def _upsample(keys: schema.Upsample, context: Context) -> Op:
     if keys.align_corners:
         coordinates = "align_corners"
     rounding = keys.rounding or ("floor" if coordinates == "asymmetric" else "half_up")
-    return resizing.Resize(support, coordinates, rounding, context.each(keys.scale), context.each(keys.size))
+    scale, size = context.each(keys.scale), context.each(keys.size)
+    return resizing.Resize(support, coordinates, rounding, scale, size, in_floats=context.framework == "pytorch")
 
 
 def _pad(keys: schema.Pad, context: Context) -> Op:
@@ -151,7 +159,8 @@ def _norm(keys: schema.Normalize, context: Context) -> Op:
     learned = (keys.scale is not False) + (keys.bias is not False)
     if isinstance(keys, schema.LayerNorm) and keys.over == "space":
         return Op(per_value=learned * (keys.affine is not False), global_statistics=True)
-    return _with_norm(Op(), context.type, context, keys.affine, learned)
+    op = ops.Grouped(keys.groups) if isinstance(keys, schema.GroupNorm) and keys.groups else Op()
+    return _with_norm(op, context.type, context, keys.affine, learned)
 
 
 def _with_slopes(op: Op, slopes: str | None, context: Context) -> Op:

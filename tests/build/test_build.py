@@ -182,17 +182,21 @@ def test_check_finds_stale_csvs_and_writes_nothing(project):
 
 @pytest.mark.parametrize("name", ["other.yml", "more/Other.yaml"])
 def test_two_configs_for_one_report(project, write, name):
+    project.build()
     write(f"configs/{name}", NET)
     result = project.build()
     assert result.exit_code == 2
-    assert "both write" in result.stderr
+    assert result.stderr.count("both write") == 1
+    assert networks(project) == ["base", "child"]
+    assert project.cli("check", project.configs).exit_code == 2
 
 
 @pytest.mark.parametrize("name", ["...yaml", ".rfreport.yaml", "summary.csv.yaml", "a\\b.yaml", "a\x1b.yaml"])
 def test_no_name_leaves_its_folder(project, cli, write, name):
     result = cli("build", write(f"configs/{name}", NET), "-o", project.reports)
     assert result.exit_code == 2
-    assert not project.reports.exists()
+    assert project.files().keys() == {"index.html", "index.pdf"}
+    assert {path.name for path in project.reports.parent.iterdir()} == {"configs", "reports"}
 
 
 def test_a_doctored_summary_removes_nothing_outside(project, write):

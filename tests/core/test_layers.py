@@ -1,5 +1,6 @@
 """The layer vocabulary. Parameter counts are those of the matching PyTorch modules."""
 
+import numpy as np
 import pytest
 
 import rfreport
@@ -56,7 +57,7 @@ def test_costs_that_need_unknown_channels_are_empty():
         ({"type": "lrn", "size": 5}, 3, False),
         ({"type": "lrn", "size": 5, "within_channel": True}, 7, False),
         ({"type": "globalpool"}, None, True),
-        ({"type": "adaptivepool", "size": [1, "keep"]}, None, True),
+        ({"type": "adaptivepool", "size": [1, "keep"]}, 3, False),
         ({"type": "attention"}, None, True),
     ],
 )
@@ -176,3 +177,47 @@ def test_adding_flattened_maps_has_no_size_rule():
     )
     assert not errors(analysis)
     assert "flattened maps" in analysis.size_rules.unknown
+
+
+def test_pooling_one_axis_keeps_the_field_on_the_other():
+    strip = [CONV, {"type": "adaptivepool", "size": [1, "keep"]}, {"name": "time", "type": "conv", "kernel": [1, 5]}]
+    found = row(network(*strip, size="32x128"), "time")
+    assert (found["out_w"], found["rf_h"], found["rf_w"]) == (124, 34, 7)
+    both = network(*strip, {"name": "rest", "type": "adaptivepool", "size": ["keep", 1]}, size="32x128")
+    assert (row(both, "rest")["global_context"], column(both.summary, "layer")) == (True, ["time"])
+
+
+@pytest.mark.parametrize(
+    ("framework", "layer", "size", "out"),
+    [
+        ("tensorflow", {"type": "UpSampling2D", "size": 2}, 32, 64),
+        (
+            "tensorflow",
+            {"type": "Conv2DTranspose", "kernel": 3, "strides": 2, "pad": "same", "output_padding": 0},
+            32,
+            63,
+        ),
+        (
+            "tensorflow",
+            {"type": "Conv2DTranspose", "kernel": 3, "strides": 2, "pad": "same", "output_padding": 1},
+            32,
+            64,
+        ),
+        ("pytorch", {"type": "Upsample", "scale_factor": 0.7}, 90, 62),
+        ("pytorch", {"type": "Upsample", "size": 2}, 32, 2),
+        ("pytorch", {"type": "ZeroPad2d", "padding": 2}, 32, 36),
+        ("pytorch", {"type": "MaxPool2d", "kernel": 3, "pad": "same"}, 32, None),
+    ],
+)
+def test_a_framework_s_own_words_give_its_size(framework, layer, size, out):
+    assert column(network(layer, size=size, framework=framework).layers, "out_w") == [out]
+
+
+def test_a_sample_rate_makes_a_signal():
+    assert column(network(CONV, size=8000, sample_rate=16000).layers, "input") == ["8000"]
+
+
+def test_a_block_s_name_stands_for_its_last_layer():
+    analysis = rfreport.analyze("resnet50", size=np.array([224, 224]))
+    assert analysis.field("layer4") == (427, 427)
+    assert analysis.field("layer4.2", on="layer4.1") == (3, 3)
