@@ -53,14 +53,7 @@ def _transposed(count: int, call: Call) -> Tensor:
     grid = call.map(count)
     keys = _window(call, grid) | {"channels": call.get("filters", int)}
     if call.settings.get("output_padding") is not None:
-        crops = [0] * count
-        if keys["pad"]:
-            # With `output_padding`, `same` crops half the window from each side, less that padding.
-            windows = zip(call.each("kernel_size", count), call.each("dilation_rate", count, 1))
-            crops = [(spread * (taps - 1) + 1) // 2 * 2 for taps, spread in windows]
-        net = [crop - extra for crop, extra in zip(crops, call.each("output_padding", count))]
-        keys["pad"] = grid.each([(max(crop, 0) // 2, (max(crop, 0) + 1) // 2) for crop in net], 0, 0)
-        keys["output_pad"] = grid.each([max(-crop, 0) for crop in net], 0, 0 if keys["pad"] else None)
+        keys["output_pad"] = grid.each(call.each("output_padding", count), 0)
     return call.activated("deconv", grid.tensor, **keys)
 
 
