@@ -30,7 +30,8 @@ def to_text(table: Table, only: Collection[str] | None = None) -> str:
         kinds, cells = zip(*((column.kind, cells) for column, cells in group))
         if only is None or name in only:
             right += [len(columns)] * (kinds[0] in ("count", "real"))
-            columns.append([name, *map(_cell, zip(*cells))])
+            used = [axis for axis in cells if any(cell is not None for cell in axis)]  # a summary always has three
+            columns.append([name, *map(_cell, zip(*(used or cells)))])
     return aligned(list(zip(*columns)), right)
 
 

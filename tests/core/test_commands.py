@@ -40,6 +40,10 @@ def test_show_exits_1_on_an_error_and_still_prints(cli):
     assert "does-not-fit" in result.stderr
 
 
+def test_a_summary_on_a_terminal_has_only_the_network_s_axes(cli):
+    assert cli("show", "patchgan", "--table", "summary").stdout.splitlines()[1].split()[3:6] == ["30", "8", "70"]
+
+
 def test_locate_json(cli):
     place = json.loads(cli("locate", "two_3x3", "conv2", "0,2", "--format", "json").stdout)
     assert place == {"center": [0.5, 2.5], "rf": [5, 5], "box": [[0, 2], [0, 4]], "pixels": 15}
