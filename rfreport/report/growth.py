@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rfreport.diff.changes import Changes
 from rfreport.geometry.shapes import Node
-from rfreport.network.graph import AXIS_NAMES
+from rfreport.network.graph import AXES
 from rfreport.report import figures
 from rfreport.report.drawing import LABEL_HEIGHT, PAGE_WIDTH, Drawing, label_width, spread
 
@@ -36,14 +36,19 @@ class Span(NamedTuple):
 
 
 def curves(label: str, ink: str, fields: Sequence[Extents]) -> list[Curve]:
-    """One curve where the axes agree, else one for each."""
+    """Axes that end at the same field share a curve, which follows the largest of them."""
     dims = max((len(field) for field in fields if field), default=0)
-    axes = [[field[axis] if field else None for field in fields] for axis in range(dims)]
-    alike: dict[tuple[int, ...], Curve] = {}
-    for name, values in zip(AXIS_NAMES.get(dims, ()), axes):
-        key = tuple(Curve("", "", values).so_far)
-        alike[key] = Curve(f"{alike[key].label}, {name[0]}" if key in alike else f"{label} {name[0]}", ink, values)
-    return [curve._replace(label=label) if len(alike) == 1 else curve for curve in alike.values()]
+    alike: dict[int, list[int]] = {}
+    for axis in range(dims):
+        alike.setdefault(max(field[axis] or 0 for field in fields if field), []).append(axis)
+    return [
+        Curve(
+            label if len(alike) == 1 else f"{label} {', '.join(AXES[dims][axis] for axis in axes)}",
+            ink,
+            [max(field[axis] or 0 for axis in axes) if field else None for field in fields],
+        )
+        for axes in alike.values()
+    ]
 
 
 def comparison(changes: Changes) -> Drawing | None:

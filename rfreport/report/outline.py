@@ -108,7 +108,7 @@ def stages(trace: Trace, rows: list[Row]) -> list[Stage]:
 def _prefixes(paths: Sequence[list[str]], depth: int, separator: str) -> list[str | None]:
     """Each path's first parts. A path that is in no group, such as an exporter's `add_3`, takes its neighbours'."""
     longer = {separator.join(path[:depth]) for path in paths if len(path) > depth}
-    own = [prefix if (prefix := separator.join(path[:depth])) in longer else None for path in paths]
+    own = [start if (start := separator.join(path[:depth])) in longer else None for path in paths]
     groups = [(prefix, len(list(group))) for prefix, group in groupby(own)]
     prefixes: list[str | None] = []
     for index, (prefix, length) in enumerate(groups):
