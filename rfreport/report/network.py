@@ -18,7 +18,6 @@ from rfreport.tables import advice
 
 _UNSAFE_IN_ANCHOR = re.compile(r"[^A-Za-z0-9_./-]")
 _FEW_ROWS = 6
-_A4_EXTRA = 45  # points of height over Letter, for which page one is planned
 _MOST_OUTPUTS = 3  # that get a derivation or tiling advice of their own
 
 
@@ -169,7 +168,7 @@ class Pane:
             alike.setdefault(tuple(said), []).append(output)
         return [(outputs, list(said)) for said, outputs in alike.items()]
 
-    def chart(self, every_size: bool, tall_page: bool) -> Drawing | None:
+    def chart(self, every_size: bool, height: int) -> Drawing | None:
         """With `every_size`, it also marks the other inputs, where the fields are the same there."""
         report, changes = self._report, self._report.changes
         label = "field ≤" if self.lead.layer in self.trace.upper_bounds else "field"
@@ -184,7 +183,7 @@ class Pane:
         sides = [
             side for pane in report.panes if every_size and pane.extents == self.extents for side in pane.trace.size
         ]
-        return growth.chart(drawn, spans, self.trace.size, sides, report.front.chart_height + _A4_EXTRA * tall_page)
+        return growth.chart(drawn, spans, self.trace.size, sides, height)
 
     @cached_property
     def _charted(self) -> list[outline.Row]:

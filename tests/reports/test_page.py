@@ -4,7 +4,7 @@ import json
 import os
 import random
 import shutil
-from itertools import product
+from itertools import pairwise, product
 
 import pytest
 from PIL import Image
@@ -188,6 +188,9 @@ def test_without_javascript_every_size_is_shown(visit):
 def test_a_phone_needs_no_sideways_scrolling(name, visit):
     page = visit(study(HARD[name]), viewport={"width": 360, "height": 740})
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+    expect(page.locator(".current .lanes svg").first).to_be_visible()
+    labels = [label.bounding_box() for label in page.locator(".current .chart .start").all()]
+    assert all(below["y"] - above["y"] > 10 for above, below in pairwise(labels))
 
 
 def test_markup_in_names_stays_text(visit):
