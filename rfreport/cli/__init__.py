@@ -1,5 +1,6 @@
 """The `rfreport` command. Each subcommand is a module with a `command`, which imports what it needs as it runs."""
 
+import atexit
 import gc
 import io
 import os
@@ -58,3 +59,4 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe cannot hold every name
     # Parsing and layout make millions of objects that live to their end; looking through them often is wasted.
     gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
