@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from rfreport import limits
 from rfreport.config.arithmetic import Params, calculate, substitute
-from rfreport.config.layers import SCHEMAS, Count, LayerSpec, Natural, in_our_terms, layer_type
+from rfreport.config.layers import REFERENCES, SCHEMAS, Count, LayerSpec, Natural, in_our_terms, layer_type
 from rfreport.config.source import TEXT_PER_VALUE, Map, entries
 from rfreport.config.validate import as_map, canonical, checked, flag, keys_of, shown
 from rfreport.errors import InputError, Position
@@ -18,7 +18,7 @@ from rfreport.text import printable, suggestion
 
 INPUT = "input"
 STRUCTURE = dict.fromkeys(("name", "type", "from", "when", "block"))
-_NAMING = ("name", "type", "block", "from", "like", "shares")
+_NAMING = ("name", "type", "block", "from", *REFERENCES)
 _COUNTS = ("channels", "in_channels", "groups", "repeat")  # `3*3` could be a 3x3 kernel, but 3*3 channels are 9
 _ARITHMETIC = re.compile(r"[\d\s.(]+[-+*/%][-+*/%\d\s.()]+")
 _LONGEST_NAME = 1000
@@ -212,7 +212,7 @@ class _Expansion:
 
     def resolved(self, layer: LayerSpec, sources: list[_Reference], scope: _Scope) -> LayerSpec:
         keys = canonical(layer.keys, keys_of(SCHEMAS[layer.type]), layer.subject)
-        for key in ("like", "shares"):
+        for key in REFERENCES:
             if keys.get(key) is not None:
                 name = names_in([keys[key]], keys.where(key), f"{layer.subject}`{key}`")[0]
                 keys[key] = self.resolve(_Reference(name, scope, keys.where(key)), layer.subject)

@@ -251,6 +251,9 @@ SCHEMAS: dict[str, type[Keys]] = {
 }
 IMPORTED_ONLY = ("reshape", "unknown")
 MERGES = ("add", "mul", "concat")
+LINEAR = ("conv", "deconv", "dense")  # the types that take a `bias`, a `norm` and an `activation`
+NORMS = ("batchnorm", "instancenorm", "groupnorm", "layernorm")
+REFERENCES = ("like", "shares")  # the keys that name another layer
 
 
 class LayerSpec(Struct, frozen=True):

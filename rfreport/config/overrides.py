@@ -7,14 +7,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from rfreport.config.blocks import INPUT, STRUCTURE, BlockUse, Draft, expand, names_in
-from rfreport.config.layers import SCHEMAS, LayerSpec, in_our_terms, layer_type
+from rfreport.config.layers import REFERENCES, SCHEMAS, LayerSpec, in_our_terms, layer_type
 from rfreport.config.source import Map, Seq, entries
 from rfreport.config.validate import as_map, canonical, flag, keys_of
 from rfreport.errors import InputError, Position
 from rfreport.text import printable, suggestion
 
 ACTIONS = dict.fromkeys(("remove", "insert_after"))
-_REFERENCES = ("like", "shares")
 
 
 def matching(pattern: str, names: Iterable[str]) -> list[str]:
@@ -101,7 +100,7 @@ def _edit(layer: LayerSpec, edits: Map, known: dict[str, str]) -> LayerSpec:
     edits = canonical(edits.without("from"), keys_of(SCHEMAS[layer.type]), layer.subject)
     keys = layer.keys.updated(edits)
     keys.at = edits.at or keys.at
-    keys.update({key: references(key)[0] for key in _REFERENCES if edits.get(key) is not None})
+    keys.update({key: references(key)[0] for key in REFERENCES if edits.get(key) is not None})
     return replace(layer, keys=keys)
 
 
@@ -150,7 +149,7 @@ def _remove(draft: Draft, targets: list[str], where: Position | None) -> Draft:
     pending = list(wanted)
     while pending:
         if reader := layers.get(pending.pop()):
-            needs = {*reader.sources, *(reader.keys.get(key) or "" for key in _REFERENCES)} - wanted
+            needs = {*reader.sources, *(reader.keys.get(key) or "" for key in REFERENCES)} - wanted
             wanted |= needs
             pending += needs
     kept = [layer for name, layer in layers.items() if name in wanted]

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from rfreport.config.layers import NORMS
 from rfreport.diff.changes import Cause
 from rfreport.diff.declared import Declared, Graph
 from rfreport.diff.matching import Pairs
@@ -10,8 +11,6 @@ from rfreport.diff.moves import Move, listing
 from rfreport.diff.snapshot import Sheet
 from rfreport.network.graph import INPUT
 from rfreport.text import compact
-
-_NORMS = ("batchnorm", "scale", "layernorm", "instancenorm", "groupnorm")
 
 
 def merged_order(old: Graph, new: Graph, pairs: Pairs) -> list[tuple[str | None, str | None]]:
@@ -78,7 +77,7 @@ def _folded_activations(graph: Graph, other: Graph, partners: Pairs) -> dict[str
         while len(readers[last]) == 1 and (last := readers[last][0]) not in partners:
             if graph[last].keys == (("type", wanted),):
                 found[name] = last
-            if graph[last].type not in _NORMS:
+            if graph[last].type not in (*NORMS, "scale"):
                 break
     return found
 

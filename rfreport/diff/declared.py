@@ -5,13 +5,13 @@ import shlex
 from functools import lru_cache
 from typing import NamedTuple
 
+from rfreport.config.layers import LINEAR, REFERENCES
 from rfreport.diff.moves import Value
 from rfreport.diff.snapshot import Sheet
 from rfreport.network.graph import INPUT
 
 WINDOW = ("kernel", "stride", "dilation")
 COLUMNS = ("type", "sources", *WINDOW, "options")
-REFERENCES = ("like", "shares")
 _DEFAULTS = {"pad=0", "pad=valid", "groups=1", "output_pad=0", "pad_mode=zeros", "norm=none", "activation=none"}
 _WHOLE = re.compile("[0-9]{1,20}")
 
@@ -56,7 +56,7 @@ def _keys(
     # Spelling out a default is no edit.
     for key, _, value in (word.partition("=") for word in words(options) if word not in _DEFAULTS):
         keys[key] = int(value) if _WHOLE.fullmatch(value) and key not in REFERENCES else value
-    if kind in ("conv", "deconv", "dense") and keys.get("bias") == ("false" if "norm" in keys else "true"):
+    if kind in LINEAR and keys.get("bias") == ("false" if "norm" in keys else "true"):
         del keys["bias"]
     references = tuple((key, keys.pop(key)) for key in REFERENCES if key in keys)
     return tuple((key, value) for key, value in keys.items() if value is not None), references

@@ -9,6 +9,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 from rfreport import limits
+from rfreport.config.layers import LINEAR, NORMS
 from rfreport.errors import InputError, Position
 from rfreport.geometry.steps import apply
 from rfreport.network.base import Shape, Size
@@ -23,9 +24,7 @@ BATCH, CHANNELS, UNIT = "batch", "channels", "unit"  # a unit axis has length 1 
 Axis = int | str | tuple[int | str, ...]
 Axes = tuple[Axis, ...]
 Lengths = Sequence[int | None]
-_WEIGHTED = frozenset(
-    {"conv", "deconv", "dense", "batchnorm", "instancenorm", "groupnorm", "layernorm", "scale", "prelu"}
-)
+_WEIGHTED = frozenset({*LINEAR, *NORMS, "scale", "prelu"})
 
 
 class NotUnderstoodError(Exception):
@@ -108,7 +107,7 @@ class Builder:
         if weighted:
             self._owners.setdefault((self.weights, suffix), name)
         flat = kind == "flatten" and bool(sources[0].grid)
-        flat |= kind not in ("conv", "deconv", "dense") and any(source.flat for source in sources)
+        flat |= kind not in LINEAR and any(source.flat for source in sources)
         return Tensor(name, axes or sources[0].axes, flat, kind == "unknown")
 
     def attempt(

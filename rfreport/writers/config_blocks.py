@@ -10,8 +10,9 @@ from itertools import count, takewhile
 from typing import Any, NamedTuple
 
 from rfreport import limits
+from rfreport.config.layers import REFERENCES
 from rfreport.network.graph import INPUT
-from rfreport.writers.config_folding import REFERENCES, Line
+from rfreport.writers.config_folding import Line
 
 Entry = dict[str, Any]
 _NUMBER = re.compile(r"(?<=.)\.(0|[1-9][0-9]{0,8})(?=\.)")

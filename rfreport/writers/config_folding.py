@@ -5,12 +5,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, get_args
 
-from rfreport.config.layers import MERGES, Activation, Keys, LayerSpec
+from rfreport.config.layers import LINEAR, MERGES, REFERENCES, Activation, Keys, LayerSpec
 from rfreport.network.graph import INPUT
 from rfreport.network.windows import Framework
 
-REFERENCES = ("like", "shares")
-_WEIGHTED = ("conv", "deconv", "dense")
 _LAST = tuple(Keys.__struct_fields__)
 
 
@@ -73,7 +71,7 @@ def _apply(rule: Rule, folded: Folded, exempt: set[str]) -> Folded:
 
 
 def _activation(before: Line, line: Line) -> dict[str, Any] | None:
-    has_room = before.type in (*_WEIGHTED, *MERGES) and "activation" not in before.keys
+    has_room = before.type in (*LINEAR, *MERGES) and "activation" not in before.keys
     weightless = line.type in get_args(Activation) and line.type != "prelu" and not line.keys
     return before.keys | {"activation": line.type} if has_room and weightless else None
 
@@ -85,7 +83,7 @@ def _scale(before: Line, line: Line) -> dict[str, Any] | None:
 
 
 def _norm(framework: Framework | None, before: Line, line: Line) -> dict[str, Any] | None:
-    has_room = before.type in _WEIGHTED and before.keys.keys().isdisjoint(("norm", "activation", "params"))
+    has_room = before.type in LINEAR and before.keys.keys().isdisjoint(("norm", "activation", "params"))
     affine = line.keys == {"affine": True} or not (line.keys or (framework, line.type) == ("caffe", "batchnorm"))
     if not (has_room and affine and line.type in ("batchnorm", "layernorm")):
         return None
