@@ -9,12 +9,12 @@ from functools import lru_cache
 from typing import Any
 
 from rfreport.config.validate import shown
+from rfreport.config.words import TRUTH
 from rfreport.errors import InputError, Position
 from rfreport.text import suggestion
 
 Params = Mapping[str, Any]
 _PARAMETER = re.compile(r"\$(?:(\w+)|\{(\w+)\})")
-_CONSTANTS = {"true": 1, "false": 0, "yes": 1, "no": 0, "on": 1, "off": 0}
 _NUMBER = re.compile(r"[+-]?\d{1,18}(\.\d{0,18}|/[1-9]\d{0,18})?", re.ASCII)
 _LONGEST = 200
 _LARGEST = 2**64
@@ -128,4 +128,4 @@ def _operand(value: Any) -> Fraction | str:
     text = str(value).strip()
     if _NUMBER.fullmatch(text):
         return Fraction(text)
-    return Fraction(_CONSTANTS[text.lower()]) if text.lower() in _CONSTANTS else text
+    return Fraction(TRUTH[text.lower()]) if text.lower() in TRUTH else text

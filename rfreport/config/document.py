@@ -14,6 +14,8 @@ from rfreport.errors import InputError, Position
 from rfreport.files import CONFIG_SUFFIXES, ZOOS, find_model
 from rfreport.text import printable
 
+Framework = Literal["caffe", "tensorflow", "pytorch"]
+
 
 class Input(Struct, frozen=True):
     """The network's input."""
@@ -37,7 +39,7 @@ class Ignore(Struct, frozen=True):
 class Top(Struct, frozen=True):
     title: str | None = None
     description: str | None = None
-    framework: Literal["caffe", "tensorflow", "pytorch"] | None = None
+    framework: Framework | None = None
     input: Any = None
     layers: Any = None
     blocks: Any = None
@@ -57,7 +59,7 @@ class Document(Struct):
     description: str | None = None
     baseline: Path | str | None = None
     expect: list[Map] = []
-    framework: Literal["caffe", "tensorflow", "pytorch"] | None = None
+    framework: Framework | None = None
     input: Map = field(default_factory=Map)
     network: Map = field(default_factory=Map)  # `layers` and `outputs`, as written
     blocks: Map = field(default_factory=Map)

@@ -13,7 +13,7 @@ from rfreport.config.sizes import on_axes, parse_size
 from rfreport.config.source import Map, entries
 from rfreport.config.validate import canonical, checked, flag, keys_of, shown
 from rfreport.config.values import PerAxis
-from rfreport.config.words import plain_word
+from rfreport.config.words import KEY_ALIASES
 from rfreport.errors import InputError, Position
 from rfreport.text import by_axis, plural, printable
 
@@ -25,8 +25,13 @@ FLAGS = ("global_context", "rf_upper_bound")
 PORT = "tf_port"
 _FRACTIONAL = ("jump", "start")
 _OF_A_NETWORK = (*FIELD, *COSTS, *FLAGS, PORT)
-ALIASES = {"layers": "layer", "sizes": "size", "field": "rf", "receptive_field": "rf", "parameters": "params"}
-
+ALIASES = KEY_ALIASES | {
+    "layers": ("layer",),
+    "sizes": ("size",),
+    "field": ("rf",),
+    "receptive_field": ("rf",),
+    "parameters": ("params",),
+}
 _SUBJECT = "`expect`: "
 _SCALES = {"k": 3, "m": 6, "g": 9, "b": 9, "t": 12}
 _NUMBER = re.compile(
@@ -104,7 +109,7 @@ def expectations(written: list[Map], dims: int, configured: list[tuple[int, ...]
 
 
 def _of_entry(written: Map, dims: int, configured: list[tuple[int, ...]]) -> Iterator[Expectation]:
-    entry = _under_own_keys(written)
+    entry = canonical(written, keys_of(Entry), _SUBJECT, aliases=ALIASES)
     if blank := [key for key, value in entry.items() if value is None]:
         raise InputError(f"{_SUBJECT}`{blank[0]}` has no value; give one, or remove it", entry.where(blank[0]))
     scope = checked(entry.without(*FIGURES), Scope, _SUBJECT)
@@ -126,17 +131,6 @@ def _of_entry(written: Map, dims: int, configured: list[tuple[int, ...]]) -> Ite
             raise InputError(f"{_SUBJECT}`{key}` is a figure of one layer; {remedy}", where)
         limits = () if key == PORT else _limits(entry[key], key, figure, len(axes), where)
         yield Expectation(key, figure, axes, limits, scope.layer, tuple(sizes), reason, where)
-
-
-def _under_own_keys(written: Map) -> Map:
-    renamed = Map(at=written.at)
-    for key, value in written.items():
-        word = plain_word(key)
-        name = ALIASES.get(word, word)
-        if name in renamed:
-            raise InputError(f"{_SUBJECT}`{name}` is given twice, once as `{key}`; keep one", written.where(key))
-        renamed[name], renamed.places[name] = value, written.where(key)
-    return canonical(renamed, keys_of(Entry), _SUBJECT)
 
 
 def _figure(key: str, dims: int, where: Position | None) -> tuple[str, tuple[int, ...]]:

@@ -14,7 +14,7 @@ from rfreport.config import expectations, values
 from rfreport.config.blocks import Block, BlockUse
 from rfreport.config.document import Ignore, Input, Top
 from rfreport.config.layers import IMPORTED_ONLY, SCHEMAS
-from rfreport.config.words import KEY_ALIASES, TYPE_ALIASES, VALUE_ALIASES
+from rfreport.config.words import KEY_ALIASES, TRUTH, TYPE_ALIASES, VALUE_ALIASES
 
 Schema = dict[str, Any]
 _PARAMETER = r"\$"
@@ -27,7 +27,6 @@ _REST_OF_A_VALUE = r"^\(*[0-9][0-9.]*[kKMGT%]?\)*$"
 _TEXT: Schema = {"type": ["string", "number", "boolean"]}  # to other readers, the name `010` is a number
 _WORDS = {values.Padding: ("same", "valid", "causal"), values.PoolSize: ("keep", "none"), values.Groups: ("depthwise",)}
 _CUSTOM = (*_WORDS, values.Extent, values.Offset, values.Lengths, values.Ratio, values.Amount, expectations.Numbers)
-_TRUTH = ("true", "false", "yes", "no", "on", "off", "0", "1")
 _MAY_BE_ZERO = (values.Offset, values.Amount)
 
 
@@ -43,7 +42,7 @@ def json_schema() -> str:
     layers = {"type": "array", "minItems": 1, "items": _ref("Layer")}
     definitions = {
         **{kind.__name__: _custom(kind) for kind in _CUSTOM},
-        "Flag": {"anyOf": [{"type": "boolean"}, {"enum": [0, 1]}, _string(_pattern(_TRUTH))]},
+        "Flag": {"anyOf": [{"type": "boolean"}, {"enum": [0, 1]}, _string(_pattern(TRUTH))]},
         "Figure": {"anyOf": [_ref("Numbers"), _ref("Bounds")]},
         "Layer": _layer(types),
         "Type": {"anyOf": [*(_ref(f"{name}Type") for name in types), {"type": "string", "pattern": _PARAMETER}]},
@@ -148,10 +147,7 @@ def _object(path: str, fields: dict[str, Schema], struct: type[Struct] | None = 
 
 
 def _key_words(key: str, known: Mapping[str, Any]) -> list[str]:
-    aliases = {
-        **KEY_ALIASES,
-        **({word: (ours,) for word, ours in expectations.ALIASES.items()} if "rf" in known else {}),
-    }
+    aliases = expectations.ALIASES if "rf" in known else KEY_ALIASES
     meant = {word: next((it for it in (word, *ours) if it in known), None) for word, ours in aliases.items()}
     return [key, *(word for word, name in meant.items() if name == key != word)]
 

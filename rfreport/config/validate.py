@@ -9,12 +9,11 @@ import msgspec
 
 from rfreport.config.source import Map
 from rfreport.config.values import decode
-from rfreport.config.words import KEY_ALIASES, VALUE_ALIASES, plain_word
+from rfreport.config.words import KEY_ALIASES, TRUTH, VALUE_ALIASES, plain_word
 from rfreport.errors import InputError, Position
 from rfreport.text import suggestion
 
 S = TypeVar("S", bound=msgspec.Struct)
-_TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 _FAULTY_KEY = re.compile(r"at `\$\.(\w+)")
 
 
@@ -113,12 +112,12 @@ def _word(value: Any, key: Key) -> Any:
         return value
     word = plain_word(value)
     if key.flag:
-        return _TRUTH.get(word, value)
+        return TRUTH.get(word, value)
     return next((choice for choice in (word, *VALUE_ALIASES.get(word, ())) if choice in key.choices), value)
 
 
 def flag(value: Any, where: Position | None, what: str) -> bool:
-    truth = _TRUTH.get(str(value).strip().lower())
+    truth = TRUTH.get(str(value).strip().lower())
     if truth is None:
         raise InputError(f"{what} cannot be `{shown(value)}`: give true or false", where)
     return truth

@@ -62,6 +62,8 @@ VALUE_ALIASES = _inverted(
         "none": "false no linear",
     }
 )
+TRUTH = {"true": True, "false": False, "yes": True, "no": False, "on": True, "off": False, "0": False, "1": True}
+
 # Types are compared in lower case, without separators and without a `2d`.
 TYPE_ALIASES = _inverted(
     {
