@@ -18,6 +18,11 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
+def one_line(text: str) -> str:
+    """A title or a reason, however it was wrapped in its file."""
+    return printable(" ".join(text.split()))
+
+
 def quoted(word: str) -> str:
     """A word for a space-separated list, which `shlex.split` reads back."""
     if _NEEDS_QUOTES.search(word):
@@ -58,11 +63,15 @@ def compact(values: Iterable[SupportsFloat | None]) -> str:
     return by_axis(figures[:1] if len(set(figures)) == 1 else figures)
 
 
+def counted(counts: Iterable[SupportsFloat | None], noun: str) -> str:
+    """`1 voxel`, `3 voxels`, or `3x0 voxels` where the axes differ."""
+    figures = compact(counts)
+    return f"{figures} {noun}{'' if figures == '1' else 's'}"
+
+
 def pixels(distances: Iterable[SupportsFloat | None]) -> str:
-    """`3 pixels`, or `3x0 pixels` where the axes differ."""
     figures = list(distances)
-    noun = "sample" if len(figures) == 1 else "pixel"
-    return f"{compact(figures)} {noun}{'s' * (compact(figures) != '1')}"
+    return counted(figures, "sample" if len(figures) == 1 else "pixel")
 
 
 def plural(count: int, noun: str) -> str:

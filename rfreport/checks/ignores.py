@@ -11,7 +11,7 @@ from rfreport.config.sizes import WrittenSize, on_axes
 from rfreport.config.validate import checked
 from rfreport.errors import InputError
 from rfreport.network.base import Size
-from rfreport.text import printable, suggestion
+from rfreport.text import one_line, suggestion
 
 
 class Rule(NamedTuple):
@@ -33,7 +33,7 @@ def rules(document: Document, names: dict[str, str], dims: int) -> list[Rule]:
         if ignore.layer and not layers and any(entry is own for own in document.ignore):
             raise no_match(ignore.layer, names, "ignore", entry.where("layer"))
         size = on_axes(WrittenSize(ignore.size, entry.where("size")), dims) if ignore.size else None
-        found.append(Rule(code, layers, size, printable(" ".join((ignore.reason or "").split()))))
+        found.append(Rule(code, layers, size, one_line(ignore.reason or "")))
     return found
 
 

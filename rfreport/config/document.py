@@ -12,7 +12,7 @@ from rfreport.config.validate import as_map, canonical, checked, keys_of
 from rfreport.config.values import Lengths, Ratio
 from rfreport.errors import InputError, Position
 from rfreport.files import CONFIG_SUFFIXES, ZOOS, find_model
-from rfreport.text import printable
+from rfreport.text import one_line
 
 Framework = Literal["caffe", "tensorflow", "pytorch"]
 
@@ -119,8 +119,8 @@ def parse(content: Any, path: Path | None = None, chain: tuple[Path, ...] = ()) 
         document = _parent(base, (*chain, path) if path else chain, written.where(given[0]))
     else:
         document = Document(model=base, files=[base] if isinstance(base, Path) else [])
-    document.title = top.title and printable(" ".join(top.title.split()))
-    document.description = top.description and printable(" ".join(top.description.split()))
+    document.title = top.title and one_line(top.title)
+    document.description = top.description and one_line(top.description)
     document.baseline = find("baseline") if top.baseline else base if top.extends else None
     document.references += references
     document.framework = top.framework or document.framework

@@ -15,7 +15,7 @@ from rfreport.config.validate import canonical, checked, flag, keys_of, shown
 from rfreport.config.values import PerAxis
 from rfreport.config.words import KEY_ALIASES
 from rfreport.errors import InputError, Position
-from rfreport.text import by_axis, plural, printable
+from rfreport.text import by_axis, one_line, plural
 
 AXES = "dhw"
 FIELD = ("out", "jump", "rf", "rf_min", "rf_shortest", "start")
@@ -122,7 +122,7 @@ def _of_entry(written: Map, dims: int, configured: list[tuple[int, ...]]) -> Ite
     keys = [key for key in entry if key in FIGURES or key == PORT]
     if not keys:
         raise InputError(f"{_SUBJECT}this entry asserts nothing; add a figure, such as `rf: 7`", entry.at)
-    reason = printable(" ".join((scope.reason or "").split()))
+    reason = one_line(scope.reason or "")
     for key in keys:
         where = entry.where(key)
         figure, axes = _figure(key, dims, where)

@@ -28,7 +28,7 @@ class Report:
         self.description = self.design.document.description or ""
         self.ruler = advice.Ruler.of(self.design.input, self.design.dims)
         self.axis_names = AXIS_NAMES[self.design.dims]
-        self.noun = {1: "sample", 2: "pixel", 3: "voxel"}[self.design.dims]
+        self.noun = self.ruler.noun
         self.panes = [Pane(self, analysis) for analysis in study.analyses]
         self.main = self.panes[study.analyses.index(headlines.main_analysis(study.analyses))]
         self.headlines = [headline for pane in self.panes for headline in pane.headlines]
@@ -93,7 +93,7 @@ class Pane:
         """The leading output's field in ms or mm, if the config allows; else its share of the input."""
         field, ruler = self.trace.headlines[self._lead].field, self._report.ruler
         if field and ruler.unit:
-            return ruler.length([span.rf for span in field]).partition("(")[2].removesuffix(")")
+            return ruler.in_units([span.rf for span in field])
         return f"{self.lead.share} of the input"
 
     @cached_property

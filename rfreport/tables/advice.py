@@ -12,7 +12,7 @@ from rfreport.geometry.tiling import Streaming, Tiling
 from rfreport.network.base import Size
 from rfreport.network.graph import AXIS_NAMES
 from rfreport.tables.table import Table
-from rfreport.text import by_axis, compact
+from rfreport.text import by_axis, compact, counted
 
 Line = tuple[str, str]  # a label, and its text
 
@@ -30,12 +30,18 @@ class Ruler(NamedTuple):
             return cls(dims, "ms", (1000 / settings.sample_rate,))
         return cls(dims, "mm", tuple(map(float, settings.spacing.on(dims)))) if settings.spacing else cls(dims)
 
+    @property
+    def noun(self) -> str:
+        return {1: "sample", 2: "pixel", 3: "voxel"}[self.dims]
+
+    def in_units(self, samples: Sequence[int]) -> str:
+        """`191.8 ms`; empty where the config gives no unit, or there is nothing to measure."""
+        return f"{compact(map(_rounded, samples, self.per_sample))} {self.unit}" if self.unit and any(samples) else ""
+
     def length(self, samples: Sequence[int]) -> str:
         """One count on each axis, as `3069 samples (191.8 ms)` or `46 voxels (92x46x46 mm)`."""
-        counted = _counted(samples, {1: "sample", 2: "pixel", 3: "voxel"}[self.dims])
-        if not (self.unit and any(samples)):
-            return counted
-        return f"{counted} ({compact(map(_rounded, samples, self.per_sample))} {self.unit})"
+        count, measure = counted(samples, self.noun), self.in_units(samples)
+        return f"{count} ({measure})" if measure else count
 
 
 def rule_lines(rules: SizeRules) -> list[Line]:
@@ -83,7 +89,7 @@ def tiling_lines(tiling: Tiling, ruler: Ruler) -> list[Line]:
         ("step", ruler.length(step)),
         ("overlap", ruler.length(overlap)),
         ("tile size", _on_axes(lengths)),
-        ("discard", _sides(discard, partial(_counted, noun="output unit"))),
+        ("discard", _sides(discard, partial(counted, noun="output unit"))),
         ("crop", _sides(crop, ruler.length)),
     ]
 
@@ -99,10 +105,6 @@ def streaming_lines(streaming: Streaming, ruler: Ruler) -> list[Line]:
 def _rounded(samples: float, per_sample: float) -> float:
     value = samples * per_sample
     return round(value, 1) if abs(value) >= 100 else float(f"{value:.4g}")
-
-
-def _counted(counts: Sequence[int], noun: str) -> str:
-    return f"{compact(counts)} {noun}{'s' * (set(counts) != {1})}"
 
 
 def _sides(pairs: Sequence[Margins], spell: Callable[[Sequence[int]], str]) -> str:
