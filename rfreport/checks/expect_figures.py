@@ -96,7 +96,7 @@ class Figures:
             names = [name for name in target.members or self.layers if self.rows[name][figure] is None]
         node = self.trace.nodes[names[0]]
         if node.blocked_by:
-            return f"{node.blocked_by} {'is not understood' if self.trace.is_unknown(node) else 'does not fit'}"
+            return f"{node.blocked_by} {self.trace.fault(node)}"
         if figure in (*COSTS, "channels") and self.trace.network.channels is None:
             return "`input.channels` is not given"
         return f"{node.name} has no local field" if figure in FIELD and not node.local else f"{node.name} has none"

@@ -13,7 +13,6 @@ import numpy as np
 
 from rfreport.geometry.footprint import Box
 from rfreport.geometry.shapes import Node, Nodes, ancestors, local_edges
-from rfreport.geometry.size_rules import why_unsized
 from rfreport.geometry.trace import Headline, Trace
 from rfreport.network.axes import AxisMap, Slide, Spread, Weights
 from rfreport.network.base import Size
@@ -84,7 +83,7 @@ def effective_fields(trace: Trace) -> list[EffectiveField]:
 def effective_field(trace: Trace, headline: Headline, cells: int | None = None) -> EffectiveField:
     output, node, field = headline
     if not node.size:
-        return EffectiveField(output, node.name, why_unsized(trace, node))
+        return EffectiveField(output, node.name, trace.why_unsized(node))
     unit = tuple(length // 2 for length in node.size)
     try:
         gradient = _backward(trace.nodes, node, unit) if field else None

@@ -37,7 +37,7 @@ def locate(trace: Trace, layer: str, unit: Sequence[int], on: str = INPUT) -> Pl
     node, origin = _pair(trace, layer, on)
     footprint = reads(trace.nodes, node.name, _position(node, unit, "unit"), origin.name)
     field = _field(trace, node, origin)
-    centers = [center for span, index in zip(field or (), unit) if (center := center_of(span, index)) is not None]
+    centers = [center for span, index in zip(field or (), unit) if (center := _center(span, index)) is not None]
     return Place(
         center=tuple(centers) if len(centers) == len(unit) else None,
         rf=tuple(span.rf for span in field) if field else None,
@@ -57,7 +57,7 @@ def field_on(trace: Trace, layer: str, on: str = INPUT) -> Size | None:
     return tuple(span.rf for span in field) if field else None
 
 
-def center_of(span: Span, index: int) -> float | None:
+def _center(span: Span, index: int) -> float | None:
     if span.twice_start is None or span.jump is None:
         return None
     return float(Fraction(span.twice_start) / 2 + index * span.jump)
@@ -70,7 +70,7 @@ def _field(trace: Trace, node: Node, origin: Node) -> Field | None:
 def _pair(trace: Trace, layer: str, on: str) -> tuple[Node, Node]:
     node, origin = trace.nodes[layer], trace.nodes[on]
     if node.blocked_by:
-        cause = "is not understood" if trace.is_unknown(node) else "does not fit"
+        cause = trace.fault(node)
         raise InputError(
             f"`{layer}` has no size at {trace.label}, because `{node.blocked_by}` {cause}; `rfreport check` says more"
         )

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from rfreport import limits
 from rfreport.geometry.lengths import Attempt, Chain
-from rfreport.geometry.shapes import Node
 from rfreport.geometry.size_sets import ENDLESS, SizeSet
 from rfreport.geometry.steps import apply
 from rfreport.geometry.trace import Trace
@@ -33,7 +32,7 @@ class SizeRules:
         self._pins: dict[str, Size] = {}
         self.note = ""  # a sentence on what, besides the windows, limits the sizes
         self.never = False  # whether the channels disagree, whatever the size
-        self.bound = one_size_only(trace)  # a clause: why each size must be traced anew
+        self.bound = trace.one_size_only  # a clause: why each size must be traced anew
         self._follow_channels()
 
     @cached_property
@@ -124,14 +123,6 @@ class SizeRules:
         name, size = next(iter(sizes.items()))
         if set(size) != {1}:
             self.note = f"The weights of {layer.name} need {name} to be {by_axis(size)}."
-
-
-def why_unsized(trace: Trace, node: Node) -> str:
-    return f"{node.blocked_by} {'is not understood' if trace.is_unknown(node) else f'does not fit at {trace.label}'}"
-
-
-def one_size_only(trace: Trace) -> str | None:
-    return trace.network.size_bound and f"the layers hold at {trace.label} only: {trace.network.size_bound}"
 
 
 def _too_costly(chain: Chain) -> bool:

@@ -8,7 +8,6 @@ import numpy as np
 
 from rfreport.geometry.lengths import Margins
 from rfreport.geometry.shapes import Node, ancestors
-from rfreport.geometry.size_rules import one_size_only, why_unsized
 from rfreport.geometry.spans import Exact, Span, Uniform, advance, union
 from rfreport.geometry.trace import Trace
 from rfreport.network.axes import Slide
@@ -68,7 +67,7 @@ def tilings(trace: Trace) -> list[Tiling]:
         grid = grids[output] or _Obstacle(f"{output} does not read the input")
         if isinstance(grid, _Obstacle):
             found.append(Tiling(output, reason=grid.reason, exact=False if grid.certain else None))
-        elif reason := one_size_only(trace):
+        elif reason := trace.one_size_only:
             found.append(Tiling(output, reason=reason, exact=None))
         elif all(axes := [borders.tiling(output) for borders in by_axis]):
             found.append(Tiling(output, tuple(axis for axis in axes if axis)))
@@ -110,7 +109,7 @@ def _beyond_field(trace: Trace, node: Node) -> _Obstacle | None:
     """Why a layer depends on more than its local field, or may."""
     name, layer = node.name, node.layer
     if node.blocked_by:
-        return _Obstacle(why_unsized(trace, node), certain=False)
+        return _Obstacle(trace.why_unsized(node), certain=False)
     sources = [trace.nodes[source] for source in layer.sources]
     if layer.op.global_statistics and node.local:
         return _Obstacle(f"{name} normalises by statistics of the whole map")

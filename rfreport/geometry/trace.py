@@ -36,6 +36,20 @@ class Trace:
         misfit = self.nodes[node.blocked_by].step.misfit if node.blocked_by else None
         return misfit is not None and misfit.code == "unknown-layer"
 
+    def fault(self, node: Node) -> str:
+        """What is wrong with the layer that left this one without a size, to follow that layer's name."""
+        return "is not understood" if self.is_unknown(node) else "does not fit"
+
+    def why_unsized(self, node: Node) -> str:
+        """A clause, which names the input size where that matters."""
+        at = "" if self.is_unknown(node) else f" at {self.label}"
+        return f"{node.blocked_by} {self.fault(node)}{at}"
+
+    @property
+    def one_size_only(self) -> str | None:
+        """A clause on why the layers do not hold at other sizes, if they do not."""
+        return self.network.size_bound and f"the layers hold at {self.label} only: {self.network.size_bound}"
+
     @cached_property
     def fields(self) -> Fields:
         return carry(self.nodes)

@@ -41,7 +41,6 @@ def headlines(trace: Trace) -> list[Headline]:
     found = []
     for output, node, field in trace.headlines:
         blocked = next((it for it in (node, trace.nodes[output], *trace.misfits) if it.blocked_by), None)
-        fault = "is not understood" if blocked and trace.is_unknown(blocked) else "does not fit"
         found.append(
             Headline(
                 trace.label,
@@ -54,7 +53,7 @@ def headlines(trace: Trace) -> list[Headline]:
                 figures.count(trace.params),
                 figures.count(trace.macs),
                 bool(node.global_context),
-                f"{blocked.blocked_by} {fault}" if blocked else "",
+                f"{blocked.blocked_by} {trace.fault(blocked)}" if blocked else "",
             )
         )
     return found
