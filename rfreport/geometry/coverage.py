@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from rfreport.geometry.samples import NOTHING, Samples, read_by, readers_of
+from rfreport.geometry.samples import NOTHING, Samples, read_by, readers_of, united
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.steps import Edge
 from rfreport.geometry.trace import Trace
@@ -65,7 +65,7 @@ def idle_units(trace: Trace) -> Iterator[tuple[Node, tuple[Samples, ...]]]:
         if sources[0] not in padded and (edges[0].identity or _edge_is_busy(edges[0])):
             continue
         by_source = [map(_busy, padded.get(source, everything), edge.maps) for source, edge in zip(sources, edges)]
-        busy = [_united(sets, length) for sets, length in zip(zip(*by_source), node.size or ())]
+        busy = [_busy_in_any(sets, length) for sets, length in zip(zip(*by_source), node.size or ())]
         if busy == everything:
             continue
         if isinstance(node.layer.op, Window):
@@ -78,13 +78,11 @@ def _without(length: int, samples: Samples) -> Samples:
     return Samples.shifted(0, Samples.run(0, length).bits & ~(samples.bits << samples.first))
 
 
-def _united(sets: tuple[Samples | None, ...], length: int) -> Samples | None:
-    united = NOTHING
-    for samples in sets:
-        if samples is None:
-            return None
-        united = united.union(samples)
-    return None if united.size == length else united
+def _busy_in_any(sets: tuple[Samples | None, ...], length: int) -> Samples | None:
+    if None in sets:
+        return None
+    busy = united(filter(None, sets))
+    return None if busy.size == length else busy
 
 
 def _busy(values: Samples | None, through: AxisMap) -> Samples | None:

@@ -10,7 +10,7 @@ from math import prod
 
 import numpy as np
 
-from rfreport.geometry.samples import NOTHING, Samples, read_by, readers_of
+from rfreport.geometry.samples import Samples, read_by, readers_of, united
 from rfreport.geometry.shapes import Node, Nodes, ancestors, local_edges
 from rfreport.geometry.steps import Edge
 from rfreport.network.graph import INPUT
@@ -34,7 +34,7 @@ class Footprint:
 
     @property
     def projections(self) -> Grid:
-        return tuple(_union(axis) for axis in zip(*self.grids))
+        return tuple(united(axis) for axis in zip(*self.grids))
 
     @property
     def count(self) -> int:
@@ -58,7 +58,7 @@ class Footprint:
                     narrowed[kind & crossing] = narrowed.get(kind & crossing, 0) + lines * int(count)
             kinds = narrowed
         for kind, lines in kinds.items():
-            yield lines, _union(self.grids[index][axis] for index in kind)
+            yield lines, united(self.grids[index][axis] for index in kind)
 
 
 def single(position: Iterable[int]) -> Grid:
@@ -107,10 +107,3 @@ def _include(grids: list[Grid], new: Grid) -> None:
         if sum(ours != theirs for ours, theirs in zip(grid, new)) == 1:
             new = tuple(map(Samples.union, grid, new))
     grids[:] = [*(grid for grid in grids if not all(map(Samples.covers, new, grid))), new]
-
-
-def _union(sets: Iterable[Samples]) -> Samples:
-    united = NOTHING
-    for samples in sets:
-        united = united.union(samples)
-    return united

@@ -1,5 +1,7 @@
 """Sets of indices on one axis, as bits of an integer, and their steps through a map."""
 
+from collections.abc import Iterable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -73,6 +75,10 @@ class Samples(NamedTuple):
 
 
 NOTHING = Samples(0, 0)
+
+
+def united(sets: Iterable[Samples]) -> Samples:
+    return reduce(Samples.union, sets, NOTHING)
 
 
 def read_by(units: Samples, through: AxisMap, borders: bool = True) -> Samples:
