@@ -126,7 +126,7 @@ class Analysis:
     @cached_property
     def review(self) -> list[Finding]:
         """The findings, in network order."""
-        nodes, order = self.trace.nodes, {name: index for index, name in enumerate(self.trace.nodes)}
+        nodes, order = self.trace.nodes, self.subject.order
         found = [finding for check in CHECKS for finding in check(self.subject)]
         baseline = self._baseline._figures() if self._baseline else None
         found += unmet(self._expected, self.subject, self._figures(), baseline)

@@ -46,6 +46,11 @@ class Finding(Struct, frozen=True):
     def severity(self) -> Severity:
         return SEVERITIES[self.code] if self.ignored is None else "ignored"
 
+    @property
+    def advice(self) -> str:
+        """The hint; for an ignored finding, the reason, if the config gives one."""
+        return self.ignored or self.hint
+
 
 class Subject:
     """A network at one size, with the results that several checks and tables share."""

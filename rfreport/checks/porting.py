@@ -9,11 +9,10 @@ from rfreport.geometry.shapes import Node
 from rfreport.geometry.steps import Step, apply
 from rfreport.geometry.trace import Trace
 from rfreport.network.axes import Windowed
-from rfreport.network.conventions import is_portable, under
+from rfreport.network.conventions import USUAL_PORT, is_portable, under
 from rfreport.network.windows import Window
 from rfreport.text import pixels
 
-_CONVENTION = "tf_port"
 _STEPS_SHOWN = 3
 
 
@@ -24,7 +23,7 @@ def port(subject: Subject) -> Iterator[Finding]:
     changed = [(node, op) for node in trace.layers if is_portable(op := node.layer.op) and _differs(trace, node, op)]
     if not changed:
         return
-    ported = subject.port(_CONVENTION)
+    ported = subject.port(USUAL_PORT)
     ends = [it.node.name for it in trace.headlines if it.node.size and it.node.name in ported.outcomes]
     verdicts = {end: ported.outcomes[end].verdict for end in ends}
     first, *also = [node.name for node, _ in changed]
@@ -42,7 +41,7 @@ def _differs(trace: Trace, node: Node, op: Window) -> bool:
     """Whether the port changes this layer's size or position, on the input that it has as declared."""
     if not node.step.edges or node.step.edges[0].identity:
         return False
-    step = apply(under(op, _CONVENTION), (trace.nodes[node.layer.sources[0]].step.shape,))
+    step = apply(under(op, USUAL_PORT), (trace.nodes[node.layer.sources[0]].step.shape,))
     if step.shape != node.step.shape:
         return True
     return _leads(step) != _leads(node.step)

@@ -74,7 +74,7 @@ def _items(source: Path | str, size: str | None) -> Iterator[_Item]:
         return
     for analysis in study.analyses:
         for it in analysis.review:
-            figures = it.code, it.severity, it.layer, it.message, it.ignored or it.hint
+            figures = it.code, it.severity, it.layer, it.message, it.advice
             yield _Item(study.design.name, analysis.trace.label, *figures, it.where or Position(str(source)))
 
 

@@ -9,6 +9,7 @@ from rfreport.diff.moves import Move, Value, listing
 from rfreport.text import plural
 
 Kind = Literal["added", "removed", "renamed", "edited", "setting"]
+LAYER_KINDS = ("added", "removed", "renamed", "edited")
 TOTALS = ("out", "jump", "rf", "params", "macs")
 
 
@@ -107,7 +108,7 @@ class Changes(Struct, frozen=True):
         """Layers added, removed, renamed and edited. One that was renamed and edited counts as both."""
         kinds = Counter(cause.kind for cause in self.causes)
         kinds["edited"] += sum(cause.kind == "renamed" and bool(cause.moves) for cause in self.causes)
-        return {kind: kinds[kind] for kind in ("added", "removed", "renamed", "edited")}
+        return {kind: kinds[kind] for kind in LAYER_KINDS}
 
     @property
     def title(self) -> str:

@@ -40,12 +40,13 @@ def _tf_port(op: Window) -> Window:
     return _tf_same(op) if op.padded else _tf_valid(op)
 
 
+USUAL_PORT = "tf_port"
 CONVENTIONS: dict[str, Callable[[Window], Window]] = {
     "floor": _floor,
     "caffe": _caffe,
     "tf_same": _tf_same,
     "tf_valid": _tf_valid,
-    "tf_port": _tf_port,
+    USUAL_PORT: _tf_port,
 }
 
 

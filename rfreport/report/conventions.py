@@ -9,7 +9,7 @@ from rfreport.geometry.shapes import Node
 from rfreport.geometry.trace import Trace
 from rfreport.network.axes import Slide
 from rfreport.network.base import MisfitError, Size
-from rfreport.network.conventions import is_portable, under
+from rfreport.network.conventions import USUAL_PORT, is_portable, under
 from rfreport.network.graph import AXIS_NAMES
 from rfreport.network.windows import Window
 from rfreport.report import figures
@@ -18,9 +18,8 @@ from rfreport.report.layer_table import window_words
 from rfreport.tables.conventions import fix
 from rfreport.text import plural
 
-USUAL = "tf_port"
 TITLES = {
-    USUAL: "the usual TensorFlow port",
+    USUAL_PORT: "the usual TensorFlow port",
     "floor": "the floor formula",
     "caffe": "Caffe",
     "tf_same": "all SAME",
@@ -116,7 +115,7 @@ def windows(found: Iterable[Difference]) -> Windows | None:
     """The first and last windows under each rule, at the first sliding window that differs."""
     for difference in found:
         op, dims = difference.op, len(difference.source)
-        rules = {"As declared": op, "SAME" if op.padded else "VALID": under(op, USUAL)}
+        rules = {"As declared": op, "SAME" if op.padded else "VALID": under(op, USUAL_PORT)}
         rules |= {"Caffe": under(op, "caffe"), "Floor formula": under(op, "floor")}
         for axis in reversed(range(dims if op.kind != "deconv" else 0)):
             ways: dict[tuple[int, int] | None, tuple[str, Slide | None]] = {}

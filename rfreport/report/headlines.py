@@ -1,14 +1,14 @@
 """The headline figures of each output, and the findings, as page one and the index give them."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from rfreport.analysis import Analysis
-from rfreport.checks.finding import Finding
+from rfreport.checks.finding import Finding, Severity
 from rfreport.geometry.trace import Trace
 from rfreport.report import figures
 
-SEVERITY_ORDER = ("error", "warning", "note", "ignored")
+_GRAVEST_FIRST = get_args(Severity)
 
 
 class Headline(NamedTuple):
@@ -79,9 +79,9 @@ def remarks(analyses: Iterable[Analysis]) -> list[Remark]:
             remark.sizes.append(analysis.trace.label)
             if hint := f"Accepted: {it.ignored}" if it.ignored else it.hint:
                 remark.hints.setdefault(hint, []).append(analysis.trace.label)
-    return sorted(found.values(), key=lambda remark: SEVERITY_ORDER.index(remark.finding.severity))
+    return sorted(found.values(), key=lambda remark: _GRAVEST_FIRST.index(remark.finding.severity))
 
 
 def tally(found: Sequence[Remark]) -> dict[str, int]:
-    counts = {name: sum(remark.finding.severity == name for remark in found) for name in SEVERITY_ORDER}
+    counts = {name: sum(remark.finding.severity == name for remark in found) for name in _GRAVEST_FIRST}
     return {name: count for name, count in counts.items() if count}

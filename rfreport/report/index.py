@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 
 from rfreport.analysis import Study
+from rfreport.network.conventions import USUAL_PORT
 from rfreport.report import figures, headlines
-from rfreport.report.conventions import USUAL
 from rfreport.report.drawing import PAGE_WIDTH
 from rfreport.report.listing import Listing
 
@@ -39,7 +39,7 @@ class Entry(msgspec.Struct):
 def entry(study: Study) -> dict[str, Any]:
     sizes = []
     for analysis in study.analyses:
-        trace, port = analysis.trace, analysis.subject.port(USUAL)
+        trace, port = analysis.trace, analysis.subject.port(USUAL_PORT)
         # A layer that fails as declared too says nothing of the port.
         verdicts = {it.verdict for name, it in port.outcomes.items() if it.node.size or trace.nodes[name].size}
         gravest = next((word for verdict, word in reversed(_PORT_WORDS.items()) if verdict in verdicts), None)

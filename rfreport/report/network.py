@@ -6,6 +6,7 @@ from typing import Any
 
 from rfreport.analysis import Analysis, Study
 from rfreport.diff.changes import Changes
+from rfreport.network.conventions import USUAL_PORT
 from rfreport.network.graph import AXIS_NAMES
 from rfreport.report import conventions, figures, front, growth, headlines, outline
 from rfreport.report.costs import Cost, costs
@@ -47,7 +48,7 @@ class Report:
 
     @cached_property
     def front(self) -> front.Front:
-        usual = conventions.verdicts(analysis.subject.port(conventions.USUAL) for analysis in self.study.analyses)
+        usual = conventions.verdicts(analysis.subject.port(USUAL_PORT) for analysis in self.study.analyses)
         words = self.design.title, self.description
         plan = front.plan(words, self.main.lead, self.headlines, self.changes, usual, self.remarks)
         return plan._replace(chart_height=min(plan.chart_height, 105)) if self.short else plan

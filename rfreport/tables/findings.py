@@ -17,6 +17,4 @@ COLUMNS = (
 
 
 def findings_table(size: str, findings: Iterable[Finding]) -> Table:
-    return Table(
-        COLUMNS, [(size, it.code, it.severity, it.layer, it.message, it.ignored or it.hint) for it in findings]
-    )
+    return Table(COLUMNS, [(size, it.code, it.severity, it.layer, it.message, it.advice) for it in findings])

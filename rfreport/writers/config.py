@@ -134,11 +134,10 @@ def _verify(text: str, study: Study, folded: Folded) -> None:
 
 def _figures(analysis: Analysis) -> dict[tuple[str, str], Any]:
     table, trace = analysis.table("layers"), analysis.trace
-    columns = [column.name for column in table.columns]
     cells = {
         (node.name, column): value
-        for node, row in zip(trace.layers, table.rows)
-        for column, value in zip(columns, row)
+        for node, row in zip(trace.layers, table.records())
+        for column, value in row.items()
         if column not in _REWORDED
     }
     return cells | {("", "params"): trace.params, ("", "macs"): trace.macs}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from rfreport.diff.changes import Changes, Diff
+from rfreport.diff.changes import LAYER_KINDS, Changes, Diff
 from rfreport.diff.moves import Move, Value
 from rfreport.tables.table import Column, Table
 from rfreport.text import compact, guarded
@@ -31,7 +31,7 @@ def to_diff_json(diff: Diff) -> str:
             "old": diff.old,
             "new": diff.new,
             "changed": diff.changed,
-            "counts": {kind: sum(it[kind] for it in counts) for kind in ("added", "removed", "renamed", "edited")},
+            "counts": {kind: sum(it[kind] for it in counts) for kind in LAYER_KINDS},
             **{name: [{"network": it["network"], **row} for it in sections for row in it[name]] for name in lists},
             "networks": [{"network": name, "kind": kind} for name, kind in _networks(diff)],
             "notes": [{"network": it.new, "text": text} for it in diff.networks for text in it.caveats],

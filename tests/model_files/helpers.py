@@ -7,8 +7,7 @@ import rfreport
 
 def rows(model, size=None):
     """Each layer's row by name, with `out` and `rf` as tuples."""
-    table = rfreport.analyze(model, size).table("layers")
-    named = [dict(zip((column.name for column in table.columns), row)) for row in table.rows]
+    named = rfreport.analyze(model, size).table("layers").records()
     for row in named:
         for figure in ("out", "rf"):
             row[figure] = tuple(row[f"{figure}_{axis}"] for axis in "dhw" if f"{figure}_{axis}" in row)
