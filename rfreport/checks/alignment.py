@@ -101,7 +101,7 @@ def _recentred(subject: Subject, merges: list[str], suspects: list[Node]) -> str
     ]
     found = working_edit(trace, edits, mended)
     sizes = working_sizes(subject, clean_sizes(subject), mended)
-    return any_of(f"{edit_hint(trace, found[0])}." if found else "", size_hint(sizes))
+    return any_of(f"{edit_hint(trace, found.edit)}." if found else "", size_hint(sizes))
 
 
 def _centred_on_stride(op: Window) -> Window:

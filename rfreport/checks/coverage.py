@@ -54,8 +54,8 @@ def unread(subject: Subject) -> Iterator[Finding]:
         windows = _windows(trace, found.layers)
         widened = {name: as_wide_as_stride(op) for name, op in windows.items()}
         padded = {name: replace(op, padding="same", output_pad=None) for name, op in widened.items()}
-        edit = working_edit(trace, [widened, padded], mended)
-        hint = f"{edit_hint(trace, edit[0])}." if edit else ""
+        fix = working_edit(trace, [widened, padded], mended)
+        hint = f"{edit_hint(trace, fix.edit)}." if fix else ""
     yield Finding("unread-input", first, message, any_of(hint), also=tuple(also))
 
 
@@ -82,8 +82,8 @@ def _put_to_work(subject: Subject, names: list[str]) -> str:
         {name: as_wide_as_stride(op) for name, op in windows.items()},
         {name: replace(op, output_pad=None) for name, op in windows.items()},
     ]
-    if edit := working_edit(trace, edits, mended):
-        return f"{edit_hint(trace, edit[0])}."
+    if fix := working_edit(trace, edits, mended):
+        return f"{edit_hint(trace, fix.edit)}."
     return any_of(size_hint(working_sizes(subject, clean_sizes(subject), mended)))
 
 

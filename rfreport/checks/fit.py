@@ -128,7 +128,7 @@ def _padded(trace: Trace, node: Node, suspects: list[Node]) -> str:
     resizing = {name: op for name, op in edit.items() if trace.nodes[name].size != _given(trace, trace.nodes[name])[0]}
     edits = [{name: op for name, op in resizing.items() if set(op.stride) == {1}}, resizing]
     found = working_edit(trace, edits, lambda tried: bool(tried.nodes[node.name].size))
-    return f"{edit_hint(trace, found[0])}: {node.name} then fits." if found else NO_FIX
+    return f"{edit_hint(trace, found.edit)}: {node.name} then fits." if found else NO_FIX
 
 
 def _reconciled(trace: Trace, merge: Node, suspects: list[Node], short: str) -> str:

@@ -1,7 +1,7 @@
 """Fixes are tried on the network before they are proposed."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import cast
+from typing import NamedTuple, cast
 
 from msgspec.structs import replace
 
@@ -16,17 +16,22 @@ Mended = Callable[[Trace], bool]
 NO_FIX = "No simple fix was found."
 
 
+class Fix(NamedTuple):
+    edit: Edit
+    trace: Trace  # of the edited network
+
+
 def breaks_nothing(trace: Trace, tried: Trace) -> bool:
     return all(trace.nodes[node.name].blocked_by for node in tried.misfits if node.name in trace.nodes)
 
 
-def working_edit(trace: Trace, edits: Iterable[Edit], mended: Mended) -> tuple[Edit, Trace] | None:
-    """The first edit that mends the fault and breaks no layer, and the network with it."""
+def working_edit(trace: Trace, edits: Iterable[Edit], mended: Mended) -> Fix | None:
+    """The first edit that mends the fault and breaks no layer."""
     for edit in edits:
         if changed := {name: op for name, op in edit.items() if op != trace.nodes[name].layer.op}:
             tried = Trace(trace.network.with_ops(changed), trace.size)
             if breaks_nothing(trace, tried) and mended(tried):
-                return changed, tried
+                return Fix(changed, tried)
     return None
 
 

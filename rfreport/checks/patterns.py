@@ -39,7 +39,7 @@ def _gridding(trace: Trace, end: str, fill: Filling, openers: list[Node], suspec
     edits += [{node.name: windows[node.name] for node in openers if node.name in windows}, windows]
     found = working_edit(trace, edits, mended)
     names = [node.name for node in openers or suspects]
-    first, *also = [name for name in names if found and name in found[0]] or names
+    first, *also = [name for name in names if found and name in found.edit] or names
     message = (
         f"The field of {first} has holes{f', and they reach {end}' * (end != first)}: "
         f"a unit there reads {'at most ' * (not fill.exact)}{fill.pixels:,} of the {prod(fill.box):,} "
@@ -47,8 +47,8 @@ def _gridding(trace: Trace, end: str, fill: Filling, openers: list[Node], suspec
     )
     hint = NO_FIX
     if found:
-        field = by_axis(span.rf for span in found[1].fields[end] or ())
-        hint = f"{edit_hint(trace, found[0])}: the field is then {field}, with no holes."
+        field = by_axis(span.rf for span in found.trace.fields[end] or ())
+        hint = f"{edit_hint(trace, found.edit)}: the field is then {field}, with no holes."
     return Finding("gridding", first, message + likewise(also), hint, also=tuple(also))
 
 
@@ -125,4 +125,4 @@ def _evened(trace: Trace, group: list[tuple[Node, Window]]) -> str:
     ones, wider = (1,) * len(kernel), tuple(taps + stride * (stride > 1) for taps, stride in zip(kernel, first.stride))
     edits = [{node.name: reshaped(op, taps, ones) for node, op in group} for taps in (kernel, wider)]
     found = working_edit(trace, edits, mended)
-    return f"{edit_hint(trace, found[0])}: the size stays, and the overlap is even." if found else NO_FIX
+    return f"{edit_hint(trace, found.edit)}: the size stays, and the overlap is even." if found else NO_FIX
