@@ -1,9 +1,9 @@
 """Two snapshots of a network to its changes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from rfreport.diff.causes import causes, merged_order
 from rfreport.diff.changes import Cause, Changes, Effect, FindingChange, Point
@@ -11,10 +11,20 @@ from rfreport.diff.declared import COLUMNS, Graph, declared
 from rfreport.diff.effects import FIGURES, effects, folded
 from rfreport.diff.matching import Pairs, match
 from rfreport.diff.moves import Move, Rounded, listing
-from rfreport.diff.snapshot import Sheet, Snapshot
+from rfreport.diff.snapshot import Record, Sheet, Snapshot
 from rfreport.diff.totals import totals
 from rfreport.network.graph import INPUT
+from rfreport.tables.table import Cell
 from rfreport.text import plural
+
+
+class _FindingKey(NamedTuple):
+    """A finding is the same while these are, whatever figures its message holds."""
+
+    size: str
+    severity: Cell
+    code: Cell
+    layer: str | None  # its old name; None for a layer that was added
 
 
 class _Pairing:
@@ -99,32 +109,37 @@ def _unexplained(pairing: _Pairing, moved: list[Effect]) -> str | None:
 
 
 def _findings(old: Snapshot, new: Snapshot, pairs: dict[str, Pairs]) -> Iterator[FindingChange]:
-    """A finding is the same while its code, severity and layer are, whatever figures its message holds."""
     if old.findings is None or new.findings is None:
         return
-    keyed = [
-        [
-            (
-                (size, row["severity"], row["code"], pairs[size].get(layer, (layer,)) if renamed and layer else layer),
-                row,
-            )
-            for row in rows
-            if (size := str(row["input"])) in pairs
-            for layer in [str(row["layer"] or "")]
-        ]
-        for rows, renamed in ((old.findings, False), (new.findings, True))
-    ]
-    statuses: tuple[Literal["new", "gone"], ...] = ("new", "gone")
-    for status, own, other in zip(statuses, reversed(keyed), keyed):
-        spare = Counter(key for key, _ in other)
-        found: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
-        for key, row in own:
-            spare[key] -= 1
-            if spare[key] < 0:
-                subject = tuple(str(row[column] or "") for column in ("severity", "code", "layer"))
-                found[subject][key[0]] = str(row["message"] or "")
-        for (severity, code, layer), messages in found.items():
-            yield FindingChange(status, severity, code, layer, tuple(messages), next(iter(messages.values())))
+    before = _keyed(old.findings, dict.fromkeys(pairs))
+    after = _keyed(new.findings, pairs)
+    yield from _unmatched("new", after, before)
+    yield from _unmatched("gone", before, after)
+
+
+def _keyed(findings: list[Record], old_names: Mapping[str, Pairs | None]) -> list[tuple[_FindingKey, Record]]:
+    """Those at the sizes in `old_names`, which has the pairs of each size for the new side, and None for the old."""
+    keyed = []
+    for row in findings:
+        if (size := str(row["input"])) in old_names:
+            layer, pairs = str(row["layer"] or ""), old_names[size]
+            was = pairs.get(layer) if pairs and layer else layer
+            keyed.append((_FindingKey(size, row["severity"], row["code"], was), row))
+    return keyed
+
+
+def _unmatched(
+    status: Literal["new", "gone"], own: list[tuple[_FindingKey, Record]], other: list[tuple[_FindingKey, Record]]
+) -> Iterator[FindingChange]:
+    spare = Counter(key for key, _ in other)
+    found: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
+    for key, row in own:
+        spare[key] -= 1
+        if spare[key] < 0:
+            subject = tuple(str(row[column] or "") for column in ("severity", "code", "layer"))
+            found[subject][key.size] = str(row["message"] or "")
+    for (severity, code, layer), messages in found.items():
+        yield FindingChange(status, severity, code, layer, tuple(messages), next(iter(messages.values())))
 
 
 def _caveats(old: Snapshot, new: Snapshot, sizes: list[str]) -> Iterator[str]:

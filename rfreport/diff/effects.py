@@ -86,9 +86,8 @@ def _phrases(run: list[Effect]) -> Iterator[str]:
             goes_with_size = pattern in ("lost", "found") and not move.known and move.figure != "out"
             if not goes_with_size and moved.isdisjoint(_IMPLIED_BY.get(move.figure, ())):
                 by_figure[move.figure].append(move)
-    if by_figure["pad_before"] and [it[1:] for it in by_figure["pad_before"]] == [
-        it[1:] for it in by_figure["pad_after"]
-    ]:
+    leading, trailing = ([(it.before, it.after) for it in by_figure[side]] for side in ("pad_before", "pad_after"))
+    if leading and leading == trailing:
         by_figure["pad_before"] = [move._replace(figure="padding") for move in by_figure.pop("pad_after")]
     for figure, moves in by_figure.items():
         if moves:

@@ -13,7 +13,7 @@ from rfreport.report.listing import cells_wide
 # In points. Lines are counted for DejaVu Sans, the widest font that a report may get, on Letter, the shorter page.
 _PAGE, _FIXED, _LINE, _ROW, _HEADING = 700, 172, 12, 16, 28
 _LOWEST_CHART, _HIGHEST_CHART = 120, 230
-_MOST_HEADLINES, _MOST_CAUSES, _MOST_REMARKS = 9, 4, 4
+_MOST_HEADLINES, _MOST_CAUSES, _MOST_VERDICTS, _MOST_REMARKS = 9, 4, 3, 4
 
 
 class Front(NamedTuple):
@@ -54,8 +54,12 @@ def plan(
             break
         shown.append(remark)
         room -= height
-    more = [verdict for verdict in verdicts[1:3] if (room := room - _verdict_height(verdict)) >= 0]
-    room += sum(map(_verdict_height, verdicts[1 + len(more) : 3]))
+    more = []
+    for verdict in verdicts[1:_MOST_VERDICTS]:
+        if (height := _verdict_height(verdict)) > room:
+            break
+        more.append(verdict)
+        room -= height
     height = min(_LOWEST_CHART + max(room, 0), _HIGHEST_CHART)
     return Front(headlines, causes, [verdicts[0], *more], shown, complete, height)
 

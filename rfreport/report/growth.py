@@ -83,10 +83,10 @@ def chart(
     most = max(int((height - _TOP - _FOOT) / LABEL_HEIGHT) - len(drawn) - len(own) - 2, 1)
     kept = near[:: -(len(near) // -most) or 1]
     marked = {side: "input" if side in own else "other-input" for side in near if side in own or side in kept}
-    ticks = _ticks(max([largest, *marked]))
+    ceiling = max([largest, *marked])
+    ticks = _ticks(ceiling)
     notes = [(it.so_far[-1], f"{it.label} {figures.figure(it.so_far[-1])}", it.ink) for it in reversed(drawn)]
     notes += [(side, f"input {figures.figure(side)}", ink) for side, ink in marked.items()]
-    ceiling = max([largest, *marked])
     if far := [side for side in own if side not in marked]:
         notes.append((ceiling + 1, f"↑ input {figures.figure(min(far))}", "input"))
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from rfreport.geometry.fields import Field
@@ -130,7 +130,7 @@ class LayerTable:
     @cached_property
     def _block_starts(self) -> set[Row]:
         rows = [line.row for line in self.lines]
-        return {row for before, row in zip(rows, rows[1:]) if row.block != before.block}  # noqa: RUF007
+        return {row for before, row in pairwise(rows) if row.block != before.block}
 
     def starts_block(self, line: Line) -> bool:
         return line.row in self._block_starts

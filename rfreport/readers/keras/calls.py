@@ -96,9 +96,8 @@ class Call(NamedTuple):
         if activation != "activation" and ("softmax" not in activation or tensor.is_channels(-1)):
             return self.builder.add(kind, [tensor], **keys, activation=None if activation == "identity" else activation)
         result = self.builder.add(kind, [tensor], **keys)
-        return self.builder.attempt("Activation", [result], partial(self.activate, result, "activation"), "activation")[
-            0
-        ]
+        activate = partial(self.activate, result, "activation")
+        return self.builder.attempt("Activation", [result], activate, "activation")[0]
 
 
 Handler = Callable[[Call], Tensor | list[Tensor]]

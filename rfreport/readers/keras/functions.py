@@ -125,10 +125,8 @@ def _softmax(kind: str, call: Call) -> Tensor:
 
 def _swap(call: Call) -> Tensor:
     tensor = call.tensor
-    order, (first, second) = (
-        list(range(len(tensor.axes))),
-        (tensor.place(call.get(key, int)) for key in ("axis1", "axis2")),
-    )
+    order = list(range(len(tensor.axes)))
+    first, second = (tensor.place(call.get(key, int)) for key in ("axis1", "axis2"))
     order[first], order[second] = second, first
     return rearranging.permute(call.builder, tensor, order)
 
