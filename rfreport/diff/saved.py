@@ -4,7 +4,6 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterable
-from decimal import Decimal
 from functools import lru_cache, partial
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -14,10 +13,10 @@ import pandas as pd
 
 from rfreport import limits
 from rfreport.config.sizes import parse_size
-from rfreport.config.validate import flag, shown
+from rfreport.config.validate import flag
 from rfreport.config.words import plain_word
 from rfreport.diff.declared import words
-from rfreport.diff.moves import Rounded
+from rfreport.diff.numbers import decimal_marks, is_number, read_number
 from rfreport.diff.snapshot import Record, Snapshot
 from rfreport.errors import InputError, Position
 from rfreport.files import read_bytes
@@ -29,11 +28,6 @@ from rfreport.text import by_axis, printable, unguarded
 LAYERS_FILE, FINDINGS_FILE, SUMMARY_FILE = "layers.csv", "findings.csv", "summary.csv"
 _HEADER = re.compile(r"^(?=.*\binput\b)(?=.*\blayer\b).*$", re.IGNORECASE | re.MULTILINE)
 _OTHER_TABLES = {"convention": "ports", "tensorflow": "conventions", "code": "findings", "network": "summary"}
-_SPACING = re.compile(r"[\s'’]")
-_NUMBER = re.compile(
-    r"(?=[-+]?[.,]?\d)([-+]?(?:\d{0,40}|[1-9]\d{0,2}([.,])\d{3}(?:\2\d{3}){0,12}))([.,]\d{0,40})?(e[-+]?\d\d?)?"
-)
-_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")  # a thousand, or one and a bit
 
 
 def read_layers(path: Path, name: str) -> Snapshot:
@@ -88,12 +82,12 @@ def _read(path: Path, columns: Iterable[Column], needed: tuple[str, ...]) -> pd.
     cells = cells.iloc[1:].set_axis(names, axis="columns")
     texts = {name: cells[name].tolist() for name in kinds if name in names}
     numeric = {text for name in texts if kinds[name] in ("count", "real") for text in texts[name]}
-    marks = {mark for text in numeric if (mark := _shown_mark(_digits(text)))}
+    marks = decimal_marks(numeric)
     readers: dict[str, Callable[[str], Cell]] = {
         "text": lambda text: printable(unguarded(text)),
         "flag": partial(flag, where=None, what="it"),
-        "real": partial(_number, marks=marks, whole=False),
-        "count": partial(_number, marks=marks, whole=True),
+        "real": partial(read_number, marks=marks, whole=False),
+        "count": partial(read_number, marks=marks, whole=True),
     }
     values = {}
     for name, column in texts.items():
@@ -130,45 +124,10 @@ def _cells(path: Path) -> pd.DataFrame:
     return cells[[bool("".join(row).strip()) for row in cells.to_numpy().tolist()]]
 
 
-def _digits(text: str) -> str:
-    return _SPACING.sub("", text).replace("−", "-").lower()
-
-
-def _shown_mark(digits: str) -> str | None:
-    """The decimal mark that a number shows beyond doubt."""
-    match = None if _EITHER_WAY.fullmatch(digits) else _NUMBER.fullmatch(digits)
-    return match[3][0] if match and match[3] else None
-
-
-def _number(text: str, marks: set[str], whole: bool) -> int | float:
-    """`marks` are the decimal marks that the file's other numbers show."""
-    digits = _digits(text)
-    if not (match := _NUMBER.fullmatch(digits)):
-        raise InputError(f"`{shown(text)}` is not a number; leave the cell empty if it is unknown")
-    units, fraction, exponent = match[1], match[3] or ".", match[4] or ""
-    if doubt := _EITHER_WAY.fullmatch(digits):
-        if len(marks) != 1 and (not whole or digits.endswith("000")):
-            raise InputError(f"`{text}` could be read in two ways; save the numbers without thousands separators")
-        if marks != {doubt[1]}:
-            units, fraction = digits, "."
-    value = Decimal(f"{re.sub('[.,]', '', units)}.{fraction[1:]}{exponent}")
-    last_digit = int(value.as_tuple().exponent)
-    if last_digit > 0:
-        rounded = Rounded(value)
-        rounded.margin = 10**last_digit / 2
-        return rounded
-    if value == int(value):
-        return int(value)
-    if whole:
-        raise InputError(f"`{text}` is not a whole number; build the table again")
-    return float(value)
-
-
 def _size(text: str, marks: set[str]) -> str:
     if not text:
         raise InputError("the cell is empty; give the input size in every row")
-    is_length = _NUMBER.fullmatch(_digits(text))
-    return by_axis(parse_size(int(_number(text, marks, whole=True)) if is_length else text).lengths.values)
+    return by_axis(parse_size(int(read_number(text, marks, whole=True)) if is_number(text) else text).lengths.values)
 
 
 def _in_network_order(rows: pd.DataFrame, path: Path) -> pd.DataFrame:
