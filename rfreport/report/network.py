@@ -15,6 +15,7 @@ from rfreport.report.drawing import Drawing
 from rfreport.report.explorer import explorer_data
 from rfreport.report.layer_table import LayerTable
 from rfreport.report.pictures import Pictures, pictures
+from rfreport.report.windows import Windows, windows
 from rfreport.tables import advice
 
 _UNSAFE_IN_ANCHOR = re.compile(r"[^A-Za-z0-9_./-]")
@@ -154,8 +155,8 @@ class Pane:
         return conventions.differences(self.trace)
 
     @cached_property
-    def windows(self) -> conventions.Windows | None:
-        return conventions.windows(self.differences)
+    def windows(self) -> Windows | None:
+        return windows(self.differences)
 
     @cached_property
     def tiling(self) -> list[tuple[list[str], list[advice.Line]]]:
