@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from rfreport.cli.options import paper_option, templates_option
+from rfreport.cli.output import writing
 from rfreport.errors import InputError
 
 if TYPE_CHECKING:
@@ -63,7 +64,8 @@ def command(
         diff = revisions.against(against, paths[0] if paths else "configs", size)
     content = _document(diff, form, templates, paper) if form in ("html", "pdf") else _text(diff, form).encode()
     if output:
-        _save(output, content)
+        with writing(output):
+            output.write_bytes(content)  # in place, since it may be a pipe or a link
     else:
         click.echo(content, nl=False)
     for error in diff.errors:
@@ -90,11 +92,3 @@ def _document(diff: "Diff", form: str, templates: Path | None, paper: str) -> by
     for hint in {str(warning.message) for warning in caught if warning.category is FontWarning}:
         click.echo(f"hint: {hint}", err=True)
     return content
-
-
-def _save(output: Path, content: bytes) -> None:
-    try:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        output.write_bytes(content)
-    except OSError as error:
-        raise InputError(f"cannot be written: {error.strerror}; choose another place with -o", output) from None

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from rfreport.cli.options import size_option
+from rfreport.cli.output import writing
 from rfreport.errors import InputError
 from rfreport.files import CONFIG_SUFFIXES
 
@@ -37,10 +38,6 @@ def _save(output: Path, content: bytes) -> None:
     """A full disk leaves the old file whole."""
     from tempfile import TemporaryDirectory
 
-    try:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=output.parent) as folder:
-            (staged := Path(folder, output.name)).write_bytes(content)
-            staged.replace(output)
-    except OSError as error:
-        raise InputError(f"cannot be written: {error.strerror}; choose another place with -o", output) from None
+    with writing(output), TemporaryDirectory(dir=output.parent) as folder:
+        (staged := Path(folder, output.name)).write_bytes(content)
+        staged.replace(output)

@@ -5,6 +5,7 @@ import sys
 import click
 
 from rfreport.cli.options import format_option
+from rfreport.cli.output import echo_data
 
 # The rest would not fit a terminal; csv and json have every column.
 _ON_A_TERMINAL = ("input", "layer", "type", "channels", "kernel", "stride", "dilation", "out", "jump", "rf", "start")
@@ -22,7 +23,6 @@ def command(model: str, size: str | None, name: str, form: str) -> None:
     from rfreport.analysis import Study
     from rfreport.readers.design import load
     from rfreport.text import by_axis
-    from rfreport.writers.delimited import to_csv, to_json
     from rfreport.writers.terminal import to_text
 
     design = load(model, None if size == "all" else size)
@@ -33,7 +33,7 @@ def command(model: str, size: str | None, name: str, form: str) -> None:
         only = (*_ON_A_TERMINAL, "global_context", "params", "macs") if name == "layers" else None
         click.echo(to_text(table, only), nl=False)
     else:
-        click.echo((to_csv(table) if form == "csv" else to_json(table)).encode(), nl=False)
+        echo_data(table, form)
     if others:
         shown, rest = by_axis(design.sizes[0]), ", ".join(map(by_axis, others))
         click.echo(f"This is {shown}. The config also lists {rest}: use --size, or --size all.", err=True)

@@ -7,6 +7,7 @@ import click
 
 from rfreport import limits
 from rfreport.cli.options import format_option, size_option
+from rfreport.cli.output import echo_data
 from rfreport.errors import InputError
 
 if TYPE_CHECKING:
@@ -49,7 +50,6 @@ def command(model: str, lengths: range | None, size: str | None, form: str) -> N
     from rfreport.analysis import Study
     from rfreport.readers.design import load
     from rfreport.tables.advice import range_lines, rule_lines, size_line
-    from rfreport.writers.delimited import to_csv, to_json
     from rfreport.writers.terminal import aligned
 
     analyses = Study(load(model, size)).analyses
@@ -57,7 +57,7 @@ def command(model: str, lengths: range | None, size: str | None, form: str) -> N
     rules = analysis.subject.size_rules
     if form != "table":
         table = _table(analysis, lengths or _DEFAULT_RANGE)
-        click.echo((to_csv(table) if form == "csv" else to_json(table)).encode(), nl=False)
+        echo_data(table, form)
         return
     sections = {"Input sizes": [*rule_lines(rules), *(size_line(rules, it.size) for it in analyses if rules.axes)]}
     if lengths or not rules.bound:
