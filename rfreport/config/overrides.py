@@ -149,10 +149,37 @@ def _remove(draft: Draft, targets: list[str], where: Position | None) -> Draft:
     pending = list(wanted)
     while pending:
         if reader := layers.get(pending.pop()):
-            needs = {*reader.sources, *(reader.keys.get(key) or "" for key in REFERENCES)} - wanted
+            needs = {*reader.sources, reader.keys.get("like") or ""} - wanted
             wanted |= needs
             pending += needs
     kept = [layer for name, layer in layers.items() if name in wanted]
     if not kept:
         raise InputError("this override removes every layer; name fewer", where)
-    return Draft(kept, {name: to for name, to in draft.aliases.items() if to in wanted}, draft.outputs)
+    return Draft(
+        _with_weights_passed_on(kept, draft.layers),
+        {name: to for name, to in draft.aliases.items() if to in wanted},
+        draft.outputs,
+    )
+
+
+def _with_weights_passed_on(kept: list[LayerSpec], before: list[LayerSpec]) -> list[LayerSpec]:
+    """The weights of a removed layer go to the first that shared them, so that they still count once."""
+    names = {layer.name for layer in kept}
+    gone = {layer.name: layer for layer in before if layer.name not in names}
+    heirs: dict[str, str] = {}
+
+    def passed_on(layer: LayerSpec) -> LayerSpec:
+        owner, passed = layer.keys.get("shares"), set()
+        while owner in gone and owner not in passed:
+            passed.add(owner)
+            owner = gone[owner].keys.get("shares") or owner
+        if not passed:
+            return layer
+        holder = heirs.setdefault(owner, layer.name) if owner in gone else owner
+        if holder != layer.name:
+            return replace(layer, keys=layer.keys.updated(Map({"shares": holder})))
+        stated = gone[owner].keys.get("params") if owner in gone else None
+        keys = layer.keys.without("shares")
+        return replace(layer, keys=keys if stated is None else keys.updated(Map({"params": stated})))
+
+    return [passed_on(layer) for layer in kept]

@@ -2,6 +2,7 @@
 
 import pytest
 
+import rfreport
 from tests.revisions.networks import causes, conv, residual
 
 A, B, C, D, E = residual()
@@ -29,6 +30,21 @@ def test_an_override_equals_the_network_written_out(config, diff, override, writ
     base, revised = config("base", residual()), config("revised", extends="base", override=override)
     assert not diff(config("plain", written_out), revised)["changed"]
     assert diff(base, revised)["changed"]
+
+
+@pytest.mark.parametrize(
+    ("removed", "stated", "params"),
+    [
+        ("a", None, {"b": 4 * 4 * 9 + 4, "c": 0, "d": 0}),
+        ("a", 7, {"b": 7, "c": 0, "d": 0}),
+        ("b", 7, {"a": 7, "c": 0, "d": 0}),
+        ("[ab]", 7, {"c": 7, "d": 0}),
+    ],
+)
+def test_shared_weights_count_once_when_their_layer_is_removed(removed, stated, params):
+    layers = [conv("a", params=stated), conv("b", shares="a"), conv("c", shares="b"), conv("d", shares="a")]
+    network = {"input": {"sizes": [8], "channels": 4}, "layers": layers, "override": {removed: {"remove": True}}}
+    assert {row["layer"]: row["params"] for row in rfreport.analyze(network).table("layers").records()} == params
 
 
 def test_blocks_can_be_repeated_and_removed(config, diff):
