@@ -98,12 +98,15 @@ CASES = {
     "tiled": tiled,
     "wrapped": wrapped,
     "spatial gate": lambda n, x: n.Mul(x, n.conv(n.ReduceMax(x, [1]), "gate", 1, 1, pads=[1] * 4)),
+    "strip pooling": lambda n, x: n.Mul(x, n.conv(n.ReduceMean(x, [2]), "strip", kernel=(1, 3), pads=[0, 1, 0, 1])),
+    "height pooled away": lambda n, x: n.Unsqueeze(n.conv(n.ReduceMean(x, [2], keepdims=0), "c", kernel=(3,)), [2]),
     "einsum": lambda n, x: n.Einsum(x, n.weight(5, 4), equation="bchw,dc->bdhw"),
 }
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_sizes_and_pixels_read(case, tmp_path):
+    pytest.importorskip("onnx", "1.24")  # in 1.18 the runtime pads SAME wrongly, and resizes very slowly
     net = Net(1, 4, H, W)
     net.Mul(CASES[case](net, net.conv(net.x, "first", kernel=(1, 1))), 2.0)
     analysis = net.analyze(tmp_path)

@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from rfreport import limits
 from rfreport.network.base import Size
 from rfreport.readers.onnx.calls import Call, place_in
 from rfreport.readers.onnx.values import COMPUTED, ROUNDED_UP, Array, Const, NotUnderstoodError, Tensor
@@ -157,6 +158,11 @@ def _evaluated(call: Call, name: str) -> list[Const]:
 def inferred(call: Call) -> list[tuple[Size | None, int]]:
     """The shape and element type of each output, by ONNX's own rules, as far as they go."""
     node, types, data = call.node, {}, {}
+    # Those rules are C++ that trusts its input, and some count up to a length.
+    settings = [number for attribute in node.attribute for number in (attribute.i, *attribute.ints)]
+    lengths = [n for x in call.tensors for n in x.shape] + [n for it in call.constants for n in it.dims or ()]
+    if any(abs(n) > limits.WINDOW for n in settings) or not all(0 <= n <= limits.LENGTH for n in lengths):
+        return [(None, onnx.TensorProto.FLOAT)] * len(node.output)
     for name, value in zip(node.input, call.inputs):
         if isinstance(value, Tensor):
             types[name] = helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, value.shape)

@@ -87,7 +87,6 @@ class Walk:
         if not call.tensors:
             return [Const(None, onnx.TensorProto.FLOAT, name) for name in call.node.output]
         first, outputs = call.tensors[0], list[Value]()
-        # ONNX's shape inference is C++ that trusts its input, so it gets only nodes that seem valid.
         shapes = [shape for shape, _ in inferred(call)] if valid else []
         for name, shape in zip_longest(call.node.output, shapes):
             shape = shape or next((fixed_shape(it.type.tensor_type) for it in self._noted if it.name == name), None)

@@ -26,15 +26,12 @@ class _Window:
         if len(x.layout) != len(kernel) + 2 or call.get("channels_last"):
             raise NotUnderstoodError("its kernel does not have the axes of its input")
         self._rows, self._call, self._places = rows, call, range(2, len(x.layout))
-        # A window of one sample works on each position alone, however the positions are arranged.
-        alone = {*kernel, *call.get("strides", ())} == {1} and not any(call.get("pads", ()))
-        alone = alone and all(factor.role != CHANNEL for dim in x.layout[2:] for factor in dim) and call.op == "Conv"
-        self.phases = {} if alone else self._phases(x)
-        if alone or self.phases:
+        self.phases = self._phases(x)
+        if self.phases:
             self.x, self.axes = x, {place: factor.role for place, factor in self.phases.items()}
         else:
             self.x, self.axes = rows.gridded(x, self._places)
-        if self.x.row.scrambled and not alone:
+        if self.x.row.scrambled:
             raise NotUnderstoodError("it slides over values that were taken off the input's grid")
         self.kernel = self.each(kernel, 1)
         self.stride, self.dilation = self.each(call.get("strides"), 1), self.each(call.get("dilations"), 1)
