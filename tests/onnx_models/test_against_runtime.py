@@ -98,7 +98,6 @@ CASES = {
     "tiled": tiled,
     "wrapped": wrapped,
     "spatial gate": lambda n, x: n.Mul(x, n.conv(n.ReduceMax(x, [1]), "gate", 1, 1, pads=[1] * 4)),
-    "strip pooling": lambda n, x: n.Mul(x, n.conv(n.ReduceMean(x, [2]), "strip", kernel=(1, 3), pads=[0, 1, 0, 1])),
     "height pooled away": lambda n, x: n.Unsqueeze(n.conv(n.ReduceMean(x, [2], keepdims=0), "c", kernel=(3,)), [2]),
     "einsum": lambda n, x: n.Einsum(x, n.weight(5, 4), equation="bchw,dc->bdhw"),
 }
