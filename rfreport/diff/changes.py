@@ -9,7 +9,7 @@ from rfreport.diff.moves import Move, Value, listing
 from rfreport.text import plural
 
 Kind = Literal["added", "removed", "renamed", "edited", "setting"]
-LAYER_KINDS = ("added", "removed", "renamed", "edited")
+LAYER_KINDS: tuple[Kind, ...] = ("added", "removed", "renamed", "edited")
 TOTALS = ("out", "jump", "rf", "params", "macs")
 
 
