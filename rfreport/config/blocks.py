@@ -107,6 +107,8 @@ class _Expansion:
         self.known = known
         self.layers: list[tuple[LayerSpec, list[_Reference], _Scope]] = []
         self.aliases: dict[str, _Reference] = {}  # blocks, and layers that `when` left out
+        self.left_out: set[str] = set()
+        self.heirs: dict[str, str] = {}  # for a layer that is left out, the first that shares its weights
         self.named: dict[str, Position | None] = {}
         self.targets: dict[str, str] = {}
         self.values = 0
@@ -148,6 +150,7 @@ class _Expansion:
                 ]
             if "when" in entry and not flag(entry["when"], entry.where("when"), f"{subject}`when`"):
                 self.aliases[name] = sources[0]
+                self.left_out.add(name)
             elif "block" in entry:
                 self.aliases[name] = self.use(entry, kind, name, sources, scope)
             else:
@@ -215,8 +218,10 @@ class _Expansion:
         for key in REFERENCES:
             if keys.get(key) is not None:
                 name = names_in([keys[key]], keys.where(key), f"{layer.subject}`{key}`")[0]
-                keys[key] = self.resolve(_Reference(name, scope, keys.where(key)), layer.subject)
-        return replace(layer, keys=keys, sources=tuple(self.resolve(source, layer.subject) for source in sources))
+                name = self.full_name(_Reference(name, scope, keys.where(key)), layer.subject)
+                inherits = key == "shares" and name in self.left_out
+                keys[key] = self.heirs.setdefault(name, layer.name) if inherits else self.resolve(_Reference(name))
+        return replace(layer.with_keys(keys), sources=tuple(self.resolve(source, layer.subject) for source in sources))
 
     def resolve(self, reference: _Reference, subject: str = "") -> str:
         passed: dict[str, None] = {}

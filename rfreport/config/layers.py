@@ -7,7 +7,7 @@ import re
 from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Meta, Struct, field
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from rfreport import limits
 from rfreport.config.source import Map
@@ -271,6 +271,10 @@ class LayerSpec(Struct, frozen=True):
 
     def checked(self) -> Keys:
         return checked(self.keys, SCHEMAS[self.type], self.subject)
+
+    def with_keys(self, keys: Map) -> "LayerSpec":
+        """A block or a glob may tell the layer that holds some weights to share them: it still holds them."""
+        return replace(self, keys=keys.without("shares") if keys.get("shares") == self.name else keys)
 
 
 def spatial_keys(keys: Keys) -> dict[str, PerAxis[Any]]:

@@ -101,7 +101,7 @@ def _edit(layer: LayerSpec, edits: Map, known: dict[str, str]) -> LayerSpec:
     keys = layer.keys.updated(edits)
     keys.at = edits.at or keys.at
     keys.update({key: references(key)[0] for key in REFERENCES if edits.get(key) is not None})
-    return replace(layer, keys=keys)
+    return layer.with_keys(keys)
 
 
 def _rewired(draft: Draft, moves: dict[str, str], keys: tuple[str, ...] = ()) -> Draft:

@@ -47,6 +47,19 @@ def test_shared_weights_count_once_when_their_layer_is_removed(removed, stated, 
     assert {row["layer"]: row["params"] for row in rfreport.analyze(network).table("layers").records()} == params
 
 
+@pytest.mark.parametrize(
+    "network",
+    [
+        {"layers": [conv("a"), conv("b")], "override": {"*": {"shares": "a"}}},
+        {"layers": [{"name": "r", "block": "tied", "repeat": 2}]},
+        {"layers": [conv("gone", when=False), conv("a", shares="gone"), conv("b", shares="gone")]},
+    ],
+)
+def test_weights_that_every_layer_shares_count_once(network):
+    common = {"input": {"sizes": [8], "channels": 4}, "blocks": {"tied": {"layers": [conv("c", shares="r.0.c")]}}}
+    assert list(rfreport.analyze(common | network).layers["params"]) == [4 * 4 * 9 + 4, 0]
+
+
 def test_blocks_can_be_repeated_and_removed(config, diff):
     deeper = diff("resnet50", config("resnet101", extends="resnet50", override={"layer3": {"repeat": 23}}))
     assert deeper["totals"][0]["params"]["after"] == 44_549_160  # torchvision's ResNet-101
