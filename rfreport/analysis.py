@@ -10,6 +10,7 @@ from rfreport.checks import CHECKS, ignores
 from rfreport.checks.expect_figures import Figures
 from rfreport.checks.expectations import check_testable, on_growth, unmet
 from rfreport.checks.finding import SEVERITIES, Finding, Subject
+from rfreport.checks.validity import refuse_invalid
 from rfreport.config.expectations import expectations
 from rfreport.errors import InputError
 from rfreport.geometry.effective import EffectiveField
@@ -62,9 +63,7 @@ class Analysis:
         self._tables: dict[str, Table] = {}
         self._names = design.draft(size).resolver()
         self._accepted = ignores.rules(design.document, self._names, design.dims)
-        for node in self.trace.misfits:
-            if (misfit := node.step.misfit) and misfit.code == "invalid":
-                raise InputError(f"layer `{node.name}` {misfit.reason}. {misfit.hint}", node.layer.where)
+        refuse_invalid(self.trace)
         self._expected = expectations(design.document.expect, design.dims, design.configured_sizes)
         baseline = load_baseline(design) if any(map(on_growth, self._expected)) else None
         self._baseline: Analysis | None = Analysis(baseline, size) if baseline else None

@@ -8,6 +8,7 @@ from unicodedata import east_asian_width
 
 # Terminal controls, line breaks, direction overrides and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+SAMPLE_NOUNS = {1: "sample", 2: "pixel", 3: "voxel"}
 _NEEDS_QUOTES = re.compile(r"""[\s"'\\]""")
 # A spreadsheet would run these as formulas. Leading apostrophes count too, so that the guard can be undone.
 _FORMULA = re.compile(r"'*\s*[-=+@]")
@@ -71,7 +72,7 @@ def counted(counts: Iterable[SupportsFloat | None], noun: str) -> str:
 
 def pixels(distances: Iterable[SupportsFloat | None]) -> str:
     figures = list(distances)
-    return counted(figures, "sample" if len(figures) == 1 else "pixel")
+    return counted(figures, SAMPLE_NOUNS[len(figures)])
 
 
 def plural(count: int, noun: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rfreport.checks.finding import Finding, Subject
 from rfreport.checks.wording import listed
-from rfreport.geometry.ports import Port, compare
+from rfreport.geometry.ports import Port, compare, fix
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.steps import Step, apply
 from rfreport.geometry.trace import Trace
@@ -59,10 +59,6 @@ def _drift(ported: Port, changed: list[str], end: str) -> str:
 
 def _faithful(trace: Trace, node: Node, op: Window, also: list[str]) -> str:
     found = compare(op, trace.nodes[node.layer.sources[0]].size or ())
-    if found.padding is None:
-        hint = f"Port {node.name} with {'VALID' if found.tensorflow == 'valid' else 'SAME'}."
-    elif op.kind == "deconv":
-        hint = f"Port {node.name} with VALID, then crop {[list(pair) for pair in found.padding]}."
-    else:
-        hint = f"Pad by {[list(pair) for pair in found.padding]} before {node.name}, and port it with VALID."
+    way = fix(op, node.layer.type, found) or ("VALID" if found.tensorflow == "valid" else "SAME")
+    hint = f"For an exact port of {node.name}: {way}."
     return hint + f" The conventions table has the like for {listed(also)}." * bool(also)

@@ -133,6 +133,18 @@ def compare(op: Window, source: Size) -> Comparison:
     return Comparison(sizes, shifts if len(shifts) == len(source) else None, "explicit", padding)
 
 
+def fix(op: Window, kind: str, found: Comparison) -> str | None:
+    """What makes a TensorFlow port of a layer of type `kind` exact, where neither padding does alone."""
+    if found.padding is None:
+        return None
+    amounts = [list(pair) for pair in found.padding]
+    if op.kind == "deconv":
+        extends = any(after < 0 for _, after in found.padding)
+        return f"VALID, then crop {amounts}{' (a negative amount appends zeros)' * extends}"
+    filling = " with -inf" if kind == "maxpool" else "" if op.border == "zeros" else f" ({op.border})"
+    return f"pad {amounts}{filling}, then VALID"
+
+
 def _fit(op: Window, source: Size) -> list[Windowed | None]:
     axes: list[Windowed | None] = []
     for axis, length in enumerate(source):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rfreport.network.axes import AxisMap, Indices, Slide, Whole
+from rfreport.network.axes import AxisMap, Indices, Slide, Spread, Whole
 
 _TAPS_AT_ONCE = 2**20
 
@@ -89,6 +89,12 @@ def read_by(units: Samples, through: AxisMap, borders: bool = True) -> Samples:
         return Samples.run(0, through.source) if isinstance(through, Whole) else NOTHING
     if isinstance(through, Slide) and (through.border == "zeros" or not borders):
         read = _slide(units, through)
+        return read.within(through.source) if borders else read
+    if isinstance(through, Spread) and units.gapless and through.dilation == 1 and through.kernel >= through.stride:
+        # Neighbouring windows touch, so the two ends say it all, however long the kernel.
+        taps, weights = through.taps(np.array([units.first, units.last]))
+        first, last = int(taps[weights > 0].min()), int(taps[weights > 0].max())
+        read = Samples.run(first, last - first + 1)
         return read.within(through.source) if borders else read
     read, indices = NOTHING, units.indices()
     for some in np.array_split(indices, len(indices) * through.width // _TAPS_AT_ONCE + 1):

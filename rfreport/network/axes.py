@@ -109,7 +109,16 @@ class Spread(Windowed, frozen=True):
     def cycle(self) -> tuple[int, int]:
         return self.stride, 1
 
+    @property
+    def width(self) -> int:
+        return min(self.kernel, -(self.extent // -self.stride))
+
     def taps(self, units: Indices) -> tuple[Indices, Weights]:
+        if self.width < self.kernel:  # fewer sources reach a unit than the kernel has taps: list those
+            last, phase = np.divmod(units[:, None] + self.before, self.stride)
+            offsets = phase + np.arange(self.width) * self.stride
+            is_tap = (offsets < self.extent) & (offsets % self.dilation == 0)
+            return last - np.arange(self.width), is_tap.astype(np.float64)
         indices, rest = np.divmod(units[:, None] + (self.before - np.arange(self.kernel) * self.dilation), self.stride)
         return indices, (rest == 0).astype(np.float64)
 

@@ -22,6 +22,7 @@ class Layer(Struct, frozen=True):
     like: str | None = None  # a layer that lends its size, but no values
     options: str = ""
     where: Position | None = None
+    shares: str | None = None  # the layer whose weights it reuses
 
     @property
     def needs(self) -> tuple[str, ...]:

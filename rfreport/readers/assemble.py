@@ -3,7 +3,7 @@
 from typing import Any
 
 from rfreport import limits
-from rfreport.config.layers import MERGES, Keys, LayerSpec, spatial_keys
+from rfreport.config.layers import MERGES, REFERENCES, Keys, LayerSpec, spatial_keys
 from rfreport.errors import InputError
 from rfreport.network.base import Op
 from rfreport.network.graph import INPUT, Layer, Network
@@ -28,7 +28,8 @@ def assemble(graph: Graph, dims: int, channels: int | None, framework: Framework
             lowered[signature] = _lower(spec, Context(spec.type, dims, framework))
         op, options = lowered[signature]
         sources = (INPUT,) if spec.type == "input" else spec.sources
-        layers[spec.name] = Layer(spec.name, spec.type, sources, op, spec.keys.get("like"), options, spec.keys.at)
+        like, shares = map(spec.keys.get, REFERENCES)
+        layers[spec.name] = Layer(spec.name, spec.type, sources, op, like, options, spec.keys.at, shares)
     read = {name for layer in layers.values() for name in layer.sources}
     ordered = _ordered(layers)
     outputs = graph.outputs or tuple(layer.name for layer in ordered if layer.name not in read)

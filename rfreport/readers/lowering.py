@@ -201,7 +201,7 @@ _LOWERINGS: dict[str, Callable[[Any, Context], Op]] = {
     "pixelshuffle": _pixel_shuffle,
     "pixelunshuffle": _pixel_shuffle,
     "split": _split,
-    **dict.fromkeys(("batchnorm", "instancenorm", "groupnorm", "layernorm"), _norm),
+    **dict.fromkeys(schema.NORMS, _norm),
     "lrn": _lrn,
     "scale": lambda keys, _: Op(per_channel=1 + bool(keys.bias)),
     "prelu": lambda keys, context: _with_slopes(Op(), keys.slopes, context),

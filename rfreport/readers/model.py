@@ -1,6 +1,6 @@
 """What a reader makes of a model file: layers in the vocabulary of configs, so that one lowering serves all."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -12,6 +12,13 @@ from rfreport.network.base import Size
 from rfreport.network.graph import INPUT
 from rfreport.network.windows import Framework
 from rfreport.text import printable
+
+# numpy's words for padding, which ONNX and Keras share; None is our default.
+BORDERS = {"constant": None, "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
+
+
+class NotUnderstoodError(Exception):
+    """Makes the current layer `unknown`, with this reason."""
 
 
 class Graph(NamedTuple):
@@ -32,6 +39,15 @@ class Model(Struct, frozen=True):
     size: Size | None = None  # its own input size, if it has one
     framework: Framework | None = None
     title: str | None = None
+
+
+def compacted(values: Sequence[Any]) -> Any:
+    """One number where the axes agree, and one for a pair whose sides do."""
+    plain = [
+        (value[0] if value[0] == value[1] else list(value)) if isinstance(value, tuple | list) else value
+        for value in values
+    ]
+    return plain[0] if all(value == plain[0] for value in plain) and not isinstance(plain[0], list) else plain
 
 
 class LayerList:

@@ -5,19 +5,8 @@ from itertools import zip_longest
 from math import prod
 from typing import Any
 
-from rfreport.readers.tensors import (
-    CHANNELS,
-    UNIT,
-    Axes,
-    Axis,
-    Builder,
-    NotUnderstoodError,
-    Tensor,
-    compacted,
-    map_axes,
-    shape_of,
-    unfolded,
-)
+from rfreport.readers.model import NotUnderstoodError, compacted
+from rfreport.readers.tensors import CHANNELS, UNIT, Axes, Axis, Builder, Tensor, map_axes, shape_of, unfolded
 
 COPIED, INFERRED = 0, -1  # in the target of a reshape
 Step = tuple[str, dict[str, Any]]  # a layer's type and keys

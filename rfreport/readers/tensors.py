@@ -16,7 +16,7 @@ from rfreport.network.base import Shape, Size
 from rfreport.network.graph import INPUT
 from rfreport.network.windows import Framework
 from rfreport.readers.lowering import Context, lower
-from rfreport.readers.model import Graph, LayerList, Model
+from rfreport.readers.model import Graph, LayerList, Model, NotUnderstoodError, compacted
 from rfreport.text import by_axis
 
 BATCH, CHANNELS, UNIT = "batch", "channels", "unit"  # a unit axis has length 1 at every input size
@@ -25,10 +25,6 @@ Axis = int | str | tuple[int | str, ...]
 Axes = tuple[Axis, ...]
 Lengths = Sequence[int | None]
 _WEIGHTED = frozenset({*LINEAR, *NORMS, "scale", "prelu"})
-
-
-class NotUnderstoodError(Exception):
-    """Makes the current layer `unknown`, with this reason."""
 
 
 class Tensor(NamedTuple):
@@ -188,15 +184,6 @@ class Map(NamedTuple):
         placed = dict(zip(self.order, values))
         value = compacted([placed.get(axis, others) for axis in range(self.dims)])
         return None if value == default else value
-
-
-def compacted(values: Sequence[Any]) -> Any:
-    """One number where the axes agree, and one for a pair whose sides do."""
-    plain = [
-        (value[0] if value[0] == value[1] else list(value)) if isinstance(value, tuple | list) else value
-        for value in values
-    ]
-    return plain[0] if all(value == plain[0] for value in plain) and not isinstance(plain[0], list) else plain
 
 
 def as_model(translate: Callable[[bool], tuple[Builder, Sequence[Tensor]]], title: str | None) -> Model:

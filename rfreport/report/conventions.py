@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from rfreport.geometry.ports import Comparison, Port, compare
+from rfreport.geometry.ports import Comparison, Port, compare, fix
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.trace import Trace
 from rfreport.network.base import Size
@@ -11,7 +11,6 @@ from rfreport.network.conventions import USUAL_PORT, is_portable
 from rfreport.network.windows import Window
 from rfreport.report import figures
 from rfreport.report.layer_table import window_words
-from rfreport.tables.conventions import fix
 
 TITLES = {
     USUAL_PORT: "the usual TensorFlow port",

@@ -12,7 +12,7 @@ from rfreport.geometry.tiling import Streaming, Tiling
 from rfreport.network.base import Size
 from rfreport.network.graph import AXIS_NAMES
 from rfreport.tables.table import Table
-from rfreport.text import by_axis, compact, counted
+from rfreport.text import SAMPLE_NOUNS, by_axis, compact, counted
 
 Line = tuple[str, str]  # a label, and its text
 
@@ -32,7 +32,7 @@ class Ruler(NamedTuple):
 
     @property
     def noun(self) -> str:
-        return {1: "sample", 2: "pixel", 3: "voxel"}[self.dims]
+        return SAMPLE_NOUNS[self.dims]
 
     def in_units(self, samples: Sequence[int]) -> str:
         """`191.8 ms`; empty where the config gives no unit, or there is nothing to measure."""

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable
 
-from rfreport.geometry.ports import Comparison, Port, compare
+from rfreport.geometry.ports import Port, compare, fix
 from rfreport.geometry.trace import Trace
 from rfreport.network.conventions import is_portable
-from rfreport.network.windows import Window
 from rfreport.tables import cells
 from rfreport.tables.table import Column, Row, Table, on_axes
 
@@ -49,17 +48,6 @@ def conventions_table(trace: Trace) -> Table:
             row += (fix(op, node.layer.type, found),)
         rows.append(row + (None,) * (len(columns) - len(row)))
     return Table(columns, rows)
-
-
-def fix(op: Window, kind: str, found: Comparison) -> str | None:
-    if found.padding is None:
-        return None
-    amounts = [list(pair) for pair in found.padding]
-    if op.kind == "deconv":
-        extends = any(after < 0 for _, after in found.padding)
-        return f"VALID, then crop {amounts}{' (a negative amount appends zeros)' * extends}"
-    filling = " with -inf" if kind == "maxpool" else "" if op.border == "zeros" else f" ({op.border})"
-    return f"pad {amounts}{filling}, then VALID"
 
 
 def ports_table(trace: Trace, ports: Iterable[Port]) -> Table:

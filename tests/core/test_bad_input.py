@@ -72,6 +72,8 @@ CASES = [
     (one("{type: SeparableConv2D, kernel: 3}"), 3, "`separable: true`"),
     (one("{type: conv, kernel: 3x3}", "{sizes: 80, sample_rate: 100}"), 1, "for 1-D networks"),
     ("input: 8\nextends: net\n", 2, "this config itself"),
+    (one("{name: a, type: conv, kernel: 3}\n  - {type: conv, kernel: 5, shares: a}"), 4, "needs 225 weights"),
+    (one("{name: a, type: scale, shares: b}\n  - {name: b, type: scale, shares: a}"), 3, "circle"),
     (one("{type: upsample}"), 3, "exactly one of"),
     (one("{type: upsample, scale: 2, mode: neerest}"), 3, "did you mean `nearest`"),
     (one("{type: relu, from: inptu}"), 3, "did you mean `input`"),

@@ -221,3 +221,11 @@ def test_a_block_s_name_stands_for_its_last_layer():
     analysis = rfreport.analyze("resnet50", size=np.array([224, 224]))
     assert analysis.field("layer4") == (427, 427)
     assert analysis.field("layer4.2", on="layer4.1") == (3, 3)
+
+
+def test_a_long_transposed_kernel_is_followed_by_its_few_sources():
+    # An inverse STFT: each sample lies under kernel / stride = 4 frames.
+    frames = {"name": "frames", "type": "conv", "kernel": 2048, "stride": 512}
+    analysis = network(frames, frames | {"name": "wave", "type": "deconv"}, size=2**20, dims=1)
+    assert analysis.locate("wave", 500_000, on="frames").box == ((973, 976),)
+    assert analysis.field("wave") == (2048 + 3 * 512,)

@@ -10,8 +10,8 @@ from rfreport.readers.caffe import inputs, prototxt
 from rfreport.readers.caffe.inputs import Source
 from rfreport.readers.caffe.layers import HANDLERS, Call
 from rfreport.readers.caffe.prototxt import Layer
-from rfreport.readers.model import Model
-from rfreport.readers.tensors import Builder, NotUnderstoodError, Tensor, as_model, map_axes, shape_of
+from rfreport.readers.model import Model, NotUnderstoodError
+from rfreport.readers.tensors import Builder, Tensor, as_model, map_axes, shape_of
 from rfreport.text import suggestion
 
 _IMAGE = (None,) * 4

@@ -10,8 +10,8 @@ from rfreport.network.graph import INPUT
 from rfreport.readers import rearranging
 from rfreport.readers.assemble import assemble
 from rfreport.readers.caffe.prototxt import Layer
-from rfreport.readers.model import Graph
-from rfreport.readers.tensors import CHANNELS, UNIT, Builder, Map, NotUnderstoodError, Tensor, compacted
+from rfreport.readers.model import Graph, NotUnderstoodError, compacted
+from rfreport.readers.tensors import CHANNELS, UNIT, Builder, Map, Tensor
 
 _ALIGNED_CROPS = 16  # each costs a trace of the layers before it
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from rfreport.readers import rearranging
 from rfreport.readers.keras.description import Layer, found, typed
-from rfreport.readers.tensors import Builder, Map, NotUnderstoodError, Tensor
+from rfreport.readers.model import NotUnderstoodError
+from rfreport.readers.tensors import Builder, Map, Tensor
 
 ACTIVATIONS = {
     **{name: name for name in ("relu", "relu6", "leaky_relu", "elu", "selu", "celu", "gelu", "silu", "mish")},

@@ -10,10 +10,10 @@ from rfreport.readers import rearranging
 from rfreport.readers.keras import windows
 from rfreport.readers.keras.calls import ACTIVATIONS, Call, Handler, plain
 from rfreport.readers.keras.description import Layer, found
-from rfreport.readers.tensors import CHANNELS, UNIT, NotUnderstoodError, Tensor, compacted
+from rfreport.readers.model import BORDERS, NotUnderstoodError, compacted
+from rfreport.readers.tensors import CHANNELS, UNIT, Tensor
 
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
-_BORDERS = {"constant": None, "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
 
 
 def function_name(layer: Layer) -> str | None:
@@ -97,8 +97,8 @@ def _pad(call: Call) -> Tensor:
     # One mirrored sample, with the edge in it, is the edge again.
     mode = "edge" if mode == "symmetric" and max(map(max, pairs), default=0) <= 1 else mode
     padded = {axis: pair for axis, pair in zip(tensor.axes, pairs) if any(pair)}
-    if mode not in _BORDERS or len(pairs) != len(tensor.axes):
-        raise NotUnderstoodError(f"it pads by `{mode}`" if mode not in _BORDERS else "it does not pad each axis")
+    if mode not in BORDERS or len(pairs) != len(tensor.axes):
+        raise NotUnderstoodError(f"it pads by `{mode}`" if mode not in BORDERS else "it does not pad each axis")
     steps: list[rearranging.Step] = []
     if (channels := call.builder.length(tensor, CHANNELS)) and CHANNELS in padded:
         steps.append(("pointwise", {"channels": channels + sum(padded.pop(CHANNELS))}))
@@ -106,7 +106,7 @@ def _pad(call: Call) -> Tensor:
         raise NotUnderstoodError("it pads an axis that is not one of the input's")
     if padded:
         amount = compacted([padded.get(axis, 0) for axis in range(call.builder.dims)])
-        steps.append(("pad", {"amount": amount, "mode": _BORDERS[mode]}))
+        steps.append(("pad", {"amount": amount, "mode": BORDERS[mode]}))
     return rearranging.chain(call.builder, tensor, steps, tensor.axes)
 
 

@@ -7,7 +7,8 @@ from rfreport.readers import rearranging
 from rfreport.readers.keras.calls import Call, Handler, plain
 from rfreport.readers.keras.description import Layer
 from rfreport.readers.keras.windows import WINDOWS
-from rfreport.readers.tensors import BATCH, CHANNELS, UNIT, NotUnderstoodError, Tensor
+from rfreport.readers.model import NotUnderstoodError
+from rfreport.readers.tensors import BATCH, CHANNELS, UNIT, Tensor
 
 
 def _dense(call: Call) -> Tensor:

@@ -14,7 +14,8 @@ from rfreport.readers.keras.description import Arguments, DescriptionError, Laye
 from rfreport.readers.keras.functions import FUNCTIONS, function_name
 from rfreport.readers.keras.inputs import Reading, input_shapes
 from rfreport.readers.keras.layers import handler_of
-from rfreport.readers.tensors import Builder, NotUnderstoodError, Tensor, map_axes, shape_of
+from rfreport.readers.model import NotUnderstoodError
+from rfreport.readers.tensors import Builder, Tensor, map_axes, shape_of
 
 Node = tuple[str, int]  # a layer's name, and one of its calls
 

@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 from rfreport.readers import rearranging
 from rfreport.readers.keras.calls import Call, Handler
-from rfreport.readers.tensors import Map, NotUnderstoodError, Tensor, compacted
+from rfreport.readers.model import NotUnderstoodError, compacted
+from rfreport.readers.tensors import Map, Tensor
 
 _INTERPOLATIONS = {"nearest": None, "bilinear": "linear", "bicubic": "cubic"}
 

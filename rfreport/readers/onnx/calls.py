@@ -4,7 +4,8 @@ from typing import Any
 
 import onnx
 
-from rfreport.readers.onnx.values import LITERAL, Const, NotUnderstoodError, Tensor, Value
+from rfreport.readers.model import NotUnderstoodError
+from rfreport.readers.onnx.values import LITERAL, Const, Tensor, Value
 
 OWN_DOMAIN = "rfreport"  # for what PyTorch has and ONNX lacks
 _DOMAINS = ("", "ai.onnx", "com.microsoft", OWN_DOMAIN)

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx import layouts
 from rfreport.readers.onnx.calls import Call
 from rfreport.readers.onnx.layouts import CHANNEL, Dim, Layout
 from rfreport.readers.onnx.rows import Rows
-from rfreport.readers.onnx.values import Const, NotUnderstoodError, Row, Tensor
+from rfreport.readers.onnx.values import Const, Row, Tensor
 from rfreport.readers.onnx.views import expanded
 
 _NAMED = {

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from rfreport.config.layers import LINEAR
 from rfreport.errors import Position
 from rfreport.network.graph import INPUT
 from rfreport.readers.model import Graph, LayerList
@@ -32,7 +33,7 @@ def finish(rows: Rows, outputs: list[Row], where: Position | None) -> Reading:
         if row.bound and not row.holds and not row.like and not row.sources[0].size_known:
             reason = "it depends on the size of a layer that is not known"
             kind, keys, row.bound = "unknown", {"op": row.node.op_type, "reason": reason}, ""
-        elif row.weights or kind in ("conv", "deconv", "dense", "prelu"):
+        elif row.weights or kind in (*LINEAR, "prelu"):
             keys = keys | _stated(row, owned, [names[owners[name]] for name in row.weights if owners[name] is not row])
         names[row] = layers.add(wanted[row], kind, [names[source] for source in row.sources], where, **keys)
     for row, layer in zip(live[1:], layers.layers):

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from rfreport.config.layers import MERGES
 from rfreport.readers.onnx.rows import sides_of, step_of
 from rfreport.readers.onnx.values import Row, SizeOf
 
-_MERGES = ("add", "mul", "concat")
 _RESIZERS = ("upsample", "crop", "pad")
 
 
@@ -17,7 +17,7 @@ def find_likes(rows: list[Row]) -> None:
     for row in rows:
         origins[row] = origins[next(_same_size(row))] if _keeps_size(row) else row
     for merge in rows:
-        if merge.kind in _MERGES:
+        if merge.kind in MERGES:
             branches = {origins[source]: source for source in _same_size(merge)}
             for row in branches:
                 partners = [it for origin, it in branches.items() if origin is not row and origin.like is not row]

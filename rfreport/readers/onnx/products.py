@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx import layouts
 from rfreport.readers.onnx.calls import Call
 from rfreport.readers.onnx.elementwise import merged, scores_behind, with_constant
 from rfreport.readers.onnx.layouts import BATCH, CHANNEL, Dim, Factor, Layout
 from rfreport.readers.onnx.rows import Rows
-from rfreport.readers.onnx.values import Const, NotUnderstoodError, Row, Tensor, Value
+from rfreport.readers.onnx.values import Const, Row, Tensor, Value
 from rfreport.readers.onnx.windows import give_weights
 
 _BATCH_LETTERS = "0123456789"

@@ -5,11 +5,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx import layouts
 from rfreport.readers.onnx.calls import Call, place_in
 from rfreport.readers.onnx.layouts import BATCH, CHANNEL, Factor
 from rfreport.readers.onnx.rows import Rows, per_axis
-from rfreport.readers.onnx.values import NotUnderstoodError, Tensor
+from rfreport.readers.onnx.values import Tensor
 from rfreport.readers.onnx.views import squeezed
 from rfreport.readers.onnx.windows import give_weights
 

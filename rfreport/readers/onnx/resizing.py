@@ -6,15 +6,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from rfreport.readers.model import BORDERS, NotUnderstoodError
 from rfreport.readers.onnx import layouts
 from rfreport.readers.onnx.calls import Call, place_in
 from rfreport.readers.onnx.layouts import CHANNEL
-from rfreport.readers.onnx.rows import Rows, amounts, per_axis
-from rfreport.readers.onnx.values import ROUNDED_UP, NotUnderstoodError, Row, Tensor
+from rfreport.readers.onnx.rows import Rows, per_axis
+from rfreport.readers.onnx.values import ROUNDED_UP, Row, Tensor
 
 _MODES = {"nearest": None, "linear": "linear", "bilinear": "linear", "trilinear": "linear", "cubic": "cubic"}
 _ROUNDINGS = {"round_prefer_floor": "half_down", "round_prefer_ceil": "half_up", "floor": "floor", "ceil": "ceil"}
-_BORDERS = {"constant": None, "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
 
 
 def resize(rows: Rows, call: Call) -> Tensor:
@@ -103,10 +103,10 @@ def pad(rows: Rows, call: Call) -> Tensor:
     cropped = [(max(-before, 0), max(-after, 0)) for before, after in sides]
     added = [(max(before, 0), max(after, 0)) for before, after in sides]
     if any(map(any, cropped)):
-        row = rows.add("crop", [row], amount=amounts(cropped))
+        row = rows.add("crop", [row], amount=per_axis(cropped))
         row.bound = bound
     if row is x.row or any(map(any, added)):
-        row = rows.add("pad", [row], amount=amounts(added), mode=_BORDERS[call.get("mode", "constant")])
+        row = rows.add("pad", [row], amount=per_axis(added), mode=BORDERS[call.get("mode", "constant")])
         row.bound, row.ops = bound, frozenset(["Ceil"] if ROUNDED_UP in origins else [])
     return rows.placed(x, row, axes)
 

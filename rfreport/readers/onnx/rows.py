@@ -16,9 +16,10 @@ from rfreport.network.axes import Windowed
 from rfreport.network.base import Op, Shape, Size
 from rfreport.network.windows import Pairs
 from rfreport.readers.lowering import Context, lower
+from rfreport.readers.model import NotUnderstoodError, compacted
 from rfreport.readers.onnx import layouts
 from rfreport.readers.onnx.layouts import CHANNEL, Dim, Factor, Layout
-from rfreport.readers.onnx.values import Const, NotUnderstoodError, Row, Tensor
+from rfreport.readers.onnx.values import Const, Row, Tensor
 
 _LONGEST_FUSED = 8
 _READS_ALL = ("globalpool", "attention")
@@ -35,13 +36,8 @@ def _op(kind: str, keys: bytes, dims: int) -> Op:
 
 def per_axis(values: Sequence[Any], default: Any = None) -> Any:
     """One value where the axes agree; None where that is the default."""
-    if any(value != values[0] for value in values) or isinstance(values[0], list):
-        return list(values)
-    return None if values[0] == default else values[0]
-
-
-def amounts(pairs: Sequence[tuple[int, int]], default: int | None = None) -> Any:
-    return per_axis([before if before == after else [before, after] for before, after in pairs], default)
+    value = compacted(values)
+    return None if value == default else value
 
 
 def sides_of(row: Row) -> Pairs:

@@ -5,14 +5,15 @@ from itertools import accumulate
 from msgspec.structs import replace
 
 from rfreport import limits
+from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx import layouts
 from rfreport.readers.onnx.calls import Call, place_in
 from rfreport.readers.onnx.constants import slices
 from rfreport.readers.onnx.elementwise import aligned
 from rfreport.readers.onnx.layouts import CHANNEL
 from rfreport.readers.onnx.resizing import rechannelled
-from rfreport.readers.onnx.rows import Rows, amounts, per_axis, sides_of
-from rfreport.readers.onnx.values import Const, NotUnderstoodError, Tensor
+from rfreport.readers.onnx.rows import Rows, per_axis, sides_of
+from rfreport.readers.onnx.values import Const, Tensor
 from rfreport.readers.onnx.views import reshaped, squeezed
 
 
@@ -34,7 +35,7 @@ def _taken(rows: Rows, x: Tensor, place: int, chosen: range, bound: bool = True)
         if row.kind == "crop":  # one axis after the other
             sides = [(ours[0] - its[0], ours[1] - its[1]) for ours, its in zip(sides, sides_of(row))]
             row, bound = row.sources[0], bound or bool(row.bound)
-        row = rows.add("crop", [row], amount=amounts(sides))
+        row = rows.add("crop", [row], amount=per_axis(sides))
         row.bound = "slice" if bound and row.sized else ""
     if chosen.step > 1:
         row = rows.add("maxpool", [row], kernel=1, stride=per_axis(rows.spread(axes, {place: chosen.step}, 1)))
@@ -133,7 +134,7 @@ def _wrapped(rows: Rows, parts: list[Tensor], place: int) -> Tensor | None:
             is_edge = part.row.kind == "crop" and part.row.sources == [x.row] and sides_of(part.row) == cuts
             if not is_edge or rows.placed(x, part.row, {place: axis}).layout != part.layout:
                 return None
-    amount = amounts(rows.spread({place: axis}, {place: tuple(added)}, (0, 0)))
+    amount = per_axis(rows.spread({place: axis}, {place: tuple(added)}, (0, 0)))
     return rows.placed(x, rows.add("pad", [x.row], amount=amount, mode="circular"), {place: axis})
 
 
@@ -149,7 +150,7 @@ def _with_tokens(rows: Rows, call: Call, place: int, constants: list[Const]) -> 
     at = next(order for order, value in enumerate(call.inputs) if value is x)
     before, after = (sum(it.shape[place] for it in side if it) for side in (call.inputs[:at], call.inputs[at + 1 :]))
     x, axes = rows.gridded(rows.along(x, [place]), [place])
-    row = rows.add("pad", [x.row], amount=amounts(rows.spread(axes, {place: (before, after)}, (0, 0))))
+    row = rows.add("pad", [x.row], amount=per_axis(rows.spread(axes, {place: (before, after)}, (0, 0))))
     row.weights = _learned(rows, constants)
     return rows.placed(x, row, axes)
 

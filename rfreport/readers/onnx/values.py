@@ -11,6 +11,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from rfreport.network.base import Shape, Size
+from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx.layouts import Layout, shape_of
 from rfreport.readers.onnx.wire import LARGEST_KEPT
 
@@ -18,10 +19,6 @@ Array = NDArray[Any]
 # Where an element of a constant came from. A positive tag is a map's length: see `Rows.lengths`.
 LITERAL, COMPUTED, ROUNDED_UP = 0, -1, -2
 _WHOLE_TYPES = (onnx.TensorProto.INT32, onnx.TensorProto.INT64, onnx.TensorProto.BOOL)
-
-
-class NotUnderstoodError(Exception):
-    """Makes a node an `unknown` layer, with this reason."""
 
 
 @dataclass(eq=False)

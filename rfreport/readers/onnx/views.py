@@ -7,13 +7,14 @@ import onnx
 from msgspec.structs import replace
 
 from rfreport.network.base import Size
+from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx import layouts
 from rfreport.readers.onnx.calls import Call, place_in
 from rfreport.readers.onnx.constants import literal, reshape_target
 from rfreport.readers.onnx.layouts import CHANNEL, Dim
 from rfreport.readers.onnx.resizing import rechannelled, to_size
 from rfreport.readers.onnx.rows import Rows
-from rfreport.readers.onnx.values import COMPUTED, LITERAL, Const, NotUnderstoodError, Row, Tensor, Value
+from rfreport.readers.onnx.values import COMPUTED, LITERAL, Const, Row, Tensor, Value
 
 _WINDOWS_RANK = 6  # batch, channels, and two axes cut in two
 _MOST_COPIES = 16

@@ -9,12 +9,13 @@ import onnx
 from rfreport import limits
 from rfreport.errors import InputError
 from rfreport.network.base import Size
+from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx import elementwise, layouts, products, reductions, resizing, slicing, views, windows
 from rfreport.readers.onnx.calls import Call, plain
 from rfreport.readers.onnx.constants import MALFORMED, fixed_shape, fold, inferred
 from rfreport.readers.onnx.layouts import Factor, Layout
 from rfreport.readers.onnx.rows import Rows
-from rfreport.readers.onnx.values import Const, NotUnderstoodError, Tensor, Value
+from rfreport.readers.onnx.values import Const, Tensor, Value
 
 HANDLERS: dict[str, Callable[[Rows, Call], Value | Sequence[Value]]] = {
     op: handler

@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from rfreport.network.base import Shape, Size
 from rfreport.network.windows import Pairs
+from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx import layouts
 from rfreport.readers.onnx.calls import Call
 from rfreport.readers.onnx.layouts import CHANNEL, Dim, Factor
 from rfreport.readers.onnx.resizing import rechannelled
-from rfreport.readers.onnx.rows import Rows, amounts, per_axis, sides_in, sides_of, step_of
-from rfreport.readers.onnx.values import Const, NotUnderstoodError, Row, Tensor
+from rfreport.readers.onnx.rows import Rows, per_axis, sides_in, sides_of, step_of
+from rfreport.readers.onnx.values import Const, Row, Tensor
 
 _SAME_MODULES = ("Conv2dSame", "Pool2dSame", "SamePadding")  # timm's and EfficientNet-PyTorch's
 _LARGEST_USUAL_POOL = 3
@@ -77,7 +78,7 @@ class _Window:
         if self.rule == "SAME_UPPER":
             return self._rows.add(kind, [source], **keys | {"pad": "same", "ceil": None})
         if self.rule == "SAME_LOWER":
-            row = self._rows.add(kind, [source], **keys, pad=amounts([pair[::-1] for pair in self.same(source.size)]))
+            row = self._rows.add(kind, [source], **keys, pad=per_axis([pair[::-1] for pair in self.same(source.size)]))
             row.bound = "padding" if strided else ""
             return row
         # Exporters turn SAME into the amounts that it comes to, in the window or in a Pad before it.
@@ -86,7 +87,7 @@ class _Window:
         may_be_same = strided and (apart or self._rows.baked) and pads == self.same(unpadded.size)
         if may_be_same and apart and "Ceil" in source.ops and any(map(any, pads)):
             return self._rows.add(kind, [unpadded], **keys, pad="same")
-        row = self._rows.add(kind, [source], **keys, pad=amounts(self.pads, 0))
+        row = self._rows.add(kind, [source], **keys, pad=per_axis(self.pads, 0))
         if may_be_same and self._rows.baked and (any(before != after for before, after in pads) or self._hints_same()):
             row.bound = "padding, which may stand for SAME,"
             row.holds = lambda size_of: pads == self.same(size_of(unpadded))
@@ -109,7 +110,7 @@ class _Window:
             extra = [more + max(-over, 0) for more, over in zip(extra, excess)]
             order = 1 if self.rule == "SAME_UPPER" else -1
             pads = tuple((max(over, 0) // 2, (max(over, 0) + 1) // 2)[::order] for over in excess)
-        keys |= self.keys() | {"pad": amounts(pads, 0), "output_pad": per_axis(extra, 0)}
+        keys |= self.keys() | {"pad": per_axis(pads, 0), "output_pad": per_axis(extra, 0)}
         row = self._rows.add("deconv", [source], **keys)
         row.bound = "output size" if target else ""
         return row
