@@ -50,6 +50,7 @@ $(VENV)/.base: pyproject.toml .ci/constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=...")'
 	$(PYTHON) -m venv $(VENV) || (bash .ci/system-libraries --venv && $(PYTHON) -m venv $(VENV))
 	$(BIN)/python $(INSTALL) --editable .
+	$(BIN)/python -m compileall -q rfreport
 	@touch $@
 
 $(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.base

@@ -37,11 +37,11 @@ def product(*factors: int | None) -> int | None:
     """Unknown if any factor is, unless another is 0."""
     if 0 in factors:
         return 0
-    return None if None in factors else prod(factor for factor in factors if factor)
+    return None if None in factors else prod(filter(None, factors))
 
 
 def total(*terms: int | None) -> int | None:
-    return None if None in terms else sum(term for term in terms if term)
+    return None if None in terms else sum(filter(None, terms))
 
 
 class Op(Struct, frozen=True, cache_hash=True, kw_only=True):

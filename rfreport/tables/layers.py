@@ -1,5 +1,8 @@
 """layers.csv: one row for each input size and layer."""
 
+from functools import cache, partial
+
+from rfreport.geometry.fields import Field
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.trace import Trace
 from rfreport.network.axes import Windowed
@@ -37,13 +40,25 @@ COLUMNS = (
 
 
 def layers_table(trace: Trace) -> Table:
-    return Table(on_axes(COLUMNS, trace.network.dims), [_row(trace, node) for node in trace.layers])
+    dims = trace.network.dims
+    figures = cache(partial(_field_cells, dims))  # pointwise layers repeat the field of the layer before
+    rows = [
+        _row(trace, node, figures(trace.fields.get(node.name), trace.shortest_fields.get(node.name)))
+        for node in trace.layers
+    ]
+    return Table(on_axes(COLUMNS, dims), rows)
 
 
-def _row(trace: Trace, node: Node) -> Row:
+def _field_cells(dims: int, field: Field | None, shortest: Field | None) -> Row:
+    if not field:
+        return (None,) * (5 * dims)
+    by_shortest = cells.extents(shortest) if shortest else (None,) * dims
+    return (*cells.jumps(field), *cells.extents(field), *(s.rf_min for s in field), *by_shortest, *cells.starts(field))
+
+
+def _row(trace: Trace, node: Node, field_cells: Row) -> Row:
     layer, step, empty = node.layer, node.step, (None,) * trace.network.dims
     op, shape = layer.op, step.shape
-    field, shortest = trace.fields.get(layer.name), trace.shortest_fields.get(layer.name)
     maps = step.edges[0].maps if step.edges and isinstance(op, Window | Pad) else ()
     windows = [axis for axis in maps if isinstance(axis, Windowed)]
     return (
@@ -57,13 +72,10 @@ def _row(trace: Trace, node: Node) -> Row:
         *([axis.before for axis in windows] or empty),
         *([axis.after for axis in windows] or empty),
         *(shape.size or empty),
-        *(cells.jumps(field) + cells.extents(field) if field else empty * 2),
-        *([span.rf_min for span in field] if field else empty),
-        *(cells.extents(shortest) if shortest and field else empty),
-        *(cells.starts(field) if field else empty),
+        *field_cells,
         node.global_context,
         product(shape.channels, shape.positions),
         step.params,
         step.macs,
-        layer.name in trace.upper_bounds if field else None,
+        layer.name in trace.upper_bounds if trace.fields.get(layer.name) else None,
     )

@@ -34,6 +34,7 @@ class _Window:
             self.x, self.axes = rows.gridded(x, self._places)
         if self.x.row.scrambled:
             raise NotUnderstoodError("it slides over values that were taken off the input's grid")
+        self._in_order = [*map(self.axes.get, self._places)] == [*range(rows.dims)]  # as nearly always
         self.kernel = self.each(kernel, 1)
         self.stride, self.dilation = self.each(call.get("strides"), 1), self.each(call.get("dilations"), 1)
         pads = call.get("pads")
@@ -61,6 +62,8 @@ class _Window:
         return x if self.phases else self._rows.placed(x, row, self.axes)
 
     def each(self, values: Sequence[Any] | None, neutral: Any) -> list[Any]:
+        if values and self._in_order and len(values) == len(self._places):
+            return list(values)
         return self._rows.spread(self.axes, dict(zip(self._places, values, strict=True)) if values else {}, neutral)
 
     def keys(self, pooling: bool = False) -> dict[str, Any]:
