@@ -14,6 +14,7 @@ from rfreport.config.source import Map, from_python
 from rfreport.config.validate import checked
 from rfreport.errors import InputError
 from rfreport.files import ZOOS, find_model, report_name
+from rfreport.geometry.shapes import run
 from rfreport.network.base import Size
 from rfreport.network.graph import INPUT, Network
 from rfreport.readers.assemble import assemble
@@ -82,9 +83,28 @@ class Design:
             graph = next(graph or Graph([]) for graph, known in self._drafts.values() if known is draft)
             # A total that the source states cannot follow an edit.
             stated = None if any(self.document.overrides) else graph.stated_params
-            graph = Graph(draft.layers, draft.outputs, graph.size_bound, stated)
-            self._networks[id(draft)] = assemble(graph, self.dims, self.channels, self.framework)
+            self._networks[id(draft)] = self._assembled(Graph(draft.layers, draft.outputs, graph.size_bound, stated))
+            if graph.fitted and any(self.document.overrides):
+                self._check_fitted(graph, draft, size)
         return self._networks[id(draft)]
+
+    def _assembled(self, graph: Graph) -> Network:
+        return assemble(graph, self.dims, self.channels, self.framework)
+
+    def _check_fitted(self, graph: Graph, draft: Draft, size: Size) -> None:
+        """Refuse an override that changes the sizes from which a later layer's amounts were worked out."""
+        before, after = run(self._assembled(graph), size), run(self._networks[id(draft)], size)
+        declared, changed = {layer.name: layer.keys for layer in graph.layers}, None
+        for layer in draft.layers:
+            if changed and layer.name in graph.fitted and layer.keys == declared[layer.name]:
+                raise InputError(
+                    f"`override` changes the size of `{changed}`, but the {layer.type} `{layer.name}` was worked out "
+                    "for the old sizes; override that too, with new amounts or `like`",
+                    self.document.overrides[-1].at,
+                )
+            old = before.get(layer.name) or before.get(layer.sources[0] if layer.sources else "")
+            if old and old.size and old.size != after[layer.name].size:
+                changed = changed or layer.name
 
     def _revised(self, graph: Graph | None) -> Draft:
         document, written = self.document, self.document.network

@@ -28,6 +28,7 @@ class Graph(NamedTuple):
     outputs: tuple[str, ...] = ()  # none: every layer that no other reads
     size_bound: str | None = None  # why these layers hold at that size only, if they do
     stated_params: int | None = None  # the source's own total, where it knows more than the layers do
+    fitted: frozenset[str] = frozenset()  # layers whose keys were worked out from the sizes of those before them
 
 
 class Model(Struct, frozen=True):

@@ -14,6 +14,7 @@ from typing import Any
 
 import onnx
 
+from rfreport.config.words import type_word
 from rfreport.errors import InputError
 from rfreport.network.base import Size
 from rfreport.readers.model import Graph, Model
@@ -38,7 +39,7 @@ def open_model(source: object) -> Model:
     else:
         module = _own_copy(source)
     dims, channels = _input_of(module.eval())
-    return Model(cache(partial(_graph, module, channels)), dims, channels, size, title=title)
+    return Model(cache(partial(_graph, module, channels or 1)), dims, channels, size, title=title)
 
 
 def _imported(package: str) -> Any:
@@ -78,6 +79,8 @@ def _own_copy(module: Any) -> Any:
     if not any(kind.__module__.startswith("torch.") for kind in type(module).__mro__) or not hasattr(module, "modules"):
         raise InputError(f"cannot analyse a `{type(module).__name__}`; give a path, a mapping or a `torch.nn.Module`")
     torch = _imported("torch")
+    if isinstance(module, torch.jit.ScriptModule):
+        raise InputError("this is a TorchScript module; give the one that it was made from, or export it to ONNX")
     while isinstance(module, torch.nn.DataParallel | torch.nn.parallel.DistributedDataParallel):
         module = module.module
     module = getattr(module, "_orig_mod", module)  # behind `torch.compile`
@@ -98,12 +101,17 @@ def _own_copy(module: Any) -> Any:
         ) from error
 
 
-def _input_of(module: Any) -> tuple[int, int]:
+def _input_of(module: Any) -> tuple[int, int | None]:
     """The input's axes and channels. The first convolution listed need not be the first to run, or to get them all."""
     nn = _imported("torch").nn
     convs = [part for part in module.modules() if isinstance(part, nn.modules.conv._ConvNd)]
     if not convs:
-        raise InputError("the module has no convolution to tell its input from; export it to ONNX, and give the file")
+        shown = (type_word(type(part).__name__)[1] for part in module.modules())  # `MaxPool2d`
+        if not (dims := next(filter(None, shown), None)):
+            raise InputError(
+                "the module has no layer that shows its input's axes; export it to ONNX, and give the file"
+            )
+        return dims, next((part.num_features for part in module.modules() if hasattr(part, "num_features")), None)
     guesses = dict.fromkeys((len(conv.kernel_size), conv.in_channels) for conv in convs)
     first = next(iter(guesses))
     usual = [(dims, channels) for dims in (first[0], 2, 1, 3) for channels in (3, 1, 2, 4)]
@@ -158,7 +166,8 @@ def _exported(module: Any, channels: int, size: Size) -> onnx.ModelProto:
             failures.append(error)
             if not _runs(module, image):
                 raise InputError(
-                    f"the module cannot run on an input of {by_axis(shape)} ({_gist(error)}); try another size"
+                    f"the module cannot run on an input of {by_axis(shape)} ({_gist(error)}); try another size, or "
+                    "if it takes its input in another form, export it to ONNX and give the file"
                 ) from error
     remedy = "export it to ONNX yourself, and give the file"
     raise InputError(f"PyTorch cannot export the module ({_gist(failures[0])}); {remedy}") from failures[-1]

@@ -82,6 +82,7 @@ class Builder:
         self.channels_first = channels_first
         self.resized = resized  # the layers are for an input size other than the model's own
         self.size_bound: str | None = None
+        self.fitted: set[int] = set()  # the places of the layers that have a size baked in
         self.list = LayerList(names)
         self.shapes = {INPUT: shape}
         self._owners: dict[Hashable, str] = {}
@@ -151,6 +152,7 @@ class Builder:
             raise NotUnderstoodError(f"its {what} depends on a size that the file does not give")
         if self.resized:
             raise NotUnderstoodError(f"its {what} is fixed for an input of {by_axis(own)}")
+        self.fitted.add(len(self.list.layers))
         self.size_bound = self.size_bound or f"the {what} of `{self.name}` is fixed for an input of {by_axis(own)}"
         return size
 
@@ -191,7 +193,8 @@ def as_model(translate: Callable[[bool], tuple[Builder, Sequence[Tensor]]], titl
 
     def graph_of(builder: Builder, outputs: Sequence[Tensor]) -> Graph:
         names = dict.fromkeys(output.name for output in outputs if output.name != INPUT)
-        return Graph(builder.list.layers, tuple(names), builder.size_bound)
+        fitted = frozenset(layer.name for place, layer in enumerate(builder.list.layers) if place in builder.fitted)
+        return Graph(builder.list.layers, tuple(names), builder.size_bound, fitted=fitted)
 
     builder, outputs = translate(False)
     own, shape = graph_of(builder, outputs), builder.shapes[INPUT]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
+from rfreport.errors import InputError
 from rfreport.geometry.lengths import Chain
 from rfreport.geometry.size_rules import SizeRules
 from rfreport.geometry.trace import Trace
@@ -21,7 +22,7 @@ COLUMNS = (
 def sizes_table(rules: SizeRules, network_at: Callable[[Size], Network], dims: int, lengths: range) -> Table:
     """`network_at` is asked for each size if the rules' own layers hold at one only."""
     if rules.bound:
-        rows = [_traced(Trace(network_at((length,) * dims), (length,) * dims)) for length in lengths]
+        rows = [_traced(network_at, length, dims) for length in lengths]
     else:
         rows = [_row(length, *zip(*rules.verdicts(length))) for length in lengths]
     return Table(on_axes(COLUMNS, dims), rows)
@@ -31,8 +32,11 @@ def _row(length: int, runs: Iterable[bool | None], clean: Iterable[bool | None])
     return (length, _all(runs), _all(clean), *runs, *clean)
 
 
-def _traced(trace: Trace) -> Row:
-    length, dims = trace.size[0], trace.network.dims
+def _traced(network_at: Callable[[Size], Network], length: int, dims: int) -> Row:
+    try:
+        trace = Trace(network_at((length,) * dims), (length,) * dims)
+    except InputError:  # the model says nothing of this size
+        return _row(length, (None,) * dims, (None,) * dims)
     runs = _all(None if trace.is_unknown(node) else False for node in trace.misfits)
     clean = _all([runs, *(Chain.of(trace.network, axis, {}).attempt(length).clean for axis in range(dims))])
     return (length, runs, clean, *(None,) * 2 * dims)

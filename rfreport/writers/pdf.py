@@ -65,7 +65,7 @@ def _prepared(stylesheet: str, folder: Path | None) -> tuple[Any, Any, Any]:
                 raise ValueError("only files beside the templates are read")
             return super().fetch(url, headers)
 
-    fetcher, fonts = OwnFilesOnly(allowed_protocols=("data", "file")), FontConfiguration()
+    fetcher, fonts = OwnFilesOnly(), FontConfiguration()
     base = folder and f"{folder.as_uri()}/"
     return fetcher, fonts, CSS(string=stylesheet, base_url=base, url_fetcher=fetcher, font_config=fonts)
 

@@ -264,3 +264,10 @@ def test_tensorflows_converter_gives_the_figures_of_the_keras_file(size, tmp_pat
     assert ours.trace.params == model.count_params()
     columns = ["out_h", "out_w", "jump_h", "rf_h", "rf_w", "macs"]
     assert ours.summary[columns].to_dict() == theirs.summary[columns].to_dict()
+
+
+def test_a_module_of_poolings_alone():
+    module = torch.nn.Sequential(torch.nn.AvgPool2d(3, 2, 1), torch.nn.MaxPool2d(2))
+    last = rfreport.analyze(module, size=20).layers.iloc[-1]
+    assert (last["out_h"], last["out_w"]) == module(torch.zeros(1, 1, 20, 20)).shape[2:]
+    assert last.isna()["channels"]

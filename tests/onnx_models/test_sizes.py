@@ -134,3 +134,50 @@ def test_a_size_that_is_too_small_does_not_fit(tmp_path):
     net.Gemm(net.Flatten(net.conv(net.conv(net.x, "a"), "b")), net.weight(16, 2))
     assert not net.analyze(tmp_path, 6).trace.misfits
     assert [node.name for node in net.analyze(tmp_path, 4).trace.misfits] == ["b"]
+
+
+def test_an_override_does_not_keep_a_computed_slice_s_old_amounts(tmp_path):
+    net = Net(1, 4, "h", "w")
+    up = net.ConvTranspose(
+        net.conv(net.x, "down", strides=[2, 2], pads=[1] * 4), net.weight(4, 4, 2, 2), strides=[2, 2]
+    )
+    net.Slice(up, [0, 0], net.Slice(net.Shape(net.x), [2], [4]), [2, 3], name="trim")
+    config = {"model": str(net.save(tmp_path)), "input": 27}
+    with pytest.raises(rfreport.InputError, match="changes the size of `down`, but the crop `trim`"):
+        rfreport.analyze(config | {"override": {"down": {"stride": 1}}})
+    told = {"down": {"stride": 1}, "trim": {"amount": None, "like": "input", "offset": 0}}
+    for override in (told, {"down": {"bias": True}}):
+        assert rfreport.analyze(config | {"override": override}).trace.nodes["trim"].size == (27, 27)
+
+
+def test_padding_to_a_multiple_that_was_folded_into_a_window_is_refused(tmp_path, cli):
+    net = Net(1, 4, 19, 19)
+    net.conv(net.x, "a", strides=[2, 2], pads=[1, 1, 6, 6])
+    with pytest.raises(rfreport.InputError, match="padding of `a`"):
+        net.analyze(tmp_path, 24)
+    listed = cli("sizes", net.save(tmp_path), "--range", "19:20", "--format", "csv").stdout.splitlines()
+    assert [line.split(",")[:2] for line in listed[1:]] == [["19", "true"], ["20", ""]]
+
+
+def test_a_branch_padded_to_match_follows_the_other(tmp_path):
+    net = Net(1, 4, 19, 19)
+    up = net.ConvTranspose(
+        net.MaxPool(net.x, kernel_shape=[2, 2], strides=[2, 2]), net.weight(4, 4, 2, 2), strides=[2, 2]
+    )
+    net.Concat(net.x, net.Pad(up, [0, 0, 0, 0, 0, 0, 1, 1]), axis=1, name="join")
+    assert net.analyze(tmp_path, 24).trace.nodes["join"].size == (24, 24)
+
+
+def test_the_image_is_the_largest_input_and_never_a_kernel(tmp_path):
+    net = Net(1, 1, 16, 16)
+    image, kernel = net.input("image", 1, 3, 32, 32), net.input("kernel", 4, 3, 3, 3)
+    net.Concat(net.x, net.Conv(image, kernel, strides=[2, 2], pads=[1] * 4, name="stem/3x3"), axis=1)
+    assert rows(net.analyze(tmp_path)).loc["stem/3x3", ["input", "jump_w"]].tolist() == ["32x32", 2]
+    net.inputs.reverse()
+    assert rows(net.analyze(tmp_path)).loc["stem/3x3", ["input", "params"]].tolist() == ["32x32", 108]
+
+
+def test_the_old_nearest_rounds_up_where_it_shrinks(tmp_path):
+    net = Net(1, 1, 11, 11, opset=10)
+    net.Resize(net.x, [1.0, 1.0, 0.6, 0.6], name="small")
+    assert net.analyze(tmp_path).locate("small", (5, 5)).box == ((9, 9), (9, 9))  # as ONNX Runtime 1.32 does

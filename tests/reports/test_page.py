@@ -47,7 +47,7 @@ def visit(browser, tmp_path):
         contexts.append(browser.new_context(**options))
         page = contexts[-1].new_page()
         for event in ("console", "pageerror", "dialog"):
-            page.on(event, faults.append)
+            page.on(event, lambda fault: faults.append(fault))  # older Playwright takes no built-in
         page.on("request", lambda request: request.url.startswith(path.as_uri()) or faults.append(request))
         page.goto(path.as_uri() + fragment)
         return page

@@ -7,7 +7,7 @@ from rfreport.config.layers import LINEAR
 from rfreport.errors import Position
 from rfreport.network.graph import INPUT
 from rfreport.readers.model import Graph, LayerList
-from rfreport.readers.onnx.likes import find_likes
+from rfreport.readers.onnx.likes import RESIZERS, find_likes
 from rfreport.readers.onnx.names import wanted_names
 from rfreport.readers.onnx.rows import Rows, step_of
 from rfreport.readers.onnx.values import Row
@@ -21,8 +21,8 @@ class Reading(NamedTuple):
 
 def finish(rows: Rows, outputs: list[Row], where: Position | None) -> Reading:
     live = _needed(rows.rows, outputs)
-    find_likes(live)
-    wanted = wanted_names(live[1:])
+    find_likes(live, rows.baked)
+    wanted = wanted_names(live[1:], rows.converted)
     layers, names = LayerList(wanted.values()), {live[0]: INPUT}
     owners: dict[str, Row] = {}
     params = 0
@@ -41,7 +41,8 @@ def finish(rows: Rows, outputs: list[Row], where: Position | None) -> Reading:
             layer.keys["like"] = names[row.like]
     bound = next((f"the {it.bound} of {names[it]} was worked out for this size" for it in live if it.bound), None)
     ends = tuple(dict.fromkeys(names[row] for row in outputs if row.index))
-    return Reading(Graph(layers.layers, ends, bound), names, params)
+    fitted = frozenset(names[it] for it in live if it.bound and not it.holds and not it.like and it.kind in RESIZERS)
+    return Reading(Graph(layers.layers, ends, bound, fitted=fitted), names, params)
 
 
 def _needed(rows: list[Row], outputs: Iterable[Row]) -> list[Row]:

@@ -104,12 +104,13 @@ def candidates(graph: onnx.GraphProto, weight_names: Container[str] = ()) -> lis
         calls = [plain(node) for node in graph.node]
         slots = {name for op, names in calls if op in _TAKE_WEIGHTS for name in names[1:]}
         first = next((place for place, it in enumerate(declared) if place and it.name in slots), len(declared))
-        weights = declared[first:]
+        weights = [it for it in declared if it.name in slots] if declared[0].name in slots else declared[first:]
     taken = {it.name for it in weights}
     given = [it for it in declared if it.name not in taken]
     if not given:
         raise InputError("the graph has no input; export it again")
-    image = max(given, key=lambda it: len(it.shape))
+    # Among maps the largest, by the last dimension but one, which is an axis whether channels come first or last.
+    image = max(given, key=lambda it: (len(it.shape), it.lengths(limits.LENGTH)[-2] if len(it.shape) > 3 else 0))
     rank, others = len(image.shape), [it for it in given if it is not image]
     if not 2 <= rank <= 5:
         found = f"has {rank} dimensions" if rank else "has no declared shape"

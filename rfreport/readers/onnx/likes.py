@@ -6,12 +6,17 @@ from rfreport.config.layers import MERGES
 from rfreport.readers.onnx.rows import sides_of, step_of
 from rfreport.readers.onnx.values import Row, SizeOf
 
-_RESIZERS = ("upsample", "crop", "pad")
+RESIZERS = ("upsample", "crop", "pad")
 
 
-def find_likes(rows: list[Row]) -> None:
+def find_likes(rows: list[Row], baked: bool) -> None:
     """Give `like` to each resizing, crop or pad that is bound to the size of a branch that it is merged with."""
-    if not any(row.bound and row.kind in _RESIZERS for row in rows):
+    for merge in rows if baked else ():
+        for row in merge.sources if merge.kind in MERGES else ():
+            # Code that pads one branch to match another leaves plain numbers in a file of fixed size.
+            if row.kind == "pad" and row.sized and any(before != after for before, after in sides_of(row)):
+                row.bound = row.bound or "padding"
+    if not any(row.bound and row.kind in RESIZERS for row in rows):
         return
     origins: dict[Row, Row] = {}  # the row that last changed each row's size
     for row in rows:
@@ -21,7 +26,7 @@ def find_likes(rows: list[Row]) -> None:
             branches = {origins[source]: source for source in _same_size(merge)}
             for row in branches:
                 partners = [it for origin, it in branches.items() if origin is not row and origin.like is not row]
-                if row.bound and not row.like and row.kind in _RESIZERS and row.positions > 1:
+                if row.bound and not row.like and row.kind in RESIZERS and row.positions > 1:
                     _tie(row, partners)
     for row in rows:
         if row.kind == "upsample" and row.bound and not row.like and row.size == rows[0].size and "size" in row.keys:
@@ -35,7 +40,7 @@ def _same_size(row: Row) -> Iterator[Row]:
 
 
 def _keeps_size(row: Row) -> bool:
-    if not row.sources or row.kind in (*_RESIZERS, "unknown", "reshape", "adaptivepool") or "stride" in row.keys:
+    if not row.sources or row.kind in (*RESIZERS, "unknown", "reshape", "adaptivepool") or "stride" in row.keys:
         return False
     return any(_same_size(row))
 

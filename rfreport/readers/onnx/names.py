@@ -12,9 +12,9 @@ _QUOTED = re.compile(r"'([^']*)'")
 _CALLED_AGAIN = re.compile(r"_\d+$")
 
 
-def wanted_names(rows: list[Row]) -> dict[Row, str]:
+def wanted_names(rows: list[Row], converted: bool) -> dict[Row, str]:
     """A layer takes its module's path if it is all that the module does, or holds its weights; else `path.type`."""
-    scopes = {row: _scope(row.node) for row in rows}
+    scopes = {row: _scope(row.node, converted) for row in rows}
     # TensorFlow puts the model's name before every layer's.
     slashed = [scope.rpartition("/")[0].lstrip("/") for scope in scopes.values() if scope and "/" in scope]
     model = commonpath(slashed) if slashed else ""
@@ -38,7 +38,7 @@ def wanted_names(rows: list[Row]) -> dict[Row, str]:
     return names
 
 
-def _scope(node: onnx.NodeProto) -> str | None:
+def _scope(node: onnx.NodeProto, converted: bool) -> str | None:
     """The path of the module that a node is in; None if it does not say."""
     for entry in node.metadata_props:
         if entry.key == "pkg.torch.onnx.name_scopes":  # "['', 'layer1', 'layer1.0', 'relu_2']", the op last
@@ -50,4 +50,4 @@ def _scope(node: onnx.NodeProto) -> str | None:
             path += part[len(previous) :] if previous and part.startswith(f"{previous}.") else f".{part}"
             previous = part
         return path[1:]
-    return name.rpartition("/")[0] if "/" in name else None
+    return name.rpartition("/")[0] if converted and "/" in name else None

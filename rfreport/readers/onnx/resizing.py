@@ -68,6 +68,10 @@ def _sampling(call: Call, old: bool, scale: list[Fraction], to_size: bool) -> di
     mode = _MODES[call.get("mode", "nearest")]
     coordinates = "asymmetric" if old else call.get("coordinate_transformation_mode", "half_pixel")
     rounding = "floor" if old else _ROUNDINGS[call.get("nearest_mode", "round_prefer_floor")]
+    if old and not mode and min(scale) < 1:  # ONNX Runtime then rounds up on the axes that shrink
+        if max(scale) > 1:
+            raise NotUnderstoodError("it shrinks one axis and stretches another, for which its opset has no rule")
+        rounding = "ceil"
     if mode and call.get("antialias") and min(scale) < 1:
         raise NotUnderstoodError("it shrinks with antialiasing")
     if coordinates == "tf_half_pixel_for_nn" and not mode and rounding == "floor":

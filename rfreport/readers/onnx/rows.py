@@ -60,6 +60,11 @@ class Rows:
         self.lengths: list[tuple[Row, int]] = []  # the row and axis behind each positive tag, from 1
         self.node = onnx.NodeProto()  # the one being read
 
+    @property
+    def converted(self) -> bool:
+        """Whether one of TensorFlow's converters wrote the file."""
+        return self.producer.startswith(("tf2onnx", "keras2onnx", "tflite2onnx"))
+
     def start(self, size: Size, channels: int) -> Row:
         self.rows.append(Row("input", [], {}, self.node, 0, size, channels))
         return self.rows[0]

@@ -17,7 +17,6 @@ from rfreport.readers.onnx.values import Const, Row, Tensor
 
 _SAME_MODULES = ("Conv2dSame", "Pool2dSame", "SamePadding")  # timm's and EfficientNet-PyTorch's
 _LARGEST_USUAL_POOL = 3
-_CONVERTERS = ("tf2onnx", "keras2onnx", "tflite2onnx")
 
 
 class _Window:
@@ -94,11 +93,18 @@ class _Window:
         if may_be_same and self._rows.baked and (any(before != after for before, after in pads) or self._hints_same()):
             row.bound = "padding, which may stand for SAME,"
             row.holds = lambda size_of: pads == self.same(size_of(unpadded))
+        elif self._rows.baked and not apart and len(pads) > 1 and any(map(self._pads_to_a_size, range(len(pads)))):
+            row.bound = "padding"
         return row
+
+    def _pads_to_a_size(self, axis: int) -> bool:
+        """Lopsided, and more than the window needs: an exporter has folded padding to a multiple into it."""
+        before, after = self.pads[axis]
+        return bool(before != after and before + after > self.dilation[axis] * (self.kernel[axis] - 1))
 
     def _hints_same(self) -> bool:
         # TensorFlow's converters write `pads` for SAME only, even where they are 0.
-        if self._rows.producer.startswith(_CONVERTERS):
+        if self._rows.converted:
             return self._call.get("pads") is not None
         return any(name in _notes(self._call) for name in _SAME_MODULES)
 
@@ -193,12 +199,13 @@ def _was_adaptive(rows: Rows, call: Call) -> bool:
     """PyTorch writes an adaptive pooling as the window that it comes to; its older exporter then leaves out `pads`."""
     if rows.producer != "pytorch" or call.op != "AveragePool" or call.get("kernel_shape") != call.get("strides"):
         return False
-    return call.get("pads") is None or "AdaptiveAvgPool" in _notes(call)
+    return call.get("pads") is None or "adaptiveavgpool" in _notes(call).replace("_", "").lower()
 
 
 def _notes(call: Call) -> str:
-    """The modules and the op that PyTorch's newer exporter says a node came from."""
-    return " ".join(str(it.value) for it in call.node.metadata_props if it.key == "pkg.torch.onnx.class_hierarchy")
+    """The modules and the line of code that PyTorch's newer exporter says a node came from."""
+    notes = {it.key.removeprefix("pkg.torch.onnx."): str(it.value) for it in call.node.metadata_props}
+    return notes.get("class_hierarchy", "") + notes.get("stack_trace", "").strip().rpartition("\n")[2]
 
 
 def adaptive_pool(rows: Rows, call: Call) -> Tensor:
