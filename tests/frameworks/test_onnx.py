@@ -155,7 +155,7 @@ def test_an_op_that_onnx_lacks_is_unknown():
         (nn.Conv2d(3, 4, 3), None, "size is not given"),
         (nn.Conv2d(3, 4, 9), 4, "cannot run .* 1x3x4x4"),
         (nn.LazyConv2d(4, 3), 8, "lazy"),
-        (nn.Linear(3, 4), 8, "no convolution"),
+        (nn.Linear(3, 4), 8, "no layer that shows"),
         (torch.zeros(3), 8, "cannot analyse a `Tensor`"),
     ],
 )
