@@ -56,11 +56,14 @@ class Plan:
                 self.jobs.append(Job(name, source, forms, request.templates, request.paper))
         self.listed = folder.listed()
         others = (records.keys() | self.listed.keys()) - request.sources.keys() - request.refused.keys()
-        self.deleted = {
-            name for name in others if (_is_gone(records[name]["source"]) if name in records else request.whole_folders)
-        }
+        self.deleted = {name for name in others if _is_gone(records.get(name), request.whole_folders)}
         self.left_out = others - self.deleted - self.current.keys()  # not named, and not known to be current
 
 
-def _is_gone(source: str) -> bool:
-    return not source.startswith(ZOOS) and not Path(source).exists()
+def _is_gone(record: Record | None, whole_folders: bool) -> bool:
+    """Whether a report's config was deleted. In a fresh clone or a moved project, only a whole folder can show that."""
+    if record and record["source"].startswith(ZOOS):
+        return False
+    if record and (source := Path(record["source"])).parent.is_dir():
+        return not source.exists()
+    return whole_folders

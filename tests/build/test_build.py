@@ -204,3 +204,15 @@ def test_a_doctored_summary_removes_nothing_outside(project, write):
     write("reports/summary.csv", "network,input,output,x\n..,1,1,1\n")
     project.build()
     assert outside.exists()
+
+
+def test_a_moved_project_keeps_the_reports_that_a_build_leaves_out(cli, write, tmp_path):
+    for name in ("a", "b"):
+        write(f"old/configs/{name}.yaml", NET)
+    cli("build", tmp_path / "old/configs", "-o", tmp_path / "old/reports", "--format", "csv")
+    moved = (tmp_path / "old").rename(tmp_path / "new")
+    assert cli("build", moved / "configs/a.yaml", "-o", moved / "reports", "--format", "csv").exit_code == 0
+    assert (moved / "reports/b/layers.csv").exists()
+    (moved / "configs/b.yaml").unlink()
+    cli("build", moved / "configs", "-o", moved / "reports", "--format", "csv")
+    assert not (moved / "reports/b").exists()
