@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,15 @@ def load(source: object, size: Any = None) -> "Design":
     return Design(report_name(path), documents.describe(path), size, path)
 
 
+@dataclass
+class _Version:
+    """One of a model's graphs, or None for a config's own layers, and what has been made of it."""
+
+    graph: Graph | None
+    draft: Draft
+    network: Network | None = None
+
+
 class Design:
     def __init__(
         self, name: str, document: Document, size: Any = None, path: Path | None = None, module: object = None
@@ -44,8 +54,7 @@ class Design:
         self.input = checked(document.input, Input, "`input`: ")
         written, asked = written_sizes(document.input), [] if size is None else [parse_size(size)]
         self.model = None if "layers" in document.network else open_model(document.model or module)
-        self._drafts: dict[int, tuple[Graph | None, Draft]] = {}
-        self._networks: dict[int, Network] = {}
+        self._versions: dict[int, _Version] = {}  # by the identity of the graph, which several sizes may share
         if self.model:
             self.dims = self.model.dims
             if self.input.dims not in (None, self.dims):
@@ -72,28 +81,31 @@ class Design:
 
     def draft(self, size: Size) -> Draft:
         """The declared layers at a size, with every override applied."""
-        graph = self.model.graph(size) if self.model else None
-        if id(graph) not in self._drafts:
-            self._drafts[id(graph)] = graph, self._revised(graph)
-        return self._drafts[id(graph)][1]
+        return self._version(size).draft
 
     def network(self, size: Size) -> Network:
-        draft = self.draft(size)
-        if id(draft) not in self._networks:
-            graph = next(graph or Graph([]) for graph, known in self._drafts.values() if known is draft)
-            # A total that the source states cannot follow an edit.
-            stated = None if any(self.document.overrides) else graph.stated_params
-            self._networks[id(draft)] = self._assembled(Graph(draft.layers, draft.outputs, graph.size_bound, stated))
-            if graph.fitted and any(self.document.overrides):
-                self._check_fitted(graph, draft, size)
-        return self._networks[id(draft)]
+        version = self._version(size)
+        if version.network is None:
+            graph, draft, edited = version.graph or Graph([]), version.draft, any(self.document.overrides)
+            stated = None if edited else graph.stated_params  # a total that the source states cannot follow an edit
+            network = self._assembled(Graph(draft.layers, draft.outputs, graph.size_bound, stated))
+            if graph.fitted and edited:
+                self._check_fitted(graph, draft, network, size)
+            version.network = network
+        return version.network
+
+    def _version(self, size: Size) -> _Version:
+        graph = self.model.graph(size) if self.model else None
+        if id(graph) not in self._versions:
+            self._versions[id(graph)] = _Version(graph, self._revised(graph))
+        return self._versions[id(graph)]
 
     def _assembled(self, graph: Graph) -> Network:
         return assemble(graph, self.dims, self.channels, self.framework)
 
-    def _check_fitted(self, graph: Graph, draft: Draft, size: Size) -> None:
+    def _check_fitted(self, graph: Graph, draft: Draft, network: Network, size: Size) -> None:
         """Refuse an override that changes the sizes from which a later layer's amounts were worked out."""
-        before, after = run(self._assembled(graph), size), run(self._networks[id(draft)], size)
+        before, after = run(self._assembled(graph), size), run(network, size)
         declared, changed = {layer.name: layer.keys for layer in graph.layers}, None
         for layer in draft.layers:
             if changed and layer.name in graph.fitted and layer.keys == declared[layer.name]:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import rfreport
+from rfreport.readers.design import load
 from tests.onnx_models.graphs import Net, kinds, rows
 
 
@@ -145,6 +146,10 @@ def test_an_override_does_not_keep_a_computed_slice_s_old_amounts(tmp_path):
     config = {"model": str(net.save(tmp_path)), "input": 27}
     with pytest.raises(rfreport.InputError, match="changes the size of `down`, but the crop `trim`"):
         rfreport.analyze(config | {"override": {"down": {"stride": 1}}})
+    design = load(config | {"override": {"down": {"stride": 1}}})
+    for _ in range(2):  # `sizes` goes on after a refusal, and may ask again
+        with pytest.raises(rfreport.InputError, match="the crop `trim`"):
+            design.network((27, 27))
     told = {"down": {"stride": 1}, "trim": {"amount": None, "like": "input", "offset": 0}}
     for override in (told, {"down": {"bias": True}}):
         assert rfreport.analyze(config | {"override": override}).trace.nodes["trim"].size == (27, 27)
