@@ -42,6 +42,11 @@ class Manifest(TypedDict):
     index: dict[str, Output]
 
 
+def _seal(manifest: Manifest) -> str:
+    """Differs if the manifest was damaged, or written with other fields."""
+    return digest_of([list(Record.__annotations__), manifest])
+
+
 class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -51,13 +56,13 @@ class Folder:
         """An empty one if it is missing or damaged, which only costs a full build."""
         with suppress(OSError, ValueError, TypeError, KeyError):
             stored = json.loads((self._state / "manifest.json").read_bytes())
-            if stored["digest"] == digest_of([list(Record.__annotations__), stored["manifest"]]):
+            if stored["digest"] == _seal(stored["manifest"]):
                 manifest: Manifest = stored["manifest"]
                 return manifest
         return Manifest(reports={}, index={})
 
     def save(self, manifest: Manifest) -> None:
-        stored = {"digest": digest_of([list(Record.__annotations__), manifest]), "manifest": manifest}
+        stored = {"digest": _seal(manifest), "manifest": manifest}
         self.write(self._state.name, {"manifest.json": json.dumps(stored, sort_keys=True).encode()})
 
     def listed(self) -> dict[str, list[str]]:

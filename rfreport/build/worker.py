@@ -1,7 +1,6 @@
 """Makes one report, or the index, as bytes. It runs in a worker process, and writes nothing."""
 
 import time
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -87,13 +86,12 @@ def make_index(job: Job, entries: list[dict[str, Any]], failures: dict[str, str]
 
 
 def _render(made: Made, form: str, file: str, render: Callable[..., bytes], *arguments: Any) -> None:
-    from rfreport.writers.documents import FontWarning, MissingLibraryError
+    from rfreport.writers.documents import MissingLibraryError, font_hints
 
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", FontWarning)
+    with font_hints() as hints:
         try:
             made.files[form] = {file: render(*arguments)}
         except MissingLibraryError as error:
             made.problems.append(str(error))
-    if hint := next((warning.message for warning in caught if warning.category is FontWarning), None):
-        made.hints[form] = str(hint)
+    if hints:
+        made.hints[form] = hints[0]

@@ -10,7 +10,6 @@ from rfreport.checks.fixes import (
     Edit,
     any_of,
     as_wide_as_stride,
-    breaks_nothing,
     clean_sizes,
     edit_hint,
     half_padding,
@@ -49,7 +48,7 @@ def unread(subject: Subject) -> Iterator[Finding]:
         field = trace.headlines[0].field or ()
         longer = [length + ceil(span.jump or 0) * (length < now) for length, now, span in zip(kept, trace.size, field)]
         sizes = [tuple(size) for size in (kept, longer) if size and min(size) > 0]
-        hint = size_hint(working_sizes(subject, sizes, lambda tried: breaks_nothing(trace, tried) and mended(tried)))
+        hint = size_hint(working_sizes(subject, sizes, mended))
     if not hint:
         windows = _windows(trace, found.layers)
         widened = {name: as_wide_as_stride(op) for name, op in windows.items()}

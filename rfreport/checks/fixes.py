@@ -43,7 +43,10 @@ def clean_sizes(subject: Subject) -> list[Size]:
 
 
 def working_sizes(subject: Subject, sizes: Iterable[Size], mended: Mended) -> list[Size]:
-    return [size for size in sizes if size != subject.trace.size and mended(Trace(subject.trace.network, size))]
+    """The other sizes that mend the fault and break no layer."""
+    trace = subject.trace
+    traces = (Trace(trace.network, size) for size in sizes if size != trace.size)
+    return [tried.size for tried in traces if breaks_nothing(trace, tried) and mended(tried)]
 
 
 def size_hint(sizes: Sequence[Size]) -> str:

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -82,13 +81,13 @@ def _text(diff: "Diff", form: str) -> str:
 
 
 def _document(diff: "Diff", form: str, templates: Path | None, paper: str) -> bytes:
-    from rfreport.writers.documents import FontWarning, MissingLibraryError, Style, diff_document
+    from rfreport.writers.documents import MissingLibraryError, Style, diff_document, font_hints
 
-    with warnings.catch_warnings(record=True) as caught:
+    with font_hints() as hints:
         try:
             content = diff_document(diff, form, Style(templates, paper))
         except MissingLibraryError as error:
             raise InputError(str(error)) from None
-    for hint in {str(warning.message) for warning in caught if warning.category is FontWarning}:
+    for hint in hints:
         click.echo(f"hint: {hint}", err=True)
     return content

@@ -9,7 +9,7 @@ from rfreport.network.base import Op
 from rfreport.network.graph import INPUT, Layer, Network
 from rfreport.network.windows import Framework, Window
 from rfreport.readers.lowering import Context, KeysError, lower
-from rfreport.readers.model import Graph
+from rfreport.readers.model import Graph, too_many_layers
 from rfreport.text import plural, printable, quoted
 
 _WINDOW_COLUMNS = ("kernel", "stride", "dilation")
@@ -18,7 +18,7 @@ _MANY_SOURCES = (*MERGES, "attention", "unknown")
 
 def assemble(graph: Graph, dims: int, channels: int | None, framework: Framework | None) -> Network:
     if len(graph.layers) > limits.LAYERS:
-        raise InputError(f"the network has over {limits.LAYERS:,} layers, which is the limit", graph.layers[-1].keys.at)
+        raise too_many_layers(graph.layers[-1].keys.at)
     lowered: dict[str, tuple[Op, str]] = {}  # repeats of a block are mostly alike
     layers = {}
     for spec in graph.layers:

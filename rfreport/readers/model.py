@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from rfreport import limits
 from rfreport.config.layers import LayerSpec
 from rfreport.config.source import Map
-from rfreport.errors import Position
+from rfreport.errors import InputError, Position
 from rfreport.network.base import Size
 from rfreport.network.graph import INPUT
 from rfreport.network.windows import Framework
@@ -40,6 +41,10 @@ class Model(Struct, frozen=True):
     size: Size | None = None  # its own input size, if it has one
     framework: Framework | None = None
     title: str | None = None
+
+
+def too_many_layers(where: Position | None = None) -> InputError:
+    return InputError(f"the network has over {limits.LAYERS:,} layers, which is the limit", where)
 
 
 def compacted(values: Sequence[Any]) -> Any:

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 from rfreport import limits
 from rfreport.config.layers import LINEAR, NORMS
-from rfreport.errors import InputError, Position
+from rfreport.errors import Position
 from rfreport.geometry.steps import apply
 from rfreport.network.base import Shape, Size
 from rfreport.network.graph import INPUT
 from rfreport.network.windows import Framework
 from rfreport.readers.lowering import Context, lower
-from rfreport.readers.model import Graph, LayerList, Model, NotUnderstoodError, compacted
+from rfreport.readers.model import Graph, LayerList, Model, NotUnderstoodError, compacted, too_many_layers
 from rfreport.text import by_axis
 
 BATCH, CHANNELS, UNIT = "batch", "channels", "unit"  # a unit axis has length 1 at every input size
@@ -95,7 +95,7 @@ class Builder:
     def add(self, kind: str, sources: Sequence[Tensor], axes: Axes = (), /, suffix: str = "", **keys: Any) -> Tensor:
         """Append a layer; `suffix` names one of several that stand for one layer of the file."""
         if len(self.list.layers) >= limits.LAYERS:
-            raise InputError(f"the model has over {limits.LAYERS:,} layers, which is the limit", self.where)
+            raise too_many_layers(self.where)
         weighted = kind in _WEIGHTED or "params" in keys
         if owner := weighted and self._owners.get((self.weights, suffix)):
             keys |= {"shares": owner, "params": None}

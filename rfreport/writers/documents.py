@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rfreport.writers.pdf import FontWarning, MissingLibraryError, to_pdf
+from rfreport.writers.pdf import FontWarning, MissingLibraryError, font_hints, to_pdf
 
 if TYPE_CHECKING:
     from rfreport.analysis import Study
@@ -18,6 +18,7 @@ __all__ = [
     "MissingLibraryError",
     "Style",
     "diff_document",
+    "font_hints",
     "index_document",
     "index_entry",
     "report_document",

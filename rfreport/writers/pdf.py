@@ -22,6 +22,16 @@ class FontWarning(UserWarning):
     """Some character is in no installed font. The text says what to install."""
 
 
+@contextmanager
+def font_hints() -> Iterator[list[str]]:
+    """A list that holds, once the block ends, what to install for the documents made inside it."""
+    hints: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", FontWarning)
+        yield hints
+    hints += [str(warning.message) for warning in caught if warning.category is FontWarning]
+
+
 def to_pdf(page: Callable[[], str], stylesheet: str, folder: Path | None) -> bytes:
     """`page` is called once the libraries are known to load. Only files under `folder` can be fetched."""
     weasyprint = _weasyprint()

@@ -12,6 +12,7 @@ from rfreport import limits
 from rfreport.errors import InputError, Position
 from rfreport.files import read_bytes
 from rfreport.readers.caffe.schema import ENUMERATIONS, HARMLESS, net_class
+from rfreport.readers.model import too_many_layers
 
 _TOKEN = re.compile(
     r"""\#.*+ | "(?:[^"\\\n]|\\.)*+"? | '(?:[^'\\\n]|\\.)*+'?
@@ -88,9 +89,7 @@ class _Outline:
         if len(self._path) == 1 and self._key in _LAYER_KEYS:
             self.layers.append(Layer(None, self._position(match), self._key == "layers", {}))
             if len(self.layers) > limits.LAYERS:
-                raise InputError(
-                    f"the model has over {limits.LAYERS:,} layers, which is the limit", self.layers[-1].where
-                )
+                raise too_many_layers(self.layers[-1].where)
 
 
 def read(path: Path) -> tuple[Any, list[Layer]]:

@@ -9,7 +9,7 @@ import onnx
 from rfreport import limits
 from rfreport.errors import InputError
 from rfreport.network.base import Size
-from rfreport.readers.model import NotUnderstoodError
+from rfreport.readers.model import NotUnderstoodError, too_many_layers
 from rfreport.readers.onnx import elementwise, layouts, products, reductions, resizing, slicing, views, windows
 from rfreport.readers.onnx.calls import Call, plain
 from rfreport.readers.onnx.constants import MALFORMED, fixed_shape, fold, inferred
@@ -53,7 +53,7 @@ class Walk:
                 outputs = self._outputs(call) if node.output else []
             self.values.update(zip(node.output, outputs))
             if len(self.rows.rows) > 5 * limits.LAYERS:
-                raise InputError(f"the network has over {limits.LAYERS:,} layers, which is the limit")
+                raise too_many_layers()
             yield
 
     def value(self, name: str) -> Value:
