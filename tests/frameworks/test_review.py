@@ -7,8 +7,8 @@ from torch import nn
 from torch.nn import functional
 
 import rfreport
-from tests.review.networks import conv, layer, net, stitched
-from tests.review.test_effective import check_against
+from tests.geometry.networks import conv, layer, net, stitched
+from tests.geometry.test_effective import check_against
 
 
 def config(size, pad=1):

@@ -1,0 +1,37 @@
+import json
+
+from tests.diff.networks import conv
+
+
+def test_exit_status(config, cli):
+    fine, failing = config("fine", [conv("a")]), config("failing", [conv("a")], expect={"rf": 5})
+    gappy = config("gappy", [conv("a", 2, stride=4, pad=0)])
+    assert [cli("check", path).exit_code for path in (fine, gappy, failing)] == [0, 0, 1]
+    assert [cli("check", path, "--strict").exit_code for path in (fine, gappy, failing)] == [0, 1, 1]
+    accepted = config("accepted", [conv("a")], expect={"rf": 5}, ignore={"code": "expectation"})
+    assert cli("check", accepted, "--strict").exit_code == 0
+
+
+def test_a_bad_config_does_not_stop_the_others(config, write, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write("configs/bad.yaml", "layers: [")
+    config("configs/failing", [conv("a")], expect={"rf": 5})
+    text = cli("check")
+    assert text.exit_code == 2
+    assert "error: expectation in failing at 32x32: expected rf of the network to be 5, but it is 3." in text.stdout
+    assert text.stderr.startswith("error: configs/bad.yaml:")
+    found = json.loads(cli("check", "missing.yaml", "configs", "--format", "json").stdout)
+    assert [(it["code"], it["file"]) for it in found if it["severity"] == "error"] == [
+        ("unreadable", "missing.yaml"),
+        ("unreadable", "configs/bad.yaml"),
+        ("expectation", "configs/failing.yaml"),
+    ]
+
+
+def test_annotations_are_escaped_and_given_once(config, cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(tmp_path))
+    name = "50%0A\n::error::x"
+    path = config("nets/a,b", [conv(name)], input=[32, 48], expect={"layer": name, "rf": 5})
+    (line,) = [it for it in cli("check", path, "--format", "github").stdout.splitlines() if it.startswith("::error")]
+    assert line.startswith("::error file=nets/a%2Cb.yaml,line=1,col=")
+    assert ",title=expectation in a%2Cb at 32x32%2C 48x48::expected rf of 50%250A\\n::error::x to be 5" in line
