@@ -9,14 +9,15 @@ from msgspec.structs import replace
 from rfreport.checks import CHECKS, ignores
 from rfreport.checks.expect_figures import Figures
 from rfreport.checks.expectations import check_testable, on_growth, unmet
-from rfreport.checks.finding import SEVERITIES, Finding, Subject
+from rfreport.checks.finding import SEVERITIES, Finding
 from rfreport.checks.validity import refuse_invalid
 from rfreport.config.expectations import expectations
 from rfreport.errors import InputError
-from rfreport.geometry.effective import EffectiveField
+from rfreport.geometry.effective import EffectiveField, effective_fields
 from rfreport.geometry.locate import Place, Viewers, field_on, locate, viewers
+from rfreport.geometry.ports import all_ports
 from rfreport.geometry.size_rules import SizeRules
-from rfreport.geometry.tiling import Streaming, Tiling
+from rfreport.geometry.tiling import Streaming, Tiling, streamings, tilings
 from rfreport.geometry.trace import Trace
 from rfreport.network.base import Size
 from rfreport.network.graph import INPUT
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
 TABLES: dict[str, Callable[["Analysis"], Table]] = {
     "layers": lambda analysis: layers_table(analysis.trace),
     "conventions": lambda analysis: conventions_table(analysis.trace),
-    "ports": lambda analysis: ports_table(analysis.trace, analysis.subject.ports.values()),
+    "ports": lambda analysis: ports_table(analysis.trace, all_ports(analysis.trace).values()),
     "findings": lambda analysis: findings_table(analysis.trace.label, analysis.review),
     "summary": lambda analysis: summary_table(analysis.design.name, analysis.trace),
 }
@@ -59,12 +60,11 @@ class Analysis:
         self.design: Design = design
         self.size = size
         self.trace: Trace = Trace(design.network(size), size)
-        self.subject: Subject = Subject(self.trace)
         self._tables: dict[str, Table] = {}
-        self._names = design.draft(size).resolver()
-        self._accepted = ignores.rules(design.document, self._names, design.dims)
+        self._names = design.spec(size).resolver()
+        self._accepted = ignores.rules(design.config, self._names, design.dims)
         refuse_invalid(self.trace)
-        self._expected = expectations(design.document.expect, design.dims, design.configured_sizes)
+        self._expected = expectations(design.config.expect, design.dims, design.configured_sizes)
         baseline = load_baseline(design) if any(map(on_growth, self._expected)) else None
         self._baseline: Analysis | None = Analysis(baseline, size) if baseline else None
         check_testable(self._expected, self._figures(), baseline is not None)
@@ -91,19 +91,19 @@ class Analysis:
 
     @property
     def size_rules(self) -> SizeRules:
-        return self.subject.size_rules
+        return self.trace.cached(SizeRules)
 
     @property
     def tilings(self) -> list[Tiling]:
-        return self.subject.tilings
+        return self.trace.cached(tilings)
 
     @property
     def streamings(self) -> list[Streaming]:
-        return self.subject.streamings
+        return self.trace.cached(streamings)
 
     @property
     def effective_fields(self) -> list[EffectiveField]:
-        return self.subject.effective_fields
+        return self.trace.cached(effective_fields)
 
     def locate(self, layer: str, unit: int | Sequence[int], on: str = INPUT) -> Place:
         """Where a unit looks, on the input or on an earlier layer."""
@@ -125,10 +125,10 @@ class Analysis:
     @cached_property
     def review(self) -> list[Finding]:
         """The findings, in network order."""
-        nodes, order = self.trace.nodes, self.subject.order
-        found = [finding for check in CHECKS for finding in check(self.subject)]
+        nodes, order = self.trace.nodes, self.trace.order
+        found = [finding for check in CHECKS for finding in check(self.trace)]
         baseline = self._baseline._figures() if self._baseline else None
-        found += unmet(self._expected, self.subject, self._figures(), baseline)
+        found += unmet(self._expected, self.trace, self._figures(), baseline)
         found.sort(key=lambda finding: (order.get(finding.layer, len(order)), list(SEVERITIES).index(finding.code)))
         placed = [it if it.where or not it.layer else replace(it, where=nodes[it.layer].layer.where) for it in found]
         return [ignores.judged(finding, self.size, self._accepted) for finding in placed]
@@ -192,14 +192,14 @@ class Study:
 @lru_cache(maxsize=1)  # every size of a design asks in turn
 def load_baseline(design: Design) -> Design | None:
     """The baseline is only measured: its own baseline and expectations are dropped, so no chain is followed."""
-    source = design.document.baseline
+    source = design.config.baseline
     if source is None:
         return None
     try:
         baseline = load(source, design.sizes[0])
     except InputError as error:
         raise InputError(f"its baseline cannot be used: {error}", design.path) from None
-    baseline.document.baseline, baseline.document.expect = None, []
+    baseline.config.baseline, baseline.config.expect = None, []
     return baseline
 
 

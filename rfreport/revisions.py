@@ -161,7 +161,7 @@ def _changes(old: Source, new: Source, size: str | None) -> Changes:
     sizes, caveats = list(own), []
     if set(own[0]).isdisjoint(own[1]) and sides[0].dims == sides[1].dims:
         for index, side in enumerate(sides):
-            if isinstance(side, Design) and not side.network(own[index][0]).size_bound:
+            if isinstance(side, Design) and not side.network(own[index][0]).single_size:
                 sizes[index] = own[index] + own[1 - index]
                 borrowed = listing([by_axis(it) for it in own[1 - index]])
                 caveats = [f"With no size in common, the {('old', 'new')[index]} side was also analysed at {borrowed}."]

@@ -38,7 +38,7 @@ def make_report(job: Job) -> Made:
 
 def _report(job: Job, made: Made) -> None:
     from rfreport.analysis import Study
-    from rfreport.config.document import with_baseline
+    from rfreport.config.top_level import with_baseline
     from rfreport.readers.design import load
     from rfreport.writers.delimited import to_csv
 
@@ -53,9 +53,9 @@ def _report(job: Job, made: Made) -> None:
 
         entry = entry or index_entry(study)
         _render(made, form, REPORT_FILES[form][0], report_document, study, form, Style(job.templates, job.paper))
-    read = with_baseline(study.design.document)
+    read = with_baseline(study.design.config)
     # What a zoo builds depends on the library that is installed, so such a report is never taken as current.
-    from_zoo = any(isinstance(source, str) for document in read for source in (document.model, document.baseline))
+    from_zoo = any(isinstance(source, str) for config in read for source in (config.model, config.baseline))
     files, names = [file for it in read for file in it.files], [name for it in read for name in it.references]
     made.record = Record(
         source=identity(job.source),

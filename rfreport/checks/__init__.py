@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable
 
 from rfreport.checks import alignment, coverage, economy, fit, patterns, porting
-from rfreport.checks.finding import Finding, Subject
+from rfreport.checks.finding import Finding
+from rfreport.geometry.trace import Trace
 
-CHECKS: list[Callable[[Subject], Iterable[Finding]]] = [
+CHECKS: list[Callable[[Trace], Iterable[Finding]]] = [
     fit.misfits,
     alignment.merge_shift,
     alignment.uneven_padding,

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from rfreport.checks.finding import Finding, Subject
+from rfreport.checks.finding import Finding
 from rfreport.checks.fixes import any_of, clean_sizes, edit_hint, half_padding, size_hint, working_edit, working_sizes
 from rfreport.checks.wording import grouped, likewise, listed
 from rfreport.geometry.branches import branches
 from rfreport.geometry.fields import Fields, carry
 from rfreport.geometry.lengths import Margins, geometry_of, outer_margins, padding_used
 from rfreport.geometry.shapes import Node
+from rfreport.geometry.size_rules import SizeRules
 from rfreport.geometry.spans import Span, Uniform
 from rfreport.geometry.trace import Trace
 from rfreport.network.axes import Slide
@@ -27,18 +28,17 @@ class _Shift(NamedTuple):
     distance: tuple[float, ...]  # in input pixels
 
 
-def merge_shift(subject: Subject) -> Iterator[Finding]:
-    trace = subject.trace
+def merge_shift(trace: Trace) -> Iterator[Finding]:
     shifts = []
     for node in trace.layers:
         if isinstance(node.layer.op, Merge) and (shift := _shift(node, trace.fields)):
-            own, forks = branches(trace.nodes, subject.order, list(shift.pair))
+            own, forks = branches(trace.nodes, trace.order, list(shift.pair))
             if not _inherited(trace, node, forks):
                 shifts.append((shift, [layer for layer, _ in own if _may_move(layer)]))
     for group in grouped(shifts, lambda pair: frozenset(geometry_of(node.layer.op) for node in pair[1])):
         (merge, pair, distance), also = group[0][0], tuple(shift.merge.name for shift, _ in group[1:])
         message = f"{merge.name} merges {listed(pair)}, whose fields are centred {pixels(distance)} apart."
-        hint = _recentred(subject, [merge.name, *also], [node for _, suspects in group for node in suspects])
+        hint = _recentred(trace, [merge.name, *also], [node for _, suspects in group for node in suspects])
         yield Finding("merge-shift", merge.name, message + likewise(also), hint, also=also)
 
 
@@ -88,8 +88,7 @@ def _may_move(node: Node) -> bool:
     )
 
 
-def _recentred(subject: Subject, merges: list[str], suspects: list[Node]) -> str:
-    trace = subject.trace
+def _recentred(trace: Trace, merges: list[str], suspects: list[Node]) -> str:
 
     def mended(tried: Trace) -> bool:
         return all(tried.nodes[name].size and not _shift(tried.nodes[name], tried.fields) for name in merges)
@@ -100,7 +99,7 @@ def _recentred(subject: Subject, merges: list[str], suspects: list[Node]) -> str
         {name: _centred_on_stride(op) for name, op in windows.items()},
     ]
     found = working_edit(trace, edits, mended)
-    sizes = working_sizes(subject, clean_sizes(subject), mended)
+    sizes = working_sizes(trace, clean_sizes(trace), mended)
     return any_of(f"{edit_hint(trace, found.edit)}." if found else "", size_hint(sizes))
 
 
@@ -111,8 +110,7 @@ def _centred_on_stride(op: Window) -> Window:
     return replace(op, padding=tuple((max(op.extent(axis) - stride, 0) // 2,) * 2 for axis, stride in axes))
 
 
-def uneven_padding(subject: Subject) -> Iterator[Finding]:
-    trace = subject.trace
+def uneven_padding(trace: Trace) -> Iterator[Finding]:
     uneven = [
         (node.name, used)
         for node in trace.layers
@@ -123,8 +121,8 @@ def uneven_padding(subject: Subject) -> Iterator[Finding]:
     (name, used), also = uneven[0], tuple(name for name, _ in uneven[1:])
     before, after = map(compact if len(set(used)) == 1 else by_axis, zip(*used))
     message = f"{name} uses padding of {before} before and {after} after, so it treats opposite borders differently."
-    rules = subject.size_rules
-    hint = size_hint(clean_sizes(subject)) or (
+    rules = trace.cached(SizeRules)
+    hint = size_hint(clean_sizes(trace)) or (
         f"The clean sizes are unknown, since {rules.unknown}." if rules.unknown else "No size near this one is clean."
     )
     yield Finding("uneven-padding", name, message + likewise(also), hint, also=also)

@@ -5,7 +5,7 @@ from math import ceil, prod
 
 from msgspec.structs import replace
 
-from rfreport.checks.finding import Finding, Subject
+from rfreport.checks.finding import Finding
 from rfreport.checks.fixes import (
     Edit,
     any_of,
@@ -24,8 +24,7 @@ from rfreport.geometry.trace import Trace
 from rfreport.network.windows import Window
 
 
-def unread(subject: Subject) -> Iterator[Finding]:
-    trace = subject.trace
+def unread(trace: Trace) -> Iterator[Finding]:
     if not all(map(trace.is_unknown, trace.misfits)) or not (found := unread_input(trace)):
         return
 
@@ -39,16 +38,16 @@ def unread(subject: Subject) -> Iterator[Finding]:
         f"No output reads {lines(found.samples)} of the input ({count:,} of {total:,} values): "
         f"{listed([first, *also])} {'pass' if also else 'passes'} over them."
     )
-    hint = size_hint(working_sizes(subject, clean_sizes(subject), mended))
+    hint = size_hint(working_sizes(trace, clean_sizes(trace), mended))
     if not hint:
         # No size is clean, as in a causal network: try the input without its unread end, and one stride longer.
         kept = [
             length - (lost.size if lost.last == length - 1 else 0) for length, lost in zip(trace.size, found.samples)
         ]
-        field = trace.headlines[0].field or ()
+        field = trace.heads[0].field or ()
         longer = [length + ceil(span.jump or 0) * (length < now) for length, now, span in zip(kept, trace.size, field)]
         sizes = [tuple(size) for size in (kept, longer) if size and min(size) > 0]
-        hint = size_hint(working_sizes(subject, sizes, mended))
+        hint = size_hint(working_sizes(trace, sizes, mended))
     if not hint:
         windows = _windows(trace, found.layers)
         widened = {name: as_wide_as_stride(op) for name, op in windows.items()}
@@ -58,18 +57,16 @@ def unread(subject: Subject) -> Iterator[Finding]:
     yield Finding("unread-input", first, message, any_of(hint), also=tuple(also))
 
 
-def padding_only(subject: Subject) -> Iterator[Finding]:
-    trace = subject.trace
+def padding_only(trace: Trace) -> Iterator[Finding]:
     for (node, units), *rest in grouped(idle_units(trace), lambda pair: geometry_of(pair[0].layer.op)):
         also, size = tuple(other.name for other, _ in rest), node.size or ()
         idle = prod(size) - prod(length - samples.size for length, samples in zip(size, units))
         message = f"{node.name} has units that read no input: {lines(units)} ({idle:,} of {prod(size):,})."
-        hint = _put_to_work(subject, [node.name, *also])
+        hint = _put_to_work(trace, [node.name, *also])
         yield Finding("padding-only", node.name, message + likewise(also), hint, also=also)
 
 
-def _put_to_work(subject: Subject, names: list[str]) -> str:
-    trace = subject.trace
+def _put_to_work(trace: Trace, names: list[str]) -> str:
 
     def mended(tried: Trace) -> bool:
         return all(tried.nodes[name].size for name in names) and not any(n.name in names for n, _ in idle_units(tried))
@@ -83,7 +80,7 @@ def _put_to_work(subject: Subject, names: list[str]) -> str:
     ]
     if fix := working_edit(trace, edits, mended):
         return f"{edit_hint(trace, fix.edit)}."
-    return any_of(size_hint(working_sizes(subject, clean_sizes(subject), mended)))
+    return any_of(size_hint(working_sizes(trace, clean_sizes(trace), mended)))
 
 
 def _windows(trace: Trace, names: list[str]) -> dict[str, Window]:

@@ -7,10 +7,11 @@ from operator import ge
 
 from msgspec.structs import replace
 
-from rfreport.checks.finding import Finding, Subject
+from rfreport.checks.finding import Finding
 from rfreport.checks.fixes import NO_FIX, any_of, size_hint, working_sizes
 from rfreport.checks.wording import grouped, likewise, listed
 from rfreport.geometry.shapes import Node
+from rfreport.geometry.size_rules import SizeRules
 from rfreport.geometry.steps import apply
 from rfreport.geometry.trace import Trace
 from rfreport.network.base import Size, total
@@ -21,8 +22,7 @@ _NUMBERS = dict(enumerate(("one", "two", "three", "four", "five", "six"), 1))
 _LARGEST_STACKED = 63  # a longer kernel is a filter bank or a global mixer, which no stack replaces
 
 
-def beyond_input(subject: Subject) -> Iterator[Finding]:
-    trace = subject.trace
+def beyond_input(trace: Trace) -> Iterator[Finding]:
     if not (spanned := _spanned(trace)):
         return
     (first, *also), fields = spanned, list(spanned.values())
@@ -33,9 +33,9 @@ def beyond_input(subject: Subject) -> Iterator[Finding]:
     params = total(*(trace.nodes[name].step.params for name in spanned))
     weights = f" {'They hold' if also else 'It holds'} {params:,} parameters." if params else ""
     larger = tuple(max(extents) + 1 for extents in zip(*fields))
-    nearest = [size for clean in (True, False) for size in subject.size_rules.nearest(larger, clean)]
+    nearest = [size for clean in (True, False) for size in trace.cached(SizeRules).nearest(larger, clean)]
     sizes = [size for size in nearest if all(map(ge, size, larger))][:1]
-    hint = size_hint(working_sizes(subject, sizes, lambda tried: not _spanned(tried)))
+    hint = size_hint(working_sizes(trace, sizes, lambda tried: not _spanned(tried)))
     yield Finding("beyond-input", first, message + likewise(also) + weights, any_of(hint), also=tuple(also))
 
 
@@ -52,8 +52,7 @@ def _spanned(trace: Trace) -> dict[str, Size]:
     return found
 
 
-def stackable_kernel(subject: Subject) -> Iterator[Finding]:
-    trace = subject.trace
+def stackable_kernel(trace: Trace) -> Iterator[Finding]:
     large = [(node, op) for node in trace.layers if isinstance(op := node.layer.op, Window) and _is_stackable(node, op)]
     for (node, op), *rest in grouped(large, lambda pair: pair[1].kernel):
         kernels, also = _stack(op.kernel), tuple(other.name for other, _ in rest)

@@ -62,7 +62,7 @@ class Figures:
 
     def targets(self, pattern: str | None, figure: str) -> list[Target]:
         if pattern is None:
-            ends = [Target(output, node.name) for output, node, _ in self.trace.headlines]
+            ends = [Target(output, node.name) for output, node, _ in self.trace.heads]
             return ends[:1] if figure in COSTS else ends
         if pattern in self.layers:
             return [self.layers[pattern]]

@@ -7,10 +7,12 @@ from pathlib import PurePath
 from typing import Any
 
 from rfreport.checks.expect_figures import Figures, Target, Values
-from rfreport.checks.finding import Finding, Subject
+from rfreport.checks.finding import Finding
 from rfreport.config.expectations import PORT, Expectation, Limit, Number
 from rfreport.config.overrides import no_match
 from rfreport.errors import InputError
+from rfreport.geometry.ports import Port
+from rfreport.geometry.trace import Trace
 from rfreport.text import compact, plural, printable
 
 _CONTRIBUTORS = 5
@@ -32,14 +34,14 @@ def on_growth(expectation: Expectation) -> bool:
 
 
 def unmet(
-    expectations: list[Expectation], subject: Subject, figures: Figures, baseline: Figures | None
+    expectations: list[Expectation], trace: Trace, figures: Figures, baseline: Figures | None
 ) -> Iterator[Finding]:
     for expectation in expectations:
-        if expectation.sizes and subject.trace.size not in expectation.sizes:
+        if expectation.sizes and trace.size not in expectation.sizes:
             continue
         targets = figures.targets(expectation.layer, expectation.figure)
         if expectation.figure == PORT:
-            yield from _port_findings(expectation, subject, targets)
+            yield from _port_findings(expectation, trace, targets)
         for limit in expectation.limits:
             base = baseline if limit.on_growth else None
             failures = [(it, actual) for it in targets if (actual := _failure(expectation, limit, it, figures, base))]
@@ -59,8 +61,8 @@ def _finding(expectation: Expectation, failures: list[Failure], message: str) ->
     return Finding("expectation", layer, place + message + more, hint, where, also)
 
 
-def _port_findings(expectation: Expectation, subject: Subject, targets: list[Target]) -> Iterator[Finding]:
-    port = subject.ports[PORT]
+def _port_findings(expectation: Expectation, trace: Trace, targets: list[Target]) -> Iterator[Finding]:
+    port = trace.cached(Port, PORT)
     if expectation.layer is None:
         failures = [] if port.matches else [(targets[0], f"it {port.sentence()}")]
     else:

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from rfreport.checks.finding import Finding, Subject
+from rfreport.checks.finding import Finding
 from rfreport.checks.fixes import NO_FIX, breaks_nothing, edit_hint, working_edit
 from rfreport.checks.wording import grouped, likewise, listed, spelled
 from rfreport.geometry.branches import branches
 from rfreport.geometry.shapes import Node, ancestors
+from rfreport.geometry.size_rules import SizeRules
 from rfreport.geometry.trace import Trace
 from rfreport.network.axes import Slide
 from rfreport.network.base import MisfitError, Size
@@ -18,14 +19,13 @@ from rfreport.network.windows import Window
 from rfreport.text import by_axis, plural
 
 
-def misfits(subject: Subject) -> Iterator[Finding]:
-    trace = subject.trace
+def misfits(trace: Trace) -> Iterator[Finding]:
     failed = [(node, node.step.misfit) for node in trace.misfits if node.step.misfit]
     for (node, misfit), *rest in grouped(failed, lambda pair: (pair[1].args, _given(trace, pair[0]))):
         sizes = [f"{name} is {by_axis(size)}" for name, size in zip(node.layer.needs, _given(trace, node)) if size]
         message, hint = f"{node.name} {misfit.reason}{f' ({listed(sizes)})' * bool(sizes)}.", misfit.hint
         if misfit.code in ("does-not-fit", "merge-size"):
-            cause, hint = _explained(subject, node, misfit)
+            cause, hint = _explained(trace, node, misfit)
             message += cause and f" {cause}"
         elif misfit.code == "unknown-layer":
             message += " Figures that depend on it are empty."
@@ -38,9 +38,9 @@ def _given(trace: Trace, node: Node) -> tuple[Size, ...]:
     return tuple(trace.nodes[name].size or () for name in node.layer.needs)
 
 
-def _explained(subject: Subject, node: Node, misfit: MisfitError) -> tuple[str, str]:
+def _explained(trace: Trace, node: Node, misfit: MisfitError) -> tuple[str, str]:
     """A sentence on the cause, and the hint."""
-    trace, rules = subject.trace, subject.size_rules
+    rules = trace.cached(SizeRules)
     if misfit.code == "merge-size" and misfit.hint:  # the channels differ
         return "", misfit.hint
     running = rules.nearest(trace.size)
@@ -54,7 +54,7 @@ def _explained(subject: Subject, node: Node, misfit: MisfitError) -> tuple[str, 
         hint = f"The sizes that run are unknown, since {rules.unknown}." if rules.unknown else "No input size runs."
     if misfit.code == "merge-size":
         short, axis = _shortest(trace, node)
-        own = branches(trace.nodes, subject.order, list(node.layer.sources)).own
+        own = branches(trace.nodes, trace.order, list(node.layer.sources)).own
         suspects = [layer for layer, ends in sorted(own, key=lambda pair: short not in pair[1])]
         cause = _rounding(trace, suspects, axis, sizes) or _resizing(suspects, axis)
         return cause, hint if sizes else f"{hint} {_reconciled(trace, node, suspects, short)}"

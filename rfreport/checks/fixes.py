@@ -5,8 +5,8 @@ from typing import NamedTuple, cast
 
 from msgspec.structs import replace
 
-from rfreport.checks.finding import Subject
 from rfreport.checks.wording import grouped, listed, spelled
+from rfreport.geometry.size_rules import SizeRules
 from rfreport.geometry.trace import Trace
 from rfreport.network.base import Size
 from rfreport.network.windows import Pairs, Window
@@ -35,16 +35,15 @@ def working_edit(trace: Trace, edits: Iterable[Edit], mended: Mended) -> Fix | N
     return None
 
 
-def clean_sizes(subject: Subject) -> list[Size]:
+def clean_sizes(trace: Trace) -> list[Size]:
     """The nearest clean sizes. One under half the present size would be another task, not a fix."""
-    size = subject.trace.size
-    nearest = subject.size_rules.nearest(size, clean=True)
+    size = trace.size
+    nearest = trace.cached(SizeRules).nearest(size, clean=True)
     return [other for other in nearest if all(2 * new >= old for new, old in zip(other, size))]
 
 
-def working_sizes(subject: Subject, sizes: Iterable[Size], mended: Mended) -> list[Size]:
+def working_sizes(trace: Trace, sizes: Iterable[Size], mended: Mended) -> list[Size]:
     """The other sizes that mend the fault and break no layer."""
-    trace = subject.trace
     traces = (Trace(trace.network, size) for size in sizes if size != trace.size)
     return [tried.size for tried in traces if breaks_nothing(trace, tried) and mended(tried)]
 

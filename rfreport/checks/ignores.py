@@ -5,9 +5,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from rfreport.checks.finding import SEVERITIES, Finding
-from rfreport.config.document import Document, Ignore
 from rfreport.config.overrides import matching, no_match
 from rfreport.config.sizes import WrittenSize, on_axes
+from rfreport.config.top_level import Config, Ignore
 from rfreport.config.validate import checked
 from rfreport.errors import InputError
 from rfreport.network.base import Size
@@ -21,16 +21,16 @@ class Rule(NamedTuple):
     reason: str
 
 
-def rules(document: Document, names: dict[str, str], dims: int) -> list[Rule]:
+def rules(config: Config, names: dict[str, str], dims: int) -> list[Rule]:
     """`names` maps every name, a block's too, to its layer. An inherited rule may have lost its layer."""
     found = []
-    for entry in (*document.ignore, *document.inherited_ignore):
+    for entry in (*config.ignore, *config.inherited_ignore):
         ignore = checked(entry, Ignore, "`ignore`: ")
         code = ignore.code.strip().lower().replace("_", "-")
         if code not in SEVERITIES:
             raise InputError(f"unknown code `{ignore.code}`: {suggestion(code, SEVERITIES)}", entry.where("code"))
         layers = None if ignore.layer is None else frozenset(names[name] for name in matching(ignore.layer, names))
-        if ignore.layer and not layers and any(entry is own for own in document.ignore):
+        if ignore.layer and not layers and any(entry is own for own in config.ignore):
             raise no_match(ignore.layer, names, "ignore", entry.where("layer"))
         size = on_axes(WrittenSize(ignore.size, entry.where("size")), dims) if ignore.size else None
         found.append(Rule(code, layers, size, one_line(ignore.reason or "")))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from math import gcd, prod
 
-from rfreport.checks.finding import Finding, Subject
+from rfreport.checks.finding import Finding
 from rfreport.checks.fixes import NO_FIX, Edit, as_wide_as_stride, edit_hint, reshaped, working_edit
 from rfreport.checks.wording import grouped, likewise
 from rfreport.geometry.holes import Filling, filling
@@ -17,10 +17,9 @@ from rfreport.text import by_axis, compact
 _MOST_TRIED = 4
 
 
-def gridding(subject: Subject) -> Iterator[Finding]:
-    trace = subject.trace
+def gridding(trace: Trace) -> Iterator[Finding]:
     sparse = {node.name for node in trace.layers if _is_sparse(trace, node)}
-    for end in dict.fromkeys(headline.node.name for headline in trace.headlines):
+    for end in dict.fromkeys(head.node.name for head in trace.heads):
         earlier = ancestors(trace.nodes, end)[::-1] if sparse else []
         suspects = [node for node in earlier if node.name in sparse]
         if suspects and (fill := filling(trace, end)) and fill.holes:
@@ -86,8 +85,7 @@ def _dense(op: Window) -> Window:
     return as_wide_as_stride(op)
 
 
-def checkerboard(subject: Subject) -> Iterator[Finding]:
-    trace = subject.trace
+def checkerboard(trace: Trace) -> Iterator[Finding]:
     uneven = [
         (node, op)
         for node in trace.layers

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rfreport.checks.finding import Finding, Subject
+from rfreport.checks.finding import Finding
 from rfreport.checks.wording import listed
 from rfreport.geometry.ports import Port, compare, fix
 from rfreport.geometry.shapes import Node
@@ -16,15 +16,14 @@ from rfreport.text import pixels
 _STEPS_SHOWN = 3
 
 
-def port(subject: Subject) -> Iterator[Finding]:
-    trace = subject.trace
+def port(trace: Trace) -> Iterator[Finding]:
     if trace.network.framework == "tensorflow":
         return
     changed = [(node, op) for node in trace.layers if is_portable(op := node.layer.op) and _differs(trace, node, op)]
     if not changed:
         return
-    ported = subject.port(USUAL_PORT)
-    ends = [it.node.name for it in trace.headlines if it.node.size and it.node.name in ported.outcomes]
+    ported = trace.cached(Port, USUAL_PORT)
+    ends = [it.node.name for it in trace.heads if it.node.size and it.node.name in ported.outcomes]
     verdicts = {end: ported.outcomes[end].verdict for end in ends}
     first, *also = [node.name for node, _ in changed]
     if end := next((end for end in ends if verdicts[end] in ("resized", "fails")), None):

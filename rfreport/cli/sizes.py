@@ -54,7 +54,7 @@ def command(model: str, lengths: range | None, size: str | None, form: str) -> N
 
     analyses = Study(load(model, size)).analyses
     analysis = next((it for it in analyses if not it.trace.misfits), analyses[0])
-    rules = analysis.subject.size_rules
+    rules = analysis.size_rules
     if form != "table":
         table = _table(analysis, lengths or _DEFAULT_RANGE)
         echo_data(table, form)
@@ -72,8 +72,8 @@ def _table(analysis: "Analysis", lengths: range) -> "Table":
     from rfreport.files import ZOOS
     from rfreport.tables.sizes import sizes_table
 
-    design, rules = analysis.design, analysis.subject.size_rules
-    most = _MOST_RERUN if str(design.document.model).startswith(ZOOS) else _MOST_REREAD
+    design, rules = analysis.design, analysis.size_rules
+    most = _MOST_RERUN if str(design.config.model).startswith(ZOOS) else _MOST_REREAD
     if rules.bound and len(lengths) > most:
         raise InputError(
             f"each size must be traced anew, since {rules.unknown}; give a --range of at most {most} sizes"
@@ -84,8 +84,8 @@ def _table(analysis: "Analysis", lengths: range) -> "Table":
 def _in_pieces(analysis: "Analysis") -> "dict[str, list[Line]]":
     from rfreport.tables.advice import Ruler, streaming_lines, tiling_lines
 
-    subject, ruler = analysis.subject, Ruler.of(analysis.design.input, analysis.design.dims)
+    ruler = Ruler.of(analysis.design.input, analysis.design.dims)
     return {
-        **{f"Tiling {it.output}, at {analysis.trace.label}": tiling_lines(it, ruler) for it in subject.tilings},
-        **{f"Streaming {it.output}": streaming_lines(it, ruler) for it in subject.streamings},
+        **{f"Tiling {it.output}, at {analysis.trace.label}": tiling_lines(it, ruler) for it in analysis.tilings},
+        **{f"Streaming {it.output}": streaming_lines(it, ruler) for it in analysis.streamings},
     }

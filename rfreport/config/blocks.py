@@ -12,11 +12,11 @@ from rfreport import limits
 from rfreport.config.arithmetic import Params, calculate, substitute
 from rfreport.config.layers import REFERENCES, SCHEMAS, Count, LayerSpec, Natural, in_our_terms, layer_type
 from rfreport.config.source import TEXT_PER_VALUE, Map, entries
+from rfreport.config.spec import INPUT, NetworkSpec
 from rfreport.config.validate import as_map, canonical, checked, flag, keys_of, shown
 from rfreport.errors import InputError, Position
 from rfreport.text import printable, suggestion
 
-INPUT = "input"
 STRUCTURE = dict.fromkeys(("name", "type", "from", "when", "block"))
 _NAMING = ("name", "type", "block", "from", *REFERENCES)
 _COUNTS = ("channels", "in_channels", "groups", "repeat")  # `3*3` could be a 3x3 kernel, but 3*3 channels are 9
@@ -39,17 +39,6 @@ class BlockUse(Struct, frozen=True):
     each: Any = None
 
 
-class Draft(Struct):
-    """Declared layers, and the other names that stand for some of them."""
-
-    layers: list[LayerSpec] = []
-    aliases: dict[str, str] = {}
-    outputs: tuple[str, ...] = ()  # none: every layer that no other reads
-
-    def resolver(self) -> dict[str, str]:
-        return {INPUT: INPUT} | self.aliases | {layer.name: layer.name for layer in self.layers}
-
-
 class _Scope(NamedTuple):
     prefix: str
     input: "_Reference"
@@ -68,13 +57,14 @@ class _Reference(NamedTuple):
 
 def expand(
     layers: Any, where: Position | None, blocks: Map, known: dict[str, str], after: str = INPUT, prefix: str = ""
-) -> Draft:
+) -> NetworkSpec:
     """Expand a list of layers that follows the layer `after`, in a network that has the `known` names so far."""
     expansion = _Expansion(blocks, known)
     last = expansion.walk(layers, where, _Scope(prefix, _Reference(INPUT), None, (), None), _Reference(after))
     resolved = [expansion.resolved(*pending) for pending in expansion.layers]
     aliases = {name: expansion.resolve(_Reference(name)) for name in expansion.aliases}
-    return Draft(resolved, aliases, (expansion.resolve(last),))
+    end = expansion.resolve(last)
+    return NetworkSpec(resolved, {end: end}, aliases)
 
 
 def names_in(value: Any, where: Position | None, what: str) -> list[str]:

@@ -12,8 +12,8 @@ from msgspec import Struct, inspect
 
 from rfreport.config import expectations, values
 from rfreport.config.blocks import Block, BlockUse
-from rfreport.config.document import Ignore, Input, Top
 from rfreport.config.layers import IMPORTED_ONLY, SCHEMAS
+from rfreport.config.top_level import Ignore, InputKeys, TopKeys
 from rfreport.config.words import KEY_ALIASES, TRUTH, TYPE_ALIASES, VALUE_ALIASES
 
 Schema = dict[str, Any]
@@ -54,7 +54,7 @@ def json_schema() -> str:
     fields["Override"] = _any_of(fields.values()) | actions
     figures = {name: _ref("Flag" if name in expectations.FLAGS else "Figure") for name in expectations.FIGURES}
     fields |= {
-        "Input": _fields(Input, {"sizes": sizes}),
+        "Input": _fields(InputKeys, {"sizes": sizes}),
         "Block": _fields(Block, {"layers": layers, "params": mapping}),
         "Ignore": _fields(Ignore),
         "Bounds": _fields(expectations.Bounds),
@@ -72,7 +72,7 @@ def json_schema() -> str:
         "expect": _one_or_more(_ref("Expect"), may_be_empty=True),
         "ignore": _one_or_more(_ref("Ignore"), may_be_empty=True),
     }
-    top = _object("#", _fields(Top, shapes))
+    top = _object("#", _fields(TopKeys, shapes))
     top["patternProperties"]["^x-"] = True
     top["oneOf"] = [_has(key, top["properties"]) for key in ("layers", "model", "extends")]
     heading = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "rfreport config"}

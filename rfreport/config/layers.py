@@ -39,26 +39,26 @@ class Keys(Struct, frozen=True, kw_only=True):
         return {key: value for key, value in asdict(self).items() if value is not None}
 
 
-class Windowed(Keys, frozen=True, kw_only=True):
+class WindowKeys(Keys, frozen=True, kw_only=True):
     kernel: Extent
     stride: Extent | None = None
     dilation: Extent | None = None
     pad: Padding | None = None
 
 
-class Pool(Windowed, frozen=True, kw_only=True):
+class PoolKeys(WindowKeys, frozen=True, kw_only=True):
     """A pooling. The stride is the kernel by default, and 1 in Caffe."""
 
     ceil: bool | None = None
 
 
-class AnyWindow(Windowed, frozen=True, kw_only=True):
+class AnyWindowKeys(WindowKeys, frozen=True, kw_only=True):
     """A convolution or a pooling, not said which."""
 
     channels: Count | None = None
 
 
-class Conv(AnyWindow, frozen=True, kw_only=True):
+class ConvKeys(AnyWindowKeys, frozen=True, kw_only=True):
     """A convolution, with an optional norm and activation."""
 
     in_channels: Count | None = None
@@ -71,13 +71,13 @@ class Conv(AnyWindow, frozen=True, kw_only=True):
     multiplier: Annotated[Count | None, Meta(description="Depthwise filters for each input channel")] = None
 
 
-class Deconv(Conv, frozen=True, kw_only=True):
+class DeconvKeys(ConvKeys, frozen=True, kw_only=True):
     """A transposed convolution; `pad` is cropped from its output."""
 
     output_pad: Offset | None = None
 
 
-class Dense(Keys, frozen=True, kw_only=True):
+class DenseKeys(Keys, frozen=True, kw_only=True):
     """A fully connected layer."""
 
     channels: Count
@@ -88,7 +88,7 @@ class Dense(Keys, frozen=True, kw_only=True):
     per_position: bool | None = None
 
 
-class Upsample(Keys, frozen=True, kw_only=True):
+class UpsampleKeys(Keys, frozen=True, kw_only=True):
     """Interpolation, by one of `scale`, `size` and `like`."""
 
     scale: Ratio | None = None
@@ -100,7 +100,7 @@ class Upsample(Keys, frozen=True, kw_only=True):
     rounding: Literal["floor", "ceil", "half_down", "half_up"] | None = None
 
 
-class Pad(Keys, frozen=True, kw_only=True):
+class PadKeys(Keys, frozen=True, kw_only=True):
     """Padding, by `amount` or up to the size of `like`."""
 
     amount: Amount | None = None
@@ -108,7 +108,7 @@ class Pad(Keys, frozen=True, kw_only=True):
     mode: Border | None = None
 
 
-class Crop(Keys, frozen=True, kw_only=True):
+class CropKeys(Keys, frozen=True, kw_only=True):
     """A crop, by `amount` or down to the size of `like`."""
 
     amount: Amount | None = None
@@ -116,31 +116,31 @@ class Crop(Keys, frozen=True, kw_only=True):
     offset: Offset | None = None
 
 
-class Merge(Keys, frozen=True, kw_only=True):
+class MergeKeys(Keys, frozen=True, kw_only=True):
     """Merges the layers named in `from`."""
 
     activation: Activation | None = None
 
 
-class GlobalPool(Keys, frozen=True, kw_only=True):
+class GlobalPoolKeys(Keys, frozen=True, kw_only=True):
     """Pools the whole map."""
 
     mode: Literal["avg", "max"] | None = None
 
 
-class AdaptivePool(GlobalPool, frozen=True, kw_only=True):
+class AdaptivePoolKeys(GlobalPoolKeys, frozen=True, kw_only=True):
     """Pools to a given size."""
 
     size: PoolSize
 
 
-class PixelShuffle(Keys, frozen=True, kw_only=True):
+class PixelShuffleKeys(Keys, frozen=True, kw_only=True):
     """Trades channels for positions."""
 
     scale: Extent
 
 
-class Split(Keys, frozen=True, kw_only=True):
+class SplitKeys(Keys, frozen=True, kw_only=True):
     """Takes `channels` channels, one of `parts` equal parts, or with neither all from `offset` on."""
 
     channels: Count | None = None
@@ -149,7 +149,7 @@ class Split(Keys, frozen=True, kw_only=True):
     offset: Annotated[Natural | None, Meta(description="The first channel taken")] = None
 
 
-class Normalize(Keys, frozen=True, kw_only=True):
+class NormalizeKeys(Keys, frozen=True, kw_only=True):
     """A normalisation; with `affine` it learns a scale and a shift."""
 
     affine: bool | None = None
@@ -157,56 +157,56 @@ class Normalize(Keys, frozen=True, kw_only=True):
     bias: Annotated[bool | None, Meta(description="False leaves out the learned shift")] = None
 
 
-class GroupNorm(Normalize, frozen=True, kw_only=True):
+class GroupNormKeys(NormalizeKeys, frozen=True, kw_only=True):
     """Normalises groups of channels over the whole map."""
 
     groups: Count | None = None
 
 
-class LayerNorm(Normalize, frozen=True, kw_only=True):
+class LayerNormKeys(NormalizeKeys, frozen=True, kw_only=True):
     """Normalises over the channels, or over space as well."""
 
     over: Literal["channels", "space"] | None = None
 
 
-class Scale(Keys, frozen=True, kw_only=True):
+class ScaleKeys(Keys, frozen=True, kw_only=True):
     """A learned factor for each channel."""
 
     bias: bool | None = None
 
 
-class PRelu(Keys, frozen=True, kw_only=True):
+class PReluKeys(Keys, frozen=True, kw_only=True):
     """A learned slope."""
 
     slopes: Literal["one", "per_channel", "per_value"] | None = None
 
 
-class Dropout(Keys, frozen=True, kw_only=True):
+class DropoutKeys(Keys, frozen=True, kw_only=True):
     """No geometry."""
 
     rate: Annotated[float, Meta(ge=0, le=1, title="a number from 0 to 1")] | None = None
 
 
-class Lrn(Keys, frozen=True, kw_only=True):
+class LrnKeys(Keys, frozen=True, kw_only=True):
     """Local response normalisation: a window if `within_channel`."""
 
     kernel: Extent | None = None
     within_channel: bool | None = None
 
 
-class Rechannel(Keys, frozen=True, kw_only=True):
+class RechannelKeys(Keys, frozen=True, kw_only=True):
     """Keeps every position; `channels` if their number changes."""
 
     channels: Count | None = None
 
 
-class Resized(Rechannel, frozen=True, kw_only=True):
+class ResizedKeys(RechannelKeys, frozen=True, kw_only=True):
     """With `size`, the output leaves the image's grid."""
 
     size: Lengths | None = None
 
 
-class Unknown(Keys, frozen=True, kw_only=True):
+class UnknownKeys(Keys, frozen=True, kw_only=True):
     """An imported op that is not understood."""
 
     op: str | None = None
@@ -215,39 +215,39 @@ class Unknown(Keys, frozen=True, kw_only=True):
 
 SCHEMAS: dict[str, type[Keys]] = {
     **{name: Keys for name in get_args(Activation) if name != "none"},
-    "conv": Conv,
-    "deconv": Deconv,
-    "maxpool": Pool,
-    "avgpool": Pool,
-    "window": AnyWindow,
-    "upsample": Upsample,
-    "pad": Pad,
-    "crop": Crop,
-    "add": Merge,
-    "mul": Merge,
-    "concat": Merge,
-    "dense": Dense,
-    "globalpool": GlobalPool,
-    "adaptivepool": AdaptivePool,
+    "conv": ConvKeys,
+    "deconv": DeconvKeys,
+    "maxpool": PoolKeys,
+    "avgpool": PoolKeys,
+    "window": AnyWindowKeys,
+    "upsample": UpsampleKeys,
+    "pad": PadKeys,
+    "crop": CropKeys,
+    "add": MergeKeys,
+    "mul": MergeKeys,
+    "concat": MergeKeys,
+    "dense": DenseKeys,
+    "globalpool": GlobalPoolKeys,
+    "adaptivepool": AdaptivePoolKeys,
     "flatten": Keys,
-    "pixelshuffle": PixelShuffle,
-    "pixelunshuffle": PixelShuffle,
-    "split": Split,
-    "batchnorm": Normalize,
-    "instancenorm": Normalize,
-    "groupnorm": GroupNorm,
-    "layernorm": LayerNorm,
-    "lrn": Lrn,
-    "scale": Scale,
-    "prelu": PRelu,
-    "dropout": Dropout,
+    "pixelshuffle": PixelShuffleKeys,
+    "pixelunshuffle": PixelShuffleKeys,
+    "split": SplitKeys,
+    "batchnorm": NormalizeKeys,
+    "instancenorm": NormalizeKeys,
+    "groupnorm": GroupNormKeys,
+    "layernorm": LayerNormKeys,
+    "lrn": LrnKeys,
+    "scale": ScaleKeys,
+    "prelu": PReluKeys,
+    "dropout": DropoutKeys,
     "activation": Keys,  # any other function of one value
     "identity": Keys,
-    "pointwise": Rechannel,  # any function of one position's channels: a shuffle, a mean over them
-    "attention": Resized,  # over all positions; its first source is the queries
-    "input": Resized,  # a further input
-    "reshape": Resized,
-    "unknown": Unknown,
+    "pointwise": RechannelKeys,  # any function of one position's channels: a shuffle, a mean over them
+    "attention": ResizedKeys,  # over all positions; its first source is the queries
+    "input": ResizedKeys,  # a further input
+    "reshape": ResizedKeys,
+    "unknown": UnknownKeys,
 }
 IMPORTED_ONLY = ("reshape", "unknown")
 MERGES = ("add", "mul", "concat")

@@ -6,9 +6,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rfreport.config.blocks import INPUT, STRUCTURE, BlockUse, Draft, expand, names_in
+from rfreport.config.blocks import STRUCTURE, BlockUse, expand, names_in
 from rfreport.config.layers import REFERENCES, SCHEMAS, LayerSpec, in_our_terms, layer_type
 from rfreport.config.source import Map, Seq, entries
+from rfreport.config.spec import INPUT, NetworkSpec
 from rfreport.config.validate import as_map, canonical, flag, keys_of
 from rfreport.errors import InputError, Position
 from rfreport.text import printable, suggestion
@@ -52,7 +53,7 @@ def edit_block_uses(layers: Any, override: Map) -> tuple[Any, Map]:
     return (edited if uses else layers), rest
 
 
-def apply(draft: Draft, override: Map, blocks: Map) -> Draft:
+def apply(spec: NetworkSpec, override: Map, blocks: Map) -> NetworkSpec:
     for pattern, given in override.items():
         where = override.where(pattern)
         changes = as_map(given, where, f"override `{pattern}`", "{stride: 1}")
@@ -60,7 +61,7 @@ def apply(draft: Draft, override: Map, blocks: Map) -> Draft:
         if not changes:
             raise InputError(f"override `{pattern}` changes nothing; to remove it, write `{{remove: true}}`", where)
         edits = changes.without(*ACTIONS)
-        names = [layer.name for layer in draft.layers]
+        names = [layer.name for layer in spec.layers]
         inside = [name for name in names if name.startswith(f"{pattern}.")]
         is_block = pattern not in names and bool(inside)
         if is_block and edits:
@@ -68,18 +69,18 @@ def apply(draft: Draft, override: Map, blocks: Map) -> Draft:
                 f"override `{pattern}` names a block; name one of its layers, such as `{inside[0]}`", where
             )
         at_input = pattern == INPUT and changes.keys() == {"insert_after"}
-        targets = [draft.aliases.get(pattern, inside[-1])] if is_block else matching(pattern, names)
+        targets = [spec.aliases.get(pattern, inside[-1])] if is_block else matching(pattern, names)
         if not targets and not at_input:
             raise no_match(pattern, names, "override", where)
         if edits:
-            known, chosen = draft.resolver(), set(targets)
-            draft = replace(draft, layers=[_edit(it, edits, known) if it.name in chosen else it for it in draft.layers])
+            known, chosen = spec.resolver(), set(targets)
+            spec = replace(spec, layers=[_edit(it, edits, known) if it.name in chosen else it for it in spec.layers])
         if "insert_after" in changes:
             by_glob = not (is_block or at_input or pattern in names)
-            draft = _insert(draft, targets or [pattern], changes, blocks, by_glob)
+            spec = _insert(spec, targets or [pattern], changes, blocks, by_glob)
         if "remove" in changes and flag(changes["remove"], changes.where("remove"), "`remove`"):
-            draft = _remove(draft, inside if is_block else targets, where)
-    return draft
+            spec = _remove(spec, inside if is_block else targets, where)
+    return spec
 
 
 def _edit(layer: LayerSpec, edits: Map, known: dict[str, str]) -> LayerSpec:
@@ -104,48 +105,54 @@ def _edit(layer: LayerSpec, edits: Map, known: dict[str, str]) -> LayerSpec:
     return layer.with_keys(keys)
 
 
-def _rewired(draft: Draft, moves: dict[str, str], keys: tuple[str, ...] = ()) -> Draft:
+def _rewired(spec: NetworkSpec, moves: dict[str, str], keys: tuple[str, ...] = ()) -> NetworkSpec:
     """Everything that read a key of `moves` reads its value."""
 
     def moved(names: Iterable[str]) -> tuple[str, ...]:
         return tuple(moves.get(name, name) for name in names)
 
     layers = []
-    for layer in draft.layers:
+    for layer in spec.layers:
         changed = {key: moves[layer.keys[key]] for key in keys if layer.keys.get(key) in moves}
         new_keys = layer.keys.updated(Map(changed)) if changed else layer.keys
         layers.append(replace(layer, sources=moved(layer.sources), keys=new_keys))
-    return Draft(layers, dict(zip(draft.aliases, moved(draft.aliases.values()))), moved(draft.outputs))
+    aliases = dict(zip(spec.aliases, moved(spec.aliases.values())))
+    # An output that goes by its layer's name follows that layer; one with a name of its own keeps it.
+    outputs = {
+        moves.get(name, name) if name == layer else name: moves.get(layer, layer)
+        for name, layer in spec.outputs.items()
+    }
+    return replace(spec, layers=layers, outputs=outputs, aliases=aliases)
 
 
-def _insert(draft: Draft, targets: list[str], changes: Map, blocks: Map, prefixed: bool) -> Draft:
+def _insert(spec: NetworkSpec, targets: list[str], changes: Map, blocks: Map, prefixed: bool) -> NetworkSpec:
     """After a glob's matches, each new layer's name starts with that of the layer it follows."""
-    given, where, known = changes["insert_after"], changes.where("insert_after"), draft.resolver()
-    added: dict[str, Draft] = {}
+    given, where, known = changes["insert_after"], changes.where("insert_after"), spec.resolver()
+    added: dict[str, NetworkSpec] = {}
     for target in targets:
         scope = f"{target}." * prefixed
         added[target] = expand(given if isinstance(given, list) else [given], where, blocks, known, target, scope)
         known |= added[target].resolver()
-    draft = _rewired(draft, {target: new.outputs[0] for target, new in added.items()})
-    layers = [*added.get(INPUT, Draft()).layers]
-    for layer in draft.layers:
-        layers += [layer, *added.get(layer.name, Draft()).layers]
-    aliases = {name: layer for new in (draft, *added.values()) for name, layer in new.aliases.items()}
-    return Draft(layers, aliases, draft.outputs)
+    spec = _rewired(spec, {target: next(iter(new.outputs)) for target, new in added.items()})
+    layers = [*added.get(INPUT, NetworkSpec()).layers]
+    for layer in spec.layers:
+        layers += [layer, *added.get(layer.name, NetworkSpec()).layers]
+    aliases = {name: layer for new in (spec, *added.values()) for name, layer in new.aliases.items()}
+    return replace(spec, layers=layers, aliases=aliases)
 
 
-def _remove(draft: Draft, targets: list[str], where: Position | None) -> Draft:
+def _remove(spec: NetworkSpec, targets: list[str], where: Position | None) -> NetworkSpec:
     """A removed layer passes its first source on, and a branch that only it read goes with it."""
     gone = set(targets)
     moves: dict[str, str] = {}
-    for layer in draft.layers:
+    for layer in spec.layers:
         if layer.name in gone:
             moves[layer.name] = moves.get(layer.sources[0], layer.sources[0])
-    read_before = {source for layer in draft.layers for source in layer.sources}
-    ends = [layer.name for layer in draft.layers if layer.name not in read_before]
-    draft = _rewired(draft, moves, ("like",))
-    wanted = {*draft.outputs, *(moves.get(name, name) for name in ends)}
-    layers = {layer.name: layer for layer in draft.layers if layer.name not in gone}
+    read_before = {source for layer in spec.layers for source in layer.sources}
+    ends = [layer.name for layer in spec.layers if layer.name not in read_before]
+    spec = _rewired(spec, moves, ("like",))
+    wanted = {*spec.outputs.values(), *(moves.get(name, name) for name in ends)}
+    layers = {layer.name: layer for layer in spec.layers if layer.name not in gone}
     pending = list(wanted)
     while pending:
         if reader := layers.get(pending.pop()):
@@ -155,11 +162,8 @@ def _remove(draft: Draft, targets: list[str], where: Position | None) -> Draft:
     kept = [layer for name, layer in layers.items() if name in wanted]
     if not kept:
         raise InputError("this override removes every layer; name fewer", where)
-    return Draft(
-        _with_weights_passed_on(kept, draft.layers),
-        {name: to for name, to in draft.aliases.items() if to in wanted},
-        draft.outputs,
-    )
+    aliases = {name: to for name, to in spec.aliases.items() if to in wanted}
+    return replace(spec, layers=_with_weights_passed_on(kept, spec.layers), aliases=aliases)
 
 
 def _with_weights_passed_on(kept: list[LayerSpec], before: list[LayerSpec]) -> list[LayerSpec]:

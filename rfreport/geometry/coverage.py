@@ -25,7 +25,7 @@ class Unread(NamedTuple):
 
 def unread_input(trace: Trace) -> Unread | None:
     """A layer with no size is taken to read everything."""
-    nodes, whole = trace.nodes, set(trace.network.outputs)
+    nodes, whole = trace.nodes, set(trace.network.outputs.values())
     for node in reversed(trace.layers):
         if not node.step.edges:
             whole.update(node.layer.sources)

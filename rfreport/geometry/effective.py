@@ -13,7 +13,7 @@ import numpy as np
 
 from rfreport.geometry.footprint import Box
 from rfreport.geometry.shapes import Node, Nodes, ancestors, local_edges
-from rfreport.geometry.trace import Headline, Trace
+from rfreport.geometry.trace import Head, Trace
 from rfreport.network.axes import AxisMap, Slide, Spread, Weights
 from rfreport.network.base import Size
 from rfreport.network.graph import INPUT
@@ -74,14 +74,12 @@ class _RunningSum:
 
 def effective_fields(trace: Trace) -> list[EffectiveField]:
     """One for each output; outputs that share their last local layer share one."""
-    distinct = {headline.node.name: headline for headline in reversed(trace.headlines)}
-    return [
-        effective_field(trace, headline) for headline in trace.headlines if distinct[headline.node.name] is headline
-    ]
+    distinct = {head.node.name: head for head in reversed(trace.heads)}
+    return [effective_field(trace, head) for head in trace.heads if distinct[head.node.name] is head]
 
 
-def effective_field(trace: Trace, headline: Headline, cells: int | None = None) -> EffectiveField:
-    output, node, field = headline
+def effective_field(trace: Trace, head: Head, cells: int | None = None) -> EffectiveField:
+    output, node, field = head
     if not node.size:
         return EffectiveField(output, node.name, trace.why_unsized(node))
     unit = tuple(length // 2 for length in node.size)

@@ -9,7 +9,7 @@ from rfreport.geometry.spans import Exact
 from rfreport.geometry.trace import Trace
 from rfreport.network.axes import Windowed
 from rfreport.network.base import MisfitError, Size
-from rfreport.network.conventions import ported, under
+from rfreport.network.conventions import CONVENTIONS, ported, under
 from rfreport.network.windows import Pairs, Window
 from rfreport.text import compact, pixels
 
@@ -17,7 +17,7 @@ Verdict = Literal["match", "shifted", "resized", "fails"]
 Shift = tuple[float | None, ...]
 
 
-class Outcome(NamedTuple):
+class PortedLayer(NamedTuple):
     """One layer of a port, against the layer as declared."""
 
     node: Node
@@ -35,7 +35,7 @@ class Port:
         self.trace = Trace(ported(declared.network, convention), declared.size)
 
     @cached_property
-    def outcomes(self) -> dict[str, Outcome]:
+    def outcomes(self) -> dict[str, PortedLayer]:
         declared, trace = self.declared, self.trace
         same_maps = all(a.step.edges == b.step.edges for a, b in zip(declared.layers, trace.layers))
         fields = declared.fields if same_maps else trace.fields
@@ -46,7 +46,7 @@ class Port:
             shift = None
             if old and new:
                 shift = tuple([_shift(was.twice_start, now.twice_start) for was, now in zip(old, new)])
-            outcomes[name] = Outcome(after, new, shift, self._verdict(before, after, shift))
+            outcomes[name] = PortedLayer(after, new, shift, self._verdict(before, after, shift))
         return outcomes
 
     def _verdict(self, before: Node, after: Node, shift: Shift | None) -> Verdict | None:
@@ -59,7 +59,7 @@ class Port:
         return None if after.local and (shift is None or None in shift) else "match"
 
     @cached_property
-    def first_change(self) -> Outcome | None:
+    def first_change(self) -> PortedLayer | None:
         """The first layer that the port moves, resizes or breaks; one that fails as declared too is no change."""
         for name, outcome in self.outcomes.items():
             fails_anyway = outcome.verdict == "fails" and self.declared.nodes[name].blocked_by
@@ -84,14 +84,14 @@ class Port:
             return f"changes nothing before {lost}; from there on it cannot be compared"
         sentence = f"first differs at {first.node.name}, which {self._change(first)}"
         broken = [node.name for node in self.trace.misfits if self.outcomes[node.name].verdict == "fails"]
-        last = self.outcomes.get(self.declared.headlines[0].node.name)
+        last = self.outcomes.get(self.declared.heads[0].node.name)
         if broken and first.verdict != "fails":
             return f"{sentence}, and fails at {broken[0]}"
         if broken or last is None or last is first or last.verdict is None:
             return sentence
         return f"{sentence}; at the end, {last.node.name} {self._change(last)}"
 
-    def _change(self, outcome: Outcome) -> str:
+    def _change(self, outcome: PortedLayer) -> str:
         was, now = self.declared.nodes[outcome.node.name], outcome.node
         if not now.size:
             return "does not fit"
@@ -102,6 +102,10 @@ class Port:
             distance = pixels([shift and round(abs(shift), 2 if abs(shift) >= 0.01 else 6) for shift in outcome.shift])
             changes.append(f"moves {distance}")
         return " and ".join(changes) or "is back in its place"
+
+
+def all_ports(trace: Trace) -> dict[str, Port]:
+    return {convention: trace.cached(Port, convention) for convention in CONVENTIONS}
 
 
 def _shift(twice_old: Exact | None, twice_new: Exact | None) -> float | None:

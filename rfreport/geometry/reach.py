@@ -56,7 +56,7 @@ class Pattern:
 
 
 @dataclass(frozen=True, eq=False)
-class Bounds:
+class Reach:
     """The first and last pixel of each stored unit on one axis; +inf and -inf where it reads none."""
 
     pattern: Pattern
@@ -76,8 +76,8 @@ class Bounds:
         return self.low[index] + shift, self.high[index] + shift
 
 
-# One `Bounds` for each axis. A unit's box spans those of all the terms in which it reads something on every axis.
-Term = tuple[Bounds, ...]
+# One `Reach` for each axis. A unit's box spans those of all the terms in which it reads something on every axis.
+Term = tuple[Reach, ...]
 
 
 def reach(nodes: Nodes) -> Iterator[tuple[str, list[Term]]]:
@@ -101,20 +101,20 @@ def reach(nodes: Nodes) -> Iterator[tuple[str, list[Term]]]:
                 reached.pop(source, None)
 
 
-def _pixels(length: int) -> Bounds:
+def _pixels(length: int) -> Reach:
     pattern = Pattern.within(length, 0, length, 1, 1)
     units = pattern.stored().astype(np.float64)
-    return Bounds(pattern, units, units)
+    return Reach(pattern, units, units)
 
 
-def _advance(bounds: Bounds, through: AxisMap) -> Bounds:
+def _advance(bounds: Reach, through: AxisMap) -> Reach:
     before = bounds.pattern
     if not through.local:
         last_lap = np.arange(before.end - before.period, before.end)
         low, high = bounds.at(np.concatenate([before.stored(), last_lap]))
         ends = (low.min(), high.max()) if isinstance(through, Whole) else (np.inf, -np.inf)
         pattern = Pattern.within(through.length, 0, through.length, 1, 0)
-        return Bounds(pattern, *(np.full(len(pattern.stored()), end) for end in ends))
+        return Reach(pattern, *(np.full(len(pattern.stored()), end) for end in ends))
     outputs, sources = through.cycle
     cycles = before.period // gcd(sources, before.period)
     first_taps, _ = through.taps(np.zeros(1, np.int64))
@@ -131,10 +131,10 @@ def _advance(bounds: Bounds, through: AxisMap) -> Bounds:
     taps, weights = through.fold(taps.T.copy()), weights.T.copy()
     read = (taps >= 0) & (weights > 0)
     low, high = bounds.at(np.maximum(taps, 0))
-    return Bounds(pattern, np.where(read, low, np.inf).min(axis=0), np.where(read, high, -np.inf).max(axis=0))
+    return Reach(pattern, np.where(read, low, np.inf).min(axis=0), np.where(read, high, -np.inf).max(axis=0))
 
 
-def _shared(all_bounds: Sequence[Bounds]) -> Pattern:
+def _shared(all_bounds: Sequence[Reach]) -> Pattern:
     patterns = [bounds.pattern for bounds in all_bounds]
     length, period = patterns[0].length, lcm(*(pattern.period for pattern in patterns))
     steps = {pattern.step * period // pattern.period for pattern in patterns}
@@ -142,13 +142,13 @@ def _shared(all_bounds: Sequence[Bounds]) -> Pattern:
     return Pattern.within(length, max(pattern.head for pattern in patterns), end, period, steps.pop())
 
 
-def _union(all_bounds: tuple[Bounds, ...]) -> Bounds:
+def _union(all_bounds: tuple[Reach, ...]) -> Reach:
     if len(all_bounds) == 1:
         return all_bounds[0]
     pattern = _shared(all_bounds)
     units = pattern.stored()
     lows, highs = zip(*(bounds.at(units) for bounds in all_bounds))
-    return Bounds(pattern, np.min(lows, axis=0), np.max(highs, axis=0))
+    return Reach(pattern, np.min(lows, axis=0), np.max(highs, axis=0))
 
 
 def _sort_into(groups: list[list[Term]], term: Term) -> None:
@@ -162,7 +162,7 @@ def _sort_into(groups: list[list[Term]], term: Term) -> None:
     groups.append([term])
 
 
-def _same_gaps(one: Bounds, other: Bounds) -> bool:
+def _same_gaps(one: Reach, other: Reach) -> bool:
     if one.gapless or other.gapless:
         return one.gapless == other.gapless
     units = _shared([one, other]).stored()

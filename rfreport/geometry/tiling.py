@@ -57,19 +57,19 @@ def tilings(trace: Trace) -> list[Tiling]:
     grids: dict[str, Jumps | _Obstacle | None] = {INPUT: (1,) * trace.network.dims}  # None: not on the image
     for node in trace.layers:
         grids[node.name] = _grid(trace, node, grids)
-    wanted = {output for output in trace.network.outputs if not isinstance(grids[output], _Obstacle)}
+    wanted = {layer for layer in trace.network.outputs.values() if not isinstance(grids[layer], _Obstacle)}
     for node in reversed(trace.layers):
         wanted.update(node.layer.needs if node.name in wanted else ())
     tiled = {name: grid for name, grid in grids.items() if name in wanted and grid and not isinstance(grid, _Obstacle)}
     by_axis = [_Borders(trace, axis, tiled) for axis in range(trace.network.dims)]
     found = []
-    for output in trace.network.outputs:
-        grid = grids[output] or _Obstacle(f"{output} does not read the input")
+    for output, layer in trace.network.outputs.items():
+        grid = grids[layer] or _Obstacle(f"{output} does not read the input")
         if isinstance(grid, _Obstacle):
             found.append(Tiling(output, reason=grid.reason, exact=False if grid.certain else None))
         elif reason := trace.one_size_only:
             found.append(Tiling(output, reason=reason, exact=None))
-        elif all(axes := [borders.tiling(output) for borders in by_axis]):
+        elif all(axes := [borders.tiling(layer) for borders in by_axis]):
             found.append(Tiling(output, tuple(axis for axis in axes if axis)))
         else:
             found.append(Tiling(output, reason=f"the field of {output} is too large to work out", exact=None))
@@ -82,12 +82,13 @@ def streamings(trace: Trace) -> list[Streaming]:
 
 
 def _streaming(trace: Trace, output: str) -> Streaming:
-    earlier = ancestors(trace.nodes, output)[::-1]
+    layer = trace.network.outputs[output]
+    earlier = ancestors(trace.nodes, layer)[::-1]
     obstacles = [obstacle for node in earlier[1:] if (obstacle := _beyond_field(trace, node))]
     if obstacles:
         first = min(obstacles, key=lambda obstacle: not obstacle.certain)
         return Streaming(output, causal=False if first.certain else None, reason=first.reason)
-    field, size = trace.fields.get(output), trace.nodes[output].size
+    field, size = trace.fields.get(layer), trace.nodes[layer].size
     if not (field and size and field[0].bounds and field[0].jump):
         return Streaming(output, reason=f"the units of {output} have no regular place on the input")
     (low, high), jump = field[0].bounds, field[0].jump

@@ -1,7 +1,8 @@
 """A network at one input size, with its fields and headline figures."""
 
+from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from rfreport.geometry.fields import Field, Fields, carry, upper_bounds
 from rfreport.geometry.shapes import Node, ancestors, run
@@ -9,8 +10,10 @@ from rfreport.network.base import Size, total
 from rfreport.network.graph import INPUT, Network
 from rfreport.text import by_axis
 
+T = TypeVar("T")
 
-class Headline(NamedTuple):
+
+class Head(NamedTuple):
     """An output, and its last layer with a local field."""
 
     output: str
@@ -25,6 +28,19 @@ class Trace:
         self.label = by_axis(size)
         self.nodes = run(network, size)
         self.layers = list(self.nodes.values())[1:]
+        self._cache: dict[Hashable, Any] = {}
+
+    def cached(self, derive: Callable[..., T], *arguments: Hashable) -> T:
+        """`derive(trace, *arguments)`, worked out once for all the checks, tables and reports that ask."""
+        key = (derive, *arguments)
+        if key not in self._cache:
+            self._cache[key] = derive(self, *arguments)
+        result: T = self._cache[key]
+        return result
+
+    @cached_property
+    def order(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.nodes)}
 
     @cached_property
     def misfits(self) -> list[Node]:
@@ -48,7 +64,7 @@ class Trace:
     @property
     def one_size_only(self) -> str | None:
         """A clause on why the layers do not hold at other sizes, if they do not."""
-        return self.network.size_bound and f"the layers hold at {self.label} only: {self.network.size_bound}"
+        return self.network.single_size and f"the layers hold at {self.label} only: {self.network.single_size}"
 
     @cached_property
     def fields(self) -> Fields:
@@ -63,12 +79,12 @@ class Trace:
         return upper_bounds(self.nodes, self.fields)
 
     @cached_property
-    def headlines(self) -> list[Headline]:
-        headlines = []
-        for output in self.network.outputs:
-            last = next((node for node in ancestors(self.nodes, output) if node.local), self.nodes[INPUT])
-            headlines.append(Headline(output, last, self.fields.get(last.name)))
-        return headlines
+    def heads(self) -> list[Head]:
+        heads = []
+        for output, layer in self.network.outputs.items():
+            last = next((node for node in ancestors(self.nodes, layer) if node.local), self.nodes[INPUT])
+            heads.append(Head(output, last, self.fields.get(last.name)))
+        return heads
 
     @cached_property
     def params(self) -> int | None:

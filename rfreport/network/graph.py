@@ -33,9 +33,9 @@ class Network(Struct, frozen=True):
     dims: int
     channels: int | None
     layers: tuple[Layer, ...]
-    outputs: tuple[str, ...]
+    outputs: dict[str, str]  # each output's name, and its layer
     framework: Framework | None = None
-    size_bound: str | None = None  # why these layers hold at one input size only, if they do
+    single_size: str | None = None  # why these layers hold at one input size only, if they do
     stated_params: int | None = None  # the source's own total, where it knows more than the layers do
 
     def with_ops(self, ops: Mapping[str, Op]) -> "Network":

@@ -4,24 +4,25 @@ from typing import Any
 
 from rfreport import limits
 from rfreport.config.layers import MERGES, REFERENCES, Keys, LayerSpec, spatial_keys
+from rfreport.config.spec import NetworkSpec
 from rfreport.errors import InputError
 from rfreport.network.base import Op
 from rfreport.network.graph import INPUT, Layer, Network
 from rfreport.network.windows import Framework, Window
 from rfreport.readers.lowering import Context, KeysError, lower
-from rfreport.readers.model import Graph, too_many_layers
+from rfreport.readers.model import too_many_layers
 from rfreport.text import plural, printable, quoted
 
 _WINDOW_COLUMNS = ("kernel", "stride", "dilation")
 _MANY_SOURCES = (*MERGES, "attention", "unknown")
 
 
-def assemble(graph: Graph, dims: int, channels: int | None, framework: Framework | None) -> Network:
-    if len(graph.layers) > limits.LAYERS:
-        raise too_many_layers(graph.layers[-1].keys.at)
+def assemble(declared: NetworkSpec, dims: int, channels: int | None, framework: Framework | None) -> Network:
+    if len(declared.layers) > limits.LAYERS:
+        raise too_many_layers(declared.layers[-1].keys.at)
     lowered: dict[str, tuple[Op, str]] = {}  # repeats of a block are mostly alike
     layers = {}
-    for spec in graph.layers:
+    for spec in declared.layers:
         _check_sources(spec)
         signature = f"{spec.type}{spec.dims}{spec.keys}"
         if signature not in lowered:
@@ -32,8 +33,8 @@ def assemble(graph: Graph, dims: int, channels: int | None, framework: Framework
         layers[spec.name] = Layer(spec.name, spec.type, sources, op, like, options, spec.keys.at, shares)
     read = {name for layer in layers.values() for name in layer.sources}
     ordered = _ordered(layers)
-    outputs = graph.outputs or tuple(layer.name for layer in ordered if layer.name not in read)
-    return Network(dims, channels, ordered, outputs, framework, graph.size_bound, graph.stated_params)
+    outputs = declared.outputs or {layer.name: layer.name for layer in ordered if layer.name not in read}
+    return Network(dims, channels, ordered, outputs, framework, declared.single_size, declared.stated_params)
 
 
 def _check_sources(spec: LayerSpec) -> None:

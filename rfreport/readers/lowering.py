@@ -39,7 +39,7 @@ def _pointwise(_keys: schema.Keys, _context: Context) -> Op:
     return Op()
 
 
-def _window(keys: schema.Windowed, context: Context, kind: Kind, **more: Any) -> Window:
+def _window(keys: schema.WindowKeys, context: Context, kind: Kind, **more: Any) -> Window:
     ones = (1,) * context.dims
     kernel, dilation = keys.kernel.on(context.dims), context.each(keys.dilation) or ones
     stride = context.each(keys.stride) or (kernel if kind == "pool" and context.framework != "caffe" else ones)
@@ -54,12 +54,12 @@ def _window(keys: schema.Windowed, context: Context, kind: Kind, **more: Any) ->
     return Window(kind, kernel, stride, dilation, "same" if rule == "same" else padding, context.framework, **more)
 
 
-def _bias(keys: schema.Conv | schema.Dense) -> int:
+def _bias(keys: schema.ConvKeys | schema.DenseKeys) -> int:
     return int(keys.norm in (None, "none") if keys.bias is None else keys.bias)
 
 
-def _conv(keys: schema.Conv, context: Context) -> Op:
-    output_pad = context.each(keys.output_pad) if isinstance(keys, schema.Deconv) else None
+def _conv(keys: schema.ConvKeys, context: Context) -> Op:
+    output_pad = context.each(keys.output_pad) if isinstance(keys, schema.DeconvKeys) else None
     transposed = context.type == "deconv"
     if transposed and keys.pad_mode not in (None, "zeros"):
         raise KeysError("a `deconv` pads nothing; remove `pad_mode`")
@@ -99,7 +99,7 @@ def _one_of(keys: schema.Keys, *names: str) -> None:
         raise KeysError(f"give exactly one of {', '.join(f'`{name}`' for name in names)}")
 
 
-def _upsample(keys: schema.Upsample, context: Context) -> Op:
+def _upsample(keys: schema.UpsampleKeys, context: Context) -> Op:
     _one_of(keys, "scale", "size", "like")
     support = {"nearest": 1, "linear": 2, "cubic": 4}[keys.mode or "nearest"]
     centred = support > 1 or context.framework == "tensorflow"
@@ -111,12 +111,12 @@ def _upsample(keys: schema.Upsample, context: Context) -> Op:
     return resizing.Resize(support, coordinates, rounding, scale, size, in_floats=context.framework == "pytorch")
 
 
-def _pad(keys: schema.Pad, context: Context) -> Op:
+def _pad(keys: schema.PadKeys, context: Context) -> Op:
     _one_of(keys, "amount", "like")
     return resizing.Pad(context.each(keys.amount), crops=False, border=keys.mode or "zeros")
 
 
-def _crop(keys: schema.Crop, context: Context) -> Op:
+def _crop(keys: schema.CropKeys, context: Context) -> Op:
     _one_of(keys, "amount", "like")
     if keys.amount:
         if keys.offset:
@@ -126,20 +126,20 @@ def _crop(keys: schema.Crop, context: Context) -> Op:
     return resizing.Pad(None, crops=True, offset=context.each(keys.offset) or default)
 
 
-def _dense(keys: schema.Dense, _context: Context) -> Op:
+def _dense(keys: schema.DenseKeys, _context: Context) -> Op:
     return ops.Dense(keys.channels, keys.in_channels, bool(keys.per_position), per_channel=_bias(keys))
 
 
-def _adaptive_pool(keys: schema.AdaptivePool, context: Context) -> Op:
+def _adaptive_pool(keys: schema.AdaptivePoolKeys, context: Context) -> Op:
     size = keys.size.on(context.dims)
     return ops.Global(size=size) if set(size) == {1} else resizing.AdaptivePool(size)
 
 
-def _pixel_shuffle(keys: schema.PixelShuffle, context: Context) -> Op:
+def _pixel_shuffle(keys: schema.PixelShuffleKeys, context: Context) -> Op:
     return resizing.PixelShuffle(keys.scale.on(context.dims), inverse=context.type == "pixelunshuffle")
 
 
-def _split(keys: schema.Split, _context: Context) -> Op:
+def _split(keys: schema.SplitKeys, _context: Context) -> Op:
     if keys.offset is not None and not (keys.channels or keys.parts):
         return ops.Select(None, skipped=keys.offset)
     _one_of(keys, "channels", "parts")
@@ -155,11 +155,11 @@ def _with_norm(op: Op, norm: str, context: Context, affine: bool | None = None, 
     return replace(op, per_channel=op.per_channel + learned * affine, global_statistics=spans_map)
 
 
-def _norm(keys: schema.Normalize, context: Context) -> Op:
+def _norm(keys: schema.NormalizeKeys, context: Context) -> Op:
     learned = (keys.scale is not False) + (keys.bias is not False)
-    if isinstance(keys, schema.LayerNorm) and keys.over == "space":
+    if isinstance(keys, schema.LayerNormKeys) and keys.over == "space":
         return Op(per_value=learned * (keys.affine is not False), global_statistics=True)
-    op = ops.Grouped(keys.groups) if isinstance(keys, schema.GroupNorm) and keys.groups else Op()
+    op = ops.Grouped(keys.groups) if isinstance(keys, schema.GroupNormKeys) and keys.groups else Op()
     return _with_norm(op, context.type, context, keys.affine, learned)
 
 
@@ -170,18 +170,18 @@ def _with_slopes(op: Op, slopes: str | None, context: Context) -> Op:
     return replace(op, per_value=1) if slopes == "per_value" else replace(op, extra_params=1)
 
 
-def _lrn(keys: schema.Lrn, context: Context) -> Op:
+def _lrn(keys: schema.LrnKeys, context: Context) -> Op:
     if not keys.within_channel:
         return Op()
     kernel, ones = context.each(keys.kernel) or (5,) * context.dims, (1,) * context.dims
     return Window("fixed", kernel, ones, ones, "same")
 
 
-def _reshape(keys: schema.Resized, context: Context) -> Op:
+def _reshape(keys: schema.ResizedKeys, context: Context) -> Op:
     return ops.Reshape(keys.channels, context.each(keys.size)) if keys.size else ops.Rechannel(keys.channels)
 
 
-def _unknown(keys: schema.Unknown, _context: Context) -> Op:
+def _unknown(keys: schema.UnknownKeys, _context: Context) -> Op:
     return ops.Unknown("; ".join(filter(None, (keys.op and f"its op is {keys.op}", keys.reason))))
 
 

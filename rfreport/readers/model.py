@@ -1,13 +1,14 @@
 """What a reader makes of a model file: layers in the vocabulary of configs, so that one lowering serves all."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import Struct
 
 from rfreport import limits
 from rfreport.config.layers import LayerSpec
 from rfreport.config.source import Map
+from rfreport.config.spec import NetworkSpec
 from rfreport.errors import InputError, Position
 from rfreport.network.base import Size
 from rfreport.network.graph import INPUT
@@ -22,20 +23,10 @@ class NotUnderstoodError(Exception):
     """Makes the current layer `unknown`, with this reason."""
 
 
-class Graph(NamedTuple):
-    """A model's layers at one input size."""
-
-    layers: list[LayerSpec]
-    outputs: tuple[str, ...] = ()  # none: every layer that no other reads
-    size_bound: str | None = None  # why these layers hold at that size only, if they do
-    stated_params: int | None = None  # the source's own total, where it knows more than the layers do
-    fitted: frozenset[str] = frozenset()  # layers whose keys were worked out from the sizes of those before them
-
-
 class Model(Struct, frozen=True):
     """An opened model file."""
 
-    graph: Callable[[Size], Graph]  # a reader whose layers never depend on the size returns the same object
+    spec: Callable[[Size], NetworkSpec]  # a reader whose layers never depend on the size returns the same object
     dims: int
     channels: int | None = None
     size: Size | None = None  # its own input size, if it has one

@@ -13,11 +13,13 @@ from itertools import chain
 from typing import Any
 
 import onnx
+from msgspec.structs import replace
 
+from rfreport.config.spec import NetworkSpec
 from rfreport.config.words import type_word
 from rfreport.errors import InputError
 from rfreport.network.base import Size
-from rfreport.readers.model import Graph, Model
+from rfreport.readers.model import Model
 from rfreport.readers.onnx.calls import OWN_DOMAIN
 from rfreport.readers.onnx.reader import Reader
 from rfreport.text import by_axis, suggestion
@@ -139,7 +141,7 @@ def _reaches_a_conv(module: Any, dims: int, channels: int) -> bool:
     return False
 
 
-def _graph(module: Any, channels: int, size: Size) -> Graph:
+def _graph(module: Any, channels: int, size: Size) -> NetworkSpec:
     names = dict(module.named_parameters(remove_duplicate=False))
     first_names = {id(parameter): name for name, parameter in module.named_parameters()}
     parameters = {name: first_names[id(parameter)] for name, parameter in names.items()}
@@ -149,7 +151,7 @@ def _graph(module: Any, channels: int, size: Size) -> Graph:
     # Parameters that no layer reads, such as those of heads used in training only, still belong to the total.
     total = sum(parameter.numel() for parameter in module.parameters())
     counted = total == reading.params and all(layer.type != "unknown" for layer in reading.graph.layers)
-    return reading.graph._replace(stated_params=None if counted else total)
+    return replace(reading.graph, stated_params=None if counted else total)
 
 
 def _exported(module: Any, channels: int, size: Size) -> onnx.ModelProto:

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 
 from rfreport import limits
 from rfreport.config.layers import LINEAR, NORMS
+from rfreport.config.spec import NetworkSpec
 from rfreport.errors import Position
 from rfreport.geometry.steps import apply
 from rfreport.network.base import Shape, Size
 from rfreport.network.graph import INPUT
 from rfreport.network.windows import Framework
 from rfreport.readers.lowering import Context, lower
-from rfreport.readers.model import Graph, LayerList, Model, NotUnderstoodError, compacted, too_many_layers
+from rfreport.readers.model import LayerList, Model, NotUnderstoodError, compacted, too_many_layers
 from rfreport.text import by_axis
 
 BATCH, CHANNELS, UNIT = "batch", "channels", "unit"  # a unit axis has length 1 at every input size
@@ -81,7 +82,7 @@ class Builder:
         self.dims = dims
         self.channels_first = channels_first
         self.resized = resized  # the layers are for an input size other than the model's own
-        self.size_bound: str | None = None
+        self.single_size: str | None = None
         self.fitted: set[int] = set()  # the places of the layers that have a size baked in
         self.list = LayerList(names)
         self.shapes = {INPUT: shape}
@@ -153,7 +154,7 @@ class Builder:
         if self.resized:
             raise NotUnderstoodError(f"its {what} is fixed for an input of {by_axis(own)}")
         self.fitted.add(len(self.list.layers))
-        self.size_bound = self.size_bound or f"the {what} of `{self.name}` is fixed for an input of {by_axis(own)}"
+        self.single_size = self.single_size or f"the {what} of `{self.name}` is fixed for an input of {by_axis(own)}"
         return size
 
     def as_map(self, tensor: Tensor, count: int, channels_first: bool) -> "Map":
@@ -191,14 +192,14 @@ class Map(NamedTuple):
 def as_model(translate: Callable[[bool], tuple[Builder, Sequence[Tensor]]], title: str | None) -> Model:
     """`translate(resized)` gives the layers and the outputs; it runs again only if some layer has a size baked in."""
 
-    def graph_of(builder: Builder, outputs: Sequence[Tensor]) -> Graph:
-        names = dict.fromkeys(output.name for output in outputs if output.name != INPUT)
+    def graph_of(builder: Builder, outputs: Sequence[Tensor]) -> NetworkSpec:
+        names = {output.name: output.name for output in outputs if output.name != INPUT}
         fitted = frozenset(layer.name for place, layer in enumerate(builder.list.layers) if place in builder.fitted)
-        return Graph(builder.list.layers, tuple(names), builder.size_bound, fitted=fitted)
+        return NetworkSpec(builder.list.layers, names, single_size=builder.single_size, size_dependent=fitted)
 
     builder, outputs = translate(False)
     own, shape = graph_of(builder, outputs), builder.shapes[INPUT]
-    other = graph_of(*translate(True)) if builder.size_bound else own
+    other = graph_of(*translate(True)) if builder.single_size else own
     return Model(
         lambda size: own if size == shape.size else other,
         builder.dims,

@@ -12,7 +12,7 @@ from rfreport.network.graph import AXIS_NAMES
 _MOST_STEPS = 36
 
 
-class Step(NamedTuple):
+class DerivationLine(NamedTuple):
     layers: str
     working: str
     result: int
@@ -20,11 +20,11 @@ class Step(NamedTuple):
 
 class Derivation(NamedTuple):
     axes: list[str]  # those that it holds for; empty for all
-    steps: list[Step]
+    steps: list[DerivationLine]
 
 
 def derivations(trace: Trace, layer: str) -> list[Derivation]:
-    alike: dict[tuple[Step, ...], list[str]] = {}
+    alike: dict[tuple[DerivationLine, ...], list[str]] = {}
     names = AXIS_NAMES[trace.network.dims]
     for axis, name in enumerate(names):
         if steps := _steps(descend(trace, layer, axis) or ()):
@@ -32,7 +32,7 @@ def derivations(trace: Trace, layer: str) -> list[Derivation]:
     return [Derivation([] if len(axes) == len(names) else axes, list(steps)) for steps, axes in alike.items()]
 
 
-def _steps(path: Sequence[Descent]) -> list[Step]:
+def _steps(path: Sequence[Descent]) -> list[DerivationLine]:
     growing = [descent for descent in path if not descent.above == descent.alone == descent.below]
     steps = [step for descent in growing for step in _worked(descent)]
     if len(steps) > _MOST_STEPS:
@@ -40,19 +40,21 @@ def _steps(path: Sequence[Descent]) -> list[Step]:
     if (extra := len(steps) - _MOST_STEPS) > 0:
         first = _MOST_STEPS // 2
         last = first + extra
-        gap = Step(f"{extra + 1:,} more steps", "…", steps[last].result)
+        gap = DerivationLine(f"{extra + 1:,} more steps", "…", steps[last].result)
         steps = [*steps[:first], gap, *steps[last + 1 :]]
     return steps
 
 
-def _worked(descent: Descent) -> Iterator[Step]:
+def _worked(descent: Descent) -> Iterator[DerivationLine]:
     node, through, above, alone, below = descent
     if isinstance(through, Slide):
-        yield Step(node.name, f"{through.extent} + ({above} − 1) × {through.stride} =", alone)
+        yield DerivationLine(node.name, f"{through.extent} + ({above} − 1) × {through.stride} =", alone)
     else:
-        yield Step(node.name, f"{above}, {'transposed' if isinstance(through, Spread) else 'resized'}, span", alone)
+        yield DerivationLine(
+            node.name, f"{above}, {'transposed' if isinstance(through, Spread) else 'resized'}, span", alone
+        )
     if below != alone:
-        yield Step("", "with the other branches", below)
+        yield DerivationLine("", "with the other branches", below)
 
 
 def _repeated(descent: Descent) -> object:
@@ -61,10 +63,10 @@ def _repeated(descent: Descent) -> object:
     return descent.alone - descent.above if plain else descent.node.name
 
 
-def _worked_at_once(run: list[Descent]) -> Iterator[Step]:
+def _worked_at_once(run: list[Descent]) -> Iterator[DerivationLine]:
     first, last = run[0], run[-1]
     if len(run) == 1:
         yield from _worked(first)
     else:
         working = f"{first.above} + {len(run)} × {first.alone - first.above} ="
-        yield Step(f"{len(run)} layers, down to {last.node.name}", working, last.below)
+        yield DerivationLine(f"{len(run)} layers, down to {last.node.name}", working, last.below)

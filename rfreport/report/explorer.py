@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rfreport.geometry.reach import Bounds, reach
+from rfreport.geometry.reach import Reach, reach
 from rfreport.geometry.trace import Trace
 from rfreport.network.axes import Weights
 from rfreport.report import figures
@@ -34,7 +34,7 @@ def explorer_data(trace: Trace) -> dict[str, Any]:
     return {"size": trace.size, "bounds": list(places), "layers": layers}
 
 
-def _pack(bounds: Bounds) -> Packed:
+def _pack(bounds: Reach) -> Packed:
     pattern = bounds.pattern
     return pattern.head, pattern.period, pattern.step, pattern.laps, _runs(bounds.low), _runs(bounds.high)
 

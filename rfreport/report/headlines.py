@@ -39,8 +39,10 @@ class Remark(NamedTuple):
 
 def headlines(trace: Trace) -> list[Headline]:
     found = []
-    for output, node, field in trace.headlines:
-        blocked = next((it for it in (node, trace.nodes[output], *trace.misfits) if it.blocked_by), None)
+    for output, node, field in trace.heads:
+        blocked = next(
+            (it for it in (node, trace.nodes[trace.network.outputs[output]], *trace.misfits) if it.blocked_by), None
+        )
         found.append(
             Headline(
                 trace.label,
@@ -61,7 +63,7 @@ def headlines(trace: Trace) -> list[Headline]:
 
 def leading(trace: Trace) -> int:
     """Which output stands for the network: the first with the largest field."""
-    extents = [max(span.rf for span in field) if field else 0 for _, _, field in trace.headlines]
+    extents = [max(span.rf for span in field) if field else 0 for _, _, field in trace.heads]
     return extents.index(max(extents))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from rfreport.analysis import Study
+from rfreport.geometry.ports import Port
 from rfreport.network.conventions import USUAL_PORT
 from rfreport.report import figures, headlines
 from rfreport.report.drawing import PAGE_WIDTH
@@ -39,7 +40,7 @@ class Entry(msgspec.Struct):
 def entry(study: Study) -> dict[str, Any]:
     sizes = []
     for analysis in study.analyses:
-        trace, port = analysis.trace, analysis.subject.port(USUAL_PORT)
+        trace, port = analysis.trace, analysis.trace.cached(Port, USUAL_PORT)
         # A layer that fails as declared too says nothing of the port.
         verdicts = {it.verdict for name, it in port.outcomes.items() if it.node.size or trace.nodes[name].size}
         gravest = next((word for verdict, word in reversed(_PORT_WORDS.items()) if verdict in verdicts), None)
@@ -50,7 +51,7 @@ def entry(study: Study) -> dict[str, Any]:
     return plain
 
 
-class Index:
+class IndexPage:
     def __init__(self, entries: Sequence[dict[str, Any]], failures: dict[str, str]) -> None:
         self.entries = sorted(msgspec.convert(entries, list[Entry]), key=lambda it: it.name)
         self.failures = sorted(failures.items())

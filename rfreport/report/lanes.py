@@ -42,7 +42,7 @@ def width(found: Sequence[Junction]) -> int:
     return _x(max(junction.lane for junction in found)) + _MARGIN + 3
 
 
-class Place(NamedTuple):
+class LanePosition(NamedTuple):
     """Where a row stands in a drawing. With no `dot` it is a heading, which the lanes above that row pass."""
 
     junction: Junction
@@ -52,7 +52,7 @@ class Place(NamedTuple):
     bottom: float
 
 
-def draw(drawing: Drawing, places: Iterable[Place]) -> None:
+def draw(drawing: Drawing, places: Iterable[LanePosition]) -> None:
     # Straight stretches are joined, since a PDF pays for each.
     straight: dict[int, list[list[float]]] = {}
     dots = []

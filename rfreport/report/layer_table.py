@@ -37,7 +37,7 @@ class Cells(NamedTuple):
     macs: str
 
 
-class Line(NamedTuple):
+class TableLine(NamedTuple):
     row: Row
     cells: Cells
     junction: lanes.Junction
@@ -60,29 +60,29 @@ class LayerTable:
         junctions = lanes.junctions(rows)
         self.lanes_width = lanes.width(junctions)
         lines = {
-            row: Line(row, _cells(trace, row), junction, _dot(row.node), _mark(row, marks))
+            row: TableLine(row, _cells(trace, row), junction, _dot(row.node), _mark(row, marks))
             for row, junction in zip(rows, junctions)
         }
         self.lines = list(lines.values())
         # A short list of layers needs no headings.
         self.headed = len(stages) > 1 and (len(rows) > 20 or any(stage.name for stage in stages))
-        self.groups: list[tuple[Stage | None, list[Line]]] = (
+        self.groups: list[tuple[Stage | None, list[TableLine]]] = (
             [(stage, [lines[row] for row in stage.rows]) for stage in stages] if self.headed else [(None, self.lines)]
         )
         self._pictures: dict[tuple[lanes.Junction, str], Drawing] = {}
 
-    def lanes_of(self, line: Line, heading: bool = False) -> Drawing:
+    def lanes_of(self, line: TableLine, heading: bool = False) -> Drawing:
         """One row's part of the graph; with `heading`, the part beside a heading above that row."""
         key = line.junction, "" if heading else line.dot
         if key not in self._pictures:
             self._pictures[key] = Drawing(self.lanes_width, 20)
-            lanes.draw(self._pictures[key], [lanes.Place(*key, 0, 10, 20)])
+            lanes.draw(self._pictures[key], [lanes.LanePosition(*key, 0, 10, 20)])
         return self._pictures[key]
 
     def cells_of(self, node: Node) -> Cells:
         return _cells(self._trace, Row([node], []))
 
-    def shortest(self, line: Line) -> str:
+    def shortest(self, line: TableLine) -> str:
         name = line.row.node.name
         field = self._trace.fields.get(name) and self._trace.shortest_fields.get(name)
         return figures.on_axes(span.rf for span in field) if field else figures.UNKNOWN * line.row.node.local
@@ -95,7 +95,7 @@ class LayerTable:
         # Short strips fill pages better, and long ones are faster.
         most = 10 if len(self.lines) < 300 else 21
         for stage, lines in self.groups:
-            pending: list[list[Line]] = []
+            pending: list[list[TableLine]] = []
             for _, group in groupby(lines, lambda line: line.row.block):
                 block = list(group)
                 for start in range(0, len(block), most):
@@ -106,7 +106,7 @@ class LayerTable:
                     pending.append(part)
             yield self._strip(stage, pending)
 
-    def _strip(self, stage: Stage | None, blocks: Sequence[list[Line]]) -> Strip:
+    def _strip(self, stage: Stage | None, blocks: Sequence[list[TableLine]]) -> Strip:
         lines = [line for block in blocks for line in block]
         texts = [self.listing.lines(line.cells) for line in lines]
         top = HEADING if stage else 0.0
@@ -114,7 +114,7 @@ class LayerTable:
         field = self.listing.heads[Cells._fields.index("field")]
         left = self.lanes_width + field.left
         drawing.box("band", left - 3, top, left + field.width + 1, drawing.height)
-        places = [lanes.Place(lines[0].junction, "", 0, 0, top)] if stage else []
+        places = [lanes.LanePosition(lines[0].junction, "", 0, 0, top)] if stage else []
         for line, text in zip(lines, texts):
             bottom = top + LINE * len(text)
             if line.mark:
@@ -122,7 +122,7 @@ class LayerTable:
                 drawing.box(f"flag-{line.mark}", PAGE_WIDTH - 1.5, top + 1, PAGE_WIDTH, bottom - 1)
             if line.row in self._block_starts or (stage and line is lines[0]):
                 drawing.line("grid", (self.lanes_width, top + 0.2), (PAGE_WIDTH, top + 0.2))
-            places.append(lanes.Place(line.junction, line.dot, top, top + LINE / 2, bottom))
+            places.append(lanes.LanePosition(line.junction, line.dot, top, top + LINE / 2, bottom))
             top = bottom
         lanes.draw(drawing, places)
         return Strip(stage, "\n".join(each for text in texts for each in text), drawing, [it.row for it in lines])
@@ -132,7 +132,7 @@ class LayerTable:
         rows = [line.row for line in self.lines]
         return {row for before, row in pairwise(rows) if row.block != before.block}
 
-    def starts_block(self, line: Line) -> bool:
+    def starts_block(self, line: TableLine) -> bool:
         return line.row in self._block_starts
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from rfreport.analysis import Analysis, Study
 from rfreport.diff.changes import Changes
+from rfreport.geometry.ports import Port, all_ports
 from rfreport.network.conventions import USUAL_PORT
 from rfreport.network.graph import AXIS_NAMES
 from rfreport.report import conventions, figures, front, growth, headlines, outline
@@ -27,7 +28,7 @@ class Report:
     def __init__(self, study: Study) -> None:
         self.study = study
         self.design = study.design
-        self.description = self.design.document.description or ""
+        self.description = self.design.config.description or ""
         self.ruler = advice.Ruler.of(self.design.input, self.design.dims)
         self.axis_names = AXIS_NAMES[self.design.dims]
         self.noun = self.ruler.noun
@@ -45,18 +46,18 @@ class Report:
 
     @cached_property
     def verdicts(self) -> list[tuple[list[str], list[conventions.Verdict]]]:
-        return conventions.all_verdicts([analysis.subject.ports for analysis in self.study.analyses])
+        return conventions.all_verdicts([all_ports(analysis.trace) for analysis in self.study.analyses])
 
     @cached_property
     def front(self) -> front.Front:
-        usual = conventions.verdicts(analysis.subject.port(USUAL_PORT) for analysis in self.study.analyses)
+        usual = conventions.verdicts(analysis.trace.cached(Port, USUAL_PORT) for analysis in self.study.analyses)
         words = self.design.title, self.description
         plan = front.plan(words, self.main.lead, self.headlines, self.changes, usual, self.remarks)
         return plan._replace(chart_height=min(plan.chart_height, 105)) if self.short else plan
 
     @cached_property
     def size_advice(self) -> list[advice.Line]:
-        rules = self.main.analysis.subject.size_rules
+        rules = self.main.analysis.size_rules
         sizes = [] if rules.unknown else [advice.size_line(rules, pane.trace.size) for pane in self.panes]
         return advice.rule_lines(rules) + sizes
 
@@ -93,7 +94,7 @@ class Pane:
     @property
     def field_in_words(self) -> str:
         """The leading output's field in ms or mm, if the config allows; else its share of the input."""
-        field, ruler = self.trace.headlines[self._lead].field, self._report.ruler
+        field, ruler = self.trace.heads[self._lead].field, self._report.ruler
         if field and ruler.unit:
             return ruler.in_units([span.rf for span in field])
         return f"{self.lead.share} of the input"
@@ -135,20 +136,20 @@ class Pane:
 
     @cached_property
     def pictures(self) -> Pictures | None:
-        return pictures(self.trace, self.stages, self.analysis.subject.effective_fields)
+        return pictures(self.trace, self.stages, self.analysis.effective_fields)
 
     @cached_property
     def derivations(self) -> list[tuple[str, Derivation]]:
         """For each output's last local layer; where those have no field, for the last layer that has."""
         fields = self.trace.fields
-        layers = [node.name for _, node, field in self.trace.headlines if field]
+        layers = [node.name for _, node, field in self.trace.heads if field]
         layers = layers or [node.name for node in self.trace.layers if fields.get(node.name)][-1:]
         distinct = list(dict.fromkeys(layers))[-_MOST_OUTPUTS:]
         return [(layer, derivation) for layer in distinct for derivation in derivations(self.trace, layer)]
 
     @property
     def verdicts(self) -> list[tuple[list[str], list[conventions.Verdict]]]:
-        return conventions.all_verdicts([self.analysis.subject.ports])
+        return conventions.all_verdicts([all_ports(self.trace)])
 
     @cached_property
     def differences(self) -> list[conventions.Difference]:
@@ -161,9 +162,9 @@ class Pane:
     @cached_property
     def tiling(self) -> list[tuple[list[str], list[advice.Line]]]:
         """Each distinct advice, with the outputs that it holds for."""
-        subject, ruler = self.analysis.subject, self._report.ruler
-        lines = {it.output: advice.tiling_lines(it, ruler) for it in subject.tilings}
-        for streaming in subject.streamings:
+        analysis, ruler = self.analysis, self._report.ruler
+        lines = {it.output: advice.tiling_lines(it, ruler) for it in analysis.tilings}
+        for streaming in analysis.streamings:
             lines[streaming.output] = advice.streaming_lines(streaming, ruler) + lines[streaming.output]
         alike: dict[tuple[advice.Line, ...], list[str]] = {}
         for output, said in lines.items():
@@ -174,7 +175,7 @@ class Pane:
         """With `every_size`, it also marks the other inputs, where the fields are the same there."""
         report, changes = self._report, self._report.changes
         label = "field ≤" if self.lead.layer in self.trace.upper_bounds else "field"
-        label = label if all(headline.field for headline in self.trace.headlines) else "so far"
+        label = label if all(headline.field for headline in self.trace.heads) else "so far"
         drawn = growth.curves(label, "field", self.extents)
         if drawn and changes and changes.changed and changes.sizes[:1] == [self.label]:
             drawn = growth.baseline(changes, [row.nodes for row in self._charted]) + drawn

@@ -12,7 +12,7 @@ from rfreport.geometry.effective import EffectiveField, effective_field
 from rfreport.geometry.footprint import Box, Footprint, reads, single
 from rfreport.geometry.samples import Samples
 from rfreport.geometry.shapes import Node
-from rfreport.geometry.trace import Headline, Trace
+from rfreport.geometry.trace import Head, Trace
 from rfreport.network.base import Size
 from rfreport.report.drawing import Drawing, Picture
 from rfreport.report.outline import Stage
@@ -75,7 +75,7 @@ def pictures(trace: Trace, stages: Sequence[Stage], known: Sequence[EffectiveFie
         )
         effective = next((each for each in known if each.layer == node.name), None)
         if not effective and (len(trace.layers) <= _MANY_LAYERS or node is nodes[-1]):
-            effective = effective_field(trace, Headline(node.name, node, trace.fields[node.name]))
+            effective = effective_field(trace, Head(node.name, node, trace.fields[node.name]))
         heat = _heat(effective) if effective and effective.heat else None
         samples.append(Sample(node, middle, corner, effective, heat))
     cut = any(frame.clip(area) != area for frame, column in zip(frames, areas) for area in column if area)
@@ -85,7 +85,7 @@ def pictures(trace: Trace, stages: Sequence[Stage], known: Sequence[EffectiveFie
 def _chosen(trace: Trace, stages: Sequence[Stage]) -> list[Node]:
     """The outputs' last local layers, and ends of stages with other fields, spread over the depth."""
     ends = [next((row.node for row in stage.rows[::-1] if trace.fields.get(row.node.name)), None) for stage in stages]
-    last = {node.name: node for _, node, field in trace.headlines[-_MOST_STAGES:] if field and node.layer.sources}
+    last = {node.name: node for _, node, field in trace.heads[-_MOST_STAGES:] if field and node.layer.sources}
     by_field = {
         tuple(span.rf for span in trace.fields[node.name] or ()): node for node in [*filter(None, ends), *last.values()]
     }

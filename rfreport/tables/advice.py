@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple, cast
 
-from rfreport.config.document import Input
+from rfreport.config.top_level import InputKeys
 from rfreport.geometry.lengths import Margins
 from rfreport.geometry.size_rules import SizeRules
 from rfreport.geometry.size_sets import spelled
@@ -18,14 +18,14 @@ Line = tuple[str, str]  # a label, and its text
 
 
 class Ruler(NamedTuple):
-    """Input samples, also in ms or mm where the config gives a sample rate or a spacing."""
+    """InputKeys samples, also in ms or mm where the config gives a sample rate or a spacing."""
 
     dims: int
     unit: str = ""
     per_sample: tuple[float, ...] = ()  # on each axis
 
     @classmethod
-    def of(cls, settings: Input, dims: int) -> "Ruler":
+    def of(cls, settings: InputKeys, dims: int) -> "Ruler":
         if settings.sample_rate and dims == 1:
             return cls(dims, "ms", (1000 / settings.sample_rate,))
         return cls(dims, "mm", tuple(map(float, settings.spacing.on(dims)))) if settings.spacing else cls(dims)

@@ -36,6 +36,6 @@ def summary_table(name: str, trace: Trace) -> Table:
             trace.macs,
             node.name,
         )
-        for output, node, field in trace.headlines
+        for output, node, field in trace.heads
     ]
     return Table(COLUMNS, rows)

@@ -41,13 +41,15 @@ _Dumper.add_representer(list, _Dumper.represent_list)
 
 
 def to_config(design: Design, fold_norms: bool = False) -> str:
-    draft = design.draft(design.sizes[0])
-    study = Study(design, [size for size in design.sizes if design.draft(size) is draft])
-    network, by_name = study.analyses[0].trace.network, {layer.name: layer for layer in draft.layers}
+    spec = design.spec(design.sizes[0])
+    study = Study(design, [size for size in design.sizes if design.spec(size) is spec])
+    network, by_name = study.analyses[0].trace.network, {layer.name: layer for layer in spec.layers}
     _refuse_imported_only(study.analyses[0].trace, design.path)
-    folded = fold([by_name[layer.name] for layer in network.layers], network.outputs, design.framework, fold_norms)
+    folded = fold(
+        [by_name[layer.name] for layer in network.layers], tuple(network.outputs.values()), design.framework, fold_norms
+    )
     folded = _with_other_params(folded, study.analyses[0].trace)
-    note = f"# Other sizes may need other layers: {printable(network.size_bound)}.\n" if network.size_bound else ""
+    note = f"# Other sizes may need other layers: {printable(network.single_size)}.\n" if network.single_size else ""
     text = note + "".join(f"{line}\n" for line in _text(design, [it.size for it in study.analyses], folded))
     _verify(text, study, folded)
     return text
@@ -91,7 +93,7 @@ def _text(design: Design, sizes: list[Size], folded: Folded) -> Iterator[str]:
     }
     top = {
         "title": design.title,
-        "description": design.document.description,
+        "description": design.config.description,
         "framework": design.framework,
         "input": {key: value for key, value in settings.items() if value},
     }

@@ -46,9 +46,9 @@ def index_document(
     entries: Sequence[dict[str, Any]], failures: dict[str, str], form: str, style: Style, link: str | None
 ) -> bytes:
     """`link` is the file to link to in each network's folder."""
-    from rfreport.report.index import Index
+    from rfreport.report.index import IndexPage
 
-    return _document("index.html.j2", form, style, index=Index(entries, failures), link=link)
+    return _document("index.html.j2", form, style, index=IndexPage(entries, failures), link=link)
 
 
 def diff_document(diff: "Diff", form: str, style: Style) -> bytes:

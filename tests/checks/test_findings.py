@@ -13,7 +13,7 @@ import yaml
 import rfreport
 from rfreport.analysis import Study
 from rfreport.checks import CHECKS
-from rfreport.checks.finding import SEVERITIES, Subject
+from rfreport.checks.finding import SEVERITIES
 from rfreport.geometry.coverage import idle_units, unread_input
 from rfreport.geometry.trace import Trace
 from rfreport.network.ops import Unknown
@@ -122,8 +122,8 @@ def test_unknown_layer_fires_once_for_one_reason_and_hides_nothing_before_it():
     network = rfreport.analyze(net(conv("a", 2, stride=2), conv("b", 1), conv("c", 1, "a"), size=9)).trace.network
 
     def review(ops):
-        subject = Subject(Trace(network.with_ops(ops), (9, 9)))
-        return [(it.code, it.layer, it.also) for check in CHECKS for it in check(subject)]
+        trace = Trace(network.with_ops(ops), (9, 9))
+        return [(it.code, it.layer, it.also) for check in CHECKS for it in check(trace)]
 
     assert review({}) == [("unread-input", "a", ())]
     assert review(dict.fromkeys("bc", Unknown("new"))) == [("unknown-layer", "b", ("c",)), ("unread-input", "a", ())]
@@ -276,7 +276,7 @@ def test_unread_and_idle_samples_agree_with_dense_matrices():
         for name, (matrix,) in dense.matrices.items():
             reach[name] = matrix @ sum(reach[source] for source in dense.oracle.sources[name])
         missed = unread_input(trace)
-        expected = np.flatnonzero(~reach[trace.network.outputs[0]].any(axis=0))
+        expected = np.flatnonzero(~reach[next(iter(trace.network.outputs))].any(axis=0))
         assert list(missed.samples[0].indices() if missed else []) == list(expected)
         windows = [name for name, spec in dense.oracle.layers.items() if "kernel" in spec]
         empty = [(name, list(np.flatnonzero(~reach[name].any(axis=1)))) for name in windows]

@@ -171,7 +171,7 @@ def analyses(model, folder):
 def check_shape_and_weights(model, analysis):
     trace = analysis.trace
     assert not [node.step.misfit.reason for node in trace.misfits]
-    output = trace.nodes[trace.network.outputs[0]]
+    output = trace.nodes[next(iter(trace.network.outputs.values()))]
     *size, channels = model.output_shape[1:]
     assert (output.size, output.channels) == (tuple(size) or (1,) * len(trace.size), channels)
     assert trace.params == sum(np.prod(weight.shape) for weight in model.trainable_weights)
@@ -192,7 +192,7 @@ def test_fields_match_gradients(kit, name, tmp_path):
     for analysis in analyses(model, tmp_path):
         check_shape_and_weights(model, analysis)
         for unit, read in zip(units, reads):
-            place = analysis.locate(analysis.trace.network.outputs[0], unit)
+            place = analysis.locate(next(iter(analysis.trace.network.outputs.values())), unit)
             box = tuple((axis.min(), axis.max()) for axis in read if len(axis))
             assert (place.box, place.pixels) == (box, len(read[0]))
         assert "layers:" in to_config(analysis.design, fold_norms=True)

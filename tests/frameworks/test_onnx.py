@@ -195,7 +195,7 @@ def test_exports_with_open_axes_hold_at_any_size(dynamo, tmp_path):
     for size in ((32, 48), (45, 27)):
         analysis = rfreport.analyze(path, size)
         assert geometry_faults(module, analysis) == []
-        assert analysis.trace.network.size_bound is None
+        assert analysis.trace.network.single_size is None
 
 
 @pytest.mark.parametrize("dynamo", [False, True])

@@ -16,7 +16,7 @@ def narrowest(profile, share):
 
 
 def check_against(gradient, trace):
-    field = effective_field(trace, trace.headlines[0], cells=10**6)
+    field = effective_field(trace, trace.heads[0], cells=10**6)
     shares = gradient / gradient.sum()
     inside = shares[tuple(slice(first, last + 1) for first, last in field.box)]
     np.testing.assert_allclose(field.heat, inside.reshape(-1, *np.shape(field.heat)).sum(axis=0), atol=1e-10)
@@ -27,7 +27,7 @@ def check_against(gradient, trace):
 
 def check(config):
     analysis = rfreport.analyze(config)
-    node = analysis.trace.headlines[0].node
+    node = analysis.trace.heads[0].node
     gradient = Dense(config, analysis.size, uniform=True).gradient(node.name, tuple(side // 2 for side in node.size))
     if gradient.any():
         check_against(gradient, analysis.trace)

@@ -140,7 +140,7 @@ def test_an_unknown_layer_gives_no_rule_and_no_claim_that_a_size_runs():
 def test_layers_that_hold_at_one_size_are_asked_for_at_each():
     def network_at(size):
         config = net(conv("a", 5 if size[0] == 4 else 2, stride=2))
-        return replace(rfreport.analyze(config).trace.network, size_bound="its sizes are baked in")
+        return replace(rfreport.analyze(config).trace.network, single_size="its sizes are baked in")
 
     rules = SizeRules(Trace(network_at((8, 8)), (8, 8)))
     assert rules.unknown == "the layers hold at 8x8 only: its sizes are baked in"

@@ -25,7 +25,7 @@ def check_tiles(config):
     """Tiles reproduce the whole, and the last unit that is discarded at either side of a cut does differ."""
     analysis = rfreport.analyze(config)
     axes, run = analysis.tilings[0].axes, runner(config)
-    jumps = [Fraction(span.jump) for span in analysis.trace.headlines[0].field]
+    jumps = [Fraction(span.jump) for span in analysis.trace.heads[0].field]
     tile = [size + max(axis.overlap, 0) // axis.step * axis.step + axis.step for size, axis in zip(analysis.size, axes)]
     margins = [(max(axis.overlap, 0) // axis.step + 2) * axis.step for axis in axes]
     image = np.random.default_rng(0).random([length + 2 * margin for length, margin in zip(tile, margins)])

@@ -3,6 +3,7 @@
 import pytest
 
 import rfreport
+from rfreport.geometry.ports import Port
 from tests.helpers import column, errors, network, port, row
 
 # Measured on Caffe 1.0, TensorFlow 2.22 and PyTorch 2.14; None: refused.
@@ -140,4 +141,4 @@ def test_the_floor_convention_pads_same_by_half_the_kernel():
     ],
 )
 def test_the_port_in_a_sentence(name, size, sentence):
-    assert rfreport.analyze(name, size=size).subject.ports["tf_port"].sentence() == sentence
+    assert Port(rfreport.analyze(name, size=size).trace, "tf_port").sentence() == sentence

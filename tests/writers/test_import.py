@@ -84,7 +84,7 @@ def test_nothing_is_folded_into_a_layer_that_others_read_or_share(imported, tmp_
     )
     path = imported(saved(tmp_path, model), "--fold-norms")
     assert list(rows(path)) == ["tapped", "relu", "shared", "bn", "shared_2"]
-    assert rfreport.analyze(path).trace.network.outputs == ("shared_2", "tapped")
+    assert list(rfreport.analyze(path).trace.network.outputs) == ["shared_2", "tapped"]
 
 
 def test_any_name_survives(imported, tmp_path):
@@ -163,7 +163,7 @@ def test_parameters_that_no_layer_uses_stay_in_the_total(imported, residual, mon
     graph = model.graph(model.size)._replace(stated_params=1000)
     monkeypatch.setattr(keras, "open_model", lambda _: replace(model, graph=lambda _: graph))
     trace = rfreport.analyze(imported(residual)).trace
-    assert (trace.params, trace.network.outputs) == (1000, ("add",))
+    assert (trace.params, list(trace.network.outputs)) == (1000, ["add"])
 
 
 def test_text_with_other_figures_is_never_written(cli, residual, tmp_path, monkeypatch):

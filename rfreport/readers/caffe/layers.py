@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from rfreport.config.spec import NetworkSpec
 from rfreport.errors import InputError
 from rfreport.geometry.trace import Trace
 from rfreport.network.graph import INPUT
 from rfreport.readers import rearranging
 from rfreport.readers.assemble import assemble
 from rfreport.readers.caffe.prototxt import Layer
-from rfreport.readers.model import Graph, NotUnderstoodError, compacted
+from rfreport.readers.model import NotUnderstoodError, compacted
 from rfreport.readers.tensors import CHANNELS, UNIT, Builder, Map, Tensor
 
 _ALIGNED_CROPS = 16  # each costs a trace of the layers before it
@@ -164,7 +165,7 @@ def _aligning_offset(builder: Builder, bottom: Tensor, like: Tensor) -> Any:
     """`CROP` comes from the fork that FCN was published with: it lines up the centres of the two maps."""
     layers, own = builder.list.layers, builder.shapes[INPUT]
     if own.size and sum(layer.type == "crop" for layer in layers) < _ALIGNED_CROPS and layers:
-        fields = Trace(assemble(Graph(layers), builder.dims, own.channels, "caffe"), own.size).fields
+        fields = Trace(assemble(NetworkSpec(layers), builder.dims, own.channels, "caffe"), own.size).fields
         offsets = [
             (wanted.twice_start - had.twice_start) / (2 * had.jump)
             for had, wanted in zip(fields.get(bottom.name) or (), fields.get(like.name) or ())

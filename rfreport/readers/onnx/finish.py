@@ -1,12 +1,13 @@
-"""Rows to the layers of a Graph: those that an output needs, named, and with their weights counted once."""
+"""Rows to the layers of a NetworkSpec: those that an output needs, named, and with their weights counted once."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from rfreport.config.layers import LINEAR
+from rfreport.config.spec import NetworkSpec
 from rfreport.errors import Position
 from rfreport.network.graph import INPUT
-from rfreport.readers.model import Graph, LayerList
+from rfreport.readers.model import LayerList
 from rfreport.readers.onnx.likes import RESIZERS, find_likes
 from rfreport.readers.onnx.names import wanted_names
 from rfreport.readers.onnx.rows import Rows, step_of
@@ -14,7 +15,7 @@ from rfreport.readers.onnx.values import Row
 
 
 class Reading(NamedTuple):
-    graph: Graph
+    graph: NetworkSpec
     names: dict[Row, str]
     params: int  # in the rows
 
@@ -40,9 +41,9 @@ def finish(rows: Rows, outputs: list[Row], where: Position | None) -> Reading:
         if row.like:
             layer.keys["like"] = names[row.like]
     bound = next((f"the {it.bound} of {names[it]} was worked out for this size" for it in live if it.bound), None)
-    ends = tuple(dict.fromkeys(names[row] for row in outputs if row.index))
+    ends = {names[row]: names[row] for row in outputs if row.index}
     fitted = frozenset(names[it] for it in live if it.bound and not it.holds and not it.like and it.kind in RESIZERS)
-    return Reading(Graph(layers.layers, ends, bound, fitted=fitted), names, params)
+    return Reading(NetworkSpec(layers.layers, ends, single_size=bound, size_dependent=fitted), names, params)
 
 
 def _needed(rows: list[Row], outputs: Iterable[Row]) -> list[Row]:

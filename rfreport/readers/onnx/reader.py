@@ -6,11 +6,11 @@ from contextlib import contextmanager
 import onnx
 
 from rfreport import limits
+from rfreport.config.spec import NetworkSpec
 from rfreport.errors import InputError, Position
 from rfreport.geometry.shapes import run
 from rfreport.network.base import Size
 from rfreport.readers.assemble import assemble
-from rfreport.readers.model import Graph
 from rfreport.readers.onnx.constants import MALFORMED
 from rfreport.readers.onnx.finish import Reading, finish
 from rfreport.readers.onnx.inputs import Inputs, candidates
@@ -45,11 +45,11 @@ class Reader:
             self.inputs = next(filter(self._fits, options), options[0])
         self.channels = self.inputs.length(CHANNEL)
 
-    def graph(self, size: Size) -> Graph:
+    def graph(self, size: Size) -> NetworkSpec:
         """A file with a fixed size is read at that size, where its baked shapes hold; any other at the one asked."""
         own = self.inputs.size or size
         reading = self.read(own)
-        if size != own and reading.graph.size_bound:
+        if size != own and reading.graph.single_size:
             self._check_baked(reading, own, size)
         return reading.graph
 

@@ -115,7 +115,7 @@ def test_the_calls_of_a_nested_model_are_numbered_as_its_version_does(tmp_path, 
     inner = nested(functional(image(None, None, 4), conv("c", "image"), name="inner"), "image", f"inner:{first}")
     model = functional(image(12, 12, 4), inner, outputs=f"inner:{output}", version=version)
     trace = rfreport.analyze(saved(tmp_path, model)).trace
-    assert (trace.headlines[0].node.size, trace.params) == ((8, 8), 148)
+    assert (trace.heads[0].node.size, trace.params) == ((8, 8), 148)
 
 
 @pytest.mark.parametrize(

@@ -27,8 +27,8 @@ def test_a_target_read_from_a_layer_follows_it(tmp_path):
     decoder(net, lambda skip: net.Concat([1, 4], net.Slice(net.Shape(skip), [2], [4]), axis=0))
     analysis = net.analyze(tmp_path, (9, 14))
     assert analysis.trace.nodes["join"].size == net.run(np.ones((1, 4, 9, 14))).shape[2:]
-    assert analysis.trace.network.size_bound is None
-    assert analysis.design.model.graph((9, 14)) is analysis.design.model.graph((30, 30))
+    assert analysis.trace.network.single_size is None
+    assert analysis.design.model.spec((9, 14)) is analysis.design.model.spec((30, 30))
 
 
 def test_a_computed_target_is_worked_out_at_each_size(tmp_path):
@@ -38,7 +38,7 @@ def test_a_computed_target_is_worked_out_at_each_size(tmp_path):
     for size in ((7, 9), (12, 5)):
         trace = net.analyze(tmp_path, size).trace
         assert trace.nodes["up"].size == net.run(np.ones((1, 4, *size))).shape[2:]
-        assert "up" in trace.network.size_bound
+        assert "up" in trace.network.single_size
 
 
 def test_a_baked_target_follows_the_branch_that_it_joins(tmp_path):

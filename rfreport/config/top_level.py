@@ -17,7 +17,7 @@ from rfreport.text import one_line
 Framework = Literal["caffe", "tensorflow", "pytorch"]
 
 
-class Input(Struct, frozen=True):
+class InputKeys(Struct, frozen=True):
     """The network's input."""
 
     sizes: Any = None
@@ -36,7 +36,7 @@ class Ignore(Struct, frozen=True):
     size: Lengths | None = None
 
 
-class Top(Struct, frozen=True):
+class TopKeys(Struct, frozen=True):
     title: str | None = None
     description: str | None = None
     framework: Framework | None = None
@@ -52,7 +52,7 @@ class Top(Struct, frozen=True):
     ignore: Any = None
 
 
-class Document(Struct):
+class Config(Struct):
     """The title, description, baseline and expectations are a config's own; the rest is inherited."""
 
     title: str | None = None
@@ -71,33 +71,33 @@ class Document(Struct):
     references: list[tuple[str, Path | None]] = []  # each name that was looked up, and beside which file
 
 
-def read(path: Path, chain: tuple[Path, ...] = ()) -> Document:
-    document = parse(load(path), path, chain)
-    document.files.insert(0, path)
-    return document
+def read(path: Path, chain: tuple[Path, ...] = ()) -> Config:
+    config = parse(load(path), path, chain)
+    config.files.insert(0, path)
+    return config
 
 
-def with_baseline(document: Document) -> list[Document]:
+def with_baseline(config: Config) -> list[Config]:
     """A config, and its baseline where that is not among the files that it extends."""
-    baseline = document.baseline
-    if not isinstance(baseline, Path) or baseline in document.files:
-        return [document]
-    return [document, describe(baseline)]
+    baseline = config.baseline
+    if not isinstance(baseline, Path) or baseline in config.files:
+        return [config]
+    return [config, describe(baseline)]
 
 
-def describe(path: Path) -> Document:
+def describe(path: Path) -> Config:
     """A config, or the one that a model file implies."""
-    return read(path) if path.suffix.lower() in CONFIG_SUFFIXES else Document(model=path, files=[path])
+    return read(path) if path.suffix.lower() in CONFIG_SUFFIXES else Config(model=path, files=[path])
 
 
-def parse(content: Any, path: Path | None = None, chain: tuple[Path, ...] = ()) -> Document:
+def parse(content: Any, path: Path | None = None, chain: tuple[Path, ...] = ()) -> Config:
     start = Position(str(path), 1, 1) if path else None
     if not isinstance(content, Map):
         cause = "the file has no content" if content is None else "this is not a config"
         raise InputError(f"{cause}; a config is a mapping with `input` and `layers`", start)
     # `x-` keys are free, as a home for anchors.
-    written = canonical(content.without(*(key for key in content if key.startswith("x-"))), keys_of(Top))
-    top = checked(written, Top)
+    written = canonical(content.without(*(key for key in content if key.startswith("x-"))), keys_of(TopKeys))
+    top = checked(written, TopKeys)
     given = [key for key in ("layers", "model", "extends") if written.get(key) is not None]
     if len(given) != 1:
         cause = f"`{given[0]}` and `{given[1]}` both give the network" if given else "there is no network"
@@ -114,28 +114,28 @@ def parse(content: Any, path: Path | None = None, chain: tuple[Path, ...] = ()) 
     references: list[tuple[str, Path | None]] = []
     base = find(given[0]) if given != ["layers"] else None
     if base is None:
-        document = Document(network=written)
+        config = Config(network=written)
     elif isinstance(base, Path) and base.suffix.lower() in CONFIG_SUFFIXES:
-        document = _parent(base, (*chain, path) if path else chain, written.where(given[0]))
+        config = _parent(base, (*chain, path) if path else chain, written.where(given[0]))
     else:
-        document = Document(model=base, files=[base] if isinstance(base, Path) else [])
-    document.title = top.title and one_line(top.title)
-    document.description = top.description and one_line(top.description)
-    document.baseline = find("baseline") if top.baseline else base if top.extends else None
-    document.references += references
-    document.framework = top.framework or document.framework
-    document.input = _input(top.input, written.where("input"), document.input)
-    document.blocks = document.blocks.updated(as_map(top.blocks, written.where("blocks"), "`blocks`", "{name: ...}"))
-    document.overrides.append(as_map(top.override, written.where("override"), "`override`", "{conv1: {stride: 1}}"))
-    document.expect = _mappings(written, "expect", "{layer: conv1, rf: 7}")
-    document.inherited_ignore += document.ignore
-    document.ignore = _mappings(written, "ignore", "{code: gridding, reason: ...}")
+        config = Config(model=base, files=[base] if isinstance(base, Path) else [])
+    config.title = top.title and one_line(top.title)
+    config.description = top.description and one_line(top.description)
+    config.baseline = find("baseline") if top.baseline else base if top.extends else None
+    config.references += references
+    config.framework = top.framework or config.framework
+    config.input = _input(top.input, written.where("input"), config.input)
+    config.blocks = config.blocks.updated(as_map(top.blocks, written.where("blocks"), "`blocks`", "{name: ...}"))
+    config.overrides.append(as_map(top.override, written.where("override"), "`override`", "{conv1: {stride: 1}}"))
+    config.expect = _mappings(written, "expect", "{layer: conv1, rf: 7}")
+    config.inherited_ignore += config.ignore
+    config.ignore = _mappings(written, "ignore", "{code: gridding, reason: ...}")
     if top.outputs is not None:
-        document.network = document.network.updated(Map({"outputs": top.outputs}, written.where("outputs")))
-    return document
+        config.network = config.network.updated(Map({"outputs": top.outputs}, written.where("outputs")))
+    return config
 
 
-def _parent(path: Path, chain: tuple[Path, ...], where: Position | None) -> Document:
+def _parent(path: Path, chain: tuple[Path, ...], where: Position | None) -> Config:
     if any(path.samefile(earlier) for earlier in chain):
         cycle = " -> ".join(file.name for file in (*chain, path))
         raise InputError(f"`extends` goes in a circle ({cycle}); one of them must list its own `layers`", where)
@@ -145,7 +145,7 @@ def _parent(path: Path, chain: tuple[Path, ...], where: Position | None) -> Docu
 
 
 def _input(given: Any, where: Position | None, inherited: Map) -> Map:
-    own = canonical(given if isinstance(given, Map) else Map({"sizes": given}, where), keys_of(Input), "`input`: ")
+    own = canonical(given if isinstance(given, Map) else Map({"sizes": given}, where), keys_of(InputKeys), "`input`: ")
     merged = inherited.updated(own) if given is not None else inherited
     merged.at = where if given is not None else merged.at or where
     return merged
