@@ -7,7 +7,7 @@ from rfreport.errors import InputError
 from rfreport.files import CONFIG_SUFFIXES
 from rfreport.readers.model import Model
 
-# Each module has `open_model(source) -> Model`.
+# Each module has `open_model(source, input_name) -> Model`.
 READERS = {
     ".onnx": "onnx",
     ".prototxt": "caffe",
@@ -23,8 +23,11 @@ _WEIGHTS = {
 }
 
 
-def open_model(source: object) -> Model:
-    """Open a model file, a name such as `torchvision:resnet50`, or a PyTorch module."""
+def open_model(source: object, input_name: str | None = None) -> Model:
+    """Open a model file, a name such as `torchvision:resnet50`, or a PyTorch module.
+
+    If the model has a tensor called `input_name`, that becomes `input`, and the spec lists the name among its aliases.
+    """
     reader = "pytorch"
     if isinstance(source, Path):
         suffix = source.suffix.lower()
@@ -34,5 +37,5 @@ def open_model(source: object) -> Model:
             endings = ", ".join((*CONFIG_SUFFIXES, *READERS))
             raise InputError(f"cannot tell what kind of file this is; its name should end in one of {endings}", source)
         reader = READERS[suffix]
-    model: Model = import_module(f"rfreport.readers.{reader}").open_model(source)
+    model: Model = import_module(f"rfreport.readers.{reader}").open_model(source, input_name)
     return model

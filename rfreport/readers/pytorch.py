@@ -31,7 +31,7 @@ _TRIAL_LENGTH = 32
 _MOST_VALUES = 2**27  # of an input, since tracing runs the module once
 
 
-def open_model(source: object) -> Model:
+def open_model(source: object, input_name: str | None = None) -> Model:  # noqa: ARG001
     size = title = None
     if isinstance(source, str):
         zoo, _, name = source.partition(":")

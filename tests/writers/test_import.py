@@ -160,8 +160,8 @@ def test_what_yaml_cannot_express_is_refused_by_name_until_a_config_says_what_it
 
 def test_parameters_that_no_layer_uses_stay_in_the_total(imported, residual, monkeypatch):
     model = keras.open_model(residual)
-    graph = model.graph(model.size)._replace(stated_params=1000)
-    monkeypatch.setattr(keras, "open_model", lambda _: replace(model, graph=lambda _: graph))
+    spec = replace(model.spec(model.size), stated_params=1000)
+    monkeypatch.setattr(keras, "open_model", lambda *_: replace(model, spec=lambda _: spec))
     trace = rfreport.analyze(imported(residual)).trace
     assert (trace.params, list(trace.network.outputs)) == (1000, ["add"])
 

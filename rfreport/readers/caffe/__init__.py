@@ -17,7 +17,7 @@ from rfreport.text import suggestion
 _IMAGE = (None,) * 4
 
 
-def open_model(path: Path) -> Model:
+def open_model(path: Path, input_name: str | None = None) -> Model:  # noqa: ARG001
     net, written = prototxt.read(path)
     layers = inputs.running(net, written)
     sources = list(inputs.sources(net, layers, Position(str(path), 1)))

@@ -11,7 +11,7 @@ from rfreport.readers.model import Model
 from rfreport.readers.tensors import Builder, Tensor, as_model
 
 
-def open_model(path: Path) -> Model:
+def open_model(path: Path, input_name: str | None = None) -> Model:  # noqa: ARG001
     content = files.read(path)
     if not isinstance(content, dict) or not {"class_name", "config"} <= content.keys():
         remedy = "write one with `model.to_json()`; a config for rfreport goes in a `.yaml` file"

@@ -10,6 +10,6 @@ from rfreport.readers.onnx.reader import Reader
 from rfreport.readers.onnx.wire import load
 
 
-def open_model(path: Path) -> Model:
+def open_model(path: Path, input_name: str | None = None) -> Model:  # noqa: ARG001
     reader = Reader(load(path), Position(str(path)))
     return Model(reader.graph, reader.inputs.dims, reader.channels, reader.inputs.size)
