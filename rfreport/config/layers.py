@@ -22,6 +22,7 @@ Count = Annotated[int, Meta(ge=1, le=limits.CHANNELS, title="a whole number, 1 o
 Natural = Annotated[int, Meta(ge=0, le=2**62, title="a whole number, 0 or more")]
 Name = Annotated[str, Meta(min_length=1, title="a layer's name")]
 Border = Literal["zeros", "reflect", "replicate", "circular"]
+Arithmetic = Literal["exact", "pytorch", "tensorflow", "onnxruntime"]
 Norm = Literal["batchnorm", "layernorm", "instancenorm", "groupnorm", "none"]
 Activation = Literal[
     "relu", "relu6", "leaky_relu", "prelu", "elu", "selu", "celu", "gelu", "silu", "mish", "sigmoid", "tanh",
@@ -96,8 +97,16 @@ class UpsampleKeys(Keys, frozen=True, kw_only=True):
     like: Name | None = None
     mode: Literal["nearest", "linear", "cubic"] | None = None
     align_corners: bool | None = None
-    coordinates: Literal["half_pixel", "asymmetric"] | None = None
+    coordinates: Literal["half_pixel", "pytorch_half_pixel", "asymmetric"] | None = None
     rounding: Literal["floor", "ceil", "half_down", "half_up"] | None = None
+    recompute_scale: Annotated[bool | None, Meta(description="Sample by the ratio of the sizes, not by `scale`")] = None
+    arithmetic: Annotated[Arithmetic | None, Meta(description="Whose floating point gives sizes and positions")] = None
+
+
+class SubsampleKeys(Keys, frozen=True, kw_only=True):
+    """Every n-th sample, from the first: a strided slice."""
+
+    stride: Extent
 
 
 class PadKeys(Keys, frozen=True, kw_only=True):
@@ -221,6 +230,7 @@ SCHEMAS: dict[str, type[Keys]] = {
     "avgpool": PoolKeys,
     "window": AnyWindowKeys,
     "upsample": UpsampleKeys,
+    "subsample": SubsampleKeys,
     "pad": PadKeys,
     "crop": CropKeys,
     "add": MergeKeys,

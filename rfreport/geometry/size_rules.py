@@ -87,7 +87,7 @@ class SizeRules:
             if step.misfit:
                 self.never, self.note = True, f"At any size, {layer.name} {step.misfit.reason}."
                 return
-            if isinstance(op, Resize) and op.in_floats and any(float(scale) != scale for scale in op.scale or ()):
+            if isinstance(op, Resize) and op.arithmetic != "exact" and any(float(it) != it for it in op.scale or ()):
                 self.bound = self.bound or f"PyTorch rounds the scale of {layer.name} in floating point"
             maps = {name: None for source in layer.sources for name in flattened.get(source, ())} if flattened else {}
             if isinstance(op, Global) and op.flattens:

@@ -4,13 +4,16 @@ from fractions import Fraction
 from math import floor, prod
 from typing import Literal
 
+import numpy as np
+
 from rfreport.network.axes import AxisMap, Bins, Border, Resample, Slide, Spread, Whole
 from rfreport.network.base import MisfitError, Op, Shape, Size, product
 from rfreport.network.ops import Global
 from rfreport.network.windows import Pairs, check_border
 
-Coordinates = Literal["half_pixel", "asymmetric", "align_corners"]
+Coordinates = Literal["half_pixel", "pytorch_half_pixel", "asymmetric", "align_corners"]
 Rounding = Literal["floor", "ceil", "half_down", "half_up"]
+Arithmetic = Literal["exact", "pytorch", "tensorflow", "onnxruntime"]
 _HALF = Fraction(1, 2)
 
 
@@ -22,15 +25,25 @@ class Resize(Op, frozen=True):
     rounding: Rounding = "floor"  # picks the nearest sample
     scale: tuple[Fraction, ...] | None = None
     size: Size | None = None
-    in_floats: bool = False  # as PyTorch works out the size: 90 x 0.7 is just under 63
+    arithmetic: Arithmetic = "exact"
+    recompute_scale: bool = False
+
+    def _scaled(self, source: int, scale: Fraction) -> int:
+        if self.arithmetic == "exact":
+            return floor(source * scale)
+        if self.arithmetic == "onnxruntime":
+            return int(np.float32(source) * np.float32(float(scale)))
+        return floor(source * float(scale))  # 90 x 0.7 is just under 63
 
     def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap]:
         source = lengths[0]
         if self.scale:
-            length = floor(source * float(self.scale[axis]) if self.in_floats else source * self.scale[axis])
+            length = self._scaled(source, self.scale[axis])
             step = 1 / self.scale[axis]
             if length < 1:
                 raise MisfitError("does-not-fit", f"scales {source} by {self.scale[axis]}, which leaves nothing")
+            if self.recompute_scale:
+                step = Fraction(source, length)
         else:
             length = self.size[axis] if self.size else lengths[1]
             step = Fraction(source, length)
@@ -41,12 +54,15 @@ class Resize(Op, frozen=True):
         stretched = self.coordinates == "align_corners" and source > 1 and length > 1
         if stretched:
             step = Fraction(source - 1, length - 1)
-        offset = (step - 1) / 2 if self.coordinates == "half_pixel" else Fraction(0)
+        centred = self.coordinates == "half_pixel" or (self.coordinates == "pytorch_half_pixel" and length > 1)
+        offset = (step - 1) / 2 if centred else Fraction(0)
         if self.support == 1:
             # Every rounding is a floor, moved by less than the distance between two coordinates.
             tiny = Fraction(1, 4 * step.denominator)
             offset += {"ceil": 1 - tiny, "half_down": _HALF - tiny, "half_up": _HALF}.get(self.rounding, 0)
-        return (Resample(source, length, step, offset, self.support, stretched or not self.scale),)
+        return (
+            Resample(source, length, step, offset, self.support, stretched or self.recompute_scale or not self.scale),
+        )
 
 
 class AdaptivePool(Op, frozen=True):

@@ -11,6 +11,8 @@ from rfreport.network import ops, resizing
 from rfreport.network.base import Op
 from rfreport.network.windows import Framework, Kind, Pairs, Window
 
+_ARITHMETIC: dict[Framework | None, resizing.Arithmetic] = {"pytorch": "pytorch", "tensorflow": "tensorflow"}
+
 
 class Context(NamedTuple):
     type: str
@@ -108,7 +110,13 @@ def _upsample(keys: schema.UpsampleKeys, context: Context) -> Op:
         coordinates = "align_corners"
     rounding = keys.rounding or ("floor" if coordinates == "asymmetric" else "half_up")
     scale, size = context.each(keys.scale), context.each(keys.size)
-    return resizing.Resize(support, coordinates, rounding, scale, size, in_floats=context.framework == "pytorch")
+    arithmetic = keys.arithmetic or _ARITHMETIC.get(context.framework, "exact")
+    return resizing.Resize(support, coordinates, rounding, scale, size, arithmetic, bool(keys.recompute_scale))
+
+
+def _subsample(keys: schema.SubsampleKeys, context: Context) -> Op:
+    ones = (1,) * context.dims
+    return Window("fixed", ones, keys.stride.on(context.dims), ones, ((0, 0),) * context.dims)
 
 
 def _pad(keys: schema.PadKeys, context: Context) -> Op:
@@ -191,6 +199,7 @@ _LOWERINGS: dict[str, Callable[[Any, Context], Op]] = {
     **dict.fromkeys(("maxpool", "avgpool"), lambda keys, context: _window(keys, context, "pool", ceil=keys.ceil)),
     "window": lambda keys, context: _window(keys, context, "window", out_channels=keys.channels),
     "upsample": _upsample,
+    "subsample": _subsample,
     "pad": _pad,
     "crop": _crop,
     **dict.fromkeys(schema.MERGES, lambda _, context: ops.Merge(concatenates=context.type == "concat")),

@@ -229,3 +229,11 @@ def test_a_long_transposed_kernel_is_followed_by_its_few_sources():
     analysis = network(frames, frames | {"name": "wave", "type": "deconv"}, size=2**20, dims=1)
     assert analysis.locate("wave", 500_000, on="frames").box == ((973, 976),)
     assert analysis.field("wave") == (2048 + 3 * 512,)
+
+
+@pytest.mark.parametrize("framework", [None, "caffe", "tensorflow", "pytorch"])
+def test_a_strided_slice_is_the_same_in_every_framework_and_port(framework):
+    analysis = network({"name": "s", "type": "subsample", "stride": [2, 3]}, size=10, framework=framework)
+    expected = np.zeros((10, 10))[::2, ::3].shape
+    assert (row(analysis, "s")["out_h"], row(analysis, "s")["out_w"]) == expected
+    assert set(zip(analysis.ports["out_h"], analysis.ports["out_w"])) == {expected}
