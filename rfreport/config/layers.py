@@ -23,6 +23,7 @@ Natural = Annotated[int, Meta(ge=0, le=2**62, title="a whole number, 0 or more")
 Name = Annotated[str, Meta(min_length=1, title="a layer's name")]
 Border = Literal["zeros", "reflect", "replicate", "circular"]
 Arithmetic = Literal["exact", "pytorch", "tensorflow", "onnxruntime"]
+Operation = Literal["subtract", "mean", "max", "min", "squared_difference", "divide", "power"]
 Norm = Literal["batchnorm", "layernorm", "instancenorm", "groupnorm", "none"]
 Activation = Literal[
     "relu", "relu6", "leaky_relu", "prelu", "elu", "selu", "celu", "gelu", "silu", "mish", "sigmoid", "tanh",
@@ -131,6 +132,13 @@ class MergeKeys(Keys, frozen=True, kw_only=True):
     activation: Activation | None = None
 
 
+class ElementwiseKeys(MergeKeys, frozen=True, kw_only=True):
+    """Combines the layers named in `from`, value by value."""
+
+    operation: Annotated[Operation | None, Meta(description="What it computes, if not its type; a label only")] = None
+    broadcast: Annotated[bool | None, Meta(description="False refuses a length or a channel count of 1")] = None
+
+
 class GlobalPoolKeys(Keys, frozen=True, kw_only=True):
     """Pools the whole map."""
 
@@ -164,6 +172,12 @@ class NormalizeKeys(Keys, frozen=True, kw_only=True):
     affine: bool | None = None
     scale: Annotated[bool | None, Meta(description="False leaves out the learned scale")] = None
     bias: Annotated[bool | None, Meta(description="False leaves out the learned shift")] = None
+
+
+class BatchNormKeys(NormalizeKeys, frozen=True, kw_only=True):
+    """Normalises each channel by stored statistics."""
+
+    batch_statistics: Annotated[bool | None, Meta(description="It uses the input's statistics, as in training")] = None
 
 
 class GroupNormKeys(NormalizeKeys, frozen=True, kw_only=True):
@@ -233,8 +247,8 @@ SCHEMAS: dict[str, type[Keys]] = {
     "subsample": SubsampleKeys,
     "pad": PadKeys,
     "crop": CropKeys,
-    "add": MergeKeys,
-    "mul": MergeKeys,
+    "add": ElementwiseKeys,
+    "mul": ElementwiseKeys,
     "concat": MergeKeys,
     "dense": DenseKeys,
     "globalpool": GlobalPoolKeys,
@@ -243,7 +257,7 @@ SCHEMAS: dict[str, type[Keys]] = {
     "pixelshuffle": PixelShuffleKeys,
     "pixelunshuffle": PixelShuffleKeys,
     "split": SplitKeys,
-    "batchnorm": NormalizeKeys,
+    "batchnorm": BatchNormKeys,
     "instancenorm": NormalizeKeys,
     "groupnorm": GroupNormKeys,
     "layernorm": LayerNormKeys,

@@ -12,10 +12,11 @@ class Merge(Op, frozen=True):
     """A concatenation of channels, or an elementwise op, which broadcasts a length of 1."""
 
     concatenates: bool
+    broadcasts: bool = True
 
     def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap, ...]:  # noqa: ARG002
         length = max(lengths)
-        if any(source != length and (source != 1 or self.concatenates) for source in lengths):
+        if any(source != length and (source != 1 or self.concatenates or not self.broadcasts) for source in lengths):
             raise MisfitError("merge-size", "merges branches of different sizes")
         same = Slide(length, length)
         return tuple(same if source == length else Whole(source, length) for source in lengths)
@@ -24,7 +25,7 @@ class Merge(Op, frozen=True):
         counts = [source.channels for source in inputs]
         if self.concatenates:
             return total(*counts)
-        wide = sorted({count for count in counts if count and count > 1})
+        wide = sorted({count for count in counts if count and (count > 1 or not self.broadcasts)})
         if len(wide) > 1:
             reason = f"merges branches of {' and '.join(map(str, wide))} channels"
             raise MisfitError("merge-size", reason, "Give them the same channels, with a 1x1 convolution if need be.")

@@ -134,6 +134,10 @@ def _crop(keys: schema.CropKeys, context: Context) -> Op:
     return resizing.Pad(None, crops=True, offset=context.each(keys.offset) or default)
 
 
+def _elementwise(keys: schema.ElementwiseKeys, _context: Context) -> Op:
+    return ops.Merge(concatenates=False, broadcasts=keys.broadcast is not False)
+
+
 def _dense(keys: schema.DenseKeys, _context: Context) -> Op:
     return ops.Dense(keys.channels, keys.in_channels, bool(keys.per_position), per_channel=_bias(keys))
 
@@ -168,7 +172,10 @@ def _norm(keys: schema.NormalizeKeys, context: Context) -> Op:
     if isinstance(keys, schema.LayerNormKeys) and keys.over == "space":
         return Op(per_value=learned * (keys.affine is not False), global_statistics=True)
     op = ops.Grouped(keys.groups) if isinstance(keys, schema.GroupNormKeys) and keys.groups else Op()
-    return _with_norm(op, context.type, context, keys.affine, learned)
+    op = _with_norm(op, context.type, context, keys.affine, learned)
+    if isinstance(keys, schema.BatchNormKeys) and keys.batch_statistics:
+        return replace(op, global_statistics=True)
+    return op
 
 
 def _with_slopes(op: Op, slopes: str | None, context: Context) -> Op:
@@ -202,7 +209,9 @@ _LOWERINGS: dict[str, Callable[[Any, Context], Op]] = {
     "subsample": _subsample,
     "pad": _pad,
     "crop": _crop,
-    **dict.fromkeys(schema.MERGES, lambda _, context: ops.Merge(concatenates=context.type == "concat")),
+    "add": _elementwise,
+    "mul": _elementwise,
+    "concat": lambda _keys, _context: ops.Merge(concatenates=True),
     "dense": _dense,
     "globalpool": lambda _, context: ops.Global(size=(1,) * context.dims),
     "adaptivepool": _adaptive_pool,
