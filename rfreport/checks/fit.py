@@ -8,9 +8,10 @@ from rfreport.checks.finding import Finding
 from rfreport.checks.fixes import NO_FIX, breaks_nothing, edit_hint, working_edit
 from rfreport.checks.wording import grouped, likewise, listed, spelled
 from rfreport.geometry.branches import branches
-from rfreport.geometry.shapes import Node, ancestors
+from rfreport.geometry.shapes import Node
 from rfreport.geometry.size_rules import SizeRules
 from rfreport.geometry.trace import Trace
+from rfreport.geometry.walk import ancestors
 from rfreport.network.axes import Slide
 from rfreport.network.base import MisfitError, Size
 from rfreport.network.graph import Layer

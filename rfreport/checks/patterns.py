@@ -8,8 +8,9 @@ from rfreport.checks.finding import Finding
 from rfreport.checks.fixes import NO_FIX, Edit, as_wide_as_stride, edit_hint, reshaped, working_edit
 from rfreport.checks.wording import grouped, likewise
 from rfreport.geometry.holes import Filling, filling
-from rfreport.geometry.shapes import Node, ancestors
+from rfreport.geometry.shapes import Node
 from rfreport.geometry.trace import Trace
+from rfreport.geometry.walk import ancestors
 from rfreport.network.axes import AxisMap, Slide, Spread, Windowed
 from rfreport.network.windows import Window
 from rfreport.text import by_axis, compact

@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rfreport.geometry.footprint import Box
-from rfreport.geometry.shapes import Node, Nodes, ancestors, local_edges
+from rfreport.geometry.shapes import Node, Nodes
 from rfreport.geometry.trace import Head, Trace
+from rfreport.geometry.walk import Follow, ancestors, followed
 from rfreport.network.axes import AxisMap, Slide, Spread, Weights
 from rfreport.network.base import Size
 from rfreport.network.graph import INPUT
@@ -126,7 +127,7 @@ def _backward(nodes: Nodes, last: Node, unit: Size) -> _Gradient | None:
             return gradient
         # The layer after a concatenation averages its channels, so each branch counts by its number of them.
         by_channels = isinstance(node.layer.op, Merge) and node.layer.op.concatenates
-        for source, edge in local_edges(nodes, node):
+        for source, edge in followed(nodes, node, Follow.FIELD):
             share = 1.0
             if by_channels:
                 share = (nodes[source].channels or 1) / node.channels if node.channels else 1 / len(node.layer.sources)

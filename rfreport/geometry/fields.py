@@ -4,9 +4,10 @@ from functools import cache, partial
 
 import numpy as np
 
-from rfreport.geometry.shapes import Node, Nodes, local_edges
+from rfreport.geometry.shapes import Node, Nodes
 from rfreport.geometry.spans import PIXEL, Needed, Span, advance, union
 from rfreport.geometry.steps import Edge
+from rfreport.geometry.walk import Follow, backward, followed, forward
 from rfreport.network.graph import INPUT
 from rfreport.network.ops import Merge, Select
 from rfreport.network.resizing import PixelShuffle
@@ -18,31 +19,25 @@ _FARTHEST_UNIT = 2**31
 
 def carry(nodes: Nodes, origin: str = INPUT, shortest: bool = False) -> Fields:
     """Each layer's field on `origin`, over all paths or by the shortest."""
-    dims = len(nodes[INPUT].size or ())
-    fields: Fields = {origin: (PIXEL,) * dims}
-    units_read = cache(partial(_units_read, nodes))
-    name = origin  # `needed` reads the loop's current layer; few networks ever call it
-    needed: list[Needed] = [partial(lambda axis: units_read(axis)[name], axis) for axis in range(dims)]
+    axes = range(len(nodes[INPUT].size or ()))
+    units_read = cache(partial(_units_read, nodes))  # few networks ever ask
+
+    def needed(node: Node) -> list[Needed]:
+        return [partial(lambda axis: units_read(axis)[node.name], axis) for axis in axes]
+
+    def through(field: Field | None, node: Node, edge: Edge) -> Field | None:
+        return field and _known([*map(advance, field, edge.maps, needed(node))])
+
+    def unite(branches: list[Field | None], node: Node) -> Field | None:
+        return _merge(branches, node, needed(node), shortest)
+
+    fields: Fields = {origin: (PIXEL,) * len(axes)}
+    for node, field in forward(nodes, origin, fields[origin], through, unite, Follow.FIELD):
+        fields[node.layer.name] = field
     for name, node in nodes.items():
-        sources, edges = node.layer.sources, node.step.edges
-        if name == origin:
-            continue
-        if not edges:
-            if node.local and any(source in fields for source in sources):
-                fields[name] = None
-            continue
-        branches = [
-            fields[source] if edge.identity else _advance(fields[source], edge, needed)
-            for source, edge in zip(sources, edges)
-            if edge.local and source in fields
-        ]
-        if branches:
-            fields[name] = branches[0] if len(branches) == 1 else _merge(branches, node, needed, shortest)
+        if node.blocked_by and node.local and any(source in fields for source in node.layer.sources):
+            fields[name] = None
     return fields
-
-
-def _advance(field: Field | None, edge: Edge, needed: list[Needed]) -> Field | None:
-    return field and _known([*map(advance, field, edge.maps, needed)])
 
 
 def _merge(branches: list[Field | None], node: Node, needed: list[Needed], shortest: bool) -> Field | None:
@@ -61,15 +56,17 @@ def _known(spans: list[Span | None]) -> Field | None:
 
 def _units_read(nodes: Nodes, axis: int) -> dict[str, range]:
     """For each layer: its own units, and those past its borders that later layers read."""
-    ranges = {name: range(node.size[axis]) for name, node in nodes.items() if node.size}
-    for name, node in reversed(nodes.items()):
-        for source, edge in zip(node.layer.sources, node.step.edges):
-            if edge.local:
-                ends = np.array([ranges[name].start, ranges[name].stop - 1]).clip(-_FARTHEST_UNIT, _FARTHEST_UNIT)
-                indices, _ = edge.maps[axis].taps(ends)
-                own = ranges[source]
-                ranges[source] = range(min(own.start, int(indices.min())), max(own.stop, int(indices.max()) + 1))
-    return ranges
+
+    def through(units: range, _reader: Node, edge: Edge) -> range:
+        ends = np.array([units.start, units.stop - 1]).clip(-_FARTHEST_UNIT, _FARTHEST_UNIT)
+        indices, _ = edge.maps[axis].taps(ends)
+        return range(int(indices.min()), int(indices.max()) + 1)
+
+    def unite(ranges: list[range], _node: Node) -> range:
+        return range(min(units.start for units in ranges), max(units.stop for units in ranges))
+
+    own = {name: range(node.size[axis]) for name, node in nodes.items() if node.size}
+    return {node.name: units for node, units in backward(nodes, own, through, unite, Follow.FIELD)}
 
 
 def upper_bounds(nodes: Nodes, fields: Fields) -> set[str]:
@@ -79,7 +76,7 @@ def upper_bounds(nodes: Nodes, fields: Fields) -> set[str]:
         return bounded
     unequal: set[str] = set()
     for name, node in nodes.items():
-        op, sources = node.layer.op, [source for source, _ in local_edges(nodes, node)]
+        op, sources = node.layer.op, [source for source, _ in followed(nodes, node, Follow.FIELD)]
         reads_unequal = not unequal.isdisjoint(sources)
         picks = isinstance(op, Select) or (isinstance(op, PixelShuffle) and not op.inverse)
         if (picks and reads_unequal) or not bounded.isdisjoint(sources):

@@ -11,8 +11,9 @@ from math import prod
 import numpy as np
 
 from rfreport.geometry.samples import Samples, read_by, readers_of, united
-from rfreport.geometry.shapes import Node, Nodes, ancestors, local_edges
+from rfreport.geometry.shapes import Node, Nodes
 from rfreport.geometry.steps import Edge
+from rfreport.geometry.walk import Follow, ancestors, backward, forward
 from rfreport.network.graph import INPUT
 
 Grid = tuple[Samples, ...]
@@ -68,35 +69,46 @@ def single(position: Iterable[int]) -> Grid:
 def reads(
     nodes: Nodes, layer: str, units: Grid, on: str = INPUT, borders: bool = True, most_grids: int | None = None
 ) -> Footprint:
-    """What `units` of a layer read of an earlier one. With `most_grids`, it gives up on a longer union."""
-    reached = {layer: [units]}
-    for node in reversed(nodes.values()):
-        if node.layer.name == on:
-            break
-        if grids := reached.pop(node.layer.name, None):
-            if most_grids and len(grids) > most_grids:
-                raise TooIntricateError
-            for source, edge in followed(nodes, node):
-                for grid in grids:
-                    read = grid if edge.identity else tuple(read_by(*pair, borders) for pair in zip(grid, edge.maps))
-                    _include(reached.setdefault(source, []), read)
-    return Footprint(tuple(reached.get(on, ())))
+    """What `units` of a layer read of an earlier one. With `most_grids`, it gives up on a longer union.
+
+    With borders, these are pixels of `on` alone. Without, they are the nominal field, which covers further inputs too.
+    """
+
+    def through(grids: list[Grid], _reader: Node, edge: Edge) -> list[Grid]:
+        return _shortened(tuple(read_by(*pair, borders) for pair in zip(grid, edge.maps)) for grid in grids)
+
+    for node, grids in backward(
+        nodes, {layer: [units]}, through, _joined, Follow.FOOTPRINT if borders else Follow.FIELD
+    ):
+        if node.name == on:
+            return Footprint(tuple(grids))
+        if most_grids and len(grids) > most_grids:
+            raise TooIntricateError
+    return Footprint(())
 
 
 def seen_by(nodes: Nodes, layer: str, pixels: Grid, on: str = INPUT) -> Footprint:
     """The units of a layer that read `pixels` of an earlier one."""
+
+    def through(grids: list[Grid], _reader: Node, edge: Edge) -> list[Grid]:
+        return _shortened(tuple(map(readers_of, grid, edge.maps)) for grid in grids)
+
+    leading_to = {node.name: node for node in reversed(ancestors(nodes, layer))}
     reached = {on: [pixels]}
-    for node in reversed(ancestors(nodes, layer)):
-        for source, edge in followed(nodes, node):
-            for grid in reached.get(source, ()):
-                readers = grid if edge.identity else tuple(map(readers_of, grid, edge.maps))
-                _include(reached.setdefault(node.name, []), readers)
+    for node, grids in forward(leading_to, on, [pixels], through, _joined, Follow.FOOTPRINT):
+        reached[node.name] = grids
     return Footprint(tuple(reached.get(layer, ())))
 
 
-def followed(nodes: Nodes, node: Node) -> Iterable[tuple[str, Edge]]:
-    """The local branches of a layer that has any; else all, so that global pooling is followed back."""
-    return local_edges(nodes, node) if node.local else zip(node.layer.sources, node.step.edges)
+def _joined(unions: list[list[Grid]], _node: Node) -> list[Grid]:
+    return _shortened(grid for grids in unions for grid in grids)
+
+
+def _shortened(grids: Iterable[Grid]) -> list[Grid]:
+    union: list[Grid] = []
+    for grid in grids:
+        _include(union, grid)
+    return union
 
 
 def _include(grids: list[Grid], new: Grid) -> None:

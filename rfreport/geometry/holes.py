@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 from rfreport.geometry.coverage import LONGEST_SET
 from rfreport.geometry.footprint import Footprint, Grid, TooIntricateError, reads, single
-from rfreport.geometry.samples import NOTHING, Samples, read_by
-from rfreport.geometry.shapes import Nodes, ancestors, local_edges
+from rfreport.geometry.samples import NOTHING, read_by, united
+from rfreport.geometry.shapes import Node, Nodes
+from rfreport.geometry.steps import Edge
 from rfreport.geometry.trace import Trace
+from rfreport.geometry.walk import Follow, backward
 from rfreport.network.base import Size
 from rfreport.network.graph import INPUT
 
@@ -37,9 +39,11 @@ def filling(trace: Trace, layer: str) -> Filling | None:
 
 
 def _projections(nodes: Nodes, layer: str, unit: Grid) -> Grid:
-    nothing, reached = (NOTHING,) * len(unit), {layer: unit}
-    for node in ancestors(nodes, layer):
-        for source, edge in local_edges(nodes, node):
-            read = (read_by(*pair, borders=False) for pair in zip(reached.get(node.name, nothing), edge.maps))
-            reached[source] = tuple(map(Samples.union, reached.get(source, nothing), read))
-    return reached.get(INPUT, nothing)
+    def through(grid: Grid, _reader: Node, edge: Edge) -> Grid:
+        return tuple(read_by(*pair, borders=False) for pair in zip(grid, edge.maps))
+
+    def unite(grids: list[Grid], _node: Node) -> Grid:
+        return tuple(united(axis) for axis in zip(*grids))
+
+    reached = {node.name: grid for node, grid in backward(nodes, {layer: unit}, through, unite, Follow.FIELD)}
+    return reached.get(INPUT, (NOTHING,) * len(unit))

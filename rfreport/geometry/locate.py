@@ -7,9 +7,10 @@ from fractions import Fraction
 from rfreport.errors import InputError
 from rfreport.geometry.fields import Field, carry
 from rfreport.geometry.footprint import Box, Grid, reads, seen_by, single
-from rfreport.geometry.shapes import Node, ancestors
+from rfreport.geometry.shapes import Node
 from rfreport.geometry.spans import Span
 from rfreport.geometry.trace import Trace
+from rfreport.geometry.walk import ancestors
 from rfreport.network.base import Size
 from rfreport.network.graph import INPUT
 from rfreport.text import by_axis, plural

@@ -12,8 +12,9 @@ from math import gcd, lcm
 
 import numpy as np
 
-from rfreport.geometry.footprint import followed
-from rfreport.geometry.shapes import Nodes
+from rfreport.geometry.shapes import Node, Nodes
+from rfreport.geometry.steps import Edge
+from rfreport.geometry.walk import Follow, forward
 from rfreport.network.axes import AxisMap, Indices, Weights, Whole
 from rfreport.network.graph import INPUT
 
@@ -81,24 +82,36 @@ Term = tuple[Reach, ...]
 
 
 def reach(nodes: Nodes) -> Iterator[tuple[str, list[Term]]]:
-    """Each layer with its terms: one, unless some branch reads only padding where another does not."""
-    # Equal axes and twin branches share their bounds, while memory holds only those still to be read.
+    """Each layer with its terms: one, unless some branch reads only padding where another does not.
+
+    A layer that reads only further inputs has no terms. One whose boxes are too irregular is left out.
+    """
+    # Equal axes and twin branches share their results.
     pixels, advance, union = cache(_pixels), lru_cache(32)(_advance), lru_cache(32)(_union)
-    last_reader = {source: name for name, node in nodes.items() for source in node.layer.sources}
-    reached: dict[str, list[Term]] = {INPUT: [tuple(map(pixels, nodes[INPUT].size or ()))]}
-    for name, node in nodes.items():
-        edges = list(followed(nodes, node))
-        if node.step.edges and all(source in reached for source, _ in edges):
-            with suppress(_TooIrregularError):
-                alike: list[list[Term]] = []
-                for source, edge in edges:
-                    for term in reached[source]:
-                        _sort_into(alike, term if edge.identity else tuple(map(advance, term, edge.maps)))
-                reached[name] = [tuple(union(tuple(dict.fromkeys(axis))) for axis in zip(*terms)) for terms in alike]
-                yield name, reached[name]
-        for source in node.layer.sources:
-            if last_reader[source] == name:
-                reached.pop(source, None)
+
+    def through(terms: list[Term] | None, _reader: Node, edge: Edge) -> list[Term] | None:
+        with suppress(_TooIrregularError):
+            return terms and [tuple(map(advance, term, edge.maps)) for term in terms]
+        return None
+
+    def unite(branches: list[list[Term] | None], _node: Node) -> list[Term] | None:
+        if None in branches:
+            return None
+        with suppress(_TooIrregularError):
+            alike: list[list[Term]] = []
+            for term in (term for terms in branches for term in terms or ()):
+                _sort_into(alike, term)
+            return [tuple(union(tuple(dict.fromkeys(axis))) for axis in zip(*terms)) for terms in alike]
+        return None
+
+    start: list[Term] | None = [tuple(map(pixels, nodes[INPUT].size or ()))]
+    unreached = {name: None for name, node in nodes.items() if node.step.edges}
+    for node, terms in forward(nodes, INPUT, start, through, unite, Follow.FOOTPRINT):
+        del unreached[node.name]
+        if terms is not None:
+            yield node.name, terms
+    for name in unreached:
+        yield name, []
 
 
 def _pixels(length: int) -> Reach:

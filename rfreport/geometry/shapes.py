@@ -1,10 +1,8 @@
 """Shapes and costs of every layer at one input size."""
 
-from collections.abc import Iterator
-
 from msgspec import Struct
 
-from rfreport.geometry.steps import Edge, Step, apply
+from rfreport.geometry.steps import Step, apply
 from rfreport.network.base import Op, Shape, Size
 from rfreport.network.graph import INPUT, Layer, Network
 
@@ -51,20 +49,3 @@ def run(network: Network, size: Size) -> Nodes:
             blocker = layer.name if step.misfit else next(node.blocked_by for node in needed if node.blocked_by)
             nodes[layer.name] = Node(layer, step, local, None, blocker)
     return nodes
-
-
-def local_edges(nodes: Nodes, node: Node) -> Iterator[tuple[str, Edge]]:
-    """The sources that carry a layer's local field; global branches are left out."""
-    for source, edge in zip(node.layer.sources, node.step.edges):
-        if edge.local and nodes[source].local:
-            yield source, edge
-
-
-def ancestors(nodes: Nodes, name: str) -> list[Node]:
-    """A layer and all that it reads, directly or not, latest first."""
-    wanted, found = {name}, []
-    for node in reversed(nodes.values()):
-        if node.layer.name in wanted:
-            wanted.update(node.layer.sources)
-            found.append(node)
-    return found

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rfreport.geometry.lengths import Margins
-from rfreport.geometry.shapes import Node, ancestors
+from rfreport.geometry.shapes import Node
 from rfreport.geometry.spans import Exact, Span, Uniform, advance, union
 from rfreport.geometry.trace import Trace
+from rfreport.geometry.walk import ancestors
 from rfreport.network.axes import Slide
 from rfreport.network.graph import INPUT
 from rfreport.network.ops import Dense, SideInput

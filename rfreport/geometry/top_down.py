@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rfreport.geometry.samples import NOTHING, Samples, read_by
-from rfreport.geometry.shapes import Node, ancestors, local_edges
+from rfreport.geometry.shapes import Node
 from rfreport.geometry.spans import Span, Uniform
 from rfreport.geometry.trace import Trace
+from rfreport.geometry.walk import Follow, ancestors, followed
 from rfreport.network.axes import AxisMap
 from rfreport.network.graph import INPUT
 
@@ -35,7 +36,7 @@ def descend(trace: Trace, layer: str, axis: int) -> list[Descent] | None:
     for node in ancestors(trace.nodes, layer):
         if units := spanned.pop(node.name, None):
             extents[node.name] = units.bits.bit_length()
-            for source, edge in local_edges(trace.nodes, node):
+            for source, edge in followed(trace.nodes, node, Follow.FIELD):
                 read = read_by(units, edge.maps[axis], borders=False)
                 if extent := read.bits.bit_length():
                     spanned[source] = read.union(spanned.get(source, NOTHING))

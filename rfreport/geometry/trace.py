@@ -5,16 +5,16 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from rfreport.geometry.fields import Field, Fields, carry, upper_bounds
-from rfreport.geometry.shapes import Node, ancestors, run
+from rfreport.geometry.shapes import Node, run
 from rfreport.network.base import Size, total
-from rfreport.network.graph import INPUT, Network
+from rfreport.network.graph import Network
 from rfreport.text import by_axis
 
 T = TypeVar("T")
 
 
 class Head(NamedTuple):
-    """An output, and its last layer with a local field."""
+    """A last layer with a local field: an output itself, or a layer whose values leave the grid on the way to it."""
 
     output: str
     node: Node
@@ -80,11 +80,24 @@ class Trace:
 
     @cached_property
     def heads(self) -> list[Head]:
-        heads = []
-        for output, layer in self.network.outputs.items():
-            last = next((node for node in ancestors(self.nodes, layer) if node.local), self.nodes[INPUT])
-            heads.append(Head(output, last, self.fields.get(last.name)))
-        return heads
+        """Each head of each output, by output and then in network order."""
+        return [
+            Head(output, self.nodes[name], self.fields.get(name))
+            for output, layer in self.network.outputs.items()
+            for name in sorted(self._heads_of(layer), key=self.order.__getitem__)
+        ]
+
+    def _heads_of(self, layer: str) -> set[str]:
+        """Walk back from an output through the layers with no local field. Every local layer met is a head."""
+        heads, seen, waiting = set(), {layer}, [layer]
+        while waiting:
+            node = self.nodes[waiting.pop()]
+            if node.local:
+                heads.add(node.name)
+            elif not node.layer.is_input:
+                waiting += [source for source in node.layer.sources if source not in seen]
+                seen.update(node.layer.sources)
+        return heads or {layer}  # it reads nothing but inputs that are off the grid
 
     @cached_property
     def params(self) -> int | None:

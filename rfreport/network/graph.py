@@ -25,6 +25,11 @@ class Layer(Struct, frozen=True):
     shares: str | None = None  # the layer whose weights it reuses
 
     @property
+    def is_input(self) -> bool:
+        """A further input has `input` as its source only to take its size and its place on the grid from it."""
+        return self.type == INPUT
+
+    @property
     def needs(self) -> tuple[str, ...]:
         return (*self.sources, self.like) if self.like else self.sources
 

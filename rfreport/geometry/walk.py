@@ -1,0 +1,89 @@
+"""The walks through a traced network: one forward, one backward, and the rule for which branches they follow."""
+
+from collections.abc import Callable, Iterator
+from enum import Enum, auto
+from typing import TypeVar
+
+from rfreport.geometry.shapes import Node, Nodes
+from rfreport.geometry.steps import Edge
+
+T = TypeVar("T")
+
+
+class Follow(Enum):
+    """The question that a walk asks, which decides the branches that it follows."""
+
+    FIELD = auto()  # local branches only. A further input counts as the part of `input` that it lies on
+    FOOTPRINT = auto()  # local branches; all branches of a layer that has no local one. Each input is an end
+    VALUES = auto()  # all branches. Each input is an end
+
+
+def followed(nodes: Nodes, node: Node, follow: Follow) -> list[tuple[str, Edge]]:
+    """The sources of a layer that a walk goes to or comes from. A layer with no size has none."""
+    if node.layer.is_input and follow is not Follow.FIELD:
+        return []
+    branches = zip(node.layer.sources, node.step.edges)
+    if follow is Follow.VALUES or (follow is Follow.FOOTPRINT and not node.local):
+        return list(branches)
+    return [(source, edge) for source, edge in branches if edge.local and nodes[source].local]
+
+
+def forward(
+    nodes: Nodes,
+    origin: str,
+    start: T,
+    through: Callable[[T, Node, Edge], T],
+    unite: Callable[[list[T], Node], T],
+    follow: Follow,
+) -> Iterator[tuple[Node, T]]:
+    """Carry a value from `origin` to each later layer that it reaches, in network order.
+
+    `through` takes a value along one edge, and `unite` joins those that arrive at a layer by several. A value is held
+    only until its last reader has it.
+    """
+    last_reader = {source: name for name, node in nodes.items() for source in node.layer.sources}
+    values = {origin: start}
+    for name, node in nodes.items():
+        arrived = [
+            values[source] if edge.identity else through(values[source], node, edge)
+            for source, edge in followed(nodes, node, follow)
+            if source in values
+        ]
+        if arrived:
+            values[name] = arrived[0] if len(arrived) == 1 else unite(arrived, node)
+            yield node, values[name]
+        for source in node.layer.sources:
+            if last_reader[source] == name:
+                values.pop(source, None)
+
+
+def backward(
+    nodes: Nodes,
+    starts: dict[str, T],
+    through: Callable[[T, Node, Edge], T],
+    unite: Callable[[list[T], Node], T],
+    follow: Follow,
+) -> Iterator[tuple[Node, T]]:
+    """Carry values from some layers to each layer that they read, latest first, starting with their own.
+
+    `through` takes a layer's value to one of its sources, and `unite` joins those that several readers send.
+    """
+    arriving = {name: [start] for name, start in starts.items()}
+    for name, node in reversed(nodes.items()):
+        if name not in arriving:
+            continue
+        arrived = arriving.pop(name)
+        value = arrived[0] if len(arrived) == 1 else unite(arrived, node)
+        yield node, value
+        for source, edge in followed(nodes, node, follow):
+            arriving.setdefault(source, []).append(value if edge.identity else through(value, node, edge))
+
+
+def ancestors(nodes: Nodes, name: str) -> list[Node]:
+    """A layer and all that it is computed from, sized or not, latest first."""
+    wanted, found = {name}, []
+    for node in reversed(nodes.values()):
+        if node.layer.name in wanted:
+            wanted.update(node.layer.sources)
+            found.append(node)
+    return found
