@@ -5,7 +5,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from rfreport.checks.finding import SEVERITIES, Finding
-from rfreport.config.overrides import matching, no_match
+from rfreport.config.selection import matching, no_match
 from rfreport.config.sizes import WrittenSize, on_axes
 from rfreport.config.top_level import Config, Ignore
 from rfreport.config.validate import checked

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec import Struct, field
@@ -67,7 +68,7 @@ def expand(
     return NetworkSpec(resolved, {end: end}, aliases)
 
 
-def names_in(value: Any, where: Position | None, what: str) -> list[str]:
+def names_in(value: Any, where: Position | Path | None, what: str) -> list[str]:
     names = value if isinstance(value, list | tuple) else [value]
     if not names or not all(isinstance(name, str) and name.strip() for name in names):
         raise InputError(f"{what} cannot be `{shown(value)}`: give a layer's name", where)

@@ -229,6 +229,12 @@ class ResizedKeys(RechannelKeys, frozen=True, kw_only=True):
     size: Lengths | None = None
 
 
+class FurtherInputKeys(ResizedKeys, frozen=True, kw_only=True):
+    """A further input: on the grid of `input`, or with a `size` of its own and no field."""
+
+    scale: Annotated[Ratio | None, Meta(description="Its size over that of `input`, such as 1/4 or 2")] = None
+
+
 class UnknownKeys(Keys, frozen=True, kw_only=True):
     """An imported op that is not understood."""
 
@@ -269,7 +275,7 @@ SCHEMAS: dict[str, type[Keys]] = {
     "identity": Keys,
     "pointwise": RechannelKeys,  # any function of one position's channels: a shuffle, a mean over them
     "attention": ResizedKeys,  # over all positions; its first source is the queries
-    "input": ResizedKeys,  # a further input
+    "input": FurtherInputKeys,  # a further input
     "reshape": ResizedKeys,
     "unknown": UnknownKeys,
 }
@@ -292,6 +298,16 @@ class LayerSpec(Struct, frozen=True):
     @property
     def subject(self) -> str:
         return f"layer `{self.name}`: "
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        """Its sources. A further input goes by `input`, whichever line it follows."""
+        return ("input",) if self.type == "input" else self.sources
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        like = self.keys.get("like")
+        return (*self.reads, like) if like else self.reads
 
     def checked(self) -> Keys:
         return checked(self.keys, SCHEMAS[self.type], self.subject)

@@ -1,31 +1,18 @@
 """`override`: edits, removals and insertions, by name or glob."""
 
-from collections.abc import Iterable
-from fnmatch import fnmatchcase
 from typing import Any
 
 from msgspec.structs import replace
 
 from rfreport.config.blocks import STRUCTURE, BlockUse, expand, names_in
 from rfreport.config.layers import REFERENCES, SCHEMAS, LayerSpec, in_our_terms, layer_type
+from rfreport.config.selection import matching, needed_by, no_match, only
 from rfreport.config.source import Map, Seq, entries
 from rfreport.config.spec import INPUT, NetworkSpec
 from rfreport.config.validate import as_map, canonical, flag, keys_of
 from rfreport.errors import InputError, Position
-from rfreport.text import printable, suggestion
 
 ACTIONS = dict.fromkeys(("remove", "insert_after"))
-
-
-def matching(pattern: str, names: Iterable[str]) -> list[str]:
-    """The name itself if there is one, else the names that the glob matches."""
-    known, pattern = list(names), printable(pattern)
-    return [pattern] if pattern in known else [name for name in known if fnmatchcase(name, pattern)]
-
-
-def no_match(pattern: str, names: Iterable[str], what: str, where: Position | None) -> InputError:
-    advice = suggestion(pattern, names, "`rfreport show` lists the layers")
-    return InputError(f"{what} `{pattern}` matches no layer: {advice}", where)
 
 
 def edit_block_uses(layers: Any, override: Map) -> tuple[Any, Map]:
@@ -105,26 +92,6 @@ def _edit(layer: LayerSpec, edits: Map, known: dict[str, str]) -> LayerSpec:
     return layer.with_keys(keys)
 
 
-def _rewired(spec: NetworkSpec, moves: dict[str, str], keys: tuple[str, ...] = ()) -> NetworkSpec:
-    """Everything that read a key of `moves` reads its value."""
-
-    def moved(names: Iterable[str]) -> tuple[str, ...]:
-        return tuple(moves.get(name, name) for name in names)
-
-    layers = []
-    for layer in spec.layers:
-        changed = {key: moves[layer.keys[key]] for key in keys if layer.keys.get(key) in moves}
-        new_keys = layer.keys.updated(Map(changed)) if changed else layer.keys
-        layers.append(replace(layer, sources=moved(layer.sources), keys=new_keys))
-    aliases = dict(zip(spec.aliases, moved(spec.aliases.values())))
-    # An output that goes by its layer's name follows that layer; one with a name of its own keeps it.
-    outputs = {
-        moves.get(name, name) if name == layer else name: moves.get(layer, layer)
-        for name, layer in spec.outputs.items()
-    }
-    return replace(spec, layers=layers, outputs=outputs, aliases=aliases)
-
-
 def _insert(spec: NetworkSpec, targets: list[str], changes: Map, blocks: Map, prefixed: bool) -> NetworkSpec:
     """After a glob's matches, each new layer's name starts with that of the layer it follows."""
     given, where, known = changes["insert_after"], changes.where("insert_after"), spec.resolver()
@@ -133,7 +100,7 @@ def _insert(spec: NetworkSpec, targets: list[str], changes: Map, blocks: Map, pr
         scope = f"{target}." * prefixed
         added[target] = expand(given if isinstance(given, list) else [given], where, blocks, known, target, scope)
         known |= added[target].resolver()
-    spec = _rewired(spec, {target: next(iter(new.outputs)) for target, new in added.items()})
+    spec = spec.rewired({target: next(iter(new.outputs)) for target, new in added.items()})
     layers = [*added.get(INPUT, NetworkSpec()).layers]
     for layer in spec.layers:
         layers += [layer, *added.get(layer.name, NetworkSpec()).layers]
@@ -148,42 +115,9 @@ def _remove(spec: NetworkSpec, targets: list[str], where: Position | None) -> Ne
     for layer in spec.layers:
         if layer.name in gone:
             moves[layer.name] = moves.get(layer.sources[0], layer.sources[0])
-    read_before = {source for layer in spec.layers for source in layer.sources}
-    ends = [layer.name for layer in spec.layers if layer.name not in read_before]
-    spec = _rewired(spec, moves, ("like",))
-    wanted = {*spec.outputs.values(), *(moves.get(name, name) for name in ends)}
-    layers = {layer.name: layer for layer in spec.layers if layer.name not in gone}
-    pending = list(wanted)
-    while pending:
-        if reader := layers.get(pending.pop()):
-            needs = {*reader.sources, reader.keys.get("like") or ""} - wanted
-            wanted |= needs
-            pending += needs
-    kept = [layer for name, layer in layers.items() if name in wanted]
-    if not kept:
+    ends = [moves.get(name, name) for name in spec.unread()]
+    spec = spec.rewired(moves, ("like",))
+    spec = only(spec, needed_by(spec, [*spec.outputs.values(), *ends]) - gone)
+    if not spec.layers:
         raise InputError("this override removes every layer; name fewer", where)
-    aliases = {name: to for name, to in spec.aliases.items() if to in wanted}
-    return replace(spec, layers=_with_weights_passed_on(kept, spec.layers), aliases=aliases)
-
-
-def _with_weights_passed_on(kept: list[LayerSpec], before: list[LayerSpec]) -> list[LayerSpec]:
-    """The weights of a removed layer go to the first that shared them, so that they still count once."""
-    names = {layer.name for layer in kept}
-    gone = {layer.name: layer for layer in before if layer.name not in names}
-    heirs: dict[str, str] = {}
-
-    def passed_on(layer: LayerSpec) -> LayerSpec:
-        owner, passed = layer.keys.get("shares"), set()
-        while owner in gone and owner not in passed:
-            passed.add(owner)
-            owner = gone[owner].keys.get("shares") or owner
-        if not passed:
-            return layer
-        holder = heirs.setdefault(owner, layer.name) if owner in gone else owner
-        if holder != layer.name:
-            return replace(layer, keys=layer.keys.updated(Map({"shares": holder})))
-        stated = gone[owner].keys.get("params") if owner in gone else None
-        keys = layer.keys.without("shares")
-        return replace(layer, keys=keys if stated is None else keys.updated(Map({"params": stated})))
-
-    return [passed_on(layer) for layer in kept]
+    return spec

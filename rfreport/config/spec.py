@@ -1,8 +1,10 @@
 """A network as it is declared, by a config or by a model: named layers whose keys are not checked yet."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rfreport.config.layers import LayerSpec
+from rfreport.config.source import Map
 
 INPUT = "input"
 
@@ -18,3 +20,25 @@ class NetworkSpec(Struct, frozen=True):
     def resolver(self) -> dict[str, str]:
         """Every name that a user may give, and the layer that it stands for."""
         return {INPUT: INPUT} | self.outputs | self.aliases | {layer.name: layer.name for layer in self.layers}
+
+    def unread(self) -> list[str]:
+        read = {source for layer in self.layers for source in layer.reads}
+        return [layer.name for layer in self.layers if layer.name not in read]
+
+    def named_outputs(self) -> dict[str, str]:
+        return self.outputs or {name: name for name in self.unread()}
+
+    def rewired(self, moves: dict[str, str], keys: tuple[str, ...] = ()) -> "NetworkSpec":
+        """Whatever read a key of `moves` reads its value. So do these `keys` of each layer."""
+        layers = []
+        for layer in self.layers:
+            sources = tuple(moves.get(source, source) for source in layer.sources)
+            changed = {key: moves[layer.keys[key]] for key in keys if layer.keys.get(key) in moves}
+            new_keys = layer.keys.updated(Map(changed)) if changed else layer.keys
+            layers.append(replace(layer, sources=sources, keys=new_keys))
+        outputs = {}
+        for name, old in self.outputs.items():
+            new = moves.get(old, old)
+            outputs[new if name == old else name] = new  # an output with a name of its own keeps it
+        aliases = {name: moves.get(layer, layer) for name, layer in self.aliases.items()}
+        return replace(self, layers=layers, outputs=outputs, aliases=aliases)

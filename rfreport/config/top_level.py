@@ -1,5 +1,6 @@
 """A config file's top level, with everything that it extends folded in."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -20,6 +21,7 @@ Framework = Literal["caffe", "tensorflow", "pytorch"]
 class InputKeys(Struct, frozen=True):
     """The network's input."""
 
+    name: Annotated[Name | None, Meta(description="The model's input, or an inner tensor, to start from")] = None
     sizes: Any = None
     dims: Annotated[int, Meta(ge=1, le=3, title="1, 2 or 3")] | None = None
     channels: Count | None = None
@@ -61,6 +63,8 @@ class Config(Struct):
     expect: list[Map] = []
     framework: Framework | None = None
     input: Map = field(default_factory=Map)
+    input_before_name: Map = field(default_factory=Map)  # what was inherited when `input.name` was given
+    input_since_name: Map = field(default_factory=Map)  # and what was given with it, or later
     network: Map = field(default_factory=Map)  # `layers` and `outputs`, as written
     blocks: Map = field(default_factory=Map)
     model: Path | str | None = None
@@ -124,7 +128,7 @@ def parse(content: Any, path: Path | None = None, chain: tuple[Path, ...] = ()) 
     config.baseline = find("baseline") if top.baseline else base if top.extends else None
     config.references += references
     config.framework = top.framework or config.framework
-    config.input = _input(top.input, written.where("input"), config.input)
+    _set_input(config, top.input, written.where("input"))
     config.blocks = config.blocks.updated(as_map(top.blocks, written.where("blocks"), "`blocks`", "{name: ...}"))
     config.overrides.append(as_map(top.override, written.where("override"), "`override`", "{conv1: {stride: 1}}"))
     config.expect = _mappings(written, "expect", "{layer: conv1, rf: 7}")
@@ -133,6 +137,17 @@ def parse(content: Any, path: Path | None = None, chain: tuple[Path, ...] = ()) 
     if top.outputs is not None:
         config.network = config.network.updated(Map({"outputs": top.outputs}, written.where("outputs")))
     return config
+
+
+def narrow(config: Config, input_name: str | None, outputs: Sequence[str]) -> None:
+    """Take the part that a command line asks for. The baseline and expectations are about the whole, so they go."""
+    if input_name is not None:
+        _set_input(config, Map({"name": input_name}), None)
+    if outputs:
+        config.network = config.network.updated(Map({"outputs": list(outputs)}))
+    if input_name is not None or outputs:
+        config.baseline, config.expect = None, []
+        config.inherited_ignore, config.ignore = config.inherited_ignore + config.ignore, []
 
 
 def _parent(path: Path, chain: tuple[Path, ...], where: Position | None) -> Config:
@@ -144,11 +159,18 @@ def _parent(path: Path, chain: tuple[Path, ...], where: Position | None) -> Conf
     return read(path, chain)
 
 
-def _input(given: Any, where: Position | None, inherited: Map) -> Map:
+def _set_input(config: Config, given: Any, where: Position | None) -> None:
+    if given is None:
+        config.input.at = config.input.at or where
+        return
     own = canonical(given if isinstance(given, Map) else Map({"sizes": given}, where), keys_of(InputKeys), "`input`: ")
-    merged = inherited.updated(own) if given is not None else inherited
-    merged.at = where if given is not None else merged.at or where
-    return merged
+    if "name" in own:
+        config.input_before_name = config.input.without(*config.input_since_name)
+        config.input_since_name = Map()
+    if "name" in own or config.input_since_name:
+        config.input_since_name = config.input_since_name.updated(own)
+    config.input = config.input.updated(own)
+    config.input.at = where or config.input.at
 
 
 def _mappings(written: Map, key: str, example: str) -> list[Map]:

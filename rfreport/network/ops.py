@@ -1,9 +1,10 @@
 """Ops that merge branches, work on channels, or read a whole map."""
 
+from fractions import Fraction
 from math import prod
 from typing import ClassVar
 
-from rfreport.network.axes import AxisMap, Detached, Slide, Whole
+from rfreport.network.axes import AxisMap, Detached, Slide, Spread, Whole
 from rfreport.network.base import MisfitError, Op, Shape, Size, channels_read, check_groups, product, total
 from rfreport.network.windows import Window
 
@@ -132,13 +133,23 @@ class Reshape(Global, frozen=True):
 
 
 class SideInput(Op, frozen=True):
-    """Another input: on the image's grid, or with a `size` of its own and no field."""
+    """Another input: on the image's grid, perhaps at another `scale`, or with a `size` of its own and no field."""
 
     out_channels: int | None = None
     size: Size | None = None
+    scale: tuple[Fraction, ...] | None = None
 
     def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap, ...]:
-        return (Detached(lengths[0], self.size[axis]),) if self.size else super().fit(axis, lengths)
+        """The map says which pixels of the image each of this input's pixels lies on."""
+        source = lengths[0]
+        if self.size:
+            return (Detached(source, self.size[axis]),)
+        finer, coarser = self.scale[axis].as_integer_ratio() if self.scale else (1, 1)
+        if finer > 1:
+            return (Spread(source, source * finer, finer, finer),)
+        if source < coarser:
+            raise MisfitError("does-not-fit", f"is 1/{coarser} of {source} samples, which leaves nothing")
+        return (Slide(source, source // coarser, coarser, coarser),)
 
     def channels(self, inputs: tuple[Shape, ...]) -> int | None:  # noqa: ARG002
         return self.out_channels

@@ -28,9 +28,8 @@ def assemble(declared: NetworkSpec, dims: int, channels: int | None, framework: 
         if signature not in lowered:
             lowered[signature] = _lower(spec, Context(spec.type, dims, framework))
         op, options = lowered[signature]
-        sources = (INPUT,) if spec.type == "input" else spec.sources
         like, shares = map(spec.keys.get, REFERENCES)
-        layers[spec.name] = Layer(spec.name, spec.type, sources, op, like, options, spec.keys.at, shares)
+        layers[spec.name] = Layer(spec.name, spec.type, spec.reads, op, like, options, spec.keys.at, shares)
     read = {name for layer in layers.values() for name in layer.sources}
     ordered = _ordered(layers)
     outputs = declared.outputs or {layer.name: layer.name for layer in ordered if layer.name not in read}

@@ -1,7 +1,7 @@
 """A config or a model, ready to be traced at any size."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from rfreport.config import overrides, top_level
-from rfreport.config.blocks import expand, names_in
+from rfreport.config.blocks import expand
+from rfreport.config.selection import layer_named, starting_at, with_outputs
 from rfreport.config.sizes import distinct, infer_dims, on_axes, parse_size, written_sizes
 from rfreport.config.source import Map, from_python
 from rfreport.config.spec import NetworkSpec
@@ -22,18 +23,63 @@ from rfreport.network.base import Size
 from rfreport.network.graph import INPUT, Network
 from rfreport.readers.assemble import assemble
 from rfreport.readers.formats import open_model
+from rfreport.readers.model import Model
+from rfreport.text import by_axis, printable
 
 
-def load(source: object, size: Any = None) -> "Design":
-    """Read a path, a shipped network's name, a mapping or a PyTorch module. `size` replaces the configured sizes."""
+def load(source: object, size: Any = None, input_name: str | None = None, outputs: Sequence[str] = ()) -> "Design":
+    """Read a path, a shipped network's name, a mapping or a PyTorch module.
+
+    `size`, `input_name` and `outputs` replace what a config says.
+    """
+    path = None
     if isinstance(source, Mapping):
-        return Design("network", top_level.parse(from_python(source)), size)
-    if isinstance(source, str) and source.startswith(ZOOS):
-        return Design(report_name(source), Config(model=source), size)
-    if not isinstance(source, str | os.PathLike):
-        return Design(type(source).__name__, Config(), size, module=source)
-    path = find_model(os.fspath(source))
-    return Design(report_name(path), top_level.describe(path), size, path)
+        name, config = "network", top_level.parse(from_python(source))
+    elif isinstance(source, str) and source.startswith(ZOOS):
+        name, config = report_name(source), Config(model=source)
+    elif isinstance(source, str | os.PathLike):
+        path = find_model(os.fspath(source))
+        name, config = report_name(path), top_level.describe(path)
+    else:
+        name, config = type(source).__name__, Config()
+    top_level.narrow(config, input_name, outputs)
+    start = checked(config.input, InputKeys, "`input`: ").name
+    model = None if "layers" in config.network else open_model(config.model or source, start)
+    if start is None:
+        return Design(name, config, model, size, path)
+    whole = _before_start(name, config, model, size, path)
+    layer = layer_named(whole.spec(whole.sizes[0]), printable(start), "the input", config.input.where("name") or path)
+    if layer == INPUT:  # the reader knew the name
+        return Design(name, config, model, size, path)
+    return _from_layer(whole, layer, config, size)
+
+
+def _before_start(name: str, config: Config, model: Model | None, size: Any, path: Path | None) -> "Design":
+    """The network as it was before `input.name` was given. If it had no size, the new input's will do to read it."""
+    settings = config.input_before_name
+    if "sizes" in settings or (model and model.size):
+        return Design(name, replace(config, input=settings), model, None, path)
+    return Design(name, replace(config, input=config.input.without("channels")), model, size, path)
+
+
+def _from_layer(whole: "Design", layer: str, config: Config, size: Any) -> "Design":
+    """The network from a layer on. Unless they are given, its sizes and channels are those that the layer had."""
+    where = config.input.where("name") or whole.path
+    shapes = {old: run(whole.network(old), old)[layer].step.shape for old in whole.sizes}
+    parts = {shape.size: starting_at(whole.spec(old), layer, where) for old, shape in shapes.items()}
+    first = next(iter(parts.values()))
+
+    def spec(new: Size) -> NetworkSpec:
+        if new not in parts and first.single_size:
+            remedy = f"leave the size out, and it is the one that `{layer}` has"
+            raise InputError(f"the layers hold at one size only, since {first.single_size}; {remedy}", where)
+        return parts.get(new, first)
+
+    settings = config.input_since_name.without("name")
+    if "sizes" not in settings:
+        settings["sizes"] = [by_axis(new) for new in parts if new]
+    model = Model(spec, whole.dims, shapes[whole.sizes[0]].channels, None, whole.framework, whole.title)
+    return Design(whole.name, replace(config, input=settings, network=Map(), overrides=[]), model, size, whole.path)
 
 
 @dataclass
@@ -46,15 +92,13 @@ class _Version:
 
 
 class Design:
-    def __init__(
-        self, name: str, config: Config, size: Any = None, path: Path | None = None, module: object = None
-    ) -> None:
+    def __init__(self, name: str, config: Config, model: Model | None, size: Any, path: Path | None) -> None:
         self.name = name
         self.config = config
         self.path = path
         self.input = checked(config.input, InputKeys, "`input`: ")
         written, asked = written_sizes(config.input), [] if size is None else [parse_size(size)]
-        self.model = None if "layers" in config.network else open_model(config.model or module)
+        self.model = model
         self._versions: dict[int, _Version] = {}  # by the identity of the model's spec, which several sizes may share
         if self.model:
             self.dims = self.model.dims
@@ -132,11 +176,7 @@ class Design:
             # A total that the model states cannot follow an edit.
             spec = replace(overrides.apply(spec, override, config.blocks), stated_params=None)
         if written.get("outputs") is not None:
-            known, where = spec.resolver(), written.where("outputs")
-            names = names_in(written["outputs"], where, "`outputs`")
-            if missing := [name for name in names if name not in known]:
-                raise overrides.no_match(missing[0], known, "output", where)
-            spec = replace(spec, outputs={known[name]: known[name] for name in names})
+            spec = with_outputs(spec, written["outputs"], written.where("outputs") or self.path)
         if not spec.layers:
             raise InputError("the network has no layers; it needs at least one", written.where("layers") or self.path)
         return spec

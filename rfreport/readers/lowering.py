@@ -196,6 +196,15 @@ def _reshape(keys: schema.ResizedKeys, context: Context) -> Op:
     return ops.Reshape(keys.channels, context.each(keys.size)) if keys.size else ops.Rechannel(keys.channels)
 
 
+def _further_input(keys: schema.FurtherInputKeys, context: Context) -> Op:
+    scale = context.each(keys.scale)
+    if scale and keys.size:
+        raise KeysError("give `scale` for an input that lies on the grid of `input`, or else `size`, but not both")
+    if any(ratio.numerator > 1 and ratio.denominator > 1 for ratio in scale or ()):
+        raise KeysError("an input's `scale` is a whole number, or one over it, such as `2` or `1/4`")
+    return ops.SideInput(keys.channels, context.each(keys.size), scale)
+
+
 def _unknown(keys: schema.UnknownKeys, _context: Context) -> Op:
     return ops.Unknown("; ".join(filter(None, (keys.op and f"its op is {keys.op}", keys.reason))))
 
@@ -225,7 +234,7 @@ _LOWERINGS: dict[str, Callable[[Any, Context], Op]] = {
     "prelu": lambda keys, context: _with_slopes(Op(), keys.slopes, context),
     "pointwise": lambda keys, _: ops.Rechannel(keys.channels),
     "attention": lambda keys, context: ops.Global(keys.channels, context.each(keys.size)),
-    "input": lambda keys, context: ops.SideInput(keys.channels, context.each(keys.size)),
+    "input": _further_input,
     "reshape": _reshape,
     "unknown": _unknown,
 }
