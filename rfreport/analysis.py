@@ -1,32 +1,29 @@
 """The Python interface: a network analysed at one input size, or at all of its sizes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
 from rfreport.checks import CHECKS, ignores
-from rfreport.checks.expect_figures import Figures
-from rfreport.checks.expectations import check_testable, on_growth, unmet
 from rfreport.checks.finding import SEVERITIES, Finding
 from rfreport.checks.validity import refuse_invalid
-from rfreport.config.expectations import expectations
 from rfreport.errors import InputError
+from rfreport.expect.entries import expectations
+from rfreport.expect.failures import check_testable, on_growth, unmet
+from rfreport.expect.figures import Figures
 from rfreport.geometry.effective import EffectiveField, effective_fields
 from rfreport.geometry.locate import Place, Viewers, field_on, locate, viewers
-from rfreport.geometry.ports import all_ports
 from rfreport.geometry.size_rules import SizeRules
 from rfreport.geometry.tiling import Streaming, Tiling, streamings, tilings
 from rfreport.geometry.trace import Trace
 from rfreport.network.base import Size
 from rfreport.network.graph import INPUT
 from rfreport.readers.design import Design, load
-from rfreport.tables.conventions import conventions_table, ports_table
-from rfreport.tables.findings import findings_table
-from rfreport.tables.layers import layers_table
-from rfreport.tables.summary import summary_table
-from rfreport.tables.table import Table
+from rfreport.tables import conventions, findings, layers, ports, summary
+from rfreport.tables.column import Column
+from rfreport.tables.frames import with_dtypes
 from rfreport.text import printable, suggestion
 
 if TYPE_CHECKING:
@@ -35,12 +32,12 @@ if TYPE_CHECKING:
     from rfreport.diff.changes import Changes
     from rfreport.diff.snapshot import Snapshot
 
-TABLES: dict[str, Callable[["Analysis"], Table]] = {
-    "layers": lambda analysis: layers_table(analysis.trace),
-    "conventions": lambda analysis: conventions_table(analysis.trace),
-    "ports": lambda analysis: ports_table(analysis.trace, all_ports(analysis.trace).values()),
-    "findings": lambda analysis: findings_table(analysis.trace.label, analysis.review),
-    "summary": lambda analysis: summary_table(analysis.design.name, analysis.trace),
+TABLES: dict[str, Sequence[Column[Any]]] = {
+    "layers": layers.COLUMNS,
+    "conventions": conventions.COLUMNS,
+    "ports": ports.COLUMNS,
+    "findings": findings.COLUMNS,
+    "summary": summary.COLUMNS,
 }
 
 
@@ -60,7 +57,7 @@ class Analysis:
         self.design: Design = design
         self.size = size
         self.trace: Trace = Trace(design.network(size), size)
-        self._tables: dict[str, Table] = {}
+        self._tables: dict[str, pd.DataFrame] = {}
         self._names = design.spec(size).resolver()
         self._accepted = ignores.rules(design.config, self._names, design.dims)
         refuse_invalid(self.trace)
@@ -71,23 +68,23 @@ class Analysis:
 
     @cached_property
     def layers(self) -> "pd.DataFrame":
-        return self.table("layers").frame()
+        return self._for_users("layers")
 
     @cached_property
     def conventions(self) -> "pd.DataFrame":
-        return self.table("conventions").frame()
+        return self._for_users("conventions")
 
     @cached_property
     def ports(self) -> "pd.DataFrame":
-        return self.table("ports").frame()
+        return self._for_users("ports")
 
     @cached_property
     def findings(self) -> "pd.DataFrame":
-        return self.table("findings").frame()
+        return self._for_users("findings")
 
     @cached_property
     def summary(self) -> "pd.DataFrame":
-        return self.table("summary").frame()
+        return self._for_users("summary")
 
     @property
     def size_rules(self) -> SizeRules:
@@ -117,10 +114,12 @@ class Analysis:
         """A layer's nominal field, measured in an earlier layer's output; None if it has no local one."""
         return field_on(self.trace, self._layer(layer), self._layer(on))
 
-    def table(self, name: str) -> Table:
-        if name not in self._tables:
-            self._tables[name] = TABLES[name](self)
-        return self._tables[name]
+    def table(self, name: str) -> "pd.DataFrame":
+        """One of `TABLES`, as exact Python values with None for unknown."""
+        return _table(name, [self], self._tables)
+
+    def _for_users(self, name: str) -> "pd.DataFrame":
+        return with_dtypes(self.table(name), TABLES[name])
 
     @cached_property
     def review(self) -> list[Finding]:
@@ -141,7 +140,7 @@ class Analysis:
         return layer
 
     def _figures(self) -> Figures:
-        return Figures(self.trace, self._names, lambda: self.table("layers").records())
+        return Figures(self.trace, self._names)
 
     def __repr__(self) -> str:
         return f"<Analysis of {self.design.name} at {self.trace.label}>"
@@ -156,9 +155,11 @@ class Study:
     def __init__(self, design: Design, sizes: Sequence[Size] | None = None) -> None:
         self.design = design
         self.analyses = [Analysis(design, size) for size in sizes or design.sizes]
+        self._tables: dict[str, pd.DataFrame] = {}
 
-    def table(self, name: str) -> Table:
-        return Table.stacked([analysis.table(name) for analysis in self.analyses])
+    def table(self, name: str) -> "pd.DataFrame":
+        """One of `TABLES` over all sizes, as exact Python values with None for unknown."""
+        return _table(name, self.analyses, self._tables)
 
     @property
     def findings(self) -> list[Finding]:
@@ -180,13 +181,32 @@ class Study:
         return compare(self.baseline.snapshot(), self.snapshot())
 
     def snapshot(self) -> "Snapshot":
-        from rfreport.diff.snapshot import Snapshot, exact_frame
+        from rfreport.diff.snapshot import Snapshot
 
-        findings, summary = (self.table(name).records() for name in ("findings", "summary"))
+        findings, summary = (self.table(name).to_dict("records") for name in ("findings", "summary"))
         settings = {"channels": self.design.channels, "framework": self.design.framework}
         if self.design.model and not self.design.framework:  # it spells out its rounding layer by layer
             del settings["framework"]
-        return Snapshot(self.design.name, exact_frame(self.table("layers")), findings, summary, settings)
+        return Snapshot(self.design.name, self.table("layers"), findings, summary, settings)
+
+
+def _table(name: str, analyses: Sequence[Analysis], made: dict[str, "pd.DataFrame"]) -> "pd.DataFrame":
+    """One frame for all the sizes, since each call of pandas costs more than many rows. It is kept in `made`."""
+    if name in made:
+        return made[name]
+    design, traces = analyses[0].design, [analysis.trace for analysis in analyses]
+    match name:
+        case "layers":
+            made[name] = layers.layers_table(traces, design.dims)
+        case "conventions":
+            made[name] = conventions.conventions_table(traces, design.dims)
+        case "ports":
+            made[name] = ports.ports_table(traces, design.dims)
+        case "findings":
+            made[name] = findings.findings_table({analysis.trace.label: analysis.review for analysis in analyses})
+        case "summary":
+            made[name] = summary.summary_table(design.name, traces, _table("layers", analyses, made))
+    return made[name]
 
 
 @lru_cache(maxsize=1)  # every size of a design asks in turn

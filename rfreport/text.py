@@ -53,6 +53,12 @@ def number(value: SupportsFloat) -> str:
     return str(int(real)) if real.is_integer() else format(Decimal(f"{real:.12g}"), "f")
 
 
+def readable(value: SupportsFloat) -> str:
+    """A figure for people: as `number`, but a whole one of five digits or more has separators, as in `36,928`."""
+    text = number(value)
+    return f"{int(text):,}" if "." not in text and abs(int(text)) > 9999 else text
+
+
 def by_axis(values: Iterable[SupportsFloat | None]) -> str:
     """`480x640`."""
     return "x".join("?" if value is None else number(value) for value in values)

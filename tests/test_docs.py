@@ -60,10 +60,10 @@ def test_links():
 
 
 @pytest.mark.parametrize("table", TABLES)
-def test_every_column_is_described(table):
+def test_the_columns_are_described_as_they_are_declared(table):
     section = (ROOT / "docs/columns.md").read_text(encoding="utf-8").split(f"## {table}.csv")[1].split("##")[0]
-    described = set(re.findall(r"`(\S+)`", "".join(re.findall(r"^\|[^|]*", section, re.M))))
-    assert described == {re.sub("_[dhw]$", "_*", name) for name in getattr(rfreport.analyze("zf5"), table)}
+    declared = [f"| `{column.name}` | {column.meaning} |" for column in TABLES[table]]
+    assert re.findall(r"^\| `.*", section, re.M) == declared, "the rows should be:\n" + "\n".join(declared)
 
 
 def test_every_layer_with_keys_is_described():

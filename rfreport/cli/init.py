@@ -28,7 +28,7 @@ _SHAREABLE_URL = re.compile(r"git\+https://[\w.:-]+/[\w./~+-]+@\w+")  # no passw
 @click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
 def command(folder: Path) -> None:
     """Write a starter config, Makefile targets and a GitHub workflow. Nothing is overwritten."""
-    from rfreport.config.json_schema import json_schema
+    from rfreport.writers.json_schema import json_schema
 
     starters = package_folder("templates") / "starter"
     files = {name: (starters / starter).read_text(encoding="utf-8") for name, starter in _STARTERS.items()}

@@ -10,14 +10,14 @@ import click
 from rfreport.errors import InputError
 
 if TYPE_CHECKING:
-    from rfreport.tables.table import Table
+    import pandas as pd
 
 
-def echo_data(table: "Table", form: str) -> None:
+def echo_data(table: "pd.DataFrame", form: str) -> None:
     """As `csv` or `json`, in the same bytes on every machine."""
     from rfreport.writers.delimited import to_csv, to_json
 
-    click.echo((to_csv(table) if form == "csv" else to_json(table)).encode(), nl=False)
+    click.echo((to_csv(table) if form == "csv" else to_json(table.to_dict("records"))).encode(), nl=False)
 
 
 @contextmanager

@@ -11,9 +11,10 @@ from rfreport.cli.output import echo_data
 from rfreport.errors import InputError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from rfreport.analysis import Analysis
     from rfreport.tables.advice import Line
-    from rfreport.tables.table import Table
 
 _DEFAULT_RANGE = range(32, 1025)
 _MOST_SIZES = 100_000
@@ -68,7 +69,7 @@ def command(model: str, lengths: range | None, size: str | None, form: str) -> N
     click.echo("\n".join(blocks), nl=False)
 
 
-def _table(analysis: "Analysis", lengths: range) -> "Table":
+def _table(analysis: "Analysis", lengths: range) -> "pd.DataFrame":
     from rfreport.files import ZOOS
     from rfreport.tables.sizes import sizes_table
 

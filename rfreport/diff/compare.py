@@ -14,7 +14,7 @@ from rfreport.diff.moves import Move, Rounded, listing
 from rfreport.diff.snapshot import Record, Sheet, Snapshot
 from rfreport.diff.totals import totals
 from rfreport.network.graph import INPUT
-from rfreport.tables.table import Cell
+from rfreport.tables.column import Cell
 from rfreport.text import plural
 
 

@@ -6,24 +6,16 @@ from itertools import groupby
 
 import numpy as np
 
-from rfreport.diff import declared
 from rfreport.diff.changes import Effect, Run
 from rfreport.diff.matching import Pairs
-from rfreport.diff.moves import COSTS, Move, Value, same
+from rfreport.diff.moves import Move, Value, same
 from rfreport.diff.snapshot import Sheet
-from rfreport.tables.layers import COLUMNS
+from rfreport.tables.layers import BY_FIGURE, COLUMNS, COSTS
 from rfreport.text import number
 
 _FIRST = ("out", "jump", "rf", "start")
-_ALL = dict.fromkeys((*_FIRST, *(column.name.removesuffix("_*") for column in COLUMNS)))
-FIGURES = [name for name in _ALL if name not in ("input", "layer", *declared.COLUMNS)]
-# A run's wording leaves a figure out where one of these moved in the same layer.
-_IMPLIED_BY = {
-    "activations": {"out", "channels"},
-    "rf_min": {"rf"},
-    "rf_shortest": {"rf", "jump"},
-    "rf_upper_bound": {"rf"},
-}
+_WORKED_OUT = [column.figure for column in COLUMNS if column.role in ("effect", "cost")]
+FIGURES = list(dict.fromkeys((*_FIRST, *_WORKED_OUT)))
 
 
 def effects(old: Sheet, new: Sheet, pairs: Pairs) -> list[Effect]:
@@ -84,7 +76,7 @@ def _phrases(run: list[Effect]) -> Iterator[str]:
         moved = {move.figure for move in effect.moves}
         for move in effect.moves:
             goes_with_size = pattern in ("lost", "found") and not move.known and move.figure != "out"
-            if not goes_with_size and moved.isdisjoint(_IMPLIED_BY.get(move.figure, ())):
+            if not goes_with_size and moved.isdisjoint(BY_FIGURE[move.figure].implied_by):
                 by_figure[move.figure].append(move)
     leading, trailing = ([(it.before, it.after) for it in by_figure[side]] for side in ("pad_before", "pad_after"))
     if leading and leading == trailing:

@@ -4,22 +4,11 @@ from collections.abc import Sequence
 from math import isclose
 from typing import Any, NamedTuple
 
-from rfreport.text import compact, number
+from rfreport.tables.layers import COLUMNS, COSTS
+from rfreport.text import compact, readable
 
 Value = Any  # a cell, or a tuple with one for each axis; None where it is unknown or not declared
-COSTS = ("params", "macs")
-_LABELS = {
-    "out": "output",
-    "rf": "field",
-    "rf_min": "smallest field",
-    "rf_shortest": "shortest-path field",
-    "rf_upper_bound": "field is an upper bound",
-    "global_context": "global context",
-    "pad_before": "padding before",
-    "pad_after": "padding after",
-    "params": "parameters",
-    "macs": "MACs",
-}
+_LABELS = {column.figure: column.label for column in COLUMNS if column.label}
 _LONGEST_LISTING = 20
 
 
@@ -85,7 +74,7 @@ class Move(NamedTuple):
             return compact(value)
         if isinstance(value, bool):
             return "yes" if value else "no"
-        return f"about {value:,.0f}" if isinstance(value, Rounded) else f"{value:,}" if value > 9999 else number(value)
+        return f"about {value:,.0f}" if isinstance(value, Rounded) else readable(value)
 
 
 def listing(words: Sequence[str]) -> str:

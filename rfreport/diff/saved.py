@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import pandas as pd
 
@@ -22,7 +22,8 @@ from rfreport.errors import InputError, Position
 from rfreport.files import read_bytes
 from rfreport.network.graph import INPUT
 from rfreport.tables import findings, layers, summary
-from rfreport.tables.table import Cell, Column, on_axes
+from rfreport.tables.column import Cell, Column
+from rfreport.tables.column import kinds as column_kinds
 from rfreport.text import by_axis, printable, unguarded
 
 LAYERS_FILE, FINDINGS_FILE, SUMMARY_FILE = "layers.csv", "findings.csv", "summary.csv"
@@ -31,7 +32,7 @@ _OTHER_TABLES = {"convention": "ports", "tensorflow": "conventions", "code": "fi
 
 
 def read_layers(path: Path, name: str) -> Snapshot:
-    frame = _read(path, on_axes(layers.COLUMNS, 3), needed=("input", "layer"))
+    frame = _read(path, layers.COLUMNS, needed=("input", "layer"))
     if frame.empty:
         raise InputError("the table has no rows; build it again with `rfreport build`", path)
     sheets = [_in_network_order(rows, path) for _, rows in frame.groupby("input", sort=False)]
@@ -61,14 +62,14 @@ def _summaries(path: Path, _modified: int) -> dict[Cell, list[Record]]:
     return by_network
 
 
-def _records(path: Path, columns: tuple[Column, ...], needed: tuple[str, ...]) -> list[Record]:
-    blank = dict.fromkeys(column.name for column in columns)
-    return [blank | cast(Record, row) for row in _read(path, columns, needed).to_dict("records")]
+def _records(path: Path, columns: tuple[Column[Any], ...], needed: tuple[str, ...]) -> list[Record]:
+    blank = dict.fromkeys(column_kinds(columns))
+    return [blank | row for row in _read(path, columns, needed).to_dict("records")]
 
 
-def _read(path: Path, columns: Iterable[Column], needed: tuple[str, ...]) -> pd.DataFrame:
+def _read(path: Path, columns: Iterable[Column[Any]], needed: tuple[str, ...]) -> pd.DataFrame:
     """The known columns as exact values, indexed by line number."""
-    kinds = {column.name: column.kind for column in columns}
+    kinds = column_kinds(columns)
     cells = _cells(path)
     heading = Position(str(path), int(cells.index[0]))
     names = [plain_word(name) for name in cells.iloc[0]]

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
 from rfreport.diff.moves import Value
 from rfreport.network.graph import AXES
-from rfreport.tables.table import Cell, Table
 
-Record = dict[str, Cell]
+Record = dict[Any, Any]
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,6 @@ class Snapshot:
     @property
     def dims(self) -> int:
         return next(iter(self.sheets.values())).dims
-
-
-def exact_frame(table: Table) -> pd.DataFrame:
-    return pd.DataFrame(table.rows, columns=table.names, dtype=object)
 
 
 class Sheet:

@@ -5,9 +5,10 @@ from typing import Literal
 from rfreport.diff.changes import TOTALS, Total
 from rfreport.diff.declared import COLUMNS, Declared, declared
 from rfreport.diff.matching import Pairs
-from rfreport.diff.moves import COSTS, Move, Value
+from rfreport.diff.moves import Move, Value
 from rfreport.diff.snapshot import Record, Sheet, Snapshot
 from rfreport.network.graph import INPUT
+from rfreport.tables.layers import COSTS
 
 Headlines = dict[str, dict[str, Value]]  # by output: each of TOTALS
 

@@ -1,1 +1,1 @@
-"""The tables, with each column declared once."""
+"""The tables: each column is declared once, and each table is a DataFrame of exact values."""

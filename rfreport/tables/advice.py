@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple
 
 from rfreport.config.top_level import InputKeys
 from rfreport.geometry.lengths import Margins
@@ -11,14 +11,16 @@ from rfreport.geometry.size_sets import spelled
 from rfreport.geometry.tiling import Streaming, Tiling
 from rfreport.network.base import Size
 from rfreport.network.graph import AXIS_NAMES
-from rfreport.tables.table import Table
 from rfreport.text import SAMPLE_NOUNS, by_axis, compact, counted
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Line = tuple[str, str]  # a label, and its text
 
 
 class Ruler(NamedTuple):
-    """InputKeys samples, also in ms or mm where the config gives a sample rate or a spacing."""
+    """Input samples, also in ms or mm where the config gives a sample rate or a spacing."""
 
     dims: int
     unit: str = ""
@@ -68,15 +70,15 @@ def size_line(rules: SizeRules, size: Size) -> Line:
     return by_axis(size), "; ".join(parts)
 
 
-def range_lines(sizes: Table) -> list[Line]:
+def range_lines(sizes: "pd.DataFrame") -> list[Line]:
     """The rows of a sizes table, in short."""
-    wanted = {"runs": (1, True), "clean": (2, True), "unknown": (1, None)}
-    found = {label: [row[0] for row in sizes.rows if row[at] is value] for label, (at, value) in wanted.items()}
+    wanted = {"runs": sizes["runs"].eq(True), "clean": sizes["clean"].eq(True), "unknown": sizes["runs"].isna()}
+    found = {label: sizes["size"][rows].tolist() for label, rows in wanted.items()}
     if found["unknown"]:  # then "none" would claim too much
         found = {label: lengths for label, lengths in found.items() if lengths}
     else:
         del found["unknown"]
-    return [(label, spelled(cast("list[int]", lengths))) for label, lengths in found.items()]
+    return [(label, spelled(lengths)) for label, lengths in found.items()]
 
 
 def tiling_lines(tiling: Tiling, ruler: Ruler) -> list[Line]:

@@ -1,68 +1,73 @@
-"""conventions.csv and ports.csv: the check of one framework's rules against another's."""
+"""conventions.csv: each windowed layer alone, under each framework's rule."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
+from typing import TYPE_CHECKING
 
-from rfreport.geometry.ports import Port, compare, fix
+from msgspec import Struct
+
+from rfreport.geometry.ports import Comparison, compare, fix
+from rfreport.geometry.shapes import Node
 from rfreport.geometry.trace import Trace
+from rfreport.network.base import Size
 from rfreport.network.conventions import is_portable
-from rfreport.tables import cells
-from rfreport.tables.table import Column, Row, Table, on_axes
+from rfreport.tables.column import Column
+from rfreport.tables.frames import tabulate
 
-CONVENTION_COLUMNS = (
-    cells.INPUT,
-    cells.LAYER,
-    Column("in_*", "count", "The size that the layer really gets"),
-    cells.OUT,
-    Column("floor_*", "count", "Its size by the floor formula"),
-    Column("caffe_*", "count", "Its size in real Caffe"),
-    Column("same_*", "count", "Its size under SAME"),
-    Column("valid_*", "count", "Its size under VALID"),
-    Column("same_shift_*", "count", "How many samples later SAME's first window starts"),
-    Column("tensorflow", "text", "The padding that reproduces it: `same`, `valid`, `either` or `explicit`"),
-    Column("fix", "text", "For `explicit`: the padding to insert, before and after on each axis"),
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class WindowRow(Struct):
+    """A windowed layer. Where the size of its source is unknown, so is the rest."""
+
+    input: str
+    node: Node
+    source: Size | None = None
+    found: Comparison | None = None
+    fix: str | None = None
+
+
+def _size_by(convention: str, name: str, meaning: str) -> Column[WindowRow]:
+    return Column(name, "count", meaning, lambda row: row.found and row.found.sizes[convention])
+
+
+COLUMNS: tuple[Column[WindowRow], ...] = (
+    Column("input", "text", "The input size", attrgetter("input")),
+    Column("layer", "text", "The layer's name", attrgetter("node.layer.name")),
+    Column("in_*", "count", "The size that the layer really gets", attrgetter("source")),
+    Column("out_*", "count", "Its output size, as declared", attrgetter("node.step.shape.size")),
+    _size_by("floor", "floor_*", "Its size by the floor formula; empty where it does not fit"),
+    _size_by("caffe", "caffe_*", "Its size in Caffe, likewise"),
+    _size_by("tf_same", "same_*", "Its size under SAME"),
+    _size_by("tf_valid", "valid_*", "Its size under VALID"),
+    Column(
+        "same_shift_*",
+        "count",
+        "How many samples later SAME's first window starts",
+        lambda row: row.found and row.found.same_shift,
+    ),
+    Column(
+        "tensorflow",
+        "text",
+        "The padding that reproduces it in size and position: `same`, `valid`, `either` or `explicit`",
+        lambda row: row.found and row.found.tensorflow,
+    ),
+    Column("fix", "text", "For `explicit`, the padding to insert: `[before, after]` for each axis", attrgetter("fix")),
 )
-PORT_COLUMNS = (
-    cells.INPUT,
-    Column("convention", "text", "`floor`, `caffe`, `tf_same`, `tf_valid` or `tf_port`"),
-    cells.LAYER,
-    cells.OUT,
-    cells.START,
-    Column("shift_*", "real", "Input pixels by which it moves, against the network as declared"),
-    Column("verdict", "text", "`match`, `shifted`, `resized` or `fails`"),
-)
 
 
-def conventions_table(trace: Trace) -> Table:
-    dims = trace.network.dims
-    empty, columns = (None,) * dims, on_axes(CONVENTION_COLUMNS, dims)
-    rows: list[Row] = []
+def conventions_table(traces: Iterable[Trace], dims: int) -> "pd.DataFrame":
+    return tabulate(COLUMNS, [row for trace in traces for row in _rows(trace)], dims)
+
+
+def _rows(trace: Trace) -> Iterator[WindowRow]:
     for node in trace.layers:
-        op, source = node.layer.op, trace.nodes[node.layer.sources[0]].size
+        op = node.layer.op
         if not is_portable(op):
             continue
-        row: Row = (trace.label, node.name)
-        if source:
+        if source := trace.nodes[node.layer.sources[0]].size:
             found = compare(op, source)
-            sizes = [length for size in found.sizes.values() for length in size]
-            row += (*source, *(node.size or empty), *sizes, *(found.same_shift or empty), found.tensorflow)
-            row += (fix(op, node.layer.type, found),)
-        rows.append(row + (None,) * (len(columns) - len(row)))
-    return Table(columns, rows)
-
-
-def ports_table(trace: Trace, ports: Iterable[Port]) -> Table:
-    empty = (None,) * trace.network.dims
-    rows: list[Row] = [
-        (
-            trace.label,
-            port.convention,
-            name,
-            *(node.step.shape.size or empty),
-            *(cells.starts(field) if field else empty),
-            *(shift or empty),
-            verdict,
-        )
-        for port in ports
-        for name, (node, field, shift, verdict) in port.outcomes.items()
-    ]
-    return Table(on_axes(PORT_COLUMNS, trace.network.dims), rows)
+            yield WindowRow(trace.label, node, source, found, fix(op, node.layer.type, found))
+        else:
+            yield WindowRow(trace.label, node)

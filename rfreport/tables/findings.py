@@ -1,20 +1,32 @@
-"""findings.csv."""
+"""findings.csv: one row for each input size and finding."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from operator import attrgetter
+from typing import TYPE_CHECKING, NamedTuple
 
 from rfreport.checks.finding import Finding
-from rfreport.tables import cells
-from rfreport.tables.table import Column, Table
+from rfreport.tables.column import Column
+from rfreport.tables.frames import tabulate
 
-COLUMNS = (
-    cells.INPUT,
-    Column("code", "text", "The kind of finding"),
-    Column("severity", "text", "`error`, `warning`, `note` or `ignored`"),
-    cells.LAYER,
-    Column("message", "text", "What was found, with its figures"),
-    Column("hint", "text", "A fix; for an ignored finding, the config's reason"),
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class FindingRow(NamedTuple):
+    input: str
+    finding: Finding
+
+
+COLUMNS: tuple[Column[FindingRow], ...] = (
+    Column("input", "text", "The input size", attrgetter("input")),
+    Column("code", "text", "The kind of finding; see [Findings](findings.md)", attrgetter("finding.code")),
+    Column("severity", "text", "`error`, `warning`, `note` or `ignored`", attrgetter("finding.severity")),
+    Column("layer", "text", "The layer's name; empty for the network as a whole", attrgetter("finding.layer")),
+    Column("message", "text", "What was found, with its figures", attrgetter("finding.message")),
+    Column("hint", "text", "A fix, or the config's reason for ignoring it", attrgetter("finding.advice")),
 )
 
 
-def findings_table(size: str, findings: Iterable[Finding]) -> Table:
-    return Table(COLUMNS, [(size, it.code, it.severity, it.layer, it.message, it.advice) for it in findings])
+def findings_table(by_size: Mapping[str, Iterable[Finding]]) -> "pd.DataFrame":
+    rows = [FindingRow(size, finding) for size, findings in by_size.items() for finding in findings]
+    return tabulate(COLUMNS, rows, dims=1)

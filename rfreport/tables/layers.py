@@ -1,6 +1,8 @@
-"""layers.csv: one row for each input size and layer."""
+"""layers.csv: one row for each input size and layer. New columns go last."""
 
-from functools import cache, partial
+from collections.abc import Iterable
+from operator import attrgetter
+from typing import TYPE_CHECKING
 
 from rfreport.geometry.fields import Field
 from rfreport.geometry.shapes import Node
@@ -9,73 +11,191 @@ from rfreport.network.axes import Windowed
 from rfreport.network.base import product
 from rfreport.network.resizing import Pad
 from rfreport.network.windows import Window
-from rfreport.tables import cells
-from rfreport.tables.table import Column, Row, Table, on_axes
+from rfreport.tables.column import Column
+from rfreport.tables.frames import tabulate
 from rfreport.text import quoted
 
-COLUMNS = (
-    cells.INPUT,
-    cells.LAYER,
-    Column("type", "text", "The layer's type"),
-    Column("sources", "text", "The layers that it reads, separated by spaces"),
-    Column("channels", "count", "Output channels"),
-    Column("kernel_*", "count", "Kernel size, as declared"),
-    Column("stride_*", "count", "Stride, as declared"),
-    Column("dilation_*", "count", "Dilation, as declared"),
-    Column("options", "text", "Its other declared keys, sorted"),
-    Column("pad_before_*", "count", "Padding before, at this size; cropped by a `deconv`; negative for a `crop`"),
-    Column("pad_after_*", "count", "Padding after, likewise"),
-    cells.OUT,
-    cells.JUMP,
-    cells.RF,
-    Column("rf_min_*", "count", "The smallest field over positions"),
-    Column("rf_shortest_*", "count", "The field by the shortest path"),
-    cells.START,
-    Column("global_context", "flag", "Whether it also sees the whole input, through global pooling or the like"),
-    Column("activations", "count", "Values in its output, for one sample"),
-    cells.PARAMS,
-    cells.MACS,
-    Column("rf_upper_bound", "flag", "Whether `rf` is only an upper bound, after a slice of unequal channels"),
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class LayerRow:
+    """One layer at one input size."""
+
+    def __init__(self, trace: Trace, node: Node) -> None:
+        self.trace = trace
+        self.node = node
+        self.layer = node.layer
+        self.field = trace.fields.get(node.layer.name) or ()
+        op, edges = node.layer.op, node.step.edges
+        self.window = op if isinstance(op, Window) else None
+        self.padded_axes: list[Windowed] = []
+        if edges and isinstance(op, (Window, Pad)):
+            self.padded_axes = [axis for axis in edges[0].maps if isinstance(axis, Windowed)]
+
+
+def starts(field: Field | None) -> list[float | None]:
+    return [None if (twice := span.twice_start) is None else float(twice / 2) for span in field or ()]
+
+
+def _jumps(row: LayerRow) -> list[float | None]:
+    jumps = [span.jump for span in row.field]
+    return [jump if jump is None or isinstance(jump, int) else float(jump) for jump in jumps]
+
+
+def _shortest_field(row: LayerRow) -> list[int] | None:
+    shortest = row.field and row.trace.shortest_fields.get(row.layer.name)
+    return [span.rf for span in shortest] if shortest else None
+
+
+def _is_upper_bound(row: LayerRow) -> bool | None:
+    return row.layer.name in row.trace.upper_bounds if row.field else None
+
+
+COLUMNS: tuple[Column[LayerRow], ...] = (
+    Column("input", "text", "The input size, such as `224x224`", attrgetter("trace.label"), role="key"),
+    Column("layer", "text", "The layer's name", attrgetter("layer.name"), role="key"),
+    Column("type", "text", "Its type, as in a config", attrgetter("layer.type"), role="cause"),
+    Column(
+        "sources",
+        "text",
+        "Its `from`, separated by spaces; a name with a space is in double quotes",
+        lambda row: " ".join(map(quoted, row.layer.sources)),
+        role="cause",
+    ),
+    Column("channels", "count", "Output channels", attrgetter("node.step.shape.channels"), expect="layer"),
+    Column(
+        "kernel_*",
+        "count",
+        "Kernel size, as declared",
+        lambda row: row.window and row.window.kernel,
+        expect="layer",
+        role="cause",
+    ),
+    Column(
+        "stride_*",
+        "count",
+        "Stride, as declared",
+        lambda row: row.window and row.window.stride,
+        expect="layer",
+        role="cause",
+    ),
+    Column(
+        "dilation_*",
+        "count",
+        "Dilation, as declared",
+        lambda row: row.window and row.window.dilation,
+        expect="layer",
+        role="cause",
+    ),
+    Column(
+        "options",
+        "text",
+        "Its other declared keys, sorted, so that a diff can tell an edit from its effects",
+        attrgetter("layer.options"),
+        role="cause",
+    ),
+    Column(
+        "pad_before_*",
+        "count",
+        "Padding before, as resolved at this size. For a `deconv`, the samples cropped; for a `crop`, negative",
+        lambda row: [axis.before for axis in row.padded_axes],
+        expect="layer",
+        label="padding before",
+    ),
+    Column(
+        "pad_after_*",
+        "count",
+        "Padding after, likewise",
+        lambda row: [axis.after for axis in row.padded_axes],
+        expect="layer",
+        label="padding after",
+    ),
+    Column("out_*", "count", "Output size", attrgetter("node.step.shape.size"), expect="head", label="output"),
+    Column(
+        "jump_*", "real", "Input pixels between neighbouring units; a fraction after upsampling", _jumps, expect="head"
+    ),
+    Column(
+        "rf_*",
+        "count",
+        "Extent of a unit's field on a borderless input, over all paths; the largest, where it varies by position",
+        lambda row: [span.rf for span in row.field],
+        expect="head",
+        label="field",
+    ),
+    Column(
+        "rf_min_*",
+        "count",
+        "The smallest field over positions",
+        lambda row: [span.rf_min for span in row.field],
+        expect="head",
+        label="smallest field",
+        implied_by=("rf",),
+    ),
+    Column(
+        "rf_shortest_*",
+        "count",
+        "The field by the shortest path",
+        _shortest_field,
+        expect="head",
+        label="shortest-path field",
+        implied_by=("rf", "jump"),
+    ),
+    Column(
+        "start_*",
+        "real",
+        "Centre of unit 0's field, where pixel 0's centre is 0.5. Unit i is centred at `start + i × jump`",
+        lambda row: starts(row.field),
+        expect="head",
+    ),
+    Column(
+        "global_context",
+        "flag",
+        "Whether the layer also sees the whole input, through global pooling or the like. `rf` stays the local field",
+        attrgetter("node.global_context"),
+        expect="head",
+        label="global context",
+    ),
+    Column(
+        "activations",
+        "count",
+        "Values in its output, for one sample",
+        lambda row: product(row.node.channels, row.node.step.shape.positions),
+        expect="total",
+        implied_by=("out", "channels"),
+    ),
+    Column(
+        "params",
+        "count",
+        "Learnable values",
+        attrgetter("node.step.params"),
+        expect="total",
+        role="cost",
+        label="parameters",
+    ),
+    Column(
+        "macs",
+        "count",
+        "Multiply-adds of one sample in convolutions and dense layers, bias not counted. "
+        "A `deconv` costs weights × input positions",
+        attrgetter("node.step.macs"),
+        expect="total",
+        role="cost",
+        label="MACs",
+    ),
+    Column(
+        "rf_upper_bound",
+        "flag",
+        "True after a `split` or `pixelshuffle` of channels whose fields differ: the field may be smaller than `rf`",
+        _is_upper_bound,
+        expect="head",
+        label="field is an upper bound",
+        implied_by=("rf",),
+    ),
 )
+BY_FIGURE = {column.figure: column for column in COLUMNS}
+COSTS = [column.name for column in COLUMNS if column.role == "cost"]
 
 
-def layers_table(trace: Trace) -> Table:
-    dims = trace.network.dims
-    figures = cache(partial(_field_cells, dims))  # pointwise layers repeat the field of the layer before
-    rows = [
-        _row(trace, node, figures(trace.fields.get(node.name), trace.shortest_fields.get(node.name)))
-        for node in trace.layers
-    ]
-    return Table(on_axes(COLUMNS, dims), rows)
-
-
-def _field_cells(dims: int, field: Field | None, shortest: Field | None) -> Row:
-    if not field:
-        return (None,) * (5 * dims)
-    by_shortest = cells.extents(shortest) if shortest else (None,) * dims
-    return (*cells.jumps(field), *cells.extents(field), *(s.rf_min for s in field), *by_shortest, *cells.starts(field))
-
-
-def _row(trace: Trace, node: Node, field_cells: Row) -> Row:
-    layer, step, empty = node.layer, node.step, (None,) * trace.network.dims
-    op, shape = layer.op, step.shape
-    maps = step.edges[0].maps if step.edges and isinstance(op, Window | Pad) else ()
-    windows = [axis for axis in maps if isinstance(axis, Windowed)]
-    return (
-        trace.label,
-        layer.name,
-        layer.type,
-        " ".join(map(quoted, layer.sources)),
-        shape.channels,
-        *(op.kernel + op.stride + op.dilation if isinstance(op, Window) else empty * 3),
-        layer.options,
-        *([axis.before for axis in windows] or empty),
-        *([axis.after for axis in windows] or empty),
-        *(shape.size or empty),
-        *field_cells,
-        node.global_context,
-        product(shape.channels, shape.positions),
-        step.params,
-        step.macs,
-        layer.name in trace.upper_bounds if trace.fields.get(layer.name) else None,
-    )
+def layers_table(traces: Iterable[Trace], dims: int) -> "pd.DataFrame":
+    return tabulate(COLUMNS, [LayerRow(trace, node) for trace in traces for node in trace.layers], dims)

@@ -1,6 +1,8 @@
 """`rfreport sizes` as a table: one row for each input length."""
 
 from collections.abc import Callable, Iterable
+from operator import attrgetter
+from typing import TYPE_CHECKING, NamedTuple
 
 from rfreport.errors import InputError
 from rfreport.geometry.lengths import Chain
@@ -8,40 +10,61 @@ from rfreport.geometry.size_rules import SizeRules
 from rfreport.geometry.trace import Trace
 from rfreport.network.base import Size
 from rfreport.network.graph import Network
-from rfreport.tables.table import Column, Row, Table, on_axes
+from rfreport.tables.column import Column
+from rfreport.tables.frames import tabulate
 
-COLUMNS = (
-    Column("size", "count", "The input's length, on every axis"),
-    Column("runs", "flag", "Whether every layer fits, and every merge agrees"),
-    Column("clean", "flag", "Whether it runs, and each strided window uses as much padding after as before"),
-    Column("runs_*", "flag", "The same, for this length on one axis alone"),
-    Column("clean_*", "flag", "Likewise"),
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class LengthRow(NamedTuple):
+    length: int
+    runs: bool | None = None
+    clean: bool | None = None
+    runs_by_axis: tuple[bool | None, ...] = ()
+    clean_by_axis: tuple[bool | None, ...] = ()
+
+
+COLUMNS: tuple[Column[LengthRow], ...] = (
+    Column("size", "count", "The input's length, on every axis", attrgetter("length")),
+    Column("runs", "flag", "Whether every layer fits, and every merge agrees", attrgetter("runs")),
+    Column(
+        "clean",
+        "flag",
+        "Whether it runs, and each strided window uses as much padding after as before",
+        attrgetter("clean"),
+    ),
+    Column("runs_*", "flag", "The same, for this length on one axis alone", attrgetter("runs_by_axis")),
+    Column("clean_*", "flag", "Likewise", attrgetter("clean_by_axis")),
 )
 
 
-def sizes_table(rules: SizeRules, network_at: Callable[[Size], Network], dims: int, lengths: range) -> Table:
+def sizes_table(rules: SizeRules, network_at: Callable[[Size], Network], dims: int, lengths: range) -> "pd.DataFrame":
     """`network_at` is asked for each size if the rules' own layers hold at one only."""
     if rules.bound:
         rows = [_traced(network_at, length, dims) for length in lengths]
     else:
-        rows = [_row(length, *zip(*rules.verdicts(length))) for length in lengths]
-    return Table(on_axes(COLUMNS, dims), rows)
+        rows = [_by_rule(rules, length) for length in lengths]
+    return tabulate(COLUMNS, rows, dims)
 
 
-def _row(length: int, runs: Iterable[bool | None], clean: Iterable[bool | None]) -> Row:
-    return (length, _all(runs), _all(clean), *runs, *clean)
+def _by_rule(rules: SizeRules, length: int) -> LengthRow:
+    runs, clean = zip(*rules.verdicts(length))
+    return LengthRow(length, _all(runs), _all(clean), runs, clean)
 
 
-def _traced(network_at: Callable[[Size], Network], length: int, dims: int) -> Row:
+def _traced(network_at: Callable[[Size], Network], length: int, dims: int) -> LengthRow:
     try:
         trace = Trace(network_at((length,) * dims), (length,) * dims)
     except InputError:  # the model says nothing of this size
-        return _row(length, (None,) * dims, (None,) * dims)
+        return LengthRow(length)
     runs = _all(None if trace.is_unknown(node) else False for node in trace.misfits)
     clean = _all([runs, *(Chain.of(trace.network, axis, {}).attempt(length).clean for axis in range(dims))])
-    return (length, runs, clean, *(None,) * 2 * dims)
+    return LengthRow(length, runs, clean)
 
 
 def _all(verdicts: Iterable[bool | None]) -> bool | None:
     found = set(verdicts)
-    return False if False in found else None if None in found else True
+    if False in found:
+        return False
+    return None if None in found else True

@@ -1,41 +1,64 @@
-"""summary.csv: each network's headline figures."""
+"""summary.csv: each network's headline figures. Networks of all kinds share it, so it always has three axes."""
+
+from collections.abc import Iterable, Mapping
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rfreport.geometry.trace import Trace
-from rfreport.tables import cells
-from rfreport.tables.table import Column, Row, Table, on_axes
+from rfreport.tables.column import Column
+from rfreport.tables.frames import sums, tabulate
+from rfreport.tables.layers import BY_FIGURE, COSTS, LayerRow
 
-COLUMNS = on_axes(
-    (
-        Column("network", "text", "The report's name"),
-        cells.INPUT,
-        Column("output", "text", "One of the network's outputs"),
-        cells.OUT,
-        cells.JUMP,
-        cells.RF,
-        cells.PARAMS,
-        cells.MACS,
-        Column("layer", "text", "That output's last layer with a local field, whose size, jump and field these are"),
-    ),
-    dims=3,
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class HeadRow(NamedTuple):
+    network: str
+    output: str
+    head: LayerRow
+    totals: Mapping[Any, int | None]  # of the whole network, by column
+
+
+def _of_head(figure: str, meaning: str) -> Column[HeadRow]:
+    """A column of layers.csv, at the head."""
+    column = BY_FIGURE[figure]
+
+    def on_three_axes(row: HeadRow) -> tuple[Any, ...]:
+        return (None, None, None, *(column.value(row.head) or ()))[-3:]
+
+    return Column(column.name, column.kind, meaning, on_three_axes)
+
+
+def _params(row: HeadRow) -> int | None:
+    stated = row.head.trace.network.stated_params
+    return row.totals["params"] if stated is None else stated
+
+
+COLUMNS: tuple[Column[HeadRow], ...] = (
+    Column("network", "text", "The report's name", attrgetter("network")),
+    Column("input", "text", "The input size", attrgetter("head.trace.label")),
+    Column("output", "text", "The output's name", attrgetter("output")),
+    _of_head("out", "The output size of `layer`"),
+    _of_head("jump", "Its jump"),
+    _of_head("rf", "Its field"),
+    Column("params", "count", "Total over all layers; empty if any part is, since a partial sum misleads", _params),
+    Column("macs", "count", "Likewise", lambda row: row.totals["macs"]),
+    Column("layer", "text", "That output's last layer with a local field", attrgetter("head.layer.name")),
 )
 
 
-def summary_table(name: str, trace: Trace) -> Table:
-    def on_three_axes(figures: Row | None) -> Row:
-        return (None, None, None, *(figures or ()))[-3:]
-
-    rows: list[Row] = [
-        (
-            name,
-            trace.label,
-            output,
-            *on_three_axes(node.size),
-            *on_three_axes(cells.jumps(field or ())),
-            *on_three_axes(cells.extents(field or ())),
-            trace.params,
-            trace.macs,
-            node.name,
-        )
-        for output, node, field in trace.heads
+def summary_table(network: str, traces: Iterable[Trace], layers: "pd.DataFrame") -> "pd.DataFrame":
+    totals = cost_totals(layers)
+    rows = [
+        HeadRow(network, head.output, LayerRow(trace, head.node), totals.get(trace.label, dict.fromkeys(COSTS, 0)))
+        for trace in traces
+        for head in trace.heads
     ]
-    return Table(COLUMNS, rows)
+    return tabulate(COLUMNS, rows, dims=3)
+
+
+def cost_totals(layers: "pd.DataFrame") -> dict[Any, dict[Any, int | None]]:
+    """Each cost of the whole network, by input size."""
+    totals = sums(layers[COSTS], layers["input"].to_numpy())
+    return {size: dict(zip(COSTS, costs)) for size, costs in zip(totals.index, totals.to_numpy())}

@@ -137,8 +137,8 @@ def _verify(text: str, study: Study, folded: Folded) -> None:
 def _figures(analysis: Analysis) -> dict[tuple[str, str], Any]:
     table, trace = analysis.table("layers"), analysis.trace
     cells = {
-        (node.name, column): value
-        for node, row in zip(trace.layers, table.records())
+        (node.name, str(column)): value
+        for node, row in zip(trace.layers, table.to_dict("records"))
         for column, value in row.items()
         if column not in _REWORDED
     }

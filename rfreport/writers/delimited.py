@@ -1,40 +1,51 @@
 """CSV and JSON: the same bytes on every run and machine."""
 
-import csv
-import io
 import json
-from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from rfreport.tables.table import Cell, Table
+from rfreport.tables.column import Cell
 from rfreport.text import guarded, number
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def cell_text(cell: Cell) -> str:
-    if cell is None or isinstance(cell, str):
-        return cell or ""
-    return str(cell).lower() if isinstance(cell, bool) else number(cell)
+    if cell is None:
+        return ""
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    return number(cell)
 
 
-def to_csv(table: Table) -> str:
-    columns = []
-    for column, cells in table.by_column():
-        spell: Callable[[Any], str] = cell_text if column.kind != "text" else lambda cell: guarded(cell_text(cell))
-        spelled = {cell: spell(cell) for cell in set(cells)}  # a column repeats few values
-        columns.append(map(spelled.__getitem__, cells))
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([table.names, *zip(*columns)])
-    return text.getvalue()
+def to_csv(table: "pd.DataFrame") -> str:
+    import pandas as pd
+
+    cells = table.to_numpy(dtype=object, copy=True)
+    for column in cells.T:
+        kind = pd.api.types.infer_dtype(column, skipna=True)
+        if kind in ("string", "boolean", "floating", "mixed-integer-float"):  # such a column repeats few values
+            values = column.tolist()
+            spelled = {cell: _csv_text(cell) for cell in set(values)}
+            column[:] = [spelled[cell] for cell in values]
+        elif kind not in ("integer", "empty"):  # pandas writes those as we would
+            column[:] = [_csv_text(cell) for cell in column]
+    spelled_table = pd.DataFrame(cells, columns=table.columns, dtype=object, copy=False)
+    return spelled_table.to_csv(index=False, lineterminator="\n")
+
+
+def _csv_text(cell: Cell) -> str:
+    return guarded(cell) if isinstance(cell, str) else cell_text(cell)
 
 
 def to_json(value: Any) -> str:
-    """A table becomes a list of objects; whole numbers have no `.0`."""
+    """Whole numbers have no `.0`."""
     return json.dumps(_plain(value), indent=2, ensure_ascii=False) + "\n"
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, Table):
-        return _plain(value.records())
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -3,23 +3,14 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import pandas as pd
+
 from rfreport.diff.changes import LAYER_KINDS, Changes, Diff
 from rfreport.diff.moves import Move, Value
-from rfreport.tables.table import Column, Table
-from rfreport.text import compact, guarded
-from rfreport.writers.delimited import cell_text, to_csv, to_json
+from rfreport.text import compact
+from rfreport.writers.delimited import to_csv, to_json
 
-COLUMNS = (
-    Column("network", "text", "The new side's name"),
-    Column("section", "text", "`total`, `cause`, `effect`, `finding`, `size`, `network` or `note`"),
-    Column("kind", "text", "Of a cause, a size or a network: `added` and so on; of a finding: `new` or `gone`"),
-    Column("input", "text", "The input size; empty for what holds at all of them"),
-    Column("layer", "text", "The layer; for a total, the output"),
-    Column("figure", "text", "What changed; for a finding, its code"),
-    Column("before", "real", "The old value"),  # guarded here, since a negative number must stay a number
-    Column("after", "real", "The new value"),
-    Column("text", "text", "The same in words"),
-)
+CSV_HEADINGS = ["network", "section", "kind", "input", "layer", "figure", "before", "after", "text"]
 
 
 def to_diff_json(diff: Diff) -> str:
@@ -80,10 +71,11 @@ def to_diff_csv(diff: Diff) -> str:
         if kind in ("added", "removed")
     ]
     rows += [{"section": "note", "text": error} for error in diff.errors]
-    return to_csv(Table(COLUMNS, [tuple(row.get(column.name) for column in COLUMNS) for row in rows]))
+    cells = [[row.get(heading) for heading in CSV_HEADINGS] for row in rows]
+    return to_csv(pd.DataFrame(cells, columns=CSV_HEADINGS, dtype=object))
 
 
-def _rows(changes: Changes) -> Iterator[dict[str, str]]:
+def _rows(changes: Changes) -> Iterator[dict[str, Value]]:
     for total in changes.totals:
         place = {"section": "total", "input": total.size, "layer": total.output}
         yield from (place | _cells(move) for move in total.moves if move.moved)
@@ -96,17 +88,17 @@ def _rows(changes: Changes) -> Iterator[dict[str, str]]:
         yield from (place | _cells(move) for move in effect.moves)
     for it in changes.findings:
         place = {"section": "finding", "kind": it.status, "layer": it.layer, "figure": it.code}
-        place |= {"after" if it.status == "new" else "before": guarded(it.severity)}
+        place |= {"after" if it.status == "new" else "before": it.severity}
         # The message holds the figures of the first size only.
         yield from (place | {"input": size, "text": it.message * (size == it.sizes[0])} for size in it.sizes)
     yield from ({"section": "size", "kind": kind, "input": size} for size, kind in _sizes(changes))
     yield from ({"section": "note", "text": caveat} for caveat in changes.caveats)
 
 
-def _cells(move: Move) -> dict[str, str]:
-    def cell(value: Value) -> str:
-        if isinstance(value, tuple):
-            return compact(value) if len(set(value)) == 1 else guarded(compact(value))
-        return guarded(value) if isinstance(value, str) else cell_text(value)
+def _cells(move: Move) -> dict[str, Value]:
+    def cell(value: Value) -> Value:
+        if not isinstance(value, tuple):
+            return value
+        return value[0] if len(set(value)) == 1 and None not in value else compact(value)
 
     return {"figure": move.figure, "before": cell(move.before), "after": cell(move.after)}

@@ -2,10 +2,13 @@
 
 from collections.abc import Collection, Sequence
 from itertools import groupby
+from typing import TYPE_CHECKING, Any
 
-from rfreport.tables.table import Cell, Column, Table
-from rfreport.text import compact, printable, width
+from rfreport.text import compact, printable, readable, width
 from rfreport.writers.delimited import cell_text
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _AXIS_SUFFIXES = ("_d", "_h", "_w")
 
@@ -22,25 +25,26 @@ def aligned(rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> str:
     return "".join("  ".join(padded(*each) for each in enumerate(row)).rstrip() + "\n" for row in rows)
 
 
-def to_text(table: Table, only: Collection[str] | None = None) -> str:
+def to_text(table: "pd.DataFrame", only: Collection[str] | None = None) -> str:
     """One column for all axes of a figure, and one figure where they agree. `only` names the figures to show."""
     columns: list[list[str]] = []
     right = []
-    for name, group in groupby(table.by_column(), lambda pair: _figure(pair[0])):
-        kinds, cells = zip(*((column.kind, cells) for column, cells in group))
-        if only is None or name in only:
-            right += [len(columns)] * (kinds[0] in ("count", "real"))
-            used = [axis for axis in cells if any(cell is not None for cell in axis)]  # a summary always has three
-            columns.append([name, *map(_cell, zip(*(used or cells)))])
+    for figure, names in groupby(table.columns, _figure):
+        if only is not None and figure not in only:
+            continue
+        axes = [table[name].tolist() for name in names]
+        used = [axis for axis in axes if any(cell is not None for cell in axis)]  # a summary always has three
+        if any(type(cell) in (int, float) for axis in used for cell in axis):
+            right.append(len(columns))
+        columns.append([figure, *map(_cell, zip(*(used or axes)))])
     return aligned(list(zip(*columns)), right)
 
 
-def _figure(column: Column) -> str:
-    return column.name[:-2] if column.name.endswith(_AXIS_SUFFIXES) else column.name
+def _figure(name: str) -> str:
+    return name[:-2] if name.endswith(_AXIS_SUFFIXES) else name
 
 
-def _cell(axes: tuple[Cell, ...]) -> str:
-    first = axes[0]
+def _cell(axes: tuple[Any, ...]) -> str:
     if len(set(axes)) > 1:
-        return compact([None if axis is None else float(axis) for axis in axes])
-    return f"{first:,}" if type(first) is int and first > 9999 else cell_text(first)
+        return compact(axes)
+    return readable(axes[0]) if type(axes[0]) is int else cell_text(axes[0])

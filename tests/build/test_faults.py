@@ -130,9 +130,7 @@ def test_without_pango(project):
     assert "base/report.pdf" in project.files()
 
 
-@pytest.mark.parametrize(
-    ("form", "unneeded"), [("csv", "jinja2 weasyprint pandas onnx"), ("csv,html", "weasyprint onnx")]
-)
+@pytest.mark.parametrize(("form", "unneeded"), [("csv", "jinja2 weasyprint onnx"), ("csv,html", "weasyprint onnx")])
 def test_no_work_for_formats_left_out(project, form, unneeded):
     def imported(prelude="import atexit, sys; atexit.register(lambda: print(*sys.modules))"):
         return set(start(project, "--format", form, "--jobs", "1", prelude=prelude).communicate(timeout=120)[0].split())

@@ -5,9 +5,7 @@ import json
 import pytest
 
 from rfreport import InputError, analyze
-from rfreport.config import expectations
 from rfreport.files import package_folder
-from rfreport.tables.layers import COLUMNS
 from tests.diff.networks import conv
 
 
@@ -140,11 +138,6 @@ def test_every_command_refuses_it(config, cli, command, monkeypatch, tmp_path):
     result = cli(*command, config("net", [conv("a")], expect={"layer": "b", "rf": 3}))
     assert result.exit_code == 2
     assert "matches no layer" in result.stderr
-
-
-def test_every_figure_of_the_table_can_be_asserted():
-    figures = {column.name.removesuffix("_*") for column in COLUMNS if column.kind != "text"}
-    assert figures == {name for name in expectations.FIGURES if name[-2:] not in ("_d", "_h", "_w")}
 
 
 def test_the_shipped_networks_assert_figures_that_hold(cli):

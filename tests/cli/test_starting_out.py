@@ -11,10 +11,10 @@ import yaml
 from jsonschema import Draft7Validator
 
 from rfreport import InputError, analyze
-from rfreport.config.json_schema import json_schema
 from rfreport.config.layers import IMPORTED_ONLY, SCHEMAS
 from rfreport.config.words import TYPE_ALIASES
 from rfreport.files import package_folder
+from rfreport.writers.json_schema import json_schema
 from tests.diff.networks import conv
 
 VALIDATOR = Draft7Validator(json.loads(json_schema()))

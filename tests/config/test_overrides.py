@@ -44,7 +44,9 @@ def test_an_override_equals_the_network_written_out(config, diff, override, writ
 def test_shared_weights_count_once_when_their_layer_is_removed(removed, stated, params):
     layers = [conv("a", params=stated), conv("b", shares="a"), conv("c", shares="b"), conv("d", shares="a")]
     network = {"input": {"sizes": [8], "channels": 4}, "layers": layers, "override": {removed: {"remove": True}}}
-    assert {row["layer"]: row["params"] for row in rfreport.analyze(network).table("layers").records()} == params
+    assert {
+        row["layer"]: row["params"] for row in rfreport.analyze(network).table("layers").to_dict("records")
+    } == params
 
 
 @pytest.mark.parametrize(

@@ -134,7 +134,7 @@ def test_an_unknown_layer_gives_no_rule_and_no_claim_that_a_size_runs():
     network = rfreport.analyze(net(conv("a", 5), conv("b", 1))).trace.network.with_ops({"b": Unknown("new")})
     rules = SizeRules(Trace(network, (32, 32)))
     assert (rules.axes, rules.unknown) == ((), "b is not understood")
-    assert [row[:3] for row in sizes_table(rules, None, 2, range(4, 6)).rows] == [(4, False, False), (5, None, None)]
+    assert sizes_table(rules, None, 2, range(4, 6)).to_numpy()[:, :3].tolist() == [[4, False, False], [5, None, None]]
 
 
 def test_layers_that_hold_at_one_size_are_asked_for_at_each():
@@ -144,7 +144,7 @@ def test_layers_that_hold_at_one_size_are_asked_for_at_each():
 
     rules = SizeRules(Trace(network_at((8, 8)), (8, 8)))
     assert rules.unknown == "the layers hold at 8x8 only: its sizes are baked in"
-    rows = sizes_table(rules, network_at, 2, range(2, 5)).rows
+    rows = sizes_table(rules, network_at, 2, range(2, 5)).itertuples(index=False)
     assert [row[:3] for row in rows] == [(2, True, True), (3, True, False), (4, False, False)]
 
 

@@ -7,7 +7,7 @@ import rfreport
 
 def rows(model, size=None):
     """Each layer's row by name, with `out` and `rf` as tuples."""
-    named = rfreport.analyze(model, size).table("layers").records()
+    named = rfreport.analyze(model, size).table("layers").to_dict("records")
     for row in named:
         for figure in ("out", "rf"):
             row[figure] = tuple(row[f"{figure}_{axis}"] for axis in "dhw" if f"{figure}_{axis}" in row)

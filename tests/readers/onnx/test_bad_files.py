@@ -52,7 +52,7 @@ def outcome(seed, path):
     draw = random.Random(seed)
     path.write_bytes(mutated(sample(draw.choice(sorted(CASES | MIXING))), draw))
     try:
-        return "read" if rfreport.analyze(path).table("layers").rows else "empty"
+        return "read" if len(rfreport.analyze(path).layers) else "empty"
     except rfreport.InputError as error:
         return "refused" if path.name in str(error) else str(error)
 

@@ -6,11 +6,11 @@ from heapq import nlargest
 from pathlib import PurePath
 from typing import Any
 
-from rfreport.checks.expect_figures import Figures, Target, Values
 from rfreport.checks.finding import Finding
-from rfreport.config.expectations import PORT, Expectation, Limit, Number
 from rfreport.config.overrides import no_match
 from rfreport.errors import InputError
+from rfreport.expect.entries import PORT, Expectation, Limit, Number
+from rfreport.expect.figures import Figures, Target, Values
 from rfreport.geometry.ports import Port
 from rfreport.geometry.trace import Trace
 from rfreport.text import compact, plural, printable

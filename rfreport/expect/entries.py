@@ -15,16 +15,14 @@ from rfreport.config.validate import canonical, checked, flag, keys_of, shown
 from rfreport.config.values import PerAxis
 from rfreport.config.words import KEY_ALIASES
 from rfreport.errors import InputError, Position
+from rfreport.tables.layers import BY_FIGURE, COLUMNS
 from rfreport.text import by_axis, one_line, plural
 
 AXES = "dhw"
-FIELD = ("out", "jump", "rf", "rf_min", "rf_shortest", "start")
-SPATIAL = (*FIELD, "kernel", "stride", "dilation", "pad_before", "pad_after")
-COSTS = ("params", "macs", "activations")
-FLAGS = ("global_context", "rf_upper_bound")
+_ASSERTABLE = [column for column in COLUMNS if column.expect]
+SPATIAL = tuple(column.figure for column in _ASSERTABLE if column.has_axes)
+FLAGS = tuple(column.figure for column in _ASSERTABLE if column.kind == "flag")
 PORT = "tf_port"
-_FRACTIONAL = ("jump", "start")
-_OF_A_NETWORK = (*FIELD, *COSTS, *FLAGS, PORT)
 ALIASES = KEY_ALIASES | {
     "layers": ("layer",),
     "sizes": ("size",),
@@ -81,7 +79,7 @@ class Scope(Struct, frozen=True):
     tf_port: Annotated[Literal["match"] | None, Meta(description="The usual port to TensorFlow changes nothing")] = None
 
 
-FIGURES = (*SPATIAL, *(f"{name}_{axis}" for name in SPATIAL for axis in AXES), "channels", *COSTS, *FLAGS)
+FIGURES = (*(column.figure for column in _ASSERTABLE), *(f"{name}_{axis}" for name in SPATIAL for axis in AXES))
 Entry = defstruct("Entry", [(figure, Any, None) for figure in FIGURES], bases=(Scope,), frozen=True)
 
 
@@ -126,7 +124,7 @@ def _of_entry(written: Map, dims: int, configured: list[tuple[int, ...]]) -> Ite
     for key in keys:
         where = entry.where(key)
         figure, axes = _figure(key, dims, where)
-        if scope.layer is None and figure not in _OF_A_NETWORK:
+        if scope.layer is None and key != PORT and BY_FIGURE[figure].expect == "layer":
             remedy = "add `layer`" + ", or use `jump` for the network's overall stride" * (figure == "stride")
             raise InputError(f"{_SUBJECT}`{key}` is a figure of one layer; {remedy}", where)
         limits = () if key == PORT else _limits(entry[key], key, figure, len(axes), where)
@@ -177,7 +175,7 @@ def _fault(limit: Limit, figure: str, axes: int) -> str | None:
     for number in limit.numbers:
         if number.percent and not limit.on_growth:
             return f"`{number.text}` is a share of nothing; to compare with the baseline, use `max_growth`"
-        if not number.percent and figure not in _FRACTIONAL and number.value.denominator > 1:
+        if not number.percent and BY_FIGURE[figure].kind != "real" and number.value.denominator > 1:
             example = "`10%`" if limit.on_growth else "`25.6M`"
             return f"`{number.text}` is not a whole number; write it out, or with a suffix as in {example}"
     return None

@@ -10,11 +10,12 @@ from typing import Any
 
 from msgspec import Struct, inspect
 
-from rfreport.config import expectations, values
+from rfreport.config import values
 from rfreport.config.blocks import Block, BlockUse
 from rfreport.config.layers import IMPORTED_ONLY, SCHEMAS
 from rfreport.config.top_level import Ignore, InputKeys, TopKeys
 from rfreport.config.words import KEY_ALIASES, TRUTH, TYPE_ALIASES, VALUE_ALIASES
+from rfreport.expect import entries
 
 Schema = dict[str, Any]
 _PARAMETER = r"\$"
@@ -26,7 +27,7 @@ _QUANTITY = r"^[-+(\[\s]*[0-9][-+/%x×X,._()\[\]\s0-9kKmMgGbBtTeE]*$"
 _REST_OF_A_VALUE = r"^\(*[0-9][0-9.]*[kKMGT%]?\)*$"
 _TEXT: Schema = {"type": ["string", "number", "boolean"]}  # to other readers, the name `010` is a number
 _WORDS = {values.Padding: ("same", "valid", "causal"), values.PoolSize: ("keep", "none"), values.Groups: ("depthwise",)}
-_CUSTOM = (*_WORDS, values.Extent, values.Offset, values.Lengths, values.Ratio, values.Amount, expectations.Numbers)
+_CUSTOM = (*_WORDS, values.Extent, values.Offset, values.Lengths, values.Ratio, values.Amount, entries.Numbers)
 _MAY_BE_ZERO = (values.Offset, values.Amount)
 
 
@@ -52,13 +53,13 @@ def json_schema() -> str:
     fields["Use"] = _fields(BlockUse, structure | {"block": _TEXT, "with": mapping, "first": mapping, "each": mapping})
     actions = {"remove": _ref("Flag"), "insert_after": {"anyOf": [_ref("Layer"), layers]}}
     fields["Override"] = _any_of(fields.values()) | actions
-    figures = {name: _ref("Flag" if name in expectations.FLAGS else "Figure") for name in expectations.FIGURES}
+    figures = {name: _ref("Flag" if name in entries.FLAGS else "Figure") for name in entries.FIGURES}
     fields |= {
         "Input": _fields(InputKeys, {"sizes": sizes}),
         "Block": _fields(Block, {"layers": layers, "params": mapping}),
         "Ignore": _fields(Ignore),
-        "Bounds": _fields(expectations.Bounds),
-        "Expect": _fields(expectations.Entry, figures | {"size": sizes}),
+        "Bounds": _fields(entries.Bounds),
+        "Expect": _fields(entries.Entry, figures | {"size": sizes}),
     }
     described: list[type[Struct]] = [*SCHEMAS.values(), Block, Ignore]
     structs = {struct.__name__: struct for struct in described}
@@ -79,9 +80,9 @@ def json_schema() -> str:
     return f'{{\n{_lines(heading | top)},\n"definitions": {{\n{_lines(definitions)}\n}}}}\n'
 
 
-def _lines(entries: Schema) -> str:
+def _lines(schema: Schema) -> str:
     """One line for each, since projects commit the file, and indented it has thousands."""
-    return ",\n".join(f"{json.dumps(key)}: {json.dumps(value)}" for key, value in entries.items())
+    return ",\n".join(f"{json.dumps(key)}: {json.dumps(value)}" for key, value in schema.items())
 
 
 def _ref(name: str) -> Schema:
@@ -147,7 +148,7 @@ def _object(path: str, fields: dict[str, Schema], struct: type[Struct] | None = 
 
 
 def _key_words(key: str, known: Mapping[str, Any]) -> list[str]:
-    aliases = expectations.ALIASES if "rf" in known else KEY_ALIASES
+    aliases = entries.ALIASES if "rf" in known else KEY_ALIASES
     meant = {word: next((it for it in (word, *ours) if it in known), None) for word, ours in aliases.items()}
     return [key, *(word for word, name in meant.items() if name == key != word)]
 
@@ -217,7 +218,7 @@ def _custom(kind: Any) -> Schema:
     digits = _DIGITS
     if kind is values.Ratio:
         number = {"type": "number", "exclusiveMinimum": 0}
-    elif kind is expectations.Numbers:
+    elif kind is entries.Numbers:
         number, digits = {"type": "number"}, _QUANTITY
     words = _WORDS.get(kind, ())
     entry = [number, _string(digits, *[_pattern(words)] * bool(words)), *[{"enum": words}] * bool(words)]

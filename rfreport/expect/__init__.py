@@ -1,0 +1,1 @@
+"""`expect`: what a config asserts about its figures, and whether that holds."""

@@ -1,0 +1,83 @@
+"""Tables as DataFrames.
+
+A frame holds Python's own values (dtype `object`), with None for unknown. So a cost stays exact past 64 bits, and the
+frame is a single block, which pandas makes and writes many times as fast as one with a dtype for each column. Only the
+frames that are handed to users get dtypes.
+
+pandas is imported on first use, since `check`, `locate` and `schema` need the columns but no table.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from rfreport.tables.column import Column, Subject, kinds
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def tabulate(columns: Sequence[Column[Subject]], subjects: Sequence[Subject], dims: int) -> "pd.DataFrame":
+    """A frame with one row for each subject."""
+    import numpy as np
+    import pandas as pd
+
+    headings = _headings(tuple(columns), dims)
+    cells = np.empty((len(headings), len(subjects)), dtype=object)
+    if subjects:
+        for place, column in enumerate(_cells(columns, subjects, dims)):
+            cells[place] = column
+    return pd.DataFrame(cells.T, columns=headings.view(), dtype=object, copy=False)
+
+
+@cache
+def _headings(columns: tuple[Column[Any], ...], dims: int) -> "pd.Index[str]":
+    import pandas as pd
+
+    return pd.Index(list(kinds(columns, dims)), dtype=object)
+
+
+def _cells(columns: Sequence[Column[Subject]], subjects: Sequence[Subject], dims: int) -> Iterable[Sequence[Any]]:
+    unknown = (None,) * dims
+    for column in columns:
+        values = map(column.value, subjects)
+        if column.has_axes:
+            yield from zip(*[axes or unknown for axes in values], strict=True)
+        else:
+            yield list(values)
+
+
+def sums(figures: "pd.DataFrame", groups: Any) -> "pd.DataFrame":
+    """Each column's exact sum in each group of rows. It is None if any part is, since a partial sum would mislead."""
+    grouped = figures.groupby(groups, sort=False)
+    complete = grouped.count().to_numpy() == grouped.size().to_numpy()[:, None]
+    totals = grouped.sum().astype(object)
+    return totals if complete.all() else totals.where(complete, None)
+
+
+def with_dtypes(frame: "pd.DataFrame", columns: Iterable[Column[Any]]) -> "pd.DataFrame":
+    """For users: nullable dtypes, with `pd.NA` for unknown. Counts past 64 bits stay Python's integers."""
+    import pandas as pd
+
+    kind_of = kinds(columns)
+    arrays = {name: _array(kind_of[name], cells) for name, cells in zip(frame.columns, frame.to_numpy().T)}
+    return pd.DataFrame(arrays, copy=False)
+
+
+def _array(kind: str, cells: Any) -> Any:
+    import numpy as np
+    import pandas as pd
+
+    missing = pd.isna(cells)
+    if kind == "text":
+        return np.where(missing, "", cells)
+    # Filling and masking here is many times as fast as `astype`, which would also pass large counts through floats.
+    filled = np.where(missing, 0, cells)
+    if kind == "real":
+        return pd.arrays.FloatingArray(filled.astype(np.float64), missing)
+    if kind == "flag":
+        return pd.arrays.BooleanArray(filled.astype(bool), missing)
+    try:
+        return pd.arrays.IntegerArray(filled.astype(np.int64), missing)
+    except OverflowError:
+        return np.array([pd.NA if cell is None else cell for cell in cells], dtype=object)
