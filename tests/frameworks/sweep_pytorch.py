@@ -11,12 +11,11 @@ import time
 from collections import Counter
 from pathlib import Path
 
-import timm
 import torch
 import torchvision
 
 import rfreport
-from rfreport.readers.pytorch import _no_random_weights
+from rfreport.readers.pytorch.loading import load_module
 from tests.frameworks.torch_oracle import compare
 
 SMALL = (96, 160)  # cheaper than a model's own size, which is used where this one fails
@@ -42,12 +41,10 @@ def all_models():
 
 
 def built(source):
-    zoo, _, name = source.partition(":")
-    with _no_random_weights():
-        if zoo == "timm":
-            return timm.create_model(name)
-        segments = name in torchvision.models.list_models(torchvision.models.segmentation)
-        return torchvision.models.get_model(name, **({"weights_backbone": None} if segments else {}))
+    module = load_module(source).module
+    for parameter in module.parameters():  # they are left unset
+        parameter.detach().zero_()
+    return module
 
 
 def run(source):

@@ -1,7 +1,6 @@
 """PyTorch modules, and torchvision's and timm's by name: exported to ONNX at each size, and read from there."""
 
 import copy
-import inspect
 import io
 import logging
 import warnings
@@ -22,7 +21,7 @@ from rfreport.network.base import Size
 from rfreport.readers.model import Model
 from rfreport.readers.onnx.calls import OWN_DOMAIN
 from rfreport.readers.onnx.reader import Reader
-from rfreport.text import by_axis, suggestion
+from rfreport.text import by_axis
 
 _OPSET = 18
 _IMAGE = "rfreport::image"  # no parameter can have this name
@@ -32,14 +31,11 @@ _MOST_VALUES = 2**27  # of an input, since tracing runs the module once
 
 
 def open_model(source: object, input_name: str | None = None) -> Model:  # noqa: ARG001
-    size = title = None
-    if isinstance(source, str):
-        zoo, _, name = source.partition(":")
-        title = f"{name} ({zoo})"
-        with _quiet(), _no_random_weights():
-            module, size = (_from_timm if zoo == "timm" else _from_torchvision)(name.strip())
-    else:
-        module = _own_copy(source)
+    _imported("torch")
+    from rfreport.readers.pytorch.loading import load_module
+
+    module, size, title = load_module(source)
+    module = _own_copy(module)
     dims, channels = _input_of(module.eval())
     return Model(cache(partial(_graph, module, channels or 1)), dims, channels, size, title=title)
 
@@ -49,31 +45,6 @@ def _imported(package: str) -> Any:
         return import_module(package)
     except ImportError as error:
         raise InputError(f"this model needs `{error.name or package}`; run `pip install {package}`") from None
-
-
-def _from_torchvision(name: str) -> tuple[Any, Size | None]:
-    models = _imported("torchvision").models
-    if name.lower() not in (known := models.list_models()):
-        raise InputError(f"torchvision has no model `{name}`: {suggestion(name.lower(), known, 'see `list_models()`')}")
-    builder = models.get_model_builder(name)
-    # Segmentation and detection models would otherwise download their backbone's weights.
-    options = {"weights_backbone": None} if "weights_backbone" in inspect.signature(builder).parameters else {}
-    module = builder(weights=None, **options)
-    preset = getattr(next(iter(models.get_model_weights(name))).transforms, "keywords", {})
-    length = getattr(module, "image_size", None) or preset.get("crop_size") or preset.get("resize_size")
-    return module, (length, length) if isinstance(length, int) else None
-
-
-def _from_timm(name: str) -> tuple[Any, Size | None]:
-    timm = _imported("timm")
-    # A name with a source, such as `hf-hub:`, would fetch its description.
-    if ":" in name or not timm.is_model(name):
-        raise InputError(f"timm has no model `{name}`: {suggestion(name, timm.list_models(), 'see `list_models()`')}")
-    try:
-        module = timm.create_model(name, pretrained=False)
-    except RuntimeError as error:
-        raise InputError(f"timm cannot build `{name}`: {_gist(error)}") from None
-    return module, tuple(module.pretrained_cfg["input_size"][1:])
 
 
 def _own_copy(module: Any) -> Any:
@@ -225,17 +196,6 @@ def _quiet() -> Iterator[None]:
             yield
         finally:
             logging.disable(level)
-
-
-def _no_random_weights() -> Any:
-    """Drawing the weights is most of the time that building a large model takes, and no figure depends on them."""
-
-    def call(_mode: Any, function: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if getattr(function, "__name__", "").endswith(("normal_", "uniform_", "erfinv_")):
-            return (args[0] if args else kwargs["tensor"]).detach().zero_()
-        return function(*args, **kwargs or {})
-
-    return type("NoRandomWeights", (_imported("torch").overrides.TorchFunctionMode,), {"__torch_function__": call})()
 
 
 @contextmanager
