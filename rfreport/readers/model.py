@@ -47,6 +47,15 @@ def compacted(values: Sequence[Any]) -> Any:
     return plain[0] if all(value == plain[0] for value in plain) and not isinstance(plain[0], list) else plain
 
 
+def hashable(value: Any) -> Any:
+    """A layer's keys, or the value of one, in tuples: what a cache needs."""
+    if isinstance(value, dict):
+        return tuple([(key, hashable(item)) for key, item in value.items()])
+    if isinstance(value, list | tuple):
+        return tuple([hashable(item) for item in value])
+    return value
+
+
 class LayerList:
     """Collects a reader's layers, and keeps their names distinct."""
 

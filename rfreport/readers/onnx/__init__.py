@@ -1,5 +1,5 @@
-"""ONNX models. `wire` loads the file, `inputs` finds the image, `walk` hands each node to its op's handler, which adds
-`rows`, and `finish` makes layers of them. To add an op, add an entry to a module's `HANDLERS`.
+"""ONNX models. `wire` loads the file, `inputs` finds the image, and `walk` hands each node to its op's handler, which
+calls the builder. To add an op, add an entry to a module's `HANDLERS`.
 """
 
 from pathlib import Path

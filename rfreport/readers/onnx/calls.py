@@ -1,11 +1,13 @@
 """A node with its inputs looked up. Quantised and fused ops become the plain ops that they compute."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import onnx
 
 from rfreport.readers.model import NotUnderstoodError
-from rfreport.readers.onnx.values import LITERAL, Const, Tensor, Value
+from rfreport.readers.onnx.values import LITERAL, Const, Value
+from rfreport.readers.builder.values import AxisLength, Constant, NumberSource, Operand, Tensor
 
 OWN_DOMAIN = "rfreport"  # for what PyTorch has and ONNX lacks
 _DOMAINS = ("", "ai.onnx", "com.microsoft", OWN_DOMAIN)
@@ -40,12 +42,27 @@ def plain(node: onnx.NodeProto) -> tuple[str, list[str]]:
     return op, names[kept] if isinstance(kept, slice) else [names[place] for place in kept if place < len(names)]
 
 
+class FileFacts(NamedTuple):
+    """What the nodes of a file share, in one reading of it."""
+
+    opset: int
+    producer: str
+    parameters: Mapping[str, str] | None  # if it is known what is learned: each such tensor's name, and its first name
+    lengths: list[AxisLength]  # what each positive tag stands for, from 1
+
+    @property
+    def converted(self) -> bool:
+        """Whether one of TensorFlow's converters wrote the file."""
+        return self.producer.startswith(("tf2onnx", "keras2onnx", "tflite2onnx"))
+
+
 class Call:
-    def __init__(self, node: onnx.NodeProto, op: str, inputs: list[Value | None], opset: int) -> None:
+    def __init__(self, node: onnx.NodeProto, op: str, inputs: list[Value | None], file: FileFacts) -> None:
         self.node = node
         self.op = op
         self.inputs = inputs
-        self.opset = opset
+        self.file = file
+        self.opset = file.opset
         self.tensors = [value for value in inputs if isinstance(value, Tensor)]
         self.constants = [value for value in inputs if isinstance(value, Const)]
         self._attributes = {attribute.name: attribute for attribute in node.attribute}
@@ -85,6 +102,53 @@ class Call:
     def origins(self, name: str, place: int) -> list[int]:
         value = self.const(place)
         return value.origins() if value else [LITERAL] * len(self.get(name, ()))
+
+    def number_sources(self, name: str, place: int) -> list[NumberSource]:
+        sources: list[NumberSource] = []
+        for tag in self.origins(name, place):
+            if tag > 0:
+                sources.append(self.file.lengths[tag - 1])
+            else:
+                sources.append("written" if tag == LITERAL else "computed")
+        return sources
+
+    def operands(self, learned: bool = True) -> list[Operand]:
+        """All inputs, for the builder. Without `learned`, no constant among them counts as a weight."""
+        operands = [self.constant(it) if isinstance(it, Const) else it for it in self.inputs if it]
+        for operand in operands:
+            if not learned and isinstance(operand, Constant):
+                operand.weights = {}
+        return operands
+
+    def constant(self, value: Const, certain: bool = False) -> Constant:
+        """For the builder. A file does not say what is learned, but a kernel or a bias is `certain` to be."""
+        return Constant(value.shape, self.weights(value, certain), lambda: value.data, (value.source, *value.stored))
+
+    def kernel_and_bias(self, kernel: Const, bias: Const | None) -> tuple[Constant, Constant | None]:
+        main = self.constant(kernel, certain=True)
+        if bias is None:
+            return main, None
+        added = self.constant(bias, certain=True)
+        if self.file.parameters is None:  # a bias is shared only where its kernel is
+            added.weights = {f"{name}+": bias.count for name in main.weights}
+        return main, added
+
+    def weights(self, value: Const, certain: bool = False) -> dict[str, int]:
+        """Where it is not `certain`, a weight is a stored tensor with a module's name, or several different values."""
+        if (parameters := self.file.parameters) is not None:
+            return {parameters[name]: it.count for name, it in value.stored.items() if name in parameters}
+        if certain:
+            return {self._sharing_name(value): value.count}
+        return {
+            self._sharing_name(it): it.count
+            for name, it in value.stored.items()
+            if "." in name or name.startswith("onnx::") or (it.count > 1 and not it.uniform)
+        }
+
+    def _sharing_name(self, weight: Const) -> str:
+        # Exporters store equal tensors once, such as the untrained scales of all norms: that is no sharing.
+        merely_equal = weight.uniform or (weight.data is None and weight.count == max(weight.shape, default=1))
+        return f"{weight.source}@{self.node.output[0]}" if merely_equal else weight.source
 
 
 def place_in(axis: int, rank: int) -> int:

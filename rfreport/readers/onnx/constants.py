@@ -13,7 +13,8 @@ from rfreport import limits
 from rfreport.network.base import Size
 from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx.calls import Call, place_in
-from rfreport.readers.onnx.values import COMPUTED, ROUNDED_UP, Array, Const, Tensor
+from rfreport.readers.onnx.values import COMPUTED, ROUNDED_UP, Const
+from rfreport.readers.builder.values import Array, Tensor
 from rfreport.readers.onnx.wire import LARGEST_KEPT
 
 MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)  # what a node off the spec raises

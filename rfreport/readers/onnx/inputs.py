@@ -9,11 +9,13 @@ import onnx
 from rfreport import limits
 from rfreport.errors import InputError
 from rfreport.network.base import Size
-from rfreport.readers.onnx import layouts
+from rfreport.readers.builder import inputs, layouts
+from rfreport.readers.builder.core import Builder
+from rfreport.readers.builder.layouts import BATCH, CHANNEL
+from rfreport.readers.builder.unknowns import unknown_with_layout
+from rfreport.readers.builder.values import Tensor
 from rfreport.readers.onnx.calls import plain
-from rfreport.readers.onnx.layouts import BATCH, CHANNEL, Factor, Layout
-from rfreport.readers.onnx.rows import Rows, per_axis
-from rfreport.readers.onnx.values import Const, Tensor, Value
+from rfreport.readers.onnx.values import Const, Value
 
 _WINDOWS = ("Conv", "ConvTranspose", "MaxPool", "AveragePool")
 _TAKE_WEIGHTS = ("Conv", "ConvTranspose", "Gemm", "BatchNormalization")
@@ -52,47 +54,38 @@ class Inputs(NamedTuple):
         lengths = [self.length(axis) for axis in range(self.dims)]
         return None if None in lengths else tuple(length for length in lengths if length)
 
-    def values(self, rows: Rows, size: Size) -> dict[str, Value]:
-        channels = self.length(CHANNEL)
-        image = rows.start(size, channels or 3)
-        image.channels_known = channels is not None
-        values: dict[str, Value] = {self.image.name: Tensor(image, self._layout(rows.batch, image.channels, size))}
+    def values(self, builder: Builder, size: Size) -> dict[str, Value]:
+        name = self.image.name
+        values: dict[str, Value] = {name: inputs.image(builder, name, self.roles, size, self.length(CHANNEL))}
         values |= {it.name: Const.of_weight(it.name, it.lengths(), it.element_type) for it in self.weights}
         for other in self.others:
-            values[other.name] = x = self._further(rows, other, size)
-            x.row.label = other.name
+            values[other.name] = x = self._further(builder, other, size)
+            x.layer.name = other.name
         return values
 
-    def _layout(self, batch: int, channels: int, size: Size) -> Layout:
-        dims = {BATCH: layouts.batch_dim(batch), CHANNEL: layouts.channel_dim(channels)}
-        return tuple(dims[role] if role < 0 else (Factor(role, size[role]),) for role in self.roles)
-
-    def _further(self, rows: Rows, other: Declared, size: Size) -> Tensor:
-        image, roles = rows.rows[0], self.roles
+    def _further(self, builder: Builder, other: Declared, size: Size) -> Tensor:
+        roles = self.roles
         if len(other.shape) == len(roles) - 1 and CHANNEL in roles and len(roles) > 3:
             roles = tuple(role for role in roles if role != CHANNEL)  # a mask
         if len(other.shape) != len(roles) or max(roles) < 0:
-            shape = tuple(
-                rows.batch if not place and len(other.shape) > 1 else n for place, n in enumerate(other.lengths())
-            )
-            layout = layouts.vector(shape, rows.batch)
-            if not all(isinstance(length, int) for length in other.shape[1:]):
-                return rows.unknown([image], layout, "the size of this input is left open")
-            row = rows.add("input", [image], size=1, channels=layouts.extent(layout, CHANNEL))
-            row.sized = False
-            return Tensor(row, layout)
+            shape = (builder.batch, *other.lengths()[1:]) if len(other.shape) > 1 else other.lengths()
+            if all(isinstance(length, int) for length in other.shape[1:]):
+                return inputs.further_values(builder, other.name, shape)
+            layout = layouts.vector(shape, builder.batch)
+            return unknown_with_layout(builder, [builder.image], layout, "the size of this input is left open")
         twin = self._replace(image=other, roles=roles)
         ours, its = ([it.image.shape[it.roles.index(axis)] for axis in range(self.dims)] for it in (self, twin))
         channels = twin.length(CHANNEL)
-        layout = twin._layout(rows.batch, channels or 1, size if ours == its else twin.size or size)
-        if ours != its and not twin.size:
-            return rows.unknown([image], layout, "the size of this input is left open, and may not be the image's")
-        if ours != its and twin.size and prod(twin.size) > 1 and self.size is None:
-            return rows.unknown([image], layout, "this input is a map whose place on the image is not known")
-        row = rows.add("input", [image], size=None if ours == its else per_axis(its), channels=channels)
-        row.channels, row.channels_known = channels or 1, channels is not None
-        row.sized, row.bound = ours == its, "size" if ours != its and row.positions > 1 else ""
-        return Tensor(row, layout)
+        if ours == its:
+            return inputs.further_map(builder, other.name, roles, size, channels)
+        if not twin.size:
+            reason = "the size of this input is left open, and may not be the image's"
+        elif prod(twin.size) > 1 and self.size is None:
+            reason = "this input is a map whose place on the image is not known"
+        else:
+            return inputs.further_map(builder, other.name, roles, twin.size, channels)
+        layout = layouts.from_roles(roles, builder.batch, channels or 1, twin.size or size)
+        return unknown_with_layout(builder, [builder.image], layout, reason)
 
 
 def candidates(graph: onnx.GraphProto, weight_names: Container[str] = ()) -> list[Inputs]:

@@ -1,4 +1,4 @@
-"""Layers' names: the paths of the modules that they came from, as far as the exporter kept them."""
+"""The module that each node came from, as far as the exporter kept its path."""
 
 import re
 from collections import defaultdict
@@ -6,40 +6,14 @@ from posixpath import commonpath
 
 import onnx
 
-from rfreport.readers.onnx.values import Row
+from rfreport.readers.builder.values import DraftLayer
 
 _QUOTED = re.compile(r"'([^']*)'")
 _CALLED_AGAIN = re.compile(r"_\d+$")
 
 
-def wanted_names(rows: list[Row], converted: bool) -> dict[Row, str]:
-    """A layer takes its module's path if it is all that the module does, or holds its weights; else `path.type`."""
-    scopes = {row: _scope(row.node, converted) for row in rows}
-    # TensorFlow puts the model's name before every layer's.
-    slashed = [scope.rpartition("/")[0].lstrip("/") for scope in scopes.values() if scope and "/" in scope]
-    model = commonpath(slashed) if slashed else ""
-    members = defaultdict(list)
-    for row, scope in scopes.items():
-        if scope is not None:
-            members[f"{scope}/".removeprefix(f"{model}/").strip("/").replace("/", ".")].append(row)
-    labels = {row.label for row in rows}
-    parents = {path[: dot.start()] for path in (*members, *labels) for dot in re.finditer(r"\.", path)}
-    names = {row: row.label or str(row.node.name) or row.kind for row in rows}
-    for scope, inside in members.items():
-        first_call = _CALLED_AGAIN.sub("", scope)
-        weighted = [row for row in inside if row.weights]
-        if not weighted and first_call in members and inside[0].node.name.startswith("/"):
-            scope = first_call
-        main = weighted[:1] or (inside if len({row.kind for row in inside}) == 1 else [])
-        leaf = scope and scope not in parents and scope not in labels
-        for row in inside:
-            if not row.label:
-                names[row] = scope if leaf and main and row.kind == main[0].kind else f"{scope}.{row.kind}".lstrip(".")
-    return names
-
-
-def _scope(node: onnx.NodeProto, converted: bool) -> str | None:
-    """The path of the module that a node is in; None if it does not say."""
+def scope(node: onnx.NodeProto, converted: bool) -> str | None:
+    """The path of the module that a node is in, as the file has it; None if it does not say."""
     for entry in node.metadata_props:
         if entry.key == "pkg.torch.onnx.name_scopes":  # "['', 'layer1', 'layer1.0', 'relu_2']", the op last
             return "".join(_QUOTED.findall(str(entry.value))[-2:-1])
@@ -51,3 +25,21 @@ def _scope(node: onnx.NodeProto, converted: bool) -> str | None:
             previous = part
         return path[1:]
     return name.rpartition("/")[0] if converted and "/" in name else None
+
+
+def tidy_modules(layers: list[DraftLayer], needed: list[DraftLayer]) -> None:
+    """Make the model's own dotted paths of the scopes in the layers' origins, going by the `needed` ones."""
+    # TensorFlow puts the model's name before every layer's.
+    scopes = [layer.origin.module for layer in needed]
+    slashed = [path.rpartition("/")[0].lstrip("/") for path in scopes if path and "/" in path]
+    model = commonpath(slashed) if slashed else ""
+    modules = defaultdict(list)
+    for layer in layers:
+        if layer.origin.module is not None:
+            modules[f"{layer.origin.module}/".removeprefix(f"{model}/").strip("/").replace("/", ".")].append(layer)
+    for path, inside in modules.items():
+        # PyTorch's older exporter numbers the later calls of a module.
+        first_call = _CALLED_AGAIN.sub("", path)
+        again = first_call in modules and inside[0].origin.name.startswith("/") and not any(it.weights for it in inside)
+        for layer in inside:
+            layer.origin = layer.origin._replace(module=first_call if again else path)

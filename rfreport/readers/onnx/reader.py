@@ -12,11 +12,13 @@ from rfreport.geometry.shapes import run
 from rfreport.network.base import Size
 from rfreport.readers.assemble import assemble
 from rfreport.readers.onnx.constants import MALFORMED
-from rfreport.readers.onnx.finish import Reading, finish
+from rfreport.readers.onnx.calls import FileFacts
 from rfreport.readers.onnx.inputs import Inputs, candidates
-from rfreport.readers.onnx.layouts import BATCH, CHANNEL
-from rfreport.readers.onnx.rows import Rows
-from rfreport.readers.onnx.values import Tensor
+from rfreport.readers.onnx.names import tidy_modules
+from rfreport.readers.builder.core import Builder
+from rfreport.readers.builder.finish import Finished, finish, needed_layers
+from rfreport.readers.builder.layouts import BATCH, CHANNEL
+from rfreport.readers.builder.values import Origin, Tensor
 from rfreport.readers.onnx.walk import Walk
 from rfreport.text import by_axis
 
@@ -35,7 +37,7 @@ class Reader:
     ) -> None:
         """A PyTorch module knows which inputs are its `weight_names`, and which of those are `parameters`."""
         self._where, self._parameters = where, parameters
-        self._readings: dict[Size, Reading] = {}
+        self._readings: dict[Size, Finished] = {}
         with self._errors():
             self._model = _inlined(model)
             self._opset = max((it.version for it in model.opset_import if it.domain in ("", "ai.onnx")), default=0)
@@ -46,54 +48,64 @@ class Reader:
         self.channels = self.inputs.length(CHANNEL)
 
     def graph(self, size: Size) -> NetworkSpec:
-        """A file with a fixed size is read at that size, where its baked shapes hold; any other at the one asked."""
+        """A file with a fixed size is read at that size, where the shapes written in it are right; any other at the one asked."""
         own = self.inputs.size or size
         reading = self.read(own)
-        if size != own and reading.graph.single_size:
-            self._check_baked(reading, own, size)
-        return reading.graph
+        if size != own and reading.spec.single_size:
+            self._check_other_size(reading, own, size)
+        return reading.spec
 
-    def read(self, size: Size) -> Reading:
+    def read(self, size: Size) -> Finished:
         if size not in self._readings:
             with self._errors():
                 walk = self._walk(self.inputs, size)
                 for _ in walk.steps(self._model.graph):
                     pass
-                outputs = [walk.value(output.name) for output in self._model.graph.output]
-                ends = [walk.rows.settled(x) if len(x.layout) > 3 else x for x in outputs if isinstance(x, Tensor)]
-                reading = finish(walk.rows, [x.row for x in ends], self._where)
-            same = (known.graph for known in self._readings.values() if known.graph == reading.graph)
-            self._readings[size] = reading._replace(graph=next(same, reading.graph))
+                values = {str(output.name): walk.value(output.name) for output in self._model.graph.output}
+                outputs = {name: x for name, x in values.items() if isinstance(x, Tensor)}
+                builder = walk.builder
+                tidy_modules(builder.layers, needed_layers(builder, [x.layer for x in outputs.values()]))
+                # The names of a module's outputs are the exporter's, not the model's.
+                reading = finish(builder, outputs if self._parameters is None else list(outputs.values()))
+            same = (known.spec for known in self._readings.values() if known.spec == reading.spec)
+            self._readings[size] = reading._replace(spec=next(same, reading.spec))
         return self._readings[size]
 
     def _walk(self, inputs: Inputs, size: Size) -> Walk:
         graph, fixed = self._model.graph, inputs.size is not None
-        baked = self._parameters is not None or any(inputs.length(axis) for axis in range(inputs.dims))
-        rows = Rows(inputs.dims, inputs.length(BATCH) or 1, baked, self._parameters, str(self._model.producer_name))
-        return Walk(rows, inputs.values(rows, size), self._opset, [*graph.value_info, *graph.output] if fixed else [])
+        builder = Builder(
+            inputs.dims,
+            inputs.length(BATCH) or 1,
+            sizes_as_numbers=self._parameters is not None or any(inputs.length(axis) for axis in range(inputs.dims)),
+            knows_weights=self._parameters is not None,
+        )
+        builder.origin = Origin("", where=self._where)
+        file = FileFacts(self._opset, str(self._model.producer_name), self._parameters, [])
+        noted = [*graph.value_info, *graph.output] if fixed else []
+        return Walk(builder, inputs.values(builder, size), file, noted, self._where)
 
     def _fits(self, inputs: Inputs) -> bool:
         """Whether the first window or dense layer finds the input laid out as it needs."""
         walk = self._walk(inputs, tuple(inputs.length(axis) or _TRIAL_LENGTH for axis in range(inputs.dims)))
-        rows, seen = walk.rows.rows, 0
+        layers, seen = walk.builder.layers, 0
         for _ in walk.steps(self._model.graph):
-            for row in rows[seen:]:
-                if row.kind == "reshape" or (row.kind == "unknown" and "reason" in row.keys and row.node.op_type):
+            for layer in layers[seen:]:
+                if layer.kind == "reshape" or (layer.kind == "unknown" and "reason" in layer.keys and layer.origin.op):
                     return False
-                if row.kind in _SHOW_AXES:
+                if layer.kind in _SHOW_AXES:
                     signal = len(inputs.roles) == 2 and CHANNEL not in inputs.roles
-                    return not (signal and row.kind == "dense")
-            seen = len(rows)
+                    return not (signal and layer.kind == "dense")
+            seen = len(layers)
         return True
 
-    def _check_baked(self, reading: Reading, own: Size, size: Size) -> None:
-        nodes = run(assemble(reading.graph, self.inputs.dims, self.channels, None), size)
-        for row, name in reading.names.items():
-            if not row.bound or not all(nodes[reading.names[source]].size for source in row.sources):
+    def _check_other_size(self, reading: Finished, own: Size, size: Size) -> None:
+        nodes = run(assemble(reading.spec, self.inputs.dims, self.channels, None), size)
+        for layer, name in reading.names.items():
+            if not layer.fixed_for_size or not all(nodes[reading.names[source]].size for source in layer.sources):
                 continue
-            if not (row.holds and row.holds(lambda it: nodes[reading.names[it]].size or it.size)):
+            if not (layer.still_right and layer.still_right(lambda it: nodes[reading.names[it]].size or it.size)):
                 raise InputError(
-                    f"the {row.bound} of `{name}` was fixed when the model was exported at {by_axis(own)}, and may be "
+                    f"the {layer.fixed_for_size} of `{name}` was fixed when the model was exported at {by_axis(own)}, and may be "
                     f"wrong at {by_axis(size)}; export it at that size, or with dynamic axes",
                     self._where,
                 )

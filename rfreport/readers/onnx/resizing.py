@@ -6,56 +6,32 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from rfreport.readers.builder import layouts, resizing
+from rfreport.readers.builder.core import Builder
+from rfreport.readers.builder.layouts import CHANNEL
+from rfreport.readers.builder.values import Tensor
 from rfreport.readers.model import BORDERS, NotUnderstoodError
-from rfreport.readers.onnx import layouts
 from rfreport.readers.onnx.calls import Call, place_in
-from rfreport.readers.onnx.layouts import CHANNEL
-from rfreport.readers.onnx.rows import Rows, per_axis
-from rfreport.readers.onnx.values import ROUNDED_UP, Row, Tensor
+from rfreport.readers.onnx.values import ROUNDED_UP
 
 _MODES = {"nearest": None, "linear": "linear", "bilinear": "linear", "trilinear": "linear", "cubic": "cubic"}
 _ROUNDINGS = {"round_prefer_floor": "half_down", "round_prefer_ceil": "half_up", "floor": "floor", "ceil": "ceil"}
 
 
-def resize(rows: Rows, call: Call) -> Tensor:
+def _resize(builder: Builder, call: Call) -> Tensor:
     x, shape = call.x, call.x.shape
-    old = call.op == "Upsample" or call.opset < 11
-    sizes = call.numbers("sizes", 3)
-    setting = ("sizes", 3) if sizes else ("scales", 1 if old else 2)
-    given = [place_in(axis, len(shape)) for axis in call.get("axes", range(len(shape)))]
-    values = dict(zip(given, call.numbers(*setting), strict=True))
-    origins = dict(zip(given, call.origins(*setting)))
-    changed = {place for place, value in values.items() if value != (shape[place] if sizes else 1)}
-    spatial = {place for place in given if layouts.whole_axis(x.layout[place], x.row.size) is not None}
-    x, axes = rows.gridded(x, sorted(changed | spatial))
-    if x.row.scrambled or call.get("keep_aspect_ratio_policy", "stretch") != "stretch" or changed - axes.keys():
+    if call.get("keep_aspect_ratio_policy", "stretch") != "stretch":
         raise NotUnderstoodError("its output cannot be placed on the input's grid")
-    if sizes:
-        size = rows.spread(axes, {place: values[place] for place in axes}, 0)
-        size = [wanted or length for wanted, length in zip(size, x.row.size)]
-        scale = [Fraction(wanted, length) for wanted, length in zip(size, x.row.size)]
-    else:
-        scale = rows.spread(axes, {place: _ratio(values[place]) for place in axes}, Fraction(1))
-    keys = _sampling(call, old, scale, to_size=bool(sizes))
-    tags = [origins[place] for place in axes]
-    if sizes:
-        row = to_size(rows, x.row, size, dict(zip(axes.values(), tags)), **keys)
-    else:
-        row = rows.add("upsample", [x.row], scale=per_axis([int(s) if s % 1 == 0 else str(s) for s in scale]), **keys)
-        row.bound = "scale" if any(tags) else ""
-    return rows.placed(x, row, axes)
-
-
-def to_size(rows: Rows, source: Row, size: list[int], tags: dict[int, int], **keys: Any) -> Row:
-    """An `upsample` to a size: that of another layer, if the graph reads it from there."""
-    lent = [rows.lengths[tag - 1] for tag in tags.values() if tag > 0]
-    if [axis for _, axis in lent] == list(tags) and len(lenders := {row for row, _ in lent}) == 1:
-        like = lenders.pop()
-        if like.size == tuple(size) and len(tags) == rows.dims:
-            return rows.add("upsample", [source], like=like, **keys)
-    row = rows.add("upsample", [source], size=per_axis(size), **keys)
-    row.bound = "target size" if rows.baked or any(tags.values()) or len(tags) < rows.dims else ""
-    return row
+    old = call.op == "Upsample" or call.opset < 11
+    places = [place_in(axis, x.rank) for axis in call.get("axes", range(x.rank))]
+    if sizes := call.numbers("sizes", 3):
+        lengths = dict(zip(places, sizes, strict=True))
+        keys = _sampling(call, old, [Fraction(length, shape[place]) for place, length in lengths.items()], to_size=True)
+        return resizing.resize_to(builder, x, lengths, dict(zip(places, call.number_sources("sizes", 3))), **keys)
+    setting = "scales", 1 if old else 2
+    scales = dict(zip(places, map(_ratio, call.numbers(*setting)), strict=True))
+    keys = _sampling(call, old, list(scales.values()), to_size=False)
+    return resizing.resize_by(builder, x, scales, any(call.origins(*setting)), **keys)
 
 
 def _ratio(scale: float) -> Fraction:
@@ -91,53 +67,18 @@ def _sampling(call: Call, old: bool, scale: list[Fraction], to_size: bool) -> di
     }
 
 
-def pad(rows: Rows, call: Call) -> Tensor:
+def _pad(builder: Builder, call: Call) -> Tensor:
     x, values, origins = call.x, call.numbers("pads", 1), call.origins("pads", 1)
-    given = [place_in(axis, len(x.layout)) for axis in call.numbers("axes", 3) or range(len(x.layout))]
-    pairs = dict(zip(given, zip(values[: len(given)], values[len(given) :]), strict=True))
-    for place in [place for place, pair in pairs.items() if any(pair) and _is_channels(x, place)]:
-        x = rechannelled(rows, x, place, x.shape[place] + sum(pairs.pop(place)))
-    pairs = {place: pair for place, pair in pairs.items() if any(pair)}
-    # Computed amounts of 0 keep their row, since they may be more at another size.
-    if not pairs and not any(origins):
-        return x
-    x, axes = rows.gridded(x, list(pairs))
-    row, sides = x.row, rows.spread(axes, pairs, (0, 0))
-    bound = "padding" if any(origins) and row.sized else ""
-    cropped = [(max(-before, 0), max(-after, 0)) for before, after in sides]
-    added = [(max(before, 0), max(after, 0)) for before, after in sides]
-    if any(map(any, cropped)):
-        row = rows.add("crop", [row], amount=per_axis(cropped))
-        row.bound = bound
-    if row is x.row or any(map(any, added)):
-        row = rows.add("pad", [row], amount=per_axis(added), mode=BORDERS[call.get("mode", "constant")])
-        row.bound, row.ops = bound, frozenset(["Ceil"] if ROUNDED_UP in origins else [])
-    return rows.placed(x, row, axes)
+    places = call.numbers("axes", 3) or range(x.rank)
+    amounts = dict(zip(places, zip(values[: len(places)], values[len(places) :]), strict=True))
+    return resizing.pad(builder, x, amounts, BORDERS[call.get("mode", "constant")], any(origins), ROUNDED_UP in origins)
 
 
-def _is_channels(x: Tensor, place: int) -> bool:
-    return layouts.only_channels(x.layout[place]) and layouts.whole_axis(x.layout[place], x.row.size) is None
-
-
-def rechannelled(rows: Rows, x: Tensor, place: int, length: int) -> Tensor:
-    """With another number of channels in one dimension, and nothing new at any position."""
-    if length < 1:
-        raise NotUnderstoodError("its output is empty")
-    layout = layouts.replaced(x.layout, {place: layouts.channel_dim(length)})
-    return replace(x, row=rows.rechannelled(x.row, layouts.extent(layout, CHANNEL)), layout=layout)
-
-
-def pixel_shuffle(rows: Rows, call: Call) -> Tensor:
+def _pixel_shuffle(builder: Builder, call: Call) -> Tensor:
     block, outward = call.get("blocksize"), call.op == "DepthToSpace"
     if layouts.extent(call.x.layout[:1], CHANNEL) > 1:
         return _space_and_batch(call.x, block, outward)
-    x, axes = rows.gridded(call.x, (2, 3))
-    if not layouts.only_channels(x.layout[1]):
-        raise NotUnderstoodError("what it takes for channels are not the map's channels")
-    scale = per_axis(rows.spread(axes, {2: block, 3: block}, 1))
-    row = rows.add("pixelshuffle" if outward else "pixelunshuffle", [x.row], scale=scale)
-    length = max(x.shape[1] * row.channels // x.row.channels, 1)
-    return rows.placed(replace(x, layout=layouts.replaced(x.layout, {1: layouts.channel_dim(length)})), row, axes)
+    return resizing.pixel_shuffle(builder, call.x, block, inverse=not outward)
 
 
 def _space_and_batch(x: Tensor, block: int, outward: bool) -> Tensor:
@@ -157,9 +98,9 @@ def _space_and_batch(x: Tensor, block: int, outward: bool) -> Tensor:
 
 
 HANDLERS = {
-    "Resize": resize,
-    "Upsample": resize,
-    "Pad": pad,
-    "DepthToSpace": pixel_shuffle,
-    "SpaceToDepth": pixel_shuffle,
+    "Resize": _resize,
+    "Upsample": _resize,
+    "Pad": _pad,
+    "DepthToSpace": _pixel_shuffle,
+    "SpaceToDepth": _pixel_shuffle,
 }

@@ -1,22 +1,18 @@
 """What a name in an ONNX graph stands for: a constant, or a view of a layer's output."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
 from typing import Any
 
 import onnx
-from msgspec import Struct
-from numpy.typing import NDArray
 
-from rfreport.network.base import Shape, Size
+from rfreport.network.base import Size
 from rfreport.readers.model import NotUnderstoodError
-from rfreport.readers.onnx.layouts import Layout, shape_of
+from rfreport.readers.builder.values import Array, Tensor
 from rfreport.readers.onnx.wire import LARGEST_KEPT
 
-Array = NDArray[Any]
-# Where an element of a constant came from. A positive tag is a map's length: see `Rows.lengths`.
+# Where an element of a constant came from. A positive tag is a map's length: see `FileFacts.lengths`.
 LITERAL, COMPUTED, ROUNDED_UP = 0, -1, -2
 _WHOLE_TYPES = (onnx.TensorProto.INT32, onnx.TensorProto.INT64, onnx.TensorProto.BOOL)
 
@@ -74,62 +70,6 @@ class Const:
 
     def origins(self) -> list[int]:
         return [LITERAL] * len(self.numbers()) if self.tags is None else list(self.tags.ravel().tolist())
-
-
-SizeOf = Callable[["Row"], Size]
-
-
-@dataclass(eq=False)
-class Row:
-    """A layer in the making. Its shape is at the size being read, and is a guess after a layer that is unknown."""
-
-    kind: str
-    sources: list["Row"]
-    keys: dict[str, Any]
-    node: onnx.NodeProto
-    index: int
-    size: Size
-    channels: int
-    like: "Row | None" = None
-    label: str = ""  # a name that is better than the node's
-    weights: dict[str, int] = field(default_factory=dict)
-    local: bool = True
-    sized: bool = True  # its shape follows the input's size
-    size_known: bool = True
-    channels_known: bool = True
-    scrambled: bool = False  # taken off the grid by a reshape, so it has a local field that can no longer be followed
-    bound: str = ""  # what in its keys belongs to this input size only
-    holds: Callable[[SizeOf], bool] | None = None  # whether those keys are beyond doubt at another size after all
-    function_of: tuple["Row", ...] = ()  # the rows that it is a function of at each position, nearest first
-    ops: frozenset[str] = frozenset()  # how it is made from its source, as far as that names the row
-
-    @property
-    def shape(self) -> Shape:
-        return Shape(self.size, self.channels)
-
-    @property
-    def positions(self) -> int:
-        return prod(self.size)
-
-    @property
-    def flattened(self) -> bool:
-        """Whether the number of its channels follows the input's size."""
-        return self.sized and not self.local and self.positions == 1
-
-    @property
-    def on_grid(self) -> bool:
-        return self.local and self.positions > 1
-
-
-class Tensor(Struct, frozen=True):
-    row: Row
-    layout: Layout
-    via: onnx.NodeProto | None = None  # the reshape that made this view, which names a layer that it comes to need
-    tiled: bool = False  # it was cut into windows, which may cover the map at this size only
-
-    @property
-    def shape(self) -> Size:
-        return shape_of(self.layout)
 
 
 Value = Const | Tensor

@@ -1,36 +1,43 @@
-"""The nodes of a graph, one after the other, to rows."""
+"""The nodes of a graph, one after the other, to the builder."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import zip_longest
-from math import prod
 
 import onnx
 
 from rfreport import limits
-from rfreport.errors import InputError
-from rfreport.network.base import Size
+from rfreport.errors import InputError, Position
 from rfreport.readers.model import NotUnderstoodError, too_many_layers
-from rfreport.readers.onnx import elementwise, layouts, products, reductions, resizing, slicing, views, windows
-from rfreport.readers.onnx.calls import Call, plain
+from rfreport.readers.onnx import elementwise, products, reductions, resizing, slicing, views, windows
+from rfreport.readers.onnx.calls import Call, FileFacts, plain
 from rfreport.readers.onnx.constants import MALFORMED, fixed_shape, fold, inferred
-from rfreport.readers.onnx.layouts import Factor, Layout
-from rfreport.readers.onnx.rows import Rows
-from rfreport.readers.onnx.values import Const, Tensor, Value
+from rfreport.readers.onnx.names import scope
+from rfreport.readers.onnx.values import Const, Value
+from rfreport.readers.builder.core import Builder
+from rfreport.readers.builder.unknowns import MOST_DIMS, unknown
+from rfreport.readers.builder.values import Origin, Tensor
 
-HANDLERS: dict[str, Callable[[Rows, Call], Value | Sequence[Value]]] = {
+HANDLERS: dict[str, Callable[[Builder, Call], Value | Sequence[Value]]] = {
     op: handler
     for module in (windows, resizing, views, slicing, elementwise, reductions, products)
     for op, handler in module.HANDLERS.items()
 }
 _WITH_BODIES = ("If", "Loop", "Scan", "SequenceMap")
-_MOST_DIMS = 16
 
 
 class Walk:
-    def __init__(self, rows: Rows, values: dict[str, Value], opset: int, noted: Sequence[onnx.ValueInfoProto]) -> None:
-        self.rows = rows
+    def __init__(
+        self,
+        builder: Builder,
+        values: dict[str, Value],
+        file: FileFacts,
+        noted: Sequence[onnx.ValueInfoProto],
+        where: Position | None,
+    ) -> None:
+        self.builder = builder
         self.values = values
-        self._opset = opset
+        self._file = file
+        self._where = where
         self._noted = noted  # shapes that the exporter wrote down
 
     def steps(self, graph: onnx.GraphProto) -> Iterator[None]:
@@ -44,15 +51,16 @@ class Walk:
             op, names = plain(node)
             if op in _WITH_BODIES:
                 names += [name for name in _names_inside(node) if name in self.values]
-            call = Call(node, op, [self.value(name) if name else None for name in names], self._opset)
+            call = Call(node, op, [self.value(name) if name else None for name in names], self._file)
             if branch := _branch_taken(call):
                 yield from self.steps(branch)
                 outputs: Sequence[Value] = [self.value(output.name) for output in branch.output]
             else:
-                self.rows.node = node
+                if call.tensors:
+                    self.builder.origin = Origin(node.op_type, str(node.name), scope(node, self._file.converted), self._where)
                 outputs = self._outputs(call) if node.output else []
             self.values.update(zip(node.output, outputs))
-            if len(self.rows.rows) > 5 * limits.LAYERS:
+            if len(self.builder.layers) > 5 * limits.LAYERS:
                 raise too_many_layers()
             yield
 
@@ -67,14 +75,14 @@ class Walk:
                 return fold(call)
             if call.op not in HANDLERS:
                 raise NotUnderstoodError
-            result = HANDLERS[call.op](self.rows, call)
+            result = HANDLERS[call.op](self.builder, call)
             outputs = [result] if isinstance(result, Const | Tensor) else result
             if len(outputs) < len(call.node.output) and any(call.node.output[len(outputs) :]):
                 outputs = [*outputs, *self._unknown(call, "only its first output is understood")[len(outputs) :]]
             maps = [output for output in outputs if isinstance(output, Tensor)]
-            if any(len(x.layout) > _MOST_DIMS for x in maps):
-                raise NotUnderstoodError(f"its output has over {_MOST_DIMS} dimensions")
-            if any(it.guessed for it in call.constants) and any(x.row.size_known for x in maps):
+            if any(len(x.layout) > MOST_DIMS for x in maps):
+                raise NotUnderstoodError(f"its output has over {MOST_DIMS} dimensions")
+            if any(it.guessed for it in call.constants) and any(x.layer.size_known for x in maps):
                 raise NotUnderstoodError("it depends on the size of a layer that is not known")
         except NotUnderstoodError as error:
             return self._unknown(call, str(error))
@@ -87,33 +95,15 @@ class Walk:
     def _unknown(self, call: Call, reason: str, valid: bool = True) -> list[Value]:
         if not call.tensors:
             return [Const(None, onnx.TensorProto.FLOAT, name) for name in call.node.output]
-        first, outputs = call.tensors[0], list[Value]()
+        outputs: list[Value] = []
         shapes = [shape for shape, _ in inferred(call)] if valid else []
         for name, shape in zip_longest(call.node.output, shapes):
             shape = shape or next((fixed_shape(it.type.tensor_type) for it in self._noted if it.name == name), None)
-            usable = shape is not None and len(shape) <= _MOST_DIMS and 0 < prod(shape) <= limits.MAP_CHANNELS
-            layout = self._guess(first, shape) if usable and shape is not None else first.layout
-            output = self.rows.unknown([x.row for x in call.tensors], layout, reason)
-            output.row.size_known &= usable
-            if self.rows.parameters is not None and not outputs:
-                output.row.weights = {k: n for value in call.constants for k, n in self.rows.learned(value).items()}
+            output = unknown(self.builder, call.tensors, shape, reason)
+            if self._file.parameters is not None and not outputs:
+                output.layer.weights = {k: n for value in call.constants for k, n in call.weights(value).items()}
             outputs.append(output)
         return outputs
-
-    def _guess(self, x: Tensor, shape: Size) -> Layout:
-        """The likely layout of an unknown op's output: that of its input."""
-        rows, dims = self.rows, []
-        for dim, old, new in zip(x.layout, x.shape, shape):
-            axis = layouts.whole_axis(dim, x.row.size)
-            if old == new or axis is not None:
-                dims.append(dim if old == new or axis is None else (Factor(axis, new),))
-            elif layouts.only_channels(dim):
-                dims.append(layouts.channel_dim(new))
-        if len(dims) == len(shape) == len(x.layout) and not x.row.scrambled:
-            return tuple(dims)
-        if len(shape) == rows.dims + 2:
-            return layouts.channels_first(shape[0], shape[1], shape[2:])
-        return layouts.vector(shape, rows.batch)
 
 
 def _branch_taken(call: Call) -> onnx.GraphProto | None:

@@ -121,8 +121,8 @@ def _graph(module: Any, channels: int, size: Size) -> NetworkSpec:
     reading = Reader(model, None, parameters, weights).read(size)
     # Parameters that no layer reads, such as those of heads used in training only, still belong to the total.
     total = sum(parameter.numel() for parameter in module.parameters())
-    counted = total == reading.params and all(layer.type != "unknown" for layer in reading.graph.layers)
-    return replace(reading.graph, stated_params=None if counted else total)
+    counted = total == reading.params and all(layer.type != "unknown" for layer in reading.spec.layers)
+    return replace(reading.spec, stated_params=None if counted else total)
 
 
 def _exported(module: Any, channels: int, size: Size) -> onnx.ModelProto:

@@ -1,6 +1,13 @@
 """Where a layer's batch, channels and axes lie in a tensor, through any reshapes and transposes.
 
-Each dimension of a tensor is a product of factors. An op is understood by the factors of the dimensions that it works
+The index along a dimension is read as a number of several digits, and each digit is a `Factor`: a piece of the batch,
+of the channels, or of one axis. A map of 96 channels and 56x56 is `(C96) (H56) (W56)`. As tokens it is
+`(H56 W56) (C96)`. Cut into windows of 7 it is `(H8 W8) (H7 W7) (C96)`, where `H8` has a step of 7, since it counts
+windows, and `H7` a step of 1.
+
+A transpose reorders the dimensions. A reshape lists all factors in order, and deals them out to the new dimensions,
+cutting one in two where it must. Neither changes what a factor means, so a value's position on an axis is always the
+sum of digit times step over that axis's factors. An op is understood by the factors of the dimensions that it works
 on, so channels-last graphs, tokens and attention heads need no cases of their own.
 """
 
@@ -36,11 +43,19 @@ def channels_first(batch: int, channels: int, size: Size) -> Layout:
     return batch_dim(batch), channel_dim(channels), *((Factor(axis, length),) for axis, length in enumerate(size))
 
 
+def from_roles(roles: Sequence[int], batch: int, channels: int, size: Size) -> Layout:
+    """With one role in each dimension: `(BATCH, 0, 1, CHANNEL)` is an image with its channels last."""
+    dims = {BATCH: batch_dim(batch), CHANNEL: channel_dim(channels)}
+    dims |= {axis: (Factor(axis, length),) for axis, length in enumerate(size)}
+    return tuple(dims[role] for role in roles)
+
+
 def shape_of(layout: Layout) -> Size:
     return tuple([prod([factor.length for factor in dim]) for dim in layout])
 
 
 def extent(dims: Iterable[Dim], role: int) -> int:
+    """How much of the batch, of the channels or of one axis lies in some dimensions."""
     return prod([factor.length for dim in dims for factor in dim if factor.role == role])
 
 
@@ -49,6 +64,9 @@ def positions(dims: Iterable[Dim]) -> int:
 
 
 def significant(dim: Dim) -> Dim:
+    """Without factors of length 1, and with neighbours that continue each other as one."""
+    if len(dim) == 1:
+        return dim if dim[0].length != 1 else ()
     return _joined(factor for factor in dim if factor.length != 1)
 
 

@@ -1,0 +1,59 @@
+"""Lining up the tensors of a merge, so that each dimension means the same in all of them."""
+
+from math import prod
+
+from rfreport.readers.builder import grid, layouts
+from rfreport.readers.builder.core import Builder
+from rfreport.readers.builder.layouts import Dim, Layout
+from rfreport.readers.builder.movement import with_rank
+from rfreport.readers.builder.values import Tensor
+from rfreport.readers.model import NotUnderstoodError
+
+
+def line_up(builder: Builder, parts: list[Tensor], joined: int | None = None) -> tuple[list[Tensor], Layout]:
+    """Tensors whose dimensions mean the same, apart from the `joined` one, and the layout that they broadcast to."""
+    rank = max(x.rank for x in parts)
+    parts = [with_rank(x, rank) for x in parts]
+    layout = _common_layout(parts, joined)
+    if layout is None:
+        parts = [grid.resolve_shuffle(builder, x) for x in parts]
+        layout = _common_layout(parts, joined)
+    if layout is None:
+        lead = max(parts, key=lambda x: (x.layer.on_grid, prod(x.shape), x.layer.positions))
+        parts = [x if x is lead or x.layer.on_grid else _regrid_like(builder, x, lead, joined) for x in parts]
+        layout = _common_layout(parts, joined)
+    if layout is None or (any(x.layer.scrambled for x in parts) and any(x.layer.on_grid for x in parts)):
+        raise NotUnderstoodError("it merges values from different positions")
+    return parts, layout
+
+
+def _regrid_like(builder: Builder, x: Tensor, lead: Tensor, joined: int | None) -> Tensor:
+    layout = tuple(
+        dim if own == length and place != joined else layouts.channel_dim(own)
+        for place, (own, length, dim) in enumerate(zip(x.shape, lead.shape, lead.layout))
+    )
+    return grid.regrid(builder, x, layout)
+
+
+def _common_layout(parts: list[Tensor], joined: int | None) -> Layout | None:
+    first = parts[0]
+    if all(x.layout == first.layout for x in parts):
+        return first.layout
+    lead = max(parts, key=lambda x: (x.layer.local, x.layer.positions))
+    layout: list[Dim] = []
+    for place, dims in enumerate(zip(*(x.layout for x in parts))):
+        long = {factors for dim in dims if (factors := layouts.significant(dim))}
+        # Whole axes or channels of unequal lengths are let through: that is for the merge to report.
+        alike = all(len(dim) == 1 for dim in long) and len({(dim[0].role, dim[0].step) for dim in long}) == 1
+        if len(long) > 1 and not alike and place != joined:
+            return None
+        longest = max(long, default=())
+        layout.append(lead.layout[place] if layouts.significant(lead.layout[place]) == longest else longest)
+    for axis, length in enumerate(map(max, zip(*(x.layer.size for x in parts)))):
+        if layouts.extent(layout, axis) != length:
+            return None
+        if length > 1:
+            layout = [tuple(it for it in dim if it.role != axis or it.length > 1) for dim in layout]
+    if joined is not None and len({tuple(n == 1 for n in x.layer.size) for x in parts}) > 1:
+        return None
+    return tuple(layout)

@@ -1,0 +1,139 @@
+"""The layers built so far, each with its shape."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from rfreport.config.layers import SCHEMAS
+from rfreport.config.source import Map
+from rfreport.config.validate import checked
+from rfreport.geometry.steps import Step, apply
+from rfreport.network.axes import Windowed
+from rfreport.network.base import Op, Shape, Size
+from rfreport.network.windows import Framework, Pairs
+from rfreport.readers.builder import layouts
+from rfreport.readers.builder.layouts import Layout
+from rfreport.readers.builder.values import Constant, DraftLayer, Origin
+from rfreport.readers.lowering import Context, lower
+from rfreport.readers.model import compacted, hashable
+
+_LONGEST_FUSED = 8
+_READS_ALL = ("globalpool", "attention")
+
+
+class Builder:
+    def __init__(
+        self,
+        dims: int,
+        batch: int = 1,
+        *,
+        framework: Framework | None = None,
+        sizes_as_numbers: bool = True,
+        knows_weights: bool = True,
+    ) -> None:
+        """With `sizes_as_numbers`, any plain number in the model may have been computed from the input's size, as in
+        a traced one. Without `knows_weights`, what the constants say is learned is only the reader's best judgement.
+        """
+        self.dims = dims
+        self.batch = batch
+        self.framework = framework
+        self.sizes_as_numbers = sizes_as_numbers
+        self.knows_weights = knows_weights
+        self.layers: list[DraftLayer] = []
+        self.origin = Origin("")  # the reader sets it before each op
+
+    @property
+    def image(self) -> DraftLayer:
+        return self.layers[0]
+
+    def add(self, kind: str, sources: list[DraftLayer], /, **given: Any) -> DraftLayer:
+        """Append a layer with the type and keys of a config. Keys set to None are left out, and `like` is a layer."""
+        like: DraftLayer | None = given.pop("like", None)
+        keys = {key: value for key, value in given.items() if value is not None}
+        first = sources[0]
+        shapes = [source.shape for source in sources]
+        if not first.channels_known and "in_channels" in keys:
+            shapes[0] = Shape(first.size, keys["in_channels"])
+        if like:
+            step = step_of(kind, keys | {"like": "like"}, (*shapes, like.shape), self.framework)
+        else:
+            step = step_of(kind, keys, tuple(shapes), self.framework)
+        size = step.shape.size or first.size
+        channels = step.shape.channels or keys.get("channels") or first.channels
+        layer = DraftLayer(kind, sources, keys, self.origin, len(self.layers), size, channels, like)
+        _inherit(layer, step)
+        self.layers.append(layer)
+        return layer
+
+    def add_function(self, kind: str, source: DraftLayer, functions: frozenset[str], /, **keys: Any) -> DraftLayer:
+        """Append a layer without weights that works on each position alone; a run of them may fuse into one."""
+        layer = self.add(kind, [source], **keys)
+        layer.function_of = (source, *source.function_of)[:_LONGEST_FUSED]
+        layer.functions = functions
+        return layer
+
+    def with_channels(self, layer: DraftLayer, channels: int) -> DraftLayer:
+        if channels == layer.channels:
+            return layer
+        return self.add("pointwise", [layer], channels=channels)
+
+    def size_in(self, layout: Layout) -> Size:
+        return tuple(layouts.extent(layout, axis) for axis in range(self.dims))
+
+
+def _inherit(layer: DraftLayer, step: Step) -> None:
+    """Work out what is known of a new layer from what is known of its sources."""
+    kind, sources, first = layer.kind, layer.sources, layer.sources[0]
+    if step.edges:
+        layer.local = any(source.local and edge.local for source, edge in zip(sources, step.edges))
+    else:
+        layer.local = first.local
+    layer.size_known = not step.misfit and all(it.size_known for it in (*sources, layer.like or first))
+    layer.channels_known = "channels" in layer.keys or all(source.channels_known for source in sources)
+    dense_on_vector = kind == "dense" and first.positions == 1
+    if not dense_on_vector and kind not in _READS_ALL:
+        layer.scrambled = any(source.scrambled for source in sources)
+    if kind == "globalpool" or (dense_on_vector and not first.local):
+        layer.follows_input_size = False
+    else:
+        layer.follows_input_size = any(source.follows_input_size for source in sources)
+    if kind in ("split", "pointwise") and first.flattened and layer.keys.keys() & {"channels", "offset"}:
+        layer.fixed_for_size = "number of values"
+
+
+def step_of(kind: str, keys: Mapping[str, Any], shapes: tuple[Shape, ...], framework: Framework | None = None) -> Step:
+    """What a layer would make of these shapes."""
+    return apply(_op(hashable(keys), Context(kind, len(shapes[0].size or ()), framework)), shapes)
+
+
+@lru_cache(maxsize=4096)
+def _op(keys: tuple[tuple[str, Any], ...], context: Context) -> Op:
+    return lower(checked(Map(keys), SCHEMAS[context.type]), context)
+
+
+def per_axis(values: Sequence[Any], default: Any = None) -> Any:
+    """A key's value: one where the axes agree, and None where that is the default."""
+    value = compacted(values)
+    return None if value == default else value
+
+
+def sides_of(layer: DraftLayer) -> Pairs:
+    """What a `pad` adds before and after on each axis; negative for a `crop`."""
+    return sides_in(step_of(layer.kind, layer.keys, (layer.sources[0].shape,)))
+
+
+def sides_in(step: Step) -> Pairs:
+    return tuple((axis.before, axis.after) for axis in step.edges[0].maps if isinstance(axis, Windowed))
+
+
+def weights_of(*constants: Constant | None) -> dict[str, int]:
+    return {name: count for constant in constants if constant for name, count in constant.weights.items()}
+
+
+def give_weights(layer: DraftLayer, *constants: Constant | None) -> None:
+    """Record a layer's weights. One called `PATH.weight` gives the layer its name."""
+    layer.weights = weights_of(*constants)
+    for name in (name for constant in constants if constant for name in constant.names):
+        path, found, _ = name.replace(".parametrizations.", ".").rpartition(".weight")
+        if found and not layer.name:
+            layer.name = path

@@ -1,0 +1,150 @@
+"""Activations, arithmetic with constants, and merges.
+
+Functions go by their names in lower case, as numpy and PyTorch have them: `relu`, `erf`, `add`, `sub`, `mul`, `div`,
+`pow`, `where`. A name that is not known here is simply some function of single values.
+"""
+
+from collections.abc import Sequence
+from typing import Any, get_args
+
+import numpy as np
+from msgspec.structs import replace
+
+from rfreport.config.layers import Activation
+from rfreport.readers.builder import layouts
+from rfreport.readers.builder.broadcasting import line_up
+from rfreport.readers.builder.core import Builder
+from rfreport.readers.builder.layouts import CHANNEL
+from rfreport.readers.builder.movement import expand
+from rfreport.readers.builder.values import Constant, DraftLayer, Operand, Tensor
+from rfreport.readers.model import NotUnderstoodError
+
+_LAYER_TYPES = frozenset(get_args(Activation))
+_LINEAR = ("add", "sub", "mul", "div")
+# Layers that models spell out, and the functions that must be among those between a layer and its product with itself.
+_SPELLED_OUT = [
+    ("layernorm", {"mean", "sqrt"}),
+    ("layernorm", {"mean", "rsqrt"}),
+    ("gelu", {"erf"}),
+    ("mish", {"softplus", "tanh"}),
+    ("silu", {"sigmoid"}),
+    ("hardswish", {"hardsigmoid"}),
+]
+_NORMS = ("layernorm", "groupnorm", "instancenorm")
+_SCORE_STEPS = 12
+_BIAS_WORDS = ("bias", "pos", "table")
+_MASKING_SCORE = -50  # or less
+
+
+def activation(builder: Builder, x: Tensor, function: str) -> Tensor:
+    """Any function of single values."""
+    kind = function if function in _LAYER_TYPES else "activation"
+    return replace(x, layer=builder.add_function(kind, x.layer, frozenset([function])))
+
+
+def prelu(builder: Builder, x: Tensor, slopes: Constant) -> Tensor:
+    layer = builder.add("prelu", [x.layer], slopes="per_channel" if slopes.count > 1 else None)
+    layer.weights = dict(slopes.weights)
+    return replace(x, layer=layer)
+
+
+def combine(builder: Builder, function: str, operands: Sequence[Operand]) -> Tensor:
+    """A function of several operands, which are broadcast. Plain numbers may be left out."""
+    tensors = [it for it in operands if isinstance(it, Tensor)]
+    x = tensors[0]
+    if len(tensors) > 1:
+        x = _merged(builder, tensors, function)
+    elif function not in _LINEAR:
+        x = activation(builder, x, function)
+    for operand in operands:
+        if isinstance(operand, Constant):
+            x = _with_constant(builder, x, operand, function)
+    return x
+
+
+def _with_constant(builder: Builder, x: Tensor, constant: Constant, function: str) -> Tensor:
+    """A fixed constant changes no figure, so it gets no layer; a learned one joins the layer before it if it can."""
+    if constant.shape:
+        x = expand(builder, x, constant.shape)
+    spans = [dim for dim, length in zip(x.layout[::-1], constant.shape[::-1]) if length > 1]
+    layer, by_position = x.layer, layouts.positions(spans) > 1
+    scores = scores_behind(layer) if by_position else []
+    if scores and scores[-1].kind == "attention" and _may_mask(builder, constant):
+        raise NotUnderstoodError("it may mask attention, so that a position does not see all others")
+    if not constant.weights:
+        return x
+    per_channel = not by_position and constant.count == layer.channels
+    shifts, scales = per_channel and function == "add", per_channel and function == "mul"
+    if shifts and layer.keys.get("bias") is False:
+        del layer.keys["bias"]
+    elif shifts and layer.kind == "scale" and not layer.keys:
+        layer.keys["bias"] = True
+    elif scales and layer.kind in _NORMS and not layer.weights:
+        layer.keys.pop("affine", None)
+        layer.keys["bias"] = False
+        if layer.kind == "instancenorm":
+            layer.keys["affine"] = True
+        layer.function_of = ()
+    else:
+        layer = builder.add("scale" if scales else "pointwise", [layer])
+        layer.fixed_for_size = "table of weights" if by_position and layer.follows_input_size else ""
+    layer.weights |= constant.weights
+    return replace(x, layer=layer)
+
+
+def _may_mask(builder: Builder, constant: Constant) -> bool:
+    """Whether a constant with a value for each position may take pairs out of attention, and not only weigh them."""
+    if constant.uniform:
+        return False
+    if (values := constant.values) is not None:
+        return bool(values.dtype == np.bool_ or values.min() <= _MASKING_SCORE or np.isin(values, (0, 1)).all())
+    if builder.knows_weights:
+        return not constant.weights
+    return not any(word in name for name in constant.names for word in _BIAS_WORDS)
+
+
+def scores_behind(layer: DraftLayer) -> list[DraftLayer]:
+    """The layers back to the product of queries and keys, if a layer's values are attention's weights."""
+    steps = [layer]
+    while layer.purpose != "scores":
+        if len(steps) > _SCORE_STEPS or not (layer.function_of or layer.kind in ("pointwise", "scale")):
+            return []
+        layer = layer.sources[0]
+        steps.append(layer)
+    return steps
+
+
+def _merged(builder: Builder, parts: list[Tensor], function: str) -> Tensor:
+    parts, layout = line_up(builder, parts)
+    channels, sources = layouts.extent(layout, CHANNEL), [x.layer for x in parts]
+    layer = _fused(builder, sources, function, channels)
+    if layer is None:
+        if _broadcasts(parts):  # over some of the channels, which a merge cannot say
+            sources = [it if it.channels == 1 else builder.with_channels(it, channels) for it in sources]
+        layer = builder.add("mul" if function in ("mul", "div") else "add", sources)
+        layer.size, layer.channels = builder.size_in(layout), channels
+    return Tensor(layer, layout, in_windows=any(x.in_windows for x in parts))
+
+
+def _broadcasts(parts: list[Tensor]) -> bool:
+    return all(len(set(lengths) - {1}) <= 1 for lengths in zip(*(x.shape for x in parts)))
+
+
+def _fused(builder: Builder, sources: list[DraftLayer], function: str, channels: int) -> DraftLayer | None:
+    """One layer for a merge of functions of a single layer, such as `x * sigmoid(x)`."""
+    lines = [(source, *source.function_of) for source in sources]
+    common = next((layer for layer in lines[0] if all(layer in line for line in lines[1:])), None)
+    if common is None or common.channels != channels:
+        return None
+    between = [layer for line in lines for layer in line[: line.index(common)]]
+    functions = frozenset([function]).union(*(layer.functions for layer in between))
+    mixes_channels = any(layer.kind in ("pointwise", "softmax", "layernorm") for layer in between)
+    kind = "pointwise" if mixes_channels else "activation"
+    if function in ("mul", "div"):
+        kind = next((name for name, needed in _SPELLED_OUT if needed <= functions), kind)
+    keys: dict[str, Any] = {}
+    if kind == "layernorm":
+        keys["affine"] = False
+        if common.functions == {"mean", "sub"}:  # its first half
+            common = common.sources[0]
+    return builder.add_function(kind, common, functions, **keys)

@@ -1,0 +1,82 @@
+"""Draft layers to a NetworkSpec: those that an output needs, named, and with their weights counted once."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from rfreport.config.layers import LINEAR
+from rfreport.config.spec import INPUT, NetworkSpec
+from rfreport.readers.builder import grid
+from rfreport.readers.builder.core import Builder, step_of
+from rfreport.readers.builder.likes import RESIZERS, find_likes
+from rfreport.readers.builder.naming import wanted_names
+from rfreport.readers.builder.values import DraftLayer, Tensor
+from rfreport.readers.model import LayerList
+from rfreport.text import printable
+
+
+class Finished(NamedTuple):
+    spec: NetworkSpec
+    names: dict[DraftLayer, str]
+    params: int  # in the layers
+
+
+def finish(builder: Builder, outputs: Mapping[str, Tensor] | Sequence[Tensor]) -> Finished:
+    """Outputs that the model gives no names go by those of their layers."""
+    tensors = outputs.values() if isinstance(outputs, Mapping) else outputs
+    ends = [grid.resolve_shuffle(builder, x).layer if x.rank > 3 else x.layer for x in tensors]
+    drafts = needed_layers(builder, ends)
+    find_likes(drafts, builder.sizes_as_numbers)
+    wanted = wanted_names(drafts[1:])
+    layers, names = LayerList(wanted.values()), {builder.image: INPUT}
+    owners: dict[str, DraftLayer] = {}
+    params = 0
+    for draft in drafts[1:]:
+        kind, keys = draft.kind, draft.keys
+        owned = sum(count for name, count in draft.weights.items() if owners.setdefault(name, draft) is draft)
+        params += owned
+        if _belongs_to_this_size(draft) and not draft.sources[0].size_known:
+            reason = "it depends on the size of a layer that is not known"
+            kind, keys = "unknown", {"op": draft.origin.op, "reason": reason}
+            draft.fixed_for_size = ""
+        elif draft.weights or kind in (*LINEAR, "prelu"):
+            lenders = [names[owners[name]] for name in draft.weights if owners[name] is not draft]
+            keys = keys | _weight_keys(builder, draft, owned, lenders)
+        sources = [names[source] for source in draft.sources]
+        names[draft] = layers.add(wanted[draft], kind, sources, draft.origin.where, **keys)
+    for draft, layer in zip(drafts[1:], layers.layers):
+        if draft.like:
+            layer.keys["like"] = names[draft.like]
+    output_names = map(printable, outputs) if isinstance(outputs, Mapping) else [names[end] for end in ends]
+    fixed = [it for it in drafts if it.fixed_for_size]
+    spec = NetworkSpec(
+        layers.layers,
+        outputs={name: names[end] for name, end in zip(output_names, ends) if end is not builder.image},
+        aliases={printable(builder.image.name): INPUT} if builder.image.name else {},
+        single_size=next((f"the {it.fixed_for_size} of {names[it]} was worked out for this size" for it in fixed), None),
+        size_dependent=frozenset(names[it] for it in fixed if _belongs_to_this_size(it) and it.kind in RESIZERS),
+    )
+    return Finished(spec, names, params)
+
+
+def needed_layers(builder: Builder, ends: Iterable[DraftLayer]) -> list[DraftLayer]:
+    """The image, and then all that some layers need, in order."""
+    needed = {builder.image, *ends}
+    for layer in reversed(builder.layers):
+        if layer in needed:
+            needed.update(layer.sources)
+            if layer.like:
+                needed.add(layer.like)
+    return [layer for layer in builder.layers if layer in needed]
+
+
+def _belongs_to_this_size(layer: DraftLayer) -> bool:
+    return bool(layer.fixed_for_size) and not layer.still_right and not layer.like
+
+
+def _weight_keys(builder: Builder, layer: DraftLayer, owned: int, lenders: list[str]) -> dict[str, Any]:
+    """What must be said of a layer's weights, where its type does not imply them."""
+    if lenders and not owned:
+        return {"shares": lenders[0]}
+    step = step_of(layer.kind, layer.keys, tuple(source.shape for source in layer.sources), builder.framework)
+    implied = step.params == owned or (step.misfit and layer.kind != "unknown")
+    return {} if implied else {"params": owned}

@@ -1,0 +1,40 @@
+"""A model's inputs. `roles` says what each dimension is: BATCH, CHANNEL, or the number of an axis."""
+
+from collections.abc import Sequence
+
+from rfreport.network.base import Size
+from rfreport.readers.builder import layouts
+from rfreport.readers.builder.core import Builder, per_axis
+from rfreport.readers.builder.layouts import CHANNEL
+from rfreport.readers.builder.values import DraftLayer, Tensor
+
+_USUAL_CHANNELS = 3
+
+
+def image(builder: Builder, name: str, roles: Sequence[int], size: Size, channels: int | None) -> Tensor:
+    """The input that becomes `input`. It comes before all else; `name` is the model's own for it, or empty."""
+    layer = DraftLayer("input", [], {}, builder.origin, 0, size, channels or _USUAL_CHANNELS, name=name)
+    layer.channels_known = channels is not None
+    builder.layers.append(layer)
+    return Tensor(layer, layouts.from_roles(roles, builder.batch, layer.channels, size))
+
+
+def further_map(builder: Builder, name: str, roles: Sequence[int], size: Size, channels: int | None) -> Tensor:
+    """Another input with axes. It shares the image's grid if it has the image's size."""
+    if size == builder.image.size:
+        layer = builder.add("input", [builder.image], channels=channels)
+    else:
+        layer = builder.add("input", [builder.image], size=per_axis(size), channels=channels)
+        layer.follows_input_size = False
+        layer.fixed_for_size = "size" if layer.positions > 1 else ""
+    layer.name = name
+    layer.channels, layer.channels_known = channels or 1, channels is not None
+    return Tensor(layer, layouts.from_roles(roles, builder.batch, layer.channels, size))
+
+
+def further_values(builder: Builder, name: str, shape: Size) -> Tensor:
+    """Another input that is no map, such as a time step, a label or a state."""
+    layout = layouts.vector(shape, builder.batch)
+    layer = builder.add("input", [builder.image], size=1, channels=layouts.extent(layout, CHANNEL))
+    layer.name, layer.follows_input_size = name, False
+    return Tensor(layer, layout)

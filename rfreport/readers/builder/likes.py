@@ -1,0 +1,79 @@
+"""Sizes that were written as numbers, but are those of another layer."""
+
+from collections.abc import Iterator
+
+from rfreport.config.layers import MERGES
+from rfreport.readers.builder.core import sides_of, step_of
+from rfreport.readers.builder.values import DraftLayer, SizeOf
+
+RESIZERS = ("upsample", "crop", "pad")
+
+
+def find_likes(layers: list[DraftLayer], sizes_as_numbers: bool) -> None:
+    """Give `like` to each resizing, crop or pad that was worked out for the size of a branch that it is merged with."""
+    for merge in layers if sizes_as_numbers else ():
+        for layer in merge.sources if merge.kind in MERGES else ():
+            # Code that pads one branch to match another leaves plain numbers in a file of fixed size.
+            if layer.kind == "pad" and layer.follows_input_size and any(before != after for before, after in sides_of(layer)):
+                layer.fixed_for_size = layer.fixed_for_size or "padding"
+    if not any(layer.fixed_for_size and layer.kind in RESIZERS for layer in layers):
+        return
+    resized_by: dict[DraftLayer, DraftLayer] = {}  # the layer that last changed each layer's size
+    for layer in layers:
+        resized_by[layer] = resized_by[next(_same_size(layer))] if _keeps_size(layer) else layer
+    for merge in layers:
+        if merge.kind in MERGES:
+            branches = {resized_by[source]: source for source in _same_size(merge)}
+            for layer in branches:
+                partners = [it for resizer, it in branches.items() if resizer is not layer and resizer.like is not layer]
+                if layer.fixed_for_size and not layer.like and layer.kind in RESIZERS and layer.positions > 1:
+                    _tie(layer, partners)
+    for layer in layers:
+        if layer.kind == "upsample" and layer.fixed_for_size and not layer.like and layer.size == layers[0].size and "size" in layer.keys:
+            # Likely, but not certain: this serves an override, and the layer stays fixed for this size.
+            layer.like = layers[0]
+            del layer.keys["size"]
+
+
+def _same_size(layer: DraftLayer) -> Iterator[DraftLayer]:
+    return (source for source in layer.sources if source.size == layer.size)
+
+
+def _keeps_size(layer: DraftLayer) -> bool:
+    if not layer.sources or layer.kind in (*RESIZERS, "unknown", "reshape", "adaptivepool") or "stride" in layer.keys:
+        return False
+    return any(_same_size(layer))
+
+
+def _tie(layer: DraftLayer, partners: list[DraftLayer]) -> None:
+    like = next((it for it in partners if not _reads(it, layer)), None)
+    if like is None or "scale" in layer.keys:
+        return
+    if layer.kind == "upsample":
+        layer.like, layer.fixed_for_size = like, ""
+        del layer.keys["size"]
+        return
+    source, sides = layer.sources[0], sides_of(layer)
+    keys = {key: value for key, value in layer.keys.items() if key != "amount"}
+    step = step_of(layer.kind, keys | {"like": "like"}, (source.shape, like.shape))
+    if step.edges != step_of(layer.kind, layer.keys, (source.shape,)).edges:
+        return
+
+    def still_right(size_of: SizeOf) -> bool:
+        # Code differs in where it puts an odd sample, and with no margin at all nothing shows that it centres.
+        changes = [new - old for old, new in zip(size_of(source), size_of(like))]
+        return all(change % 2 == 0 and (any(pair) or not change) for change, pair in zip(changes, sides))
+
+    layer.like, layer.keys, layer.still_right = like, keys, still_right
+
+
+def _reads(layer: DraftLayer, earlier: DraftLayer) -> bool:
+    pending, seen = [layer], {layer}
+    while pending:
+        current = pending.pop()
+        if current is earlier:
+            return True
+        needed = {it for it in (*current.sources, current.like) if it and it not in seen}
+        seen |= needed
+        pending += [it for it in needed if it.index >= earlier.index or it.like]
+    return False

@@ -1,0 +1,134 @@
+"""Ops that take statistics along some dimensions: reductions, norms and softmax."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec.structs import replace
+
+from rfreport.readers.builder import grid, layouts
+from rfreport.readers.builder.core import Builder, give_weights, per_axis
+from rfreport.readers.builder.layouts import BATCH, CHANNEL, Factor
+from rfreport.readers.builder.movement import squeeze
+from rfreport.readers.builder.values import Constant, Tensor
+from rfreport.readers.model import NotUnderstoodError
+
+
+def reduce(builder: Builder, x: Tensor, places: Iterable[int], function: str, keep: bool = True) -> Tensor:
+    """`function` is `mean`, `max`, `argmax`, `sum` or any other name. With `keep`, the dimensions stay, 1 long."""
+    places = set(map(x.place, places))
+    x, axes = _axes_within(builder, x, places)
+    layer, mode = x.layer, "max" if function in ("max", "argmax") else None
+    if len(axes) == builder.dims or (_spans_map(x, axes) and not layer.local):
+        layer = builder.add("globalpool", [layer], mode=mode)
+    elif axes:
+        size = [1 if axis in axes else "keep" for axis in range(builder.dims)]
+        layer = builder.add("adaptivepool", [layer], size=per_axis(size), mode=mode)
+    left = {place: tuple(Factor(f.role, 1) for f in x.layout[place] if f.role in axes) for place in places}
+    layout = layouts.replaced(x.layout, left)
+    if (channels := layouts.extent(layout, CHANNEL)) != layer.channels:
+        layer = builder.add_function("pointwise", layer, frozenset([function]), channels=channels)
+    x = Tensor(layer, layout, in_windows=x.in_windows)
+    return x if keep else squeeze(builder, x, places)
+
+
+def softmax(builder: Builder, x: Tensor, places: Iterable[int], function: str = "softmax") -> Tensor:
+    """Each value against the others along some dimensions: also `logsoftmax`, or any other name for such a function."""
+    x, axes = _axes_within(builder, x, map(x.place, places))
+    if all(x.layer.size[axis] == 1 for axis in axes):
+        kind = function if function in ("softmax", "logsoftmax") else "pointwise"
+        return replace(x, layer=builder.add_function(kind, x.layer, frozenset([function])))
+    if x.layer.local and not _spans_map(x, axes):
+        raise NotUnderstoodError("it compares positions along some axes of the map only")
+    return replace(x, layer=builder.add("attention", [x.layer]))
+
+
+def layer_norm(
+    builder: Builder, x: Tensor, places: Iterable[int], scale: Constant | None, bias: Constant | None
+) -> Tensor:
+    """With statistics over the dimensions at `places`; an RMS norm is the same."""
+    x, spans_map, channels = _statistics(builder, x, map(x.place, places))
+    if not spans_map:
+        return _norm(builder, "layernorm", x, scale, bias)
+    if channels > 1:
+        return _norm(builder, "layernorm", x, scale, bias, over="space")
+    return _norm(builder, "instancenorm", x, scale, bias)
+
+
+def instance_norm(builder: Builder, x: Tensor, scale: Constant | None, bias: Constant | None) -> Tensor:
+    """With statistics over all dimensions after the second."""
+    x, spans_map, channels = _statistics(builder, x, range(2, x.rank))
+    if not spans_map:
+        return _norm(builder, "layernorm", x, scale, bias)
+    if channels == 1:
+        return _norm(builder, "instancenorm", x, scale, bias)
+    if not builder.knows_weights:  # the first half of a group norm that is spelled out, with constant ones and zeros
+        scale = bias = None
+    return _norm(builder, "groupnorm", x, scale, bias, groups=x.layer.channels // channels)
+
+
+def group_norm(builder: Builder, x: Tensor, groups: int, scale: Constant | None, bias: Constant | None) -> Tensor:
+    """With statistics over each group of the second dimension, and all dimensions after it."""
+    x, spans_map, _ = _statistics(builder, x, range(2, x.rank))
+    if not spans_map:
+        return _norm(builder, "layernorm", x, scale, bias)
+    return _norm(builder, "groupnorm", x, scale, bias, groups=groups)
+
+
+def batch_norm(builder: Builder, x: Tensor, scale: Constant | None, bias: Constant | None) -> Tensor:
+    """With stored statistics, as at inference."""
+    affine = _learned(scale) or _learned(bias)
+    layer = builder.add("batchnorm", [x.layer], affine=None if affine else False)
+    give_weights(layer, scale, bias)
+    return replace(x, layer=layer)
+
+
+def local_response_norm(builder: Builder, x: Tensor) -> Tensor:
+    """Across the second dimension."""
+    if not layouts.only_channels(x.layout[1]):
+        raise NotUnderstoodError("what it takes for channels are not the map's channels")
+    return replace(x, layer=builder.add("lrn", [x.layer]))
+
+
+def _learned(constant: Constant | None) -> bool:
+    return bool(constant and constant.weights)
+
+
+def _norm(builder: Builder, kind: str, x: Tensor, scale: Constant | None, bias: Constant | None, **keys: Any) -> Tensor:
+    scales, shifts = _learned(scale), _learned(bias)
+    affine, affine_by_default = scales or shifts, kind != "instancenorm"
+    if affine != affine_by_default:
+        keys["affine"] = affine
+    if affine:
+        keys |= {"scale": None if scales else False, "bias": None if shifts else False}
+    layer = builder.add(kind, [x.layer], **keys)
+    give_weights(layer, *filter(_learned, (scale, bias)))
+    return replace(x, layer=layer)
+
+
+def _statistics(builder: Builder, x: Tensor, places: Iterable[int]) -> tuple[Tensor, bool, int]:
+    """The tensor, whether statistics over some dimensions span its map, and how many channels they span."""
+    places = list(places)
+    x, axes = _axes_within(builder, x, places)
+    if axes and not _spans_map(x, axes):
+        raise NotUnderstoodError("its statistics span some axes of the map only")
+    return x, bool(axes), layouts.extent([x.layout[place] for place in places], CHANNEL)
+
+
+def _axes_within(builder: Builder, x: Tensor, places: Iterable[int]) -> tuple[Tensor, set[int]]:
+    """The axes that lie wholly in some dimensions. No other axis may lie there in part."""
+    places = list(places)
+    dims = [x.layout[place] for place in places]
+    if layouts.extent(dims, BATCH) > 1:
+        raise NotUnderstoodError("it mixes the samples of a batch")
+    # An axis of length 1 counts only where it is not merely attached to the channels.
+    axes = {f.role for dim in dims for f in dim if f.role >= 0 and (f.length > 1 or not layouts.significant(dim))}
+    if all(layouts.extent(dims, axis) == x.layer.size[axis] for axis in axes):
+        return x, axes
+    x = grid.resolve_shuffle(builder, x) if x.layer.on_grid else grid.as_vector(builder, x)
+    if layouts.positions(x.layout[place] for place in places) > 1:
+        raise NotUnderstoodError("it works on parts of the map")
+    return x, set()
+
+
+def _spans_map(x: Tensor, axes: set[int]) -> bool:
+    return bool(axes) and all(axis in axes or length == 1 for axis, length in enumerate(x.layer.size))

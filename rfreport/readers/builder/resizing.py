@@ -1,0 +1,113 @@
+"""Interpolation, padding and pixel shuffles."""
+
+from collections.abc import Iterable, Mapping
+from fractions import Fraction
+from typing import Any
+
+from msgspec.structs import replace
+
+from rfreport.readers.builder import grid, layouts
+from rfreport.readers.builder.core import Builder, per_axis
+from rfreport.readers.builder.values import AxisLength, DraftLayer, NumberSource, Tensor
+from rfreport.readers.model import NotUnderstoodError
+
+
+def resize_to(
+    builder: Builder,
+    x: Tensor,
+    lengths: Mapping[int, int],
+    sources: Mapping[int, NumberSource] | None = None,
+    **keys: Any,
+) -> Tensor:
+    """Interpolate to a length at each of some places. `keys` are those of `upsample`, such as `mode`."""
+    shape = x.shape
+    x, axes = _resized_axes(builder, x, lengths, {place for place in lengths if lengths[place] != shape[place]})
+    wanted = {axis: (lengths[place], (sources or {}).get(place, "written")) for place, axis in axes.items()}
+    return grid.output_of(add_resize_to(builder, x.layer, wanted, **keys), x, axes)
+
+
+def resize_by(
+    builder: Builder, x: Tensor, scales: Mapping[int, Fraction], computed: bool = False, **keys: Any
+) -> Tensor:
+    """Interpolate by a factor at each of some places; `computed` if one is known to come from a size."""
+    x, axes = _resized_axes(builder, x, scales, {place for place, scale in scales.items() if scale != 1})
+    by_axis = grid.for_axes(builder, axes, scales, Fraction(1))
+    scale = per_axis([int(factor) if factor.denominator == 1 else str(factor) for factor in by_axis])
+    layer = builder.add("upsample", [x.layer], scale=scale, **keys)
+    layer.fixed_for_size = "scale" if computed else ""
+    return grid.output_of(layer, x, axes)
+
+
+def _resized_axes(builder: Builder, x: Tensor, places: Iterable[int], changed: set[int]) -> tuple[Tensor, grid.AxisAt]:
+    spatial = {place for place in places if layouts.whole_axis(x.layout[place], x.layer.size) is not None}
+    x, axes = grid.find_axes(builder, x, sorted(changed | spatial))
+    if x.layer.scrambled or changed - axes.keys():
+        raise NotUnderstoodError("its output cannot be placed on the input's grid")
+    return x, axes
+
+
+def add_resize_to(
+    builder: Builder, source: DraftLayer, wanted: Mapping[int, tuple[int, NumberSource]], **keys: Any
+) -> DraftLayer:
+    """An `upsample` to a length on some axes: to the size of another layer, if the model reads them all from it."""
+    size = tuple(wanted[axis][0] if axis in wanted else length for axis, length in enumerate(source.size))
+    sources = [wanted[axis][1] for axis in sorted(wanted)]
+    if sources and isinstance(sources[0], AxisLength):
+        like = sources[0].layer
+        if like.size == size and sources == [AxisLength(like, axis) for axis in range(builder.dims)]:
+            return builder.add("upsample", [source], like=like, **keys)
+    layer = builder.add("upsample", [source], size=per_axis(size), **keys)
+    if builder.sizes_as_numbers or sources != ["written"] * builder.dims:
+        layer.fixed_for_size = "target size"
+    return layer
+
+
+def pad(
+    builder: Builder,
+    x: Tensor,
+    amounts: Mapping[int, tuple[int, int]],
+    mode: str | None = None,
+    computed: bool = False,
+    rounded_up: bool = False,
+) -> Tensor:
+    """Add values before and after at some places; negative amounts crop. `mode` is that of the layer `pad`.
+
+    `computed` says that the amounts are known to come from a size, and `rounded_up` that a ceiling was among the
+    steps, as it is in the rule SAME.
+    """
+    pairs = {x.place(place): pair for place, pair in amounts.items() if any(pair)}
+    for place in [place for place in pairs if _is_channels(x, place)]:
+        x = grid.with_length(builder, x, place, x.shape[place] + sum(pairs.pop(place)))
+    # Computed amounts of 0 keep their layer, since they may be more at another size.
+    if not pairs and not computed:
+        return x
+    x, axes = grid.find_axes(builder, x, list(pairs))
+    layer, sides = x.layer, grid.for_axes(builder, axes, pairs, (0, 0))
+    fixed_for_size = "padding" if computed and layer.follows_input_size else ""
+    cropped = [(max(-before, 0), max(-after, 0)) for before, after in sides]
+    added = [(max(before, 0), max(after, 0)) for before, after in sides]
+    if any(map(any, cropped)):
+        layer = builder.add("crop", [layer], amount=per_axis(cropped))
+        layer.fixed_for_size = fixed_for_size
+    if layer is x.layer or any(map(any, added)):
+        layer = builder.add("pad", [layer], amount=per_axis(added), mode=mode)
+        layer.fixed_for_size = fixed_for_size
+        layer.purpose = "rounding up" if rounded_up else None
+    return grid.output_of(layer, x, axes)
+
+
+def _is_channels(x: Tensor, place: int) -> bool:
+    return layouts.only_channels(x.layout[place]) and layouts.whole_axis(x.layout[place], x.layer.size) is None
+
+
+def pixel_shuffle(builder: Builder, x: Tensor, factor: int, inverse: bool = False) -> Tensor:
+    """Between the channels of the third dimension from the end, and the last two."""
+    channels, *places = map(x.place, (-3, -2, -1))
+    x, axes = grid.find_axes(builder, x, places)
+    if not layouts.only_channels(x.layout[channels]):
+        raise NotUnderstoodError("what it takes for channels are not the map's channels")
+    scale = per_axis(grid.for_axes(builder, axes, dict.fromkeys(places, factor), 1))
+    layer = builder.add("pixelunshuffle" if inverse else "pixelshuffle", [x.layer], scale=scale)
+    length = max(x.shape[channels] * layer.channels // x.layer.channels, 1)
+    layout = layouts.replaced(x.layout, {channels: layouts.channel_dim(length)})
+    return grid.output_of(layer, replace(x, layout=layout), axes)

@@ -1,0 +1,170 @@
+"""Taking tensors apart, and joining them."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+from msgspec.structs import replace
+
+from rfreport import limits
+from rfreport.readers.builder import grid, layouts
+from rfreport.readers.builder.broadcasting import line_up
+from rfreport.readers.builder.core import Builder, per_axis, sides_of, weights_of
+from rfreport.readers.builder.layouts import CHANNEL
+from rfreport.readers.builder.movement import reshape, squeeze
+from rfreport.readers.builder.values import Constant, Operand, Tensor
+from rfreport.readers.model import NotUnderstoodError
+
+
+def slice_along(builder: Builder, x: Tensor, place: int, part: slice, computed: bool = False) -> Tensor:
+    """`x[..., part, ...]`; `computed` if its bounds are known to have been worked out from a size."""
+    place = x.place(place)
+    # Only a start counted from the front, with an end counted from the back, cuts the same off at every size.
+    margins = (part.start or 0) >= 0 and (part.stop is None or not 0 <= part.stop <= limits.LENGTH)
+    return _taken(builder, x, place, range(x.shape[place])[part], for_this_size=computed or not margins)
+
+
+def split(builder: Builder, x: Tensor, place: int, lengths: Sequence[int]) -> list[Tensor]:
+    place = x.place(place)
+    whole = range(x.shape[place])
+    return [_taken(builder, x, place, whole[end - n : end]) for n, end in zip(lengths, accumulate(lengths))]
+
+
+def select(builder: Builder, x: Tensor, place: int, index: int) -> Tensor:
+    """One index of a dimension, which is then dropped."""
+    place = x.place(place)
+    index = range(x.shape[place])[index]
+    return squeeze(builder, _taken(builder, x, place, range(index, index + 1)), [place])
+
+
+def take(builder: Builder, x: Tensor, place: int, indices: Constant) -> Tensor:
+    """As `numpy.take`: the dimensions of `indices` replace the one at `place`."""
+    place = x.place(place)
+    whole = range(x.shape[place])
+    if not indices.shape:
+        return select(builder, x, place, indices.numbers()[0])
+    if layouts.only_channels(x.layout[place]):
+        x = grid.with_length(builder, x, place, indices.count)
+        dims = tuple(map(layouts.channel_dim, indices.shape))
+        return replace(x, layout=x.layout[:place] + dims + x.layout[place + 1 :])
+    if x.rank == 1 and x.layer.positions == 1 and indices.count == len(whole):
+        return reshape(builder, x, indices.shape)  # a strided view of a pooled map
+    wanted = [whole[index] for index in indices.numbers()]
+    step = wanted[1] - wanted[0] if len(wanted) > 1 else 1
+    if len(indices.shape) > 1 or step < 1 or list(chosen := whole[wanted[0] : wanted[-1] + 1 : step]) != wanted:
+        raise NotUnderstoodError("it picks positions by a list")
+    return _taken(builder, x, place, chosen)
+
+
+def _taken(builder: Builder, x: Tensor, place: int, chosen: range, for_this_size: bool = True) -> Tensor:
+    """Some indices of one dimension."""
+    length = x.shape[place]
+    if not chosen:
+        raise NotUnderstoodError("its output is empty")
+    if layouts.only_channels(x.layout[place]):
+        return x if len(chosen) == length else _some_channels(builder, x, place, chosen)
+    if chosen.step < 0:
+        raise NotUnderstoodError("it reverses an axis")
+    # Bounds that take everything keep their layer if they may take less at another size.
+    if len(chosen) == length and not (for_this_size and layouts.whole_axis(x.layout[place], x.layer.size) is not None):
+        return x
+    x, axes = grid.find_axes(builder, x, [place])
+    layer = x.layer
+    sides = grid.for_axes(builder, axes, {place: (chosen.start, length - chosen.stop)}, (0, 0))
+    if any(map(any, sides)) or (for_this_size and chosen.step == 1):
+        if layer.kind == "crop" and not layer.like:  # one axis after the other
+            sides = [(ours[0] - its[0], ours[1] - its[1]) for ours, its in zip(sides, sides_of(layer))]
+            for_this_size = for_this_size or bool(layer.fixed_for_size)
+            layer = layer.sources[0]
+        layer = builder.add("crop", [layer], amount=per_axis(sides))
+        layer.fixed_for_size = "slice" if for_this_size and layer.follows_input_size else ""
+    if chosen.step > 1:
+        stride = grid.for_axes(builder, axes, {place: chosen.step}, 1)
+        layer = builder.add("subsample", [layer], stride=per_axis(stride))
+    return grid.output_of(layer, x, axes)
+
+
+def _some_channels(builder: Builder, x: Tensor, place: int, chosen: range) -> Tensor:
+    length, count = x.shape[place], len(chosen)
+    layout = layouts.replaced(x.layout, {place: layouts.channel_dim(count)})
+    if length % count == 0 and chosen.start % count == 0 and count > 1:
+        layer = builder.add("split", [x.layer], parts=length // count, part=chosen.start // count)
+    else:
+        offset = min(chosen[0], chosen[-1]) if length == x.layer.channels else None
+        layer = builder.add("split", [x.layer], channels=layouts.extent(layout, CHANNEL), offset=offset or None)
+    return replace(x, layer=layer, layout=layout)
+
+
+def concat(builder: Builder, operands: Sequence[Operand], place: int) -> Tensor:
+    parts = [it for it in operands if isinstance(it, Tensor)]
+    constants = [it for it in operands if isinstance(it, Constant) and it.count]
+    place = parts[0].place(place)
+    if len(parts) == 1 and not constants:
+        return parts[0]
+    if not _joins_channels(parts, place):
+        if not constants and (wrapped := _circular_padding(builder, parts, place)):
+            return wrapped
+        if any(x.layer.on_grid and not _lists_positions(x, place) for x in parts):
+            raise NotUnderstoodError("it joins maps along an axis")
+        if len(parts) == 1:
+            return _with_tokens(builder, operands, parts[0], place)
+        parts = [grid.as_vector(builder, x) for x in parts]
+    length = sum(x.shape[place] for x in parts)
+    x = parts[0]
+    if len(parts) > 1:
+        parts, layout = line_up(builder, parts, joined=place)
+        layout = layouts.replaced(layout, {place: layouts.channel_dim(length)})
+        x = Tensor(builder.add("concat", [part.layer for part in parts]), layout, in_windows=x.in_windows)
+    if constants:
+        x = grid.with_length(builder, x, place, length + sum(constant.shape[place] for constant in constants))
+        x.layer.weights = weights_of(*constants)
+    return x
+
+
+def _joins_channels(parts: list[Tensor], place: int) -> bool:
+    dims = [x.layout[place] for x in parts]
+    if not all(map(layouts.only_channels, dims)):
+        return False
+    # What is left to rule out is an axis that is 1 long in every part.
+    return any(map(layouts.significant, dims)) or not any(dims) or not any(x.layer.local for x in parts)
+
+
+def _circular_padding(builder: Builder, parts: list[Tensor], place: int) -> Tensor | None:
+    """If the parts are a map between its own end and its own start."""
+    x = max(parts, key=lambda part: part.shape[place])
+    at, axis = parts.index(x), layouts.whole_axis(x.layout[place], x.layer.size)
+    if axis is None or at > 1 or len(parts) > at + 2:
+        return None
+    axes, before, after = {place: axis}, 0, 0
+    for order, part in enumerate(parts):
+        if order == at:
+            continue
+        if order < at:
+            before = part.shape[place]
+            cut = before - x.shape[place], 0
+        else:
+            after = part.shape[place]
+            cut = 0, after - x.shape[place]
+        is_crop = part.layer.kind == "crop" and part.layer.sources == [x.layer] and not part.layer.like
+        if not is_crop or list(sides_of(part.layer)) != grid.for_axes(builder, axes, {place: cut}, (0, 0)):
+            return None
+        if grid.output_of(part.layer, x, axes).layout != part.layout:
+            return None
+    amount = per_axis(grid.for_axes(builder, axes, {place: (before, after)}, (0, 0)))
+    return grid.output_of(builder.add("pad", [x.layer], amount=amount, mode="circular"), x, axes)
+
+
+def _lists_positions(x: Tensor, place: int) -> bool:
+    """Whether a dimension lists all positions as tokens or anchors do, rather than as one axis."""
+    dim = x.layout[place]
+    return layouts.positions([dim]) == x.layer.positions and len(dim) > 1
+
+
+def _with_tokens(builder: Builder, operands: Sequence[Operand], x: Tensor, place: int) -> Tensor:
+    """Constants among the positions, such as a class token."""
+    at = next(order for order, operand in enumerate(operands) if operand is x)
+    before, after = (sum(it.shape[place] for it in side if it.shape[place:]) for side in (operands[:at], operands[at + 1 :]))
+    x, axes = grid.find_axes(builder, grid.regrid_along(builder, x, [place]), [place])
+    amount = per_axis(grid.for_axes(builder, axes, {place: (before, after)}, (0, 0)))
+    layer = builder.add("pad", [x.layer], amount=amount)
+    layer.weights = weights_of(*(it for it in operands if isinstance(it, Constant)))
+    return grid.output_of(layer, x, axes)

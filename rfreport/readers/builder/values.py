@@ -1,0 +1,146 @@
+"""What the builder's operations take and give."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import prod
+from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from rfreport.errors import Position
+from rfreport.network.base import Shape, Size
+from rfreport.readers.builder.layouts import Layout, shape_of
+from rfreport.readers.model import NotUnderstoodError
+
+Array = NDArray[Any]
+
+
+class Origin(NamedTuple):
+    """The op of the model that a layer comes from."""
+
+    op: str  # in the format's own words; shown if the layer is unknown
+    name: str = ""  # for its layers, where there is no `module`
+    module: str | None = None  # the dotted path of the module that runs it; "" is the model itself
+    where: Position | None = None
+
+
+class Constant:
+    """A value that the input's pixels do not affect: a kernel, a mask, a table of indices."""
+
+    def __init__(
+        self,
+        shape: Size,
+        weights: Mapping[str, int] | None = None,
+        load: Callable[[], Array | None] | None = None,
+        names: Sequence[str] = (),
+    ) -> None:
+        """`weights` are the learned tensors behind it, each with its count, under a name that all its users share.
+
+        `load` gives its values, and is called only if they matter. `names` are the model's own for what it was made
+        from, if those are not the keys of `weights`.
+        """
+        self.shape = shape
+        self.weights = dict(weights or {})
+        self.names = tuple(names or self.weights)
+        self._load = load
+
+    @property
+    def count(self) -> int:
+        return prod(self.shape)
+
+    @cached_property
+    def values(self) -> Array | None:
+        return self._load() if self._load else None
+
+    @property
+    def uniform(self) -> bool:
+        """Whether its values are known, and all equal."""
+        return self.values is not None and bool((self.values == self.values.flat[:1]).all())
+
+    def numbers(self) -> list[Any]:
+        if self.values is None:
+            raise NotUnderstoodError("the values of one of its constants cannot be worked out")
+        return list(self.values.ravel().tolist())
+
+
+SizeOf = Callable[["DraftLayer"], Size]
+
+
+@dataclass(eq=False, slots=True)
+class DraftLayer:
+    """A layer in the making. Its shape is at the size being read, and is a guess after a layer that is unknown."""
+
+    kind: str
+    sources: list["DraftLayer"]
+    keys: dict[str, Any]
+    origin: Origin
+    index: int  # 0 is the image
+    size: Size
+    channels: int
+    like: "DraftLayer | None" = None
+    name: str = ""  # one that is better than its origin's
+    weights: dict[str, int] = field(default_factory=dict)
+    local: bool = True
+    follows_input_size: bool = True
+    size_known: bool = True
+    channels_known: bool = True
+    scrambled: bool = False  # taken off the grid by a reshape, so it has a local field that can no longer be followed
+    fixed_for_size: str = ""  # what in its keys was worked out for this input size, such as "padding"
+    still_right: Callable[[SizeOf], bool] | None = None  # whether that is beyond doubt at another size after all
+    function_of: tuple["DraftLayer", ...] = ()  # the layers that it is a function of at each position, nearest first
+    functions: frozenset[str] = frozenset()  # those that make it from its source, by which a fused layer is named
+    purpose: Literal["copies", "scores", "rounding up"] | None = None  # which a later op needs to know
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(self.size, self.channels)
+
+    @property
+    def positions(self) -> int:
+        return prod(self.size)
+
+    @property
+    def flattened(self) -> bool:
+        """Whether the number of its channels follows the input's size."""
+        return self.follows_input_size and not self.local and self.positions == 1
+
+    @property
+    def on_grid(self) -> bool:
+        return self.local and self.positions > 1
+
+
+class Tensor(Struct, frozen=True):
+    """A view of a layer's output."""
+
+    layer: DraftLayer
+    layout: Layout
+    reshaped_by: Origin | None = None  # which names a layer that this view comes to need
+    in_windows: bool = False  # it was cut into windows, which may cover the map at this size only
+
+    @property
+    def shape(self) -> Size:
+        return shape_of(self.layout)
+
+    @property
+    def rank(self) -> int:
+        return len(self.layout)
+
+    def place(self, index: int) -> int:
+        """A dimension's index, counted from the front."""
+        if not -self.rank <= index < self.rank:
+            raise NotUnderstoodError(f"its input has no dimension {index}")
+        return index % self.rank
+
+
+Operand = Tensor | Constant
+
+
+class AxisLength(NamedTuple):
+    layer: DraftLayer
+    axis: int
+
+
+# Where a number in a target size comes from: it is written in the model, computed from sizes, or a layer's own length.
+NumberSource = Literal["written", "computed"] | AxisLength

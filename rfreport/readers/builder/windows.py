@@ -1,0 +1,228 @@
+"""Convolutions and poolings, on tensors whose dimensions are the batch, the channels and then those that they slide on."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from rfreport.network.base import Shape, Size
+from rfreport.network.windows import Pairs
+from rfreport.readers.builder import grid, layouts
+from rfreport.readers.builder.core import Builder, give_weights, per_axis, sides_in, sides_of, step_of
+from rfreport.readers.builder.layouts import CHANNEL, Dim, Factor
+from rfreport.readers.builder.values import AxisLength, Constant, DraftLayer, NumberSource, Tensor
+from rfreport.readers.model import NotUnderstoodError
+
+_LARGEST_USUAL_POOL = 3
+
+
+class WindowSpec(NamedTuple):
+    """One value for each dimension that it slides on; none stands for a stride or dilation of 1, or for no padding."""
+
+    kernel: Sequence[int]
+    stride: Sequence[int] = ()
+    dilation: Sequence[int] = ()
+    pads: Sequence[tuple[int, int]] = ()
+    same: Literal["upper", "lower"] | None = None  # pads by the rule SAME, with an odd sample after or before
+    pads_were_same: bool = False  # there are signs that `pads` are what SAME came to at this size
+
+
+def conv(
+    builder: Builder, x: Tensor, kernel: Constant, bias: Constant | None, spec: WindowSpec, groups: int = 1
+) -> Tensor:
+    """The kernel's shape is (written channels, read channels of a group, *taps)."""
+    window = _PlacedWindow(builder, x, spec, _phases(x, spec))
+    layer = window.add("conv", **_channel_keys(window.x, kernel.shape[1] * groups, kernel.shape[0], groups, bias))
+    layer.channels_known = True
+    give_weights(layer, kernel, bias)
+    return window.output(layer, layouts.channel_dim(kernel.shape[0]))
+
+
+def conv_transpose(
+    builder: Builder,
+    x: Tensor,
+    kernel: Constant,
+    bias: Constant | None,
+    spec: WindowSpec,
+    groups: int = 1,
+    output_pad: Sequence[int] = (),
+    output_size: Sequence[int] = (),
+) -> Tensor:
+    """The kernel's shape is (read channels, written channels of a group, *taps). An `output_size` replaces the pads."""
+    window, written = _PlacedWindow(builder, x, spec), kernel.shape[1] * groups
+    source, pads, extra = window.x.layer, window.pads, window.each(output_pad, 0)
+    keys = _channel_keys(window.x, kernel.shape[0], written, groups, bias) | window.keys()
+    if output_size or spec.same:
+        full = step_of("deconv", window.keys() | {"output_pad": extra}, (Shape(source.size, 1),)).shape.size or ()
+        same = [length * stride for length, stride in zip(source.size, window.stride)]
+        wanted = window.each(output_size, 1) if output_size else same
+        excess = [whole - length for whole, length in zip(full, wanted, strict=True)]
+        extra = [more + max(-over, 0) for more, over in zip(extra, excess)]
+        order = 1 if spec.same == "upper" else -1
+        pads = tuple((max(over, 0) // 2, (max(over, 0) + 1) // 2)[::order] for over in excess)
+    layer = builder.add("deconv", [source], **keys, pad=per_axis(pads, 0), output_pad=per_axis(extra, 0))
+    layer.fixed_for_size = "output size" if output_size else ""
+    layer.channels_known = True
+    give_weights(layer, kernel, bias)
+    return window.output(layer, layouts.channel_dim(written))
+
+
+def _channel_keys(x: Tensor, read: int, written: int, groups: int, bias: Constant | None) -> dict[str, Any]:
+    source = x.layer
+    if not layouts.only_channels(x.layout[1]) or layouts.extent(x.layout[1:2], CHANNEL) != source.channels:
+        raise NotUnderstoodError("what it takes for channels are not the map's channels")
+    keys: dict[str, Any] = {}
+    depthwise = groups == read > 1
+    if not depthwise or written != read:
+        keys["channels"] = written
+    if read != source.channels or not source.channels_known:
+        keys["in_channels"] = read
+    if groups > 1:
+        keys["groups"] = "depthwise" if depthwise else groups
+    if not bias:
+        keys["bias"] = False
+    return keys
+
+
+def pool(
+    builder: Builder, x: Tensor, function: str, spec: WindowSpec, ceil: bool = False, was_adaptive: bool = False
+) -> Tensor:
+    """`function` is `max` or `mean`. `was_adaptive` says that the window is what an adaptive pooling came to."""
+    if across := _pool_across_channels(builder, x, spec, ceil):
+        return across
+    window = _PlacedWindow(builder, x, spec)
+    source = window.x.layer
+    if was_adaptive:
+        size = [length // kernel for length, kernel in zip(source.size, window.kernel)]
+        layer = builder.add("adaptivepool", [source], size=per_axis(size))
+        layer.fixed_for_size = "output size"
+    else:
+        layer = window.add("maxpool" if function == "max" else "avgpool", ceil=ceil or None)
+    covers_map = tuple(window.kernel) == source.size and max(source.size) > _LARGEST_USUAL_POOL
+    if covers_map and builder.sizes_as_numbers and source.follows_input_size:
+        layer.fixed_for_size = "kernel, which may stand for the whole map,"
+        layer.still_right = lambda size_of: size_of(source) == source.size
+    return window.output(layer, window.x.layout[1])
+
+
+def _pool_across_channels(builder: Builder, x: Tensor, spec: WindowSpec, ceil: bool) -> Tensor | None:
+    """A pooling along a dimension of channels only, as in PyTorch's local response norm."""
+    strides, pads = spec.stride or [1] * len(spec.kernel), spec.pads or [(0, 0)] * len(spec.kernel)
+    moving = [order for order, taps in enumerate(spec.kernel) if taps * strides[order] > 1 or any(pads[order])]
+    if len(moving) != 1 or spec.same or set(spec.dilation) - {1}:
+        return None
+    order, place = moving[0], moving[0] + 2
+    if x.shape[place] == 1 or not layouts.only_channels(x.layout[place]):
+        return None
+    keys = {"kernel": spec.kernel[order], "stride": strides[order], "pad": [pads[order]], "ceil": ceil}
+    step = step_of("maxpool", keys, (Shape((x.shape[place],), 1),))
+    return grid.with_length(builder, x, place, step.shape.positions or 0)
+
+
+def adaptive_pool(
+    builder: Builder, x: Tensor, function: str, size: Sequence[int], sources: Sequence[NumberSource] = ()
+) -> Tensor:
+    """Pool the last dimensions to `size`, by `max` or `mean`. `sources` go with its lengths."""
+    places = range(x.rank)[-len(size) :]
+    x, axes = grid.find_axes(builder, x, places)
+    lengths: dict[int, int | str] = dict(zip(places, size))
+    computed = False
+    for place, source in zip(places, sources):
+        if place in axes and source == AxisLength(x.layer, axes[place]):
+            lengths[place] = "keep"
+        elif source != "written":
+            computed = True
+    by_axis = grid.for_axes(builder, axes, lengths, "keep")
+    mode = "max" if function == "max" else None
+    if set(by_axis) == {1}:
+        return grid.output_of(builder.add("globalpool", [x.layer], mode=mode), x, axes)
+    layer = builder.add("adaptivepool", [x.layer], size=per_axis(by_axis), mode=mode)
+    layer.fixed_for_size = "output size" if computed else ""
+    return grid.output_of(layer, x, axes)
+
+
+def _phases(x: Tensor, spec: WindowSpec) -> dict[int, Factor]:
+    """A convolution's dimensions, if each is every nth sample of an axis, with the rest in the batch: that dilates it."""
+    if layouts.positions(x.layout[:1]) == 1 or spec.same or any(map(any, spec.pads)) or set(spec.stride) - {1}:
+        return {}
+    dims = [layouts.significant(dim) for dim in x.layout[2:]]
+    outer = all(len(dim) == 1 and dim[0].role >= 0 and dim[0].step > 1 for dim in dims)
+    if not outer or any(factor.step * factor.length != x.layer.size[factor.role] for (factor,) in dims):
+        return {}
+    return {place: factor for place, (factor,) in enumerate(dims, 2)}
+
+
+class _PlacedWindow:
+    """A window on the network's axes."""
+
+    def __init__(
+        self, builder: Builder, x: Tensor, spec: WindowSpec, phases: Mapping[int, Factor] | None = None
+    ) -> None:
+        if x.rank != len(spec.kernel) + 2:
+            raise NotUnderstoodError("its kernel does not have the axes of its input")
+        self._builder, self._spec, self._places, self._phases = builder, spec, range(2, x.rank), phases or {}
+        if phases:
+            self.x, self._axes = x, {place: factor.role for place, factor in phases.items()}
+        else:
+            self.x, self._axes = grid.find_axes(builder, x, self._places)
+        if self.x.layer.scrambled:
+            raise NotUnderstoodError("it slides over values that were taken off the input's grid")
+        self._in_order = [*map(self._axes.get, self._places)] == [*range(builder.dims)]  # as nearly always
+        self.kernel = self.each(spec.kernel, 1)
+        self.stride = self.each(spec.stride, 1)
+        self.dilation = self.each(spec.dilation, 1)
+        self.pads = tuple(self.each(spec.pads, (0, 0)))
+        for factor in self._phases.values():
+            self.dilation[factor.role] *= factor.step
+
+    def each(self, values: Sequence[Any], neutral: Any) -> list[Any]:
+        """One of its settings, for each axis of the network."""
+        if not values:
+            return [neutral] * self._builder.dims
+        if self._in_order and len(values) == len(self._places):
+            return list(values)
+        return grid.for_axes(self._builder, self._axes, dict(zip(self._places, values, strict=True)), neutral)
+
+    def keys(self, pooling: bool = False) -> dict[str, Any]:
+        default = self.kernel if pooling else [1] * len(self.kernel)
+        stride = None if self.stride == default else per_axis(self.stride)
+        return {"kernel": per_axis(self.kernel), "stride": stride, "dilation": per_axis(self.dilation, 1)}
+
+    def output(self, layer: DraftLayer, channels: Dim) -> Tensor:
+        dims = {place: (f._replace(length=layer.size[f.role] // f.step),) for place, f in self._phases.items()}
+        dims_with_channels: dict[int, Dim] = {**dims, 1: channels}
+        layout = tuple(dims_with_channels.get(place, dim) for place, dim in enumerate(self.x.layout))
+        x = Tensor(layer, layout, self.x.reshaped_by, self.x.in_windows)
+        return x if self._phases else grid.output_of(layer, x, self._axes)
+
+    def add(self, kind: str, **keys: Any) -> DraftLayer:
+        builder, source, strided = self._builder, self.x.layer, max(self.stride) > 1
+        keys |= self.keys(pooling=kind != "conv")
+        if self._spec.same == "upper":
+            return builder.add(kind, [source], **keys | {"pad": "same", "ceil": None})
+        if self._spec.same == "lower":
+            layer = builder.add(kind, [source], **keys, pad=per_axis([pair[::-1] for pair in self._same(source.size)]))
+            layer.fixed_for_size = "padding" if strided else ""
+            return layer
+        # A traced model has the amounts that SAME came to, in the window or in a pad before it.
+        apart = source.kind == "pad" and "mode" not in source.keys and not any(map(any, self.pads))
+        unpadded, pads = (source.sources[0], sides_of(source)) if apart else (source, self.pads)
+        may_be_same = strided and (apart or builder.sizes_as_numbers) and pads == self._same(unpadded.size)
+        if may_be_same and apart and source.purpose == "rounding up" and any(map(any, pads)):
+            return builder.add(kind, [unpadded], **keys, pad="same")
+        layer = builder.add(kind, [source], **keys, pad=per_axis(self.pads, 0))
+        if not builder.sizes_as_numbers:
+            return layer
+        if may_be_same and (self._spec.pads_were_same or any(before != after for before, after in pads)):
+            layer.fixed_for_size = "padding, which may stand for SAME,"
+            layer.still_right = lambda size_of: pads == self._same(size_of(unpadded))
+        elif not apart and len(pads) > 1 and any(map(self._pads_to_a_size, range(len(pads)))):
+            layer.fixed_for_size = "padding"
+        return layer
+
+    def _same(self, size: Size) -> Pairs:
+        """What SAME pads a map of this size with."""
+        return sides_in(step_of("maxpool", self.keys(pooling=True) | {"pad": "same"}, (Shape(size, 1),)))
+
+    def _pads_to_a_size(self, axis: int) -> bool:
+        """Lopsided, and more than the window needs: an exporter has folded padding to a multiple into it."""
+        before, after = self.pads[axis]
+        return bool(before != after and before + after > self.dilation[axis] * (self.kernel[axis] - 1))
