@@ -1,5 +1,6 @@
 """Declared layers to a Network: checked, lowered, and ordered so that each follows what it reads."""
 
+from collections.abc import Hashable
 from typing import Any
 
 from rfreport import limits
@@ -10,7 +11,7 @@ from rfreport.network.base import Op
 from rfreport.network.graph import INPUT, Layer, Network
 from rfreport.network.windows import Framework, Window
 from rfreport.readers.lowering import Context, KeysError, lower
-from rfreport.readers.model import too_many_layers
+from rfreport.readers.model import hashable, too_many_layers
 from rfreport.text import plural, printable, quoted
 
 _WINDOW_COLUMNS = ("kernel", "stride", "dilation")
@@ -20,14 +21,14 @@ _MANY_SOURCES = (*MERGES, "attention", "unknown")
 def assemble(declared: NetworkSpec, dims: int, channels: int | None, framework: Framework | None) -> Network:
     if len(declared.layers) > limits.LAYERS:
         raise too_many_layers(declared.layers[-1].keys.at)
-    lowered: dict[str, tuple[Op, str]] = {}  # repeats of a block are mostly alike
+    lowered: dict[Hashable, tuple[Op, str]] = {}  # repeats of a block are mostly alike
     layers = {}
     for spec in declared.layers:
         _check_sources(spec)
-        signature = f"{spec.type}{spec.dims}{spec.keys}"
-        if signature not in lowered:
-            lowered[signature] = _lower(spec, Context(spec.type, dims, framework))
-        op, options = lowered[signature]
+        declaration = spec.type, spec.dims, hashable(spec.keys)
+        if declaration not in lowered:
+            lowered[declaration] = _lower(spec, Context(spec.type, dims, framework))
+        op, options = lowered[declaration]
         like, shares = map(spec.keys.get, REFERENCES)
         layers[spec.name] = Layer(spec.name, spec.type, spec.reads, op, like, options, spec.keys.at, shares)
     read = {name for layer in layers.values() for name in layer.sources}

@@ -1,6 +1,7 @@
 """The layers built so far, each with its shape."""
 
 from collections.abc import Mapping, Sequence
+from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
@@ -115,6 +116,10 @@ def per_axis(values: Sequence[Any], default: Any = None) -> Any:
     """A key's value: one where the axes agree, and None where that is the default."""
     value = compacted(values)
     return None if value == default else value
+
+
+def scale_key(scales: Sequence[Fraction], default: int | None = None) -> Any:
+    return per_axis([int(scale) if scale.denominator == 1 else str(scale) for scale in scales], default)
 
 
 def sides_of(layer: DraftLayer) -> Pairs:

@@ -52,7 +52,9 @@ def finish(builder: Builder, outputs: Mapping[str, Tensor] | Sequence[Tensor]) -
         layers.layers,
         outputs={name: names[end] for name, end in zip(output_names, ends) if end is not builder.image},
         aliases={printable(builder.image.name): INPUT} if builder.image.name else {},
-        single_size=next((f"the {it.fixed_for_size} of {names[it]} was worked out for this size" for it in fixed), None),
+        single_size=next(
+            (f"the {it.fixed_for_size} of {names[it]} was worked out for this size" for it in fixed), None
+        ),
         size_dependent=frozenset(names[it] for it in fixed if _belongs_to_this_size(it) and it.kind in RESIZERS),
     )
     return Finished(spec, names, params)

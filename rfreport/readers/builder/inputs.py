@@ -1,10 +1,11 @@
 """A model's inputs. `roles` says what each dimension is: BATCH, CHANNEL, or the number of an axis."""
 
 from collections.abc import Sequence
+from fractions import Fraction
 
 from rfreport.network.base import Size
 from rfreport.readers.builder import layouts
-from rfreport.readers.builder.core import Builder, per_axis
+from rfreport.readers.builder.core import Builder, per_axis, scale_key
 from rfreport.readers.builder.layouts import CHANNEL
 from rfreport.readers.builder.values import DraftLayer, Tensor
 
@@ -20,9 +21,9 @@ def image(builder: Builder, name: str, roles: Sequence[int], size: Size, channel
 
 
 def further_map(builder: Builder, name: str, roles: Sequence[int], size: Size, channels: int | None) -> Tensor:
-    """Another input with axes. It shares the image's grid if it has the image's size."""
-    if size == builder.image.size:
-        layer = builder.add("input", [builder.image], channels=channels)
+    """Another input with axes. It shares the image's grid if their sizes are in a whole ratio on every axis."""
+    if scales := _whole_ratios(size, builder.image.size):
+        layer = builder.add("input", [builder.image], scale=scale_key(scales, default=1), channels=channels)
     else:
         layer = builder.add("input", [builder.image], size=per_axis(size), channels=channels)
         layer.follows_input_size = False
@@ -30,6 +31,15 @@ def further_map(builder: Builder, name: str, roles: Sequence[int], size: Size, c
     layer.name = name
     layer.channels, layer.channels_known = channels or 1, channels is not None
     return Tensor(layer, layouts.from_roles(roles, builder.batch, layer.channels, size))
+
+
+def _whole_ratios(size: Size, image_size: Size) -> list[Fraction] | None:
+    ratios = [Fraction(length, image_length) for length, image_length in zip(size, image_size)]
+    for length, ratio in zip(size, ratios):
+        # A length of 1 divides any other, but stands for all of it.
+        if 1 not in (ratio.numerator, ratio.denominator) or (length == 1 and ratio != 1):
+            return None
+    return ratios
 
 
 def further_values(builder: Builder, name: str, shape: Size) -> Tensor:

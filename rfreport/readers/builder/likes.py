@@ -14,7 +14,11 @@ def find_likes(layers: list[DraftLayer], sizes_as_numbers: bool) -> None:
     for merge in layers if sizes_as_numbers else ():
         for layer in merge.sources if merge.kind in MERGES else ():
             # Code that pads one branch to match another leaves plain numbers in a file of fixed size.
-            if layer.kind == "pad" and layer.follows_input_size and any(before != after for before, after in sides_of(layer)):
+            if (
+                layer.kind == "pad"
+                and layer.follows_input_size
+                and any(before != after for before, after in sides_of(layer))
+            ):
                 layer.fixed_for_size = layer.fixed_for_size or "padding"
     if not any(layer.fixed_for_size and layer.kind in RESIZERS for layer in layers):
         return
@@ -25,11 +29,19 @@ def find_likes(layers: list[DraftLayer], sizes_as_numbers: bool) -> None:
         if merge.kind in MERGES:
             branches = {resized_by[source]: source for source in _same_size(merge)}
             for layer in branches:
-                partners = [it for resizer, it in branches.items() if resizer is not layer and resizer.like is not layer]
+                partners = [
+                    it for resizer, it in branches.items() if resizer is not layer and resizer.like is not layer
+                ]
                 if layer.fixed_for_size and not layer.like and layer.kind in RESIZERS and layer.positions > 1:
                     _tie(layer, partners)
     for layer in layers:
-        if layer.kind == "upsample" and layer.fixed_for_size and not layer.like and layer.size == layers[0].size and "size" in layer.keys:
+        if (
+            layer.kind == "upsample"
+            and layer.fixed_for_size
+            and not layer.like
+            and layer.size == layers[0].size
+            and "size" in layer.keys
+        ):
             # Likely, but not certain: this serves an override, and the layer stays fixed for this size.
             layer.like = layers[0]
             del layer.keys["size"]

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from rfreport.readers.builder import grid, layouts
-from rfreport.readers.builder.core import Builder, per_axis
+from rfreport.readers.builder.core import Builder, per_axis, scale_key
 from rfreport.readers.builder.values import AxisLength, DraftLayer, NumberSource, Tensor
 from rfreport.readers.model import NotUnderstoodError
 
@@ -31,8 +31,7 @@ def resize_by(
 ) -> Tensor:
     """Interpolate by a factor at each of some places; `computed` if one is known to come from a size."""
     x, axes = _resized_axes(builder, x, scales, {place for place, scale in scales.items() if scale != 1})
-    by_axis = grid.for_axes(builder, axes, scales, Fraction(1))
-    scale = per_axis([int(factor) if factor.denominator == 1 else str(factor) for factor in by_axis])
+    scale = scale_key(grid.for_axes(builder, axes, scales, Fraction(1)))
     layer = builder.add("upsample", [x.layer], scale=scale, **keys)
     layer.fixed_for_size = "scale" if computed else ""
     return grid.output_of(layer, x, axes)

@@ -162,7 +162,9 @@ def _lists_positions(x: Tensor, place: int) -> bool:
 def _with_tokens(builder: Builder, operands: Sequence[Operand], x: Tensor, place: int) -> Tensor:
     """Constants among the positions, such as a class token."""
     at = next(order for order, operand in enumerate(operands) if operand is x)
-    before, after = (sum(it.shape[place] for it in side if it.shape[place:]) for side in (operands[:at], operands[at + 1 :]))
+    before, after = (
+        sum(it.shape[place] for it in side if it.shape[place:]) for side in (operands[:at], operands[at + 1 :])
+    )
     x, axes = grid.find_axes(builder, grid.regrid_along(builder, x, [place]), [place])
     amount = per_axis(grid.for_axes(builder, axes, {place: (before, after)}, (0, 0)))
     layer = builder.add("pad", [x.layer], amount=amount)

@@ -1,4 +1,4 @@
-"""Convolutions and poolings, on tensors whose dimensions are the batch, the channels and then those that they slide on."""
+"""Convolutions and poolings, on tensors with the batch first, then the channels, then the dimensions to slide on."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
@@ -140,7 +140,7 @@ def adaptive_pool(
 
 
 def _phases(x: Tensor, spec: WindowSpec) -> dict[int, Factor]:
-    """A convolution's dimensions, if each is every nth sample of an axis, with the rest in the batch: that dilates it."""
+    """A convolution's dimensions, if each is every nth sample of an axis and the rest are in the batch: a dilation."""
     if layouts.positions(x.layout[:1]) == 1 or spec.same or any(map(any, spec.pads)) or set(spec.stride) - {1}:
         return {}
     dims = [layouts.significant(dim) for dim in x.layout[2:]]

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import onnx
 
+from rfreport.readers.builder.values import AxisLength, Constant, NumberSource, Operand, Tensor
 from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx.values import LITERAL, Const, Value
-from rfreport.readers.builder.values import AxisLength, Constant, NumberSource, Operand, Tensor
 
 OWN_DOMAIN = "rfreport"  # for what PyTorch has and ONNX lacks
 _DOMAINS = ("", "ai.onnx", "com.microsoft", OWN_DOMAIN)

@@ -11,10 +11,10 @@ from onnx import helper, numpy_helper
 
 from rfreport import limits
 from rfreport.network.base import Size
+from rfreport.readers.builder.values import Array, Tensor
 from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx.calls import Call, place_in
 from rfreport.readers.onnx.values import COMPUTED, ROUNDED_UP, Const
-from rfreport.readers.builder.values import Array, Tensor
 from rfreport.readers.onnx.wire import LARGEST_KEPT
 
 MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)  # what a node off the spec raises

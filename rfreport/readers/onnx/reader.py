@@ -11,14 +11,14 @@ from rfreport.errors import InputError, Position
 from rfreport.geometry.shapes import run
 from rfreport.network.base import Size
 from rfreport.readers.assemble import assemble
-from rfreport.readers.onnx.constants import MALFORMED
-from rfreport.readers.onnx.calls import FileFacts
-from rfreport.readers.onnx.inputs import Inputs, candidates
-from rfreport.readers.onnx.names import tidy_modules
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.finish import Finished, finish, needed_layers
 from rfreport.readers.builder.layouts import BATCH, CHANNEL
 from rfreport.readers.builder.values import Origin, Tensor
+from rfreport.readers.onnx.calls import FileFacts
+from rfreport.readers.onnx.constants import MALFORMED
+from rfreport.readers.onnx.inputs import Inputs, candidates
+from rfreport.readers.onnx.names import tidy_modules
 from rfreport.readers.onnx.walk import Walk
 from rfreport.text import by_axis
 
@@ -48,7 +48,7 @@ class Reader:
         self.channels = self.inputs.length(CHANNEL)
 
     def graph(self, size: Size) -> NetworkSpec:
-        """A file with a fixed size is read at that size, where the shapes written in it are right; any other at the one asked."""
+        """A file with a fixed size is read at that size, where its shapes are right; any other at the one asked."""
         own = self.inputs.size or size
         reading = self.read(own)
         if size != own and reading.spec.single_size:
@@ -105,8 +105,9 @@ class Reader:
                 continue
             if not (layer.still_right and layer.still_right(lambda it: nodes[reading.names[it]].size or it.size)):
                 raise InputError(
-                    f"the {layer.fixed_for_size} of `{name}` was fixed when the model was exported at {by_axis(own)}, and may be "
-                    f"wrong at {by_axis(size)}; export it at that size, or with dynamic axes",
+                    f"the {layer.fixed_for_size} of `{name}` was fixed when the model was exported at "
+                    f"{by_axis(own)}, and may be wrong at {by_axis(size)}; export it at that size, or with dynamic "
+                    "axes",
                     self._where,
                 )
 

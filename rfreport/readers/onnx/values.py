@@ -8,8 +8,8 @@ from typing import Any
 import onnx
 
 from rfreport.network.base import Size
-from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.builder.values import Array, Tensor
+from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx.wire import LARGEST_KEPT
 
 # Where an element of a constant came from. A positive tag is a map's length: see `FileFacts.lengths`.

@@ -7,15 +7,15 @@ import onnx
 
 from rfreport import limits
 from rfreport.errors import InputError, Position
+from rfreport.readers.builder.core import Builder
+from rfreport.readers.builder.unknowns import MOST_DIMS, unknown
+from rfreport.readers.builder.values import Origin, Tensor
 from rfreport.readers.model import NotUnderstoodError, too_many_layers
 from rfreport.readers.onnx import elementwise, products, reductions, resizing, slicing, views, windows
 from rfreport.readers.onnx.calls import Call, FileFacts, plain
 from rfreport.readers.onnx.constants import MALFORMED, fixed_shape, fold, inferred
 from rfreport.readers.onnx.names import scope
 from rfreport.readers.onnx.values import Const, Value
-from rfreport.readers.builder.core import Builder
-from rfreport.readers.builder.unknowns import MOST_DIMS, unknown
-from rfreport.readers.builder.values import Origin, Tensor
 
 HANDLERS: dict[str, Callable[[Builder, Call], Value | Sequence[Value]]] = {
     op: handler
@@ -57,7 +57,9 @@ class Walk:
                 outputs: Sequence[Value] = [self.value(output.name) for output in branch.output]
             else:
                 if call.tensors:
-                    self.builder.origin = Origin(node.op_type, str(node.name), scope(node, self._file.converted), self._where)
+                    self.builder.origin = Origin(
+                        node.op_type, str(node.name), scope(node, self._file.converted), self._where
+                    )
                 outputs = self._outputs(call) if node.output else []
             self.values.update(zip(node.output, outputs))
             if len(self.builder.layers) > 5 * limits.LAYERS:

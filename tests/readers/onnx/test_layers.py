@@ -168,8 +168,9 @@ def test_several_inputs_and_outputs(tmp_path):
     x = net.conv(net.Concat(net.x, net.input("mask", 1, 1, "h", "w"), axis=1), "stem")
     shift = net.Unsqueeze(net.Gemm(net.input("time", 1, 7), net.weight(7, 4)), [2, 3])
     fine = net.Add(x, shift, name="fine")
-    analysis = rfreport.analyze(net.save(tmp_path, fine, net.conv(fine, "coarse", strides=[2, 2])), 12)
-    assert analysis.summary[["output", "out_h", "rf_h"]].to_numpy().tolist() == [["fine", 10, 3], ["coarse", 4, 5]]
+    coarse = net.conv(fine, "coarse", strides=[2, 2])
+    analysis = rfreport.analyze(net.save(tmp_path, fine, coarse), 12)
+    assert analysis.summary[["output", "out_h", "rf_h"]].to_numpy().tolist() == [[fine, 10, 3], [coarse, 4, 5]]
     assert analysis.trace.params == 144 + 28 + 144
 
 
