@@ -1,6 +1,6 @@
 """The layer vocabulary: one schema for each `type`. Every reader describes its layers in it.
 
-A key that is None was not declared; lowering supplies its default.
+A key that is None was not declared; defaults.py has its default.
 """
 
 import re
@@ -327,6 +327,8 @@ def in_our_terms(keys: Map, spelling: str, subject: str) -> Map:
     word = re.sub(r"[-_\s]", "", spelling.lower())
     if "upsampling" in word:  # Keras's `size` is a factor
         return canonical(keys, {"scale": None}, subject, strict=False, aliases={"size": ("scale",)})
+    if re.search("(global|adaptive)(max|avg|average)pool", word) and "mode" not in keys:
+        return keys.updated(Map({"mode": "max" if "maxpool" in word else None}, keys.at))
     if re.search("zeropad[123]d", word) and any(not str(keys[key]).isdigit() for key in keys.keys() - {"from"}):
         remedy = "write `type: pad` with `amount: [[top, bottom], [left, right]]`"
         raise InputError(f"{subject}`{spelling}` lists the last axis first, unlike every other key; {remedy}", keys.at)

@@ -1,6 +1,7 @@
 """A network: named layers, each after the layers that it reads."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from rfreport.network.windows import Framework
 INPUT = "input"
 AXES = {1: "w", 2: "hw", 3: "dhw"}
 AXIS_NAMES = {1: ("length",), 2: ("height", "width"), 3: ("depth", "height", "width")}
+DeclaredKeys = tuple[tuple[str, Any], ...]  # the keys that a layer spells out, sorted, with their checked values
 
 
 class Layer(Struct, frozen=True):
@@ -20,7 +22,7 @@ class Layer(Struct, frozen=True):
     sources: tuple[str, ...]
     op: Op
     like: str | None = None  # a layer that lends its size, but no values
-    options: str = ""
+    keys: DeclaredKeys = ()
     where: Position | None = None
     shares: str | None = None  # the layer whose weights it reuses
 

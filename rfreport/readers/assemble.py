@@ -1,36 +1,34 @@
 """Declared layers to a Network: checked, lowered, and ordered so that each follows what it reads."""
 
 from collections.abc import Hashable
-from typing import Any
 
 from rfreport import limits
-from rfreport.config.layers import MERGES, REFERENCES, Keys, LayerSpec, spatial_keys
+from rfreport.config.layers import MERGES, REFERENCES, LayerSpec, spatial_keys
 from rfreport.config.spec import NetworkSpec
 from rfreport.errors import InputError
 from rfreport.network.base import Op
-from rfreport.network.graph import INPUT, Layer, Network
-from rfreport.network.windows import Framework, Window
+from rfreport.network.graph import INPUT, DeclaredKeys, Layer, Network
+from rfreport.network.windows import Framework
 from rfreport.readers.lowering import Context, KeysError, lower
 from rfreport.readers.model import hashable, too_many_layers
-from rfreport.text import plural, printable, quoted
+from rfreport.text import plural
 
-_WINDOW_COLUMNS = ("kernel", "stride", "dilation")
 _MANY_SOURCES = (*MERGES, "attention", "unknown")
 
 
 def assemble(declared: NetworkSpec, dims: int, channels: int | None, framework: Framework | None) -> Network:
     if len(declared.layers) > limits.LAYERS:
         raise too_many_layers(declared.layers[-1].keys.at)
-    lowered: dict[Hashable, tuple[Op, str]] = {}  # repeats of a block are mostly alike
+    lowered: dict[Hashable, tuple[Op, DeclaredKeys]] = {}  # repeats of a block are mostly alike
     layers = {}
     for spec in declared.layers:
         _check_sources(spec)
         declaration = spec.type, spec.dims, hashable(spec.keys)
         if declaration not in lowered:
             lowered[declaration] = _lower(spec, Context(spec.type, dims, framework))
-        op, options = lowered[declaration]
+        op, keys = lowered[declaration]
         like, shares = map(spec.keys.get, REFERENCES)
-        layers[spec.name] = Layer(spec.name, spec.type, spec.reads, op, like, options, spec.keys.at, shares)
+        layers[spec.name] = Layer(spec.name, spec.type, spec.reads, op, like, keys, spec.keys.at, shares)
     read = {name for layer in layers.values() for name in layer.sources}
     ordered = _ordered(layers)
     outputs = declared.outputs or {layer.name: layer.name for layer in ordered if layer.name not in read}
@@ -46,7 +44,7 @@ def _check_sources(spec: LayerSpec) -> None:
         raise InputError(f"{spec.subject}a `{spec.type}` reads one layer, not {len(spec.sources)}; {remedy}", where)
 
 
-def _lower(spec: LayerSpec, context: Context) -> tuple[Op, str]:
+def _lower(spec: LayerSpec, context: Context) -> tuple[Op, DeclaredKeys]:
     keys = spec.checked()
     network = f"the network is {context.dims}-D"
     if spec.dims not in (None, context.dims):
@@ -61,15 +59,7 @@ def _lower(spec: LayerSpec, context: Context) -> tuple[Op, str]:
         op = lower(keys, context)
     except KeysError as error:
         raise InputError(f"{spec.subject}{error}", spec.keys.at) from None
-    return op, _options(keys, _WINDOW_COLUMNS if isinstance(op, Window) else ())
-
-
-def _options(keys: Keys, shown_elsewhere: tuple[str, ...]) -> str:
-    def word(value: Any) -> str:
-        return str(value).lower() if isinstance(value, bool) else quoted(printable(str(value)))
-
-    declared = sorted(keys.declared().items())
-    return " ".join(f"{key}={word(value)}" for key, value in declared if key not in (*shown_elsewhere, "reason"))
+    return op, tuple(sorted(keys.declared().items()))
 
 
 def _ordered(layers: dict[str, Layer]) -> tuple[Layer, ...]:

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 from msgspec.structs import asdict, replace
 
 from rfreport.config import layers as schema
+from rfreport.config.defaults import is_affine, usual_slopes, with_defaults
 from rfreport.config.values import PerAxis
 from rfreport.network import ops, resizing
 from rfreport.network.base import Op
 from rfreport.network.windows import Framework, Kind, Pairs, Window
-
-_ARITHMETIC: dict[Framework | None, resizing.Arithmetic] = {"pytorch": "pytorch", "tensorflow": "tensorflow"}
 
 
 class Context(NamedTuple):
@@ -28,11 +27,12 @@ class KeysError(ValueError):
 
 
 def lower(keys: schema.Keys, context: Context) -> Op:
+    keys = with_defaults(keys, context.type, context.framework)
     op = _LOWERINGS.get(context.type, _pointwise)(keys, context)
-    if norm := getattr(keys, "norm", None):
-        op = _with_norm(op, norm, context)
+    if (norm := getattr(keys, "norm", "none")) != "none":
+        op = _with_norm(op, norm, is_affine(norm, context.framework, own_layer=False))
     if getattr(keys, "activation", None) == "prelu":
-        op = _with_slopes(op, None, context)
+        op = _with_slopes(op, usual_slopes(context.framework))
     stated = 0 if keys.shares else keys.params
     return op if stated is None else replace(op, stated_params=stated)
 
@@ -42,10 +42,8 @@ def _pointwise(_keys: schema.Keys, _context: Context) -> Op:
 
 
 def _window(keys: schema.WindowKeys, context: Context, kind: Kind, **more: Any) -> Window:
-    ones = (1,) * context.dims
-    kernel, dilation = keys.kernel.on(context.dims), context.each(keys.dilation) or ones
-    stride = context.each(keys.stride) or (kernel if kind == "pool" and context.framework != "caffe" else ones)
-    padding: Pairs = context.each(keys.pad) or ((0, 0),) * context.dims
+    kernel, stride, dilation = map(context.each, (keys.kernel, keys.stride, keys.dilation))
+    padding: Pairs = context.each(keys.pad)
     rule = keys.pad and keys.pad.rule
     if rule == "causal":
         # A transposed window stays causal by dropping the end of its output.
@@ -56,33 +54,29 @@ def _window(keys: schema.WindowKeys, context: Context, kind: Kind, **more: Any) 
     return Window(kind, kernel, stride, dilation, "same" if rule == "same" else padding, context.framework, **more)
 
 
-def _bias(keys: schema.ConvKeys | schema.DenseKeys) -> int:
-    return int(keys.norm in (None, "none") if keys.bias is None else keys.bias)
-
-
 def _conv(keys: schema.ConvKeys, context: Context) -> Op:
     output_pad = context.each(keys.output_pad) if isinstance(keys, schema.DeconvKeys) else None
     transposed = context.type == "deconv"
-    if transposed and keys.pad_mode not in (None, "zeros"):
+    if transposed and keys.pad_mode != "zeros":
         raise KeysError("a `deconv` pads nothing; remove `pad_mode`")
     window = _window(
         keys,
         context,
         "deconv" if transposed else "conv",
-        border=keys.pad_mode or "zeros",
+        border=keys.pad_mode,
         output_pad=output_pad,
         out_channels=keys.channels,
         in_channels=keys.in_channels,
         groups=keys.groups.value if keys.groups else 1,
-        per_channel=_bias(keys),
+        per_channel=int(bool(keys.bias)),
     )
     if output_pad and window.padding == "same":
         window = _same_with_output_pad(window, output_pad)
-    if keys.separable and (transposed or keys.groups):
+    if keys.separable and (transposed or window.groups != 1):
         raise KeysError("`separable` is for a `conv` without `groups`; remove one of them")
-    if keys.multiplier and not keys.separable and (window.groups != "depthwise" or keys.channels):
+    if keys.multiplier != 1 and not keys.separable and (window.groups != "depthwise" or keys.channels):
         raise KeysError("`multiplier` goes with `separable`, or with `groups: depthwise` in place of `channels`")
-    if keys.separable or keys.multiplier:
+    if keys.separable or keys.multiplier != 1:
         return ops.Depthwise(**asdict(window), multiplier=keys.multiplier or 1, separable=bool(keys.separable))
     return window
 
@@ -103,15 +97,13 @@ def _one_of(keys: schema.Keys, *names: str) -> None:
 
 def _upsample(keys: schema.UpsampleKeys, context: Context) -> Op:
     _one_of(keys, "scale", "size", "like")
-    support = {"nearest": 1, "linear": 2, "cubic": 4}[keys.mode or "nearest"]
-    centred = support > 1 or context.framework == "tensorflow"
-    coordinates: resizing.Coordinates = keys.coordinates or ("half_pixel" if centred else "asymmetric")
-    if keys.align_corners:
-        coordinates = "align_corners"
-    rounding = keys.rounding or ("floor" if coordinates == "asymmetric" else "half_up")
+    assert keys.mode and keys.coordinates and keys.rounding and keys.arithmetic  # they have defaults
+    support = {"nearest": 1, "linear": 2, "cubic": 4}[keys.mode]
+    coordinates: resizing.Coordinates = "align_corners" if keys.align_corners else keys.coordinates
     scale, size = context.each(keys.scale), context.each(keys.size)
-    arithmetic = keys.arithmetic or _ARITHMETIC.get(context.framework, "exact")
-    return resizing.Resize(support, coordinates, rounding, scale, size, arithmetic, bool(keys.recompute_scale))
+    return resizing.Resize(
+        support, coordinates, keys.rounding, scale, size, keys.arithmetic, bool(keys.recompute_scale)
+    )
 
 
 def _subsample(keys: schema.SubsampleKeys, context: Context) -> Op:
@@ -130,16 +122,15 @@ def _crop(keys: schema.CropKeys, context: Context) -> Op:
         if keys.offset:
             raise KeysError("`offset` goes with `like`; with `amount`, write `[[before, after], ...]`")
         return resizing.Pad(tuple((-before, -after) for before, after in keys.amount.on(context.dims)), crops=True)
-    default = (0,) * context.dims if context.framework == "caffe" else None
-    return resizing.Pad(None, crops=True, offset=context.each(keys.offset) or default)
+    return resizing.Pad(None, crops=True, offset=context.each(keys.offset))
 
 
 def _elementwise(keys: schema.ElementwiseKeys, _context: Context) -> Op:
-    return ops.Merge(concatenates=False, broadcasts=keys.broadcast is not False)
+    return ops.Merge(concatenates=False, broadcasts=bool(keys.broadcast))
 
 
 def _dense(keys: schema.DenseKeys, _context: Context) -> Op:
-    return ops.Dense(keys.channels, keys.in_channels, bool(keys.per_position), per_channel=_bias(keys))
+    return ops.Dense(keys.channels, keys.in_channels, bool(keys.per_position), per_channel=int(bool(keys.bias)))
 
 
 def _adaptive_pool(keys: schema.AdaptivePoolKeys, context: Context) -> Op:
@@ -158,28 +149,23 @@ def _split(keys: schema.SplitKeys, _context: Context) -> Op:
     return ops.Select(keys.channels, keys.parts or 1)
 
 
-def _with_norm(op: Op, norm: str, context: Context, affine: bool | None = None, learned: int = 2) -> Op:
-    if affine is None:
-        # PyTorch's instance norm learns nothing unless asked; as a layer, Caffe's batch norm leaves that to a Scale.
-        plain_instance = norm == "instancenorm" and context.framework != "tensorflow"
-        affine = not (norm == "none" or plain_instance or (context.type, context.framework) == ("batchnorm", "caffe"))
+def _with_norm(op: Op, norm: str, affine: bool, learned: int = 2) -> Op:
     spans_map = norm in ("instancenorm", "groupnorm")
     return replace(op, per_channel=op.per_channel + learned * affine, global_statistics=spans_map)
 
 
 def _norm(keys: schema.NormalizeKeys, context: Context) -> Op:
-    learned = (keys.scale is not False) + (keys.bias is not False)
+    learned = bool(keys.scale) + bool(keys.bias)
     if isinstance(keys, schema.LayerNormKeys) and keys.over == "space":
-        return Op(per_value=learned * (keys.affine is not False), global_statistics=True)
+        return Op(per_value=learned * bool(keys.affine), global_statistics=True)
     op = ops.Grouped(keys.groups) if isinstance(keys, schema.GroupNormKeys) and keys.groups else Op()
-    op = _with_norm(op, context.type, context, keys.affine, learned)
+    op = _with_norm(op, context.type, bool(keys.affine), learned)
     if isinstance(keys, schema.BatchNormKeys) and keys.batch_statistics:
         return replace(op, global_statistics=True)
     return op
 
 
-def _with_slopes(op: Op, slopes: str | None, context: Context) -> Op:
-    slopes = slopes or {"caffe": "per_channel", "tensorflow": "per_value"}.get(context.framework or "", "one")
+def _with_slopes(op: Op, slopes: str) -> Op:
     if slopes == "per_channel":
         return replace(op, per_channel=op.per_channel + 1)
     return replace(op, per_value=1) if slopes == "per_value" else replace(op, extra_params=1)
@@ -188,7 +174,7 @@ def _with_slopes(op: Op, slopes: str | None, context: Context) -> Op:
 def _lrn(keys: schema.LrnKeys, context: Context) -> Op:
     if not keys.within_channel:
         return Op()
-    kernel, ones = context.each(keys.kernel) or (5,) * context.dims, (1,) * context.dims
+    kernel, ones = context.each(keys.kernel), (1,) * context.dims
     return Window("fixed", kernel, ones, ones, "same")
 
 
@@ -231,7 +217,7 @@ _LOWERINGS: dict[str, Callable[[Any, Context], Op]] = {
     **dict.fromkeys(schema.NORMS, _norm),
     "lrn": _lrn,
     "scale": lambda keys, _: Op(per_channel=1 + bool(keys.bias)),
-    "prelu": lambda keys, context: _with_slopes(Op(), keys.slopes, context),
+    "prelu": lambda keys, _: _with_slopes(Op(), keys.slopes),
     "pointwise": lambda keys, _: ops.Rechannel(keys.channels),
     "attention": lambda keys, context: ops.Global(keys.channels, context.each(keys.size)),
     "input": _further_input,

@@ -1,11 +1,11 @@
 """The layer table at one size: its cells, and the same cut into strips for a PDF."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
+from rfreport.config.values import PerAxis
 from rfreport.geometry.fields import Field
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.trace import Trace
@@ -21,8 +21,6 @@ from rfreport.report.outline import Row, Stage
 HEADS = ("Layer", "Operation", "Chan.", "Output", "Jump", "Field ", "Start", "Params", "MACs")
 LINE, HEADING = 10.5, 18  # heights in points; the stylesheet reads them from here
 _SHORT_WORDS = {"batchnorm": "bn", "instancenorm": "in", "groupnorm": "gn", "layernorm": "ln"}
-_ATTACHED = re.compile(r"(?:^| )(norm|activation)=(?!none\b)(\w+)")
-_SHAPING = re.compile(r"(?:^| )(?:mode|scale)=([a-z0-9_./]+)(?= |$)")
 
 
 class Cells(NamedTuple):
@@ -168,10 +166,16 @@ def _start(field: Field | None) -> str:
 
 
 def _operation(row: Row) -> str:
-    words = [row.node.layer.type, *window_words(row.node), *_SHAPING.findall(row.node.layer.options)]
+    words = [row.node.layer.type, *window_words(row.node)]
+    for key, value in row.node.layer.keys:
+        if key == "mode" or (key == "scale" and isinstance(value, PerAxis) and len(set(value.values)) == 1):
+            words.append(str(value))
     for node in row.nodes:
-        attached = [word for _, word in sorted(_ATTACHED.findall(node.layer.options), reverse=True)]
-        words += [f"+{_SHORT_WORDS.get(word, word)}" for word in [node.layer.type] * (node is not row.node) + attached]
+        keys = dict(node.layer.keys)
+        attached = [keys[key] for key in ("norm", "activation") if keys.get(key, "none") != "none"]
+        if node is not row.node:
+            attached.insert(0, node.layer.type)
+        words += [f"+{_SHORT_WORDS.get(word, word)}" for word in attached]
     return " ".join(words)
 
 

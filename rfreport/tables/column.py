@@ -20,8 +20,8 @@ class Column(Generic[Subject]):
     the figure at each head (`head`), or its sum over all layers (`total`).
 
     `role` is its part in a diff. A `key` identifies the row. A `cause` is declared, so a change of it is an edit. An
-    `effect` is worked out. A `cost` is an effect that is summed over layers. The diff calls the figure `label`, and
-    leaves it out of its summary of a layer in which one of `implied_by` moved too.
+    `effect` is worked out. A `cost` is an effect that is summed over layers. With no role it is not compared. The diff
+    calls the figure `label`, and leaves it out of its summary of a layer in which one of `implied_by` moved too.
     """
 
     name: str
@@ -29,7 +29,7 @@ class Column(Generic[Subject]):
     meaning: str  # as docs/columns.md gives it
     value: Callable[[Subject], Any]
     expect: Literal["layer", "head", "total"] | None = None
-    role: Literal["key", "cause", "effect", "cost"] = "effect"
+    role: Literal["key", "cause", "effect", "cost"] | None = "effect"
     label: str = ""
     implied_by: tuple[str, ...] = ()
 

@@ -13,6 +13,7 @@ from rfreport.network.resizing import Pad
 from rfreport.network.windows import Window
 from rfreport.tables.column import Column
 from rfreport.tables.frames import tabulate
+from rfreport.tables.options import options, options_text
 from rfreport.text import quoted
 
 if TYPE_CHECKING:
@@ -92,7 +93,7 @@ COLUMNS: tuple[Column[LayerRow], ...] = (
         "options",
         "text",
         "Its other declared keys, sorted, so that a diff can tell an edit from its effects",
-        attrgetter("layer.options"),
+        lambda row: options_text(options(row.layer)),
         role="cause",
     ),
     Column(
@@ -191,6 +192,13 @@ COLUMNS: tuple[Column[LayerRow], ...] = (
         expect="head",
         label="field is an upper bound",
         implied_by=("rf",),
+    ),
+    Column(
+        "local",
+        "flag",
+        "Whether it has a local field, or may have one where its size is unknown. The heads are found by this",
+        attrgetter("node.local"),
+        role=None,
     ),
 )
 BY_FIGURE = {column.figure: column for column in COLUMNS}

@@ -1,0 +1,31 @@
+"""The `options` column: a layer's keys that have no column of their own, as text."""
+
+from functools import lru_cache
+from typing import Any
+
+from rfreport.network.graph import DeclaredKeys, Layer
+from rfreport.network.windows import Window
+from rfreport.text import printable, quoted
+
+_WINDOW_COLUMNS = ("kernel", "stride", "dilation")
+
+
+def options(layer: Layer) -> DeclaredKeys:
+    return _options(layer.keys, isinstance(layer.op, Window))
+
+
+@lru_cache(maxsize=4096)
+def _options(keys: DeclaredKeys, has_window: bool) -> DeclaredKeys:
+    left_out = ("reason", *_WINDOW_COLUMNS) if has_window else ("reason",)
+    return tuple((key, value) for key, value in keys if key not in left_out)
+
+
+@lru_cache(maxsize=4096)
+def options_text(keys: DeclaredKeys) -> str:
+    """`bias=false pad=1`."""
+    return " ".join(f"{key}={quoted(value_text(value))}" for key, value in keys)
+
+
+def value_text(value: Any) -> str:
+    """A key's value as a config may write it."""
+    return str(value).lower() if isinstance(value, bool) else printable(str(value))
