@@ -7,7 +7,7 @@ from pathlib import PurePath
 from typing import Any
 
 from rfreport.checks.finding import Finding
-from rfreport.config.overrides import no_match
+from rfreport.config.selection import no_match
 from rfreport.errors import InputError
 from rfreport.expect.entries import PORT, Expectation, Limit, Number
 from rfreport.expect.figures import Figures, Target, Values

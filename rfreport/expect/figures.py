@@ -4,7 +4,7 @@ from functools import cached_property
 from math import log
 from typing import Any, NamedTuple
 
-from rfreport.config.overrides import matching
+from rfreport.config.selection import matching
 from rfreport.geometry.trace import Trace
 from rfreport.network.base import total
 from rfreport.network.graph import INPUT
