@@ -54,7 +54,8 @@ def defaults(kind: str, declared: Mapping[str, Any], framework: str | None) -> d
             found["stride"] = Extent(1)
         case "deconv":
             found["stride"] = Extent(1)
-            if getattr(declared.get("pad"), "rule", None) != "same":  # there even 0 changes the size
+            # In TensorFlow, even a 0 changes how the size is worked out.
+            if framework != "tensorflow" and getattr(declared.get("pad"), "rule", None) != "same":
                 found["output_pad"] = Offset(0)
         case "maxpool" | "avgpool" if framework == "caffe":
             found |= {"stride": Extent(1), "ceil": True}
