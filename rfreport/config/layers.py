@@ -21,6 +21,7 @@ from rfreport.text import suggestion
 Count = Annotated[int, Meta(ge=1, le=limits.CHANNELS, title="a whole number, 1 or more")]
 Natural = Annotated[int, Meta(ge=0, le=2**62, title="a whole number, 0 or more")]
 Name = Annotated[str, Meta(min_length=1, title="a layer's name")]
+LoraRank = Annotated[Count | None, Meta(description="The rank of a LoRA adapter beside the weights")]
 Border = Literal["zeros", "reflect", "replicate", "circular"]
 Arithmetic = Literal["exact", "pytorch", "tensorflow", "onnxruntime"]
 Operation = Literal["subtract", "mean", "max", "min", "squared_difference", "divide", "power"]
@@ -71,6 +72,7 @@ class ConvKeys(AnyWindowKeys, frozen=True, kw_only=True):
     pad_mode: Border | None = None
     separable: Annotated[bool | None, Meta(description="A depthwise convolution, then a 1x1 one")] = None
     multiplier: Annotated[Count | None, Meta(description="Depthwise filters for each input channel")] = None
+    lora_rank: LoraRank = None
 
 
 class DeconvKeys(ConvKeys, frozen=True, kw_only=True):
@@ -88,6 +90,7 @@ class DenseKeys(Keys, frozen=True, kw_only=True):
     norm: Norm | None = None
     activation: Activation | None = None
     per_position: bool | None = None
+    lora_rank: LoraRank = None
 
 
 class UpsampleKeys(Keys, frozen=True, kw_only=True):
@@ -142,7 +145,7 @@ class ElementwiseKeys(MergeKeys, frozen=True, kw_only=True):
 class GlobalPoolKeys(Keys, frozen=True, kw_only=True):
     """Pools the whole map."""
 
-    mode: Literal["avg", "max"] | None = None
+    mode: Literal["avg", "max", "sum", "min"] | None = None
 
 
 class AdaptivePoolKeys(GlobalPoolKeys, frozen=True, kw_only=True):
@@ -240,6 +243,7 @@ class UnknownKeys(Keys, frozen=True, kw_only=True):
 
     op: str | None = None
     reason: str | None = None
+    refused_by: str | None = None  # the framework, if it would not run the layer either
 
 
 SCHEMAS: dict[str, type[Keys]] = {
@@ -323,12 +327,14 @@ def spatial_keys(keys: Keys) -> dict[str, PerAxis[Any]]:
 
 
 def in_our_terms(keys: Map, spelling: str, subject: str) -> Map:
-    """Some frameworks' layers take one of our keys in another sense."""
+    """Some frameworks' layers take one of our keys in another sense, or hold one in their names."""
     word = re.sub(r"[-_\s]", "", spelling.lower())
     if "upsampling" in word:  # Keras's `size` is a factor
         return canonical(keys, {"scale": None}, subject, strict=False, aliases={"size": ("scale",)})
     if re.search("(global|adaptive)(max|avg|average)pool", word) and "mode" not in keys:
         return keys.updated(Map({"mode": "max" if "maxpool" in word else None}, keys.at))
+    if pooling := re.search("(?:global|adaptive)(max|av)", word):
+        return Map({"mode": "max" if pooling[1] == "max" else "avg"}, keys.at).updated(keys)
     if re.search("zeropad[123]d", word) and any(not str(keys[key]).isdigit() for key in keys.keys() - {"from"}):
         remedy = "write `type: pad` with `amount: [[top, bottom], [left, right]]`"
         raise InputError(f"{subject}`{spelling}` lists the last axis first, unlike every other key; {remedy}", keys.at)

@@ -50,6 +50,7 @@ class Op(Struct, frozen=True, cache_hash=True, kw_only=True):
     per_channel: int = 0  # learnable values for each output channel: a bias, a norm's scale and shift
     per_value: int = 0
     extra_params: int = 0
+    lora_rank: int = 0
     stated_params: int | None = None  # replaces the count; 0 for a layer that shares another's weights
     global_statistics: bool = False  # a norm whose statistics span the map
 
@@ -85,7 +86,17 @@ class Op(Struct, frozen=True, cache_hash=True, kw_only=True):
             product(self.per_channel, output.channels),
             product(self.per_value, output.channels, output.positions),
             self.extra_params,
+            self._adapter_params(source, output),
         )
+
+    def _adapter_params(self, source: Shape, output: Shape) -> int | None:
+        """LoRA's two matrices: from the inputs of one filter to the rank, and from the rank to the channels."""
+        if not self.lora_rank:
+            return 0
+        weights = self.weights(source, output)
+        if weights is None or not output.channels:
+            return None
+        return self.lora_rank * (weights // output.channels + output.channels)
 
 
 def check_groups(channels: int | None, groups: int | None, side: str) -> None:

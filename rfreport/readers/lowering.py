@@ -33,6 +33,10 @@ def lower(keys: schema.Keys, context: Context) -> Op:
         op = _with_norm(op, norm, is_affine(norm, context.framework, own_layer=False))
     if getattr(keys, "activation", None) == "prelu":
         op = _with_slopes(op, usual_slopes(context.framework))
+    if rank := getattr(keys, "lora_rank", None):
+        if context.type == "deconv" or isinstance(op, ops.Depthwise):
+            raise KeysError("`lora_rank` is for a `dense` layer or a plain `conv`; remove it")
+        op = replace(op, lora_rank=rank)
     stated = 0 if keys.shares else keys.params
     return op if stated is None else replace(op, stated_params=stated)
 
@@ -192,7 +196,7 @@ def _further_input(keys: schema.FurtherInputKeys, context: Context) -> Op:
 
 
 def _unknown(keys: schema.UnknownKeys, _context: Context) -> Op:
-    return ops.Unknown("; ".join(filter(None, (keys.op and f"its op is {keys.op}", keys.reason))))
+    return ops.Unknown("; ".join(filter(None, (keys.op and f"its op is {keys.op}", keys.reason))), keys.refused_by)
 
 
 _LOWERINGS: dict[str, Callable[[Any, Context], Op]] = {
