@@ -65,7 +65,7 @@ page.ready(() => {
     const read = sides.map(([first, last], axis) => `${nouns[axis]} ${first} to ${last}`).join(", ");
     const extent = sides.map(([first, last]) => last - first + 1).join("x");
     const field = layer.field ? `The layer's field is ${layer.field === "–" ? "unknown" : layer.field}.` : "The layer has no local field.";
-    const said = sides.length ? `reads ${read} (${extent})` : "reads no input";
+    const said = sides.length ? `reads ${read} (${extent})` : layer.terms?.length ? "reads no input" : "reads only further inputs";
     const subject = `Unit ${unit.join(", ")} of ${layer.name}`;
     answer.textContent = layer.terms ? `${subject} ${said}. ${field}` : `${subject} is too irregular for this page; rfreport locate gives its box.`;
   }

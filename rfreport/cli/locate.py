@@ -4,7 +4,7 @@ import re
 
 import click
 
-from rfreport.cli.options import format_option, size_option
+from rfreport.cli.options import format_option, input_option, outputs_option, size_option
 from rfreport.text import by_axis, number, plural
 
 
@@ -22,8 +22,10 @@ def _position(_context: click.Context, _parameter: click.Parameter, text: str | 
 @click.argument("layer")
 @click.argument("unit", required=False, callback=_position)
 @click.option("--pixel", metavar="Y,X", callback=_position, help="In place of UNIT: the units that see this pixel.")
-@click.option("--on", metavar="LAYER", default="input", help="Measure in this earlier layer's output.")
+@click.option("--on", metavar="NAME", default="input", help="Measure on this input, or this earlier layer.")
 @size_option
+@input_option
+@outputs_option
 @format_option("text", "json")
 def command(
     model: str,
@@ -32,6 +34,8 @@ def command(
     pixel: tuple[int, ...] | None,
     on: str,
     size: str | None,
+    input_name: str | None,
+    outputs: tuple[str, ...],
     form: str,
 ) -> None:
     """Print one unit's field, or the units that see a pixel.
@@ -42,13 +46,14 @@ def command(
     from math import prod
 
     from rfreport.analysis import analyze
-    from rfreport.network.graph import AXIS_NAMES
+    from rfreport.geometry.locate import further_inputs
+    from rfreport.network.graph import AXIS_NAMES, INPUT
     from rfreport.writers.delimited import to_json
     from rfreport.writers.terminal import aligned
 
     if (unit is None) == (pixel is None):
         raise click.UsageError("give either a UNIT, such as 2,2, or --pixel Y,X")
-    analysis = analyze(model, size)
+    analysis = analyze(model, size, input_name=input_name, outputs=outputs)
     if unit:
         place = analysis.locate(layer, unit, on)
         figures, box = asdict(place), place.box
@@ -64,4 +69,6 @@ def command(
         rows = [("seen by", f"{plural(seen.units, 'unit')} of {layer}")]
     sides = [f"{axis} {first} to {last}" for axis, (first, last) in zip(AXIS_NAMES[len(analysis.size)], box)]
     rows = [("input", analysis.trace.label), *rows, ("box", ", ".join(sides) or "empty")]
+    if unit and on == INPUT and (others := further_inputs(analysis.trace, analysis.layer_named(layer))):
+        rows.append(("also reads", f"{', '.join(others)}: see --on {others[0]}. The rf covers every input on the grid"))
     click.echo(to_json(figures) if form == "json" else aligned(rows), nl=False)

@@ -89,3 +89,8 @@ def _position(node: Node, position: Sequence[int], noun: str) -> Grid:
         given = ",".join(map(str, position))
         raise InputError(f"{noun} {given} is outside `{node.name}`, which is {by_axis(size)}; the last is {last}")
     return single(position)
+
+
+def further_inputs(trace: Trace, layer: str) -> list[str]:
+    """The inputs besides `input` that a layer is computed from, and that lie on its grid."""
+    return [node.name for node in reversed(ancestors(trace.nodes, layer)) if node.layer.is_input and node.local]

@@ -87,6 +87,16 @@ class Trace:
             for name in sorted(self._heads_of(layer), key=self.order.__getitem__)
         ]
 
+    @cached_property
+    def main_head(self) -> Head:
+        """The head that stands for the network: that with the largest field. No tie goes by the order of layers."""
+
+        def rank(head: Head) -> tuple[int, int, str, str]:
+            widest = max((span.rf for span in head.field or ()), default=0)
+            return -widest, head.node.step.shape.positions or 0, head.node.name, head.output
+
+        return min(self.heads, key=rank)
+
     def _heads_of(self, layer: str) -> set[str]:
         """Walk back from an output through the layers with no local field. Every local layer met is a head."""
         heads, seen, waiting = set(), {layer}, [layer]

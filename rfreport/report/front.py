@@ -33,9 +33,9 @@ def plan(
     verdicts: Sequence[Verdict],
     remarks: list[Remark],
 ) -> Front:
-    """`words` are the title and the description, and `lead` the output and size that get the large figures."""
+    """`words` are the title and the description, and `lead` the head and size that get the large figures."""
     if len(headlines) > _MOST_HEADLINES:
-        first = sorted(headlines, key=lambda it: (it != lead, it.output != lead.output, it.size != lead.size))
+        first = sorted(headlines, key=lambda it: (it != lead, it.label != lead.label, it.size != lead.size))
         headlines = [it for it in headlines if it in first[:_MOST_HEADLINES]]
     room = _PAGE - _FIXED - _LOWEST_CHART - 25 * _lines(words[0], 36) - 13 * _lines(words[1], 100)
     room -= sum(_ROW + _LINE * bool(it.obstacle) for it in headlines)

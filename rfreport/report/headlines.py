@@ -1,11 +1,12 @@
-"""The headline figures of each output, and the findings, as page one and the index give them."""
+"""The headline figures of each head, and the findings, as page one and the index give them."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, get_args
 
 from rfreport.analysis import Analysis
 from rfreport.checks.finding import Finding, Severity
-from rfreport.geometry.trace import Trace
+from rfreport.geometry.trace import Head, Trace
 from rfreport.report import figures
 
 _GRAVEST_FIRST = get_args(Severity)
@@ -14,7 +15,8 @@ _GRAVEST_FIRST = get_args(Severity)
 class Headline(NamedTuple):
     size: str
     output: str
-    layer: str  # the output's last with a local field
+    layer: str  # the head
+    label: str  # tells it from the network's other heads
     out: str
     jump: str
     field: str
@@ -39,15 +41,17 @@ class Remark(NamedTuple):
 
 def headlines(trace: Trace) -> list[Headline]:
     found = []
-    for output, node, field in trace.heads:
-        blocked = next(
-            (it for it in (node, trace.nodes[trace.network.outputs[output]], *trace.misfits) if it.blocked_by), None
-        )
+    heads_of = Counter(head.output for head in trace.heads)
+    for head in trace.heads:
+        output, node, field = head
+        end = trace.nodes[trace.network.outputs[output]]
+        blocked = next((it for it in (node, end, *trace.misfits) if it.blocked_by), None)
         found.append(
             Headline(
                 trace.label,
                 output,
                 node.name,
+                _label(trace, head, heads_of[output]),
                 figures.on_axes(node.size),
                 figures.jump_text(field),
                 figures.field_text(field, node.name in trace.upper_bounds),
@@ -61,10 +65,12 @@ def headlines(trace: Trace) -> list[Headline]:
     return found
 
 
-def leading(trace: Trace) -> int:
-    """Which output stands for the network: the first with the largest field."""
-    extents = [max(span.rf for span in field) if field else 0 for _, _, field in trace.heads]
-    return extents.index(max(extents))
+def _label(trace: Trace, head: Head, heads_of_output: int) -> str:
+    if heads_of_output == 1:
+        return head.output
+    if len(trace.network.outputs) == 1:
+        return head.node.name
+    return f"{head.output}: {head.node.name}"
 
 
 def main_analysis(analyses: Sequence[Analysis]) -> Analysis:

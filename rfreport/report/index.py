@@ -71,7 +71,7 @@ class IndexPage:
             for size in network.sizes:
                 costs = figures.rounded(size.params), figures.rounded(size.macs)
                 for it in size.headlines:
-                    name = network.name + f" › {it.output}" * (len(size.headlines) > 1)  # noqa: RUF001
+                    name = network.name + f" › {it.label}" * (len(size.headlines) > 1)  # noqa: RUF001
                     field = it.field + ("*" if it.context else " ")
                     rows.append([name, it.size, it.out, it.jump, field, it.share, *costs, size.port, said])
                     said = ""

@@ -80,8 +80,7 @@ class Pane:
         self.trace = analysis.trace
         self.label = self.trace.label
         self.headlines = headlines.headlines(self.trace)
-        self._lead = headlines.leading(self.trace)
-        self.lead = self.headlines[self._lead]
+        self.lead = self.headlines[self.trace.heads.index(self.trace.main_head)]
         self.rows = outline.fold(self.trace)
         self.stages = outline.stages(self.trace, self.rows)
         self._hosts = {node.name: row.node.name for row in self.rows for node in row.nodes}
@@ -92,9 +91,14 @@ class Pane:
         return host and f"{self.label}:{_UNSAFE_IN_ANCHOR.sub(lambda match: f'~{ord(match[0]):x}~', host)}"
 
     @property
+    def further_inputs(self) -> list[str]:
+        """Those that lie on the grid of `input`."""
+        return [node.name for node in self.trace.layers if node.layer.is_input and node.local]
+
+    @property
     def field_in_words(self) -> str:
-        """The leading output's field in ms or mm, if the config allows; else its share of the input."""
-        field, ruler = self.trace.heads[self._lead].field, self._report.ruler
+        """The main head's field in ms or mm, if the config allows; else its share of the input."""
+        field, ruler = self.trace.main_head.field, self._report.ruler
         if field and ruler.unit:
             return ruler.in_units([span.rf for span in field])
         return f"{self.lead.share} of the input"
@@ -140,7 +144,7 @@ class Pane:
 
     @cached_property
     def derivations(self) -> list[tuple[str, Derivation]]:
-        """For each output's last local layer; where those have no field, for the last layer that has."""
+        """For each head; where those have no field, for the last layer that has."""
         fields = self.trace.fields
         layers = [node.name for _, node, field in self.trace.heads if field]
         layers = layers or [node.name for node in self.trace.layers if fields.get(node.name)][-1:]

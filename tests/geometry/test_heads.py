@@ -1,0 +1,86 @@
+"""Heads, and figures that do not depend on the order in which layers are written. Fields follow from the textbook."""
+
+import random
+
+import pytest
+
+import rfreport
+from tests.helpers import column, errors
+from tests.oracle.graphs import random_config
+
+
+def conv(name, source, kernel, stride=1):
+    return {"name": name, "type": "conv", "from": source, "kernel": kernel, "stride": stride, "pad": kernel // 2}
+
+
+def pooled(name):
+    return {"name": f"{name}.pool", "type": "globalpool", "from": name}
+
+
+def analyze(layers, **keys):
+    return rfreport.analyze({"input": {"channels": 2, "sizes": [64]}, "layers": layers, **keys})
+
+
+def heads(analysis):
+    summary = analysis.summary
+    return list(zip(*(column(summary, name) for name in ("output", "layer", "jump_w", "rf_w"))))
+
+
+NARROW, WIDE = [conv("narrow", "input", 3), pooled("narrow")], [conv("wide", "input", 21), pooled("wide")]
+JOINED = [{"name": "both", "type": "concat", "from": ["narrow.pool", "wide.pool"]}]
+
+
+@pytest.mark.parametrize("layers", [NARROW + WIDE + JOINED, WIDE + NARROW + JOINED, JOINED + WIDE + NARROW])
+def test_each_branch_that_leaves_the_grid_is_a_head_and_a_limit_holds_for_all(layers):
+    assert sorted(heads(analyze(layers))) == [("both", "narrow", 1, 3), ("both", "wide", 1, 21)]
+    for limit in ({"max": 10}, {"min": 10}):
+        assert errors(analyze(layers, expect=[{"rf": limit}])) == [("expectation", "")]
+    assert errors(analyze(layers, expect=[{"rf": {"min": 3, "max": 21}}])) == []
+
+
+def test_a_detector_has_a_head_for_each_level_also_where_one_level_reads_another():
+    levels = [conv("p3", "input", 3, 2), conv("p4", "p3", 3, 2), conv("p5", "p4", 3, 2)]
+    flat = [{"name": f"flat{level}", "type": "flatten", "from": f"p{level}"} for level in "345"]
+    joined = {"name": "all", "type": "concat", "from": ["flat3", "flat4", "flat5"]}
+    assert heads(analyze([*levels, *flat, joined])) == [("all", "p3", 2, 3), ("all", "p4", 4, 7), ("all", "p5", 8, 15)]
+
+
+def test_a_gate_that_returns_to_the_grid_is_no_head():
+    gate = {"name": "gated", "type": "mul", "from": ["a", "a.pool"]}
+    layers = [conv("a", "input", 3), pooled("a"), gate, conv("b", "gated", 3), pooled("b")]
+    assert heads(analyze(layers)) == [("b.pool", "b", 1, 5)]
+
+
+def test_an_input_off_the_grid_makes_no_head_of_the_image():
+    age = {"name": "age", "type": "input", "size": 1, "channels": 1}
+    joined = {"name": "all", "type": "concat", "from": ["wide.pool", "age"]}
+    assert heads(analyze([age, *WIDE, joined])) == [("all", "wide", 1, 21)]
+
+
+def branching_config(rng):
+    """A random graph, with pooled branches from a few of its layers joined into one more output."""
+    config = random_config(rng)
+    layers = config["layers"]
+    tapped = [layer["name"] for layer in rng.sample(layers, min(3, len(layers)))]
+    layers += [pooled(name) for name in tapped]
+    layers.append({"name": "joined", "type": "concat", "from": [f"{name}.pool" for name in tapped]})
+    return config
+
+
+def figures(config):
+    analysis = rfreport.analyze(config)
+    tables = {}
+    for name in ("layers", "summary", "conventions", "ports"):
+        tables[name] = sorted(getattr(analysis, name).to_csv(index=False).splitlines())
+    sized = [node for node in analysis.trace.layers if node.size]
+    places = {node.name: analysis.locate(node.name, [length // 2 for length in node.size]) for node in sized}
+    gates = sorted({(it.code, it.severity) for it in analysis.findings.itertuples()})
+    return tables, places, gates, analysis.trace.main_head.node.name, sorted(map(repr, analysis.tilings))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_no_figure_depends_on_the_order_of_layers(seed):
+    rng = random.Random(seed)
+    config = branching_config(rng) | {"expect": [{"rf": {"max": rng.randint(3, 30)}}]}
+    shuffled = config | {"layers": rng.sample(config["layers"], len(config["layers"]))}
+    assert figures(shuffled) == figures(config)
