@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import click
 
-from rfreport.cli.options import format_option
+from rfreport.cli.options import format_option, input_option, outputs_option
 from rfreport.errors import InputError, Position
 from rfreport.text import plural, printable
 
@@ -34,8 +34,10 @@ class _Item(NamedTuple):
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option("--size", metavar="S", help="Input size, such as 224 or 480x640. Default: all that are configured.")
+@input_option
+@outputs_option
 @format_option("text", "json", "github")
-def command(paths: tuple[str, ...], strict: bool, size: str | None, form: str) -> None:
+def command(paths: tuple[str, ...], strict: bool, size: str | None, input_name: str | None, outputs: tuple[str, ...], form: str) -> None:
     """Print the findings, unmet expectations among them. No report is written.
 
     PATH is a config, a model file or a folder of configs. Default: configs.
@@ -50,7 +52,7 @@ def command(paths: tuple[str, ...], strict: bool, size: str | None, form: str) -
         except InputError as error:
             items.append(_unreadable(error, "".join(group) or "configs"))
     items += [_unreadable(error, name) for name, error in by_report(sources)[1].items()]
-    items += [item for source in sources for item in _items(source, size)]
+    items += [item for source in sources for item in _items(source, size, input_name, outputs)]
     click.echo(_WRITERS[form](items).encode(), nl=False)
     # A config that many extend would give the same message for each.
     failures = dict.fromkeys(f"{it.where}: {it.message}" for it in items if it.code == _UNREADABLE)
@@ -60,15 +62,17 @@ def command(paths: tuple[str, ...], strict: bool, size: str | None, form: str) -
     found = [plural(counts[it], it) for it in _GITHUB_LEVELS] + [f"{counts['ignored']:,} ignored"]
     unread = f" {len(failures):,} could not be read." * bool(failures)
     click.echo(f"{plural(len(sources), 'network')}: {', '.join(found)}.{unread}", err=True)
+    if input_name or outputs:
+        click.echo("Expectations are about the whole network, so they were not checked on this part.", err=True)
     sys.exit(2 if failures else int(bool(counts["error"] or (strict and counts["warning"]))))
 
 
-def _items(source: Path | str, size: str | None) -> Iterator[_Item]:
+def _items(source: Path | str, size: str | None, input_name: str | None, outputs: tuple[str, ...]) -> Iterator[_Item]:
     from rfreport.analysis import Study
     from rfreport.readers.design import load
 
     try:
-        study = Study(load(source, size))
+        study = Study(load(source, size, input_name, outputs))
     except InputError as error:
         yield _unreadable(error, source)
         return

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from rfreport.cli.options import format_option
+from rfreport.cli.options import format_option, input_option, outputs_option
 from rfreport.cli.output import echo_data
 
 # The rest would not fit a terminal; csv and json have every column.
@@ -17,15 +17,17 @@ _ON_A_TERMINAL = ("input", "layer", "type", "channels", "kernel", "stride", "dil
 @click.option(
     "--table", "name", default="layers", type=click.Choice(["layers", "conventions", "ports", "findings", "summary"])
 )
+@input_option
+@outputs_option
 @format_option("table", "csv", "json")
-def command(model: str, size: str | None, name: str, form: str) -> None:
+def command(model: str, size: str | None, name: str, input_name: str | None, outputs: tuple[str, ...], form: str) -> None:
     """Print one table of a network."""
     from rfreport.analysis import Study
     from rfreport.readers.design import load
     from rfreport.text import by_axis
     from rfreport.writers.terminal import to_text
 
-    design = load(model, None if size == "all" else size)
+    design = load(model, None if size == "all" else size, input_name, outputs)
     others = [] if size else design.sizes[1:]
     study = Study(design, design.sizes[:1] if others else design.sizes)
     table = study.table(name)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from rfreport import limits
-from rfreport.cli.options import format_option, size_option
+from rfreport.cli.options import format_option, input_option, outputs_option, size_option
 from rfreport.cli.output import echo_data
 from rfreport.errors import InputError
 
@@ -41,8 +41,10 @@ def _lengths(_context: click.Context, _parameter: click.Parameter, text: str | N
     "--range", "lengths", metavar="A:B", callback=_lengths, help="Sizes to list, both ends included. Default: 32:1024."
 )
 @size_option
+@input_option
+@outputs_option
 @format_option("table", "csv", "json")
-def command(model: str, lengths: range | None, size: str | None, form: str) -> None:
+def command(model: str, lengths: range | None, size: str | None, input_name: str | None, outputs: tuple[str, ...], form: str) -> None:
     """Print the input sizes that work, and how to tile or stream.
 
     A size runs if every layer fits and every merge agrees. It is clean if, besides, each strided window uses as much
@@ -53,7 +55,7 @@ def command(model: str, lengths: range | None, size: str | None, form: str) -> N
     from rfreport.tables.advice import range_lines, rule_lines, size_line
     from rfreport.writers.terminal import aligned
 
-    analyses = Study(load(model, size)).analyses
+    analyses = Study(load(model, size, input_name, outputs)).analyses
     analysis = next((it for it in analyses if not it.trace.misfits), analyses[0])
     rules = analysis.size_rules
     if form != "table":

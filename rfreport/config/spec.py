@@ -36,9 +36,14 @@ class NetworkSpec(Struct, frozen=True):
             changed = {key: moves[layer.keys[key]] for key in keys if layer.keys.get(key) in moves}
             new_keys = layer.keys.updated(Map(changed)) if changed else layer.keys
             layers.append(replace(layer, sources=sources, keys=new_keys))
-        outputs = {}
-        for name, old in self.outputs.items():
-            new = moves.get(old, old)
-            outputs[new if name == old else name] = new  # an output with a name of its own keeps it
         aliases = {name: moves.get(layer, layer) for name, layer in self.aliases.items()}
-        return replace(self, layers=layers, outputs=outputs, aliases=aliases)
+        return replace(self, layers=layers, outputs=moved_outputs(self.outputs, moves), aliases=aliases)
+
+
+def moved_outputs(outputs: dict[str, str], moves: dict[str, str]) -> dict[str, str]:
+    """An output that goes by its layer's name takes that of its new layer. One with a name of its own keeps it."""
+    moved = {}
+    for name, old in outputs.items():
+        new = moves.get(old, old)
+        moved[new if name == old else name] = new
+    return moved

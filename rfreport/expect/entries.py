@@ -74,6 +74,7 @@ class Scope(Struct, frozen=True):
     """Asserts figures of a layer or, without `layer`, of the whole network."""
 
     layer: Annotated[Name | None, Meta(description="A layer, a block or a glob")] = None
+    output: Annotated[Name | None, Meta(description="Only the heads of this output; a name or a glob")] = None
     size: Annotated[Any, Meta(description="One or more of the input sizes. Default: all")] = None
     reason: Annotated[str | None, Meta(description="Shown when it fails")] = None
     tf_port: Annotated[Literal["match"] | None, Meta(description="The usual port to TensorFlow changes nothing")] = None
@@ -97,6 +98,7 @@ class Expectation(NamedTuple):
     axes: tuple[int, ...]  # of the figure's values, those that it is about
     limits: tuple[Limit, ...]
     layer: str | None
+    output: str | None
     sizes: tuple[tuple[int, ...], ...]  # none: all
     reason: str
     where: Position | None
@@ -111,6 +113,8 @@ def _of_entry(written: Map, dims: int, configured: list[tuple[int, ...]]) -> Ite
     if blank := [key for key, value in entry.items() if value is None]:
         raise InputError(f"{_SUBJECT}`{blank[0]}` has no value; give one, or remove it", entry.where(blank[0]))
     scope = checked(entry.without(*FIGURES), Scope, _SUBJECT)
+    if scope.layer and scope.output:
+        raise InputError(f"{_SUBJECT}give `layer` or `output`, but not both", entry.where("output"))
     sizes = []
     for given, where in entries(scope.size, entry.where("size")):
         sizes.append(on_axes(parse_size(given, where), dims))
@@ -128,7 +132,7 @@ def _of_entry(written: Map, dims: int, configured: list[tuple[int, ...]]) -> Ite
             remedy = "add `layer`" + ", or use `jump` for the network's overall stride" * (figure == "stride")
             raise InputError(f"{_SUBJECT}`{key}` is a figure of one layer; {remedy}", where)
         limits = () if key == PORT else _limits(entry[key], key, figure, len(axes), where)
-        yield Expectation(key, figure, axes, limits, scope.layer, tuple(sizes), reason, where)
+        yield Expectation(key, figure, axes, limits, scope.layer, scope.output, tuple(sizes), reason, where)
 
 
 def _figure(key: str, dims: int, where: Position | None) -> tuple[str, tuple[int, ...]]:

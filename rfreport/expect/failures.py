@@ -13,7 +13,7 @@ from rfreport.expect.entries import PORT, Expectation, Limit, Number
 from rfreport.expect.figures import Figures, Target, Values
 from rfreport.geometry.ports import Port
 from rfreport.geometry.trace import Trace
-from rfreport.text import compact, plural, printable
+from rfreport.text import compact, plural, printable, suggestion
 
 _CONTRIBUTORS = 5
 _RELATIONS = {"exact": "", "min": "at least ", "max": "at most "}
@@ -23,8 +23,13 @@ Failure = tuple[Target, str]
 
 def check_testable(expectations: list[Expectation], figures: Figures, has_baseline: bool) -> None:
     for expectation in expectations:
-        if expectation.layer is not None and not figures.targets(expectation.layer, expectation.figure):
+        if expectation.layer is not None and not figures.targets(expectation):
             raise no_match(expectation.layer, figures.layers | figures.blocks, "expectation", expectation.where)
+        if expectation.output is not None and not figures.targets(expectation):
+            advice = suggestion(expectation.output, figures.trace.network.outputs)
+            if expectation.output[0].isdigit():
+                advice += ", or `out` for the output's size"
+            raise InputError(f"`expect`: there is no output `{expectation.output}`: {advice}", expectation.where)
         if not has_baseline and on_growth(expectation):
             raise InputError("`expect`: growth needs something to grow from; add a `baseline`", expectation.where)
 
@@ -39,7 +44,7 @@ def unmet(
     for expectation in expectations:
         if expectation.sizes and trace.size not in expectation.sizes:
             continue
-        targets = figures.targets(expectation.layer, expectation.figure)
+        targets = figures.targets(expectation)
         if expectation.figure == PORT:
             yield from _port_findings(expectation, trace, targets)
         for limit in expectation.limits:
@@ -47,15 +52,16 @@ def unmet(
             failures = [(it, actual) for it in targets if (actual := _failure(expectation, limit, it, figures, base))]
             if failures:
                 target, actual = failures[0]
-                whose = _whose(target, len(targets) > 1)
+                whose = _whose(target, targets)
                 message = f"expected {expectation.key} of {whose} {_wanted(limit)}, but {actual}."
                 yield _finding(expectation, failures, message + _contributors(expectation, target, figures, base))
 
 
 def _finding(expectation: Expectation, failures: list[Failure], message: str) -> Finding:
     where, (first, *others) = expectation.where, [target for target, _ in failures]
+    last = others[-1].layer if others and not first.members and others[-1].name == first.name else failures[-1][0].name
     place = f"{printable(PurePath(where.file).name)}:{where.line}: " if where else ""
-    more = f" It also fails for {plural(len(others), 'other')}, the last being {others[-1].name}." if others else ""
+    more = f" It also fails for {plural(len(others), 'other')}, the last being {last}." if others else ""
     hint = expectation.reason or "Change the network or, if this is intended, the expectation."
     layer, also = (first.layer, tuple(other.layer for other in others)) if first.members else ("", ())
     return Finding("expectation", layer, place + message + more, hint, where, also)
@@ -63,14 +69,14 @@ def _finding(expectation: Expectation, failures: list[Failure], message: str) ->
 
 def _port_findings(expectation: Expectation, trace: Trace, targets: list[Target]) -> Iterator[Finding]:
     port = trace.cached(Port, PORT)
-    if expectation.layer is None:
+    if expectation.layer is None and expectation.output is None:
         failures = [] if port.matches else [(targets[0], f"it {port.sentence()}")]
     else:
         verdicts = ((it, port.outcomes[it.layer].verdict) for it in targets)
         failures = [(it, f"its verdict is {verdict or 'unknown'}") for it, verdict in verdicts if verdict != "match"]
     if failures:
         target, actual = failures[0]
-        message = f"expected the usual TensorFlow port of {_whose(target, False)} to match, but {actual}."
+        message = f"expected the usual TensorFlow port of {_whose(target, [target])} to match, but {actual}."
         yield _finding(expectation, failures, message)
 
 
@@ -87,9 +93,9 @@ def _failure(expectation: Expectation, limit: Limit, target: Target, now: Figure
     if base is None:
         holds = all(_holds(limit.relation, wanted, value, 0) for wanted, value in zip(limit.numbers, actual))
         return None if holds else f"it is {_spelled(actual)}"
-    counterpart = base.counterpart(target, expectation.figure)
+    counterpart = base.counterpart(target, expectation.figure, now)
     if counterpart is None:
-        return f"the baseline has no {target.name}"
+        return f"the baseline has no {target.name if target.members else 'such head'}"
     before = values(base, counterpart)
     if None in before:
         return f"it is empty in the baseline: {base.why_empty(counterpart, expectation.figure)}"
@@ -107,10 +113,12 @@ def _holds(relation: str, wanted: Number, value: Any, origin: Any) -> bool:
     return (relation == "max" or excess >= -slack) and (relation == "min" or excess <= slack)
 
 
-def _whose(target: Target, one_of_several: bool) -> str:
+def _whose(target: Target, among: list[Target]) -> str:
     if target.members:
         return target.name
-    return f"the output {target.name}" if one_of_several else "the network"
+    if sum(other.name == target.name for other in among) > 1:
+        return f"the head {target.layer} of {target.name}"
+    return f"the output {target.name}" if len(among) > 1 else "the network"
 
 
 def _wanted(limit: Limit) -> str:
@@ -133,7 +141,7 @@ def _contributors(expectation: Expectation, target: Target, now: Figures, base: 
         return ""
     axis = expectation.axes[0]
     shares = now.shares(target, figure, axis)
-    counterpart = base and base.counterpart(target, figure)
+    counterpart = base and base.counterpart(target, figure, now)
     earlier = base.shares(counterpart, figure, axis) if base and counterpart else {}
     weights = {name: share.weight for name, share in shares.items()}
     for name, share in earlier.items():

@@ -5,7 +5,8 @@ from math import log
 from typing import Any, NamedTuple
 
 from rfreport.config.selection import matching
-from rfreport.geometry.trace import Trace
+from rfreport.expect.entries import Expectation
+from rfreport.geometry.trace import Head, Trace
 from rfreport.network.base import total
 from rfreport.network.graph import INPUT
 from rfreport.tables.layers import BY_FIGURE, COLUMNS, LayerRow
@@ -18,9 +19,9 @@ _FACTORS = ("jump", "out")  # layers multiply these, and add to the others
 
 
 class Target(NamedTuple):
-    """A layer, a block, or the network as far as one of its outputs."""
+    """A layer, a block, or the network as far as one of its heads."""
 
-    name: str  # of a network: its output's
+    name: str  # of a head: its output's
     layer: str  # whose geometry stands for it
     members: tuple[str, ...] = ()  # whose costs add up to its own; none for a network
 
@@ -51,10 +52,12 @@ class Figures:
                 members.setdefault(prefix, []).append(name)
         return {name: Target(name, self._names.get(name, own[-1]), tuple(own)) for name, own in members.items()}
 
-    def targets(self, pattern: str | None, figure: str) -> list[Target]:
+    def targets(self, expectation: Expectation) -> list[Target]:
+        pattern = expectation.layer
         if pattern is None:
-            ends = [Target(output, node.name) for output, node, _ in self.trace.heads]
-            return ends[:1] if figure in _SUMMED else ends
+            outputs = set(matching(expectation.output or "*", self.trace.network.outputs))
+            ends = [Target(head.output, head.node.name) for head in self.trace.heads if head.output in outputs]
+            return ends[:1] if expectation.figure in _SUMMED else ends
         if pattern in self.layers:
             return [self.layers[pattern]]
         if pattern in self.blocks:
@@ -63,12 +66,27 @@ class Figures:
             self.blocks[name] for name in matching(pattern, self.blocks)
         ]
 
-    def counterpart(self, target: Target, figure: str) -> Target | None:
-        """What another network's target is in this one."""
+    def counterpart(self, target: Target, figure: str, other: "Figures") -> Target | None:
+        """What a target of the `other` network is in this one."""
         if target.members:
             return self.layers.get(target.name) or self.blocks.get(target.name)
-        ends = self.targets(None, figure)
-        return ends[0] if len(ends) == 1 else next((end for end in ends if end.name == target.name), None)
+        heads = self.trace.heads
+        if figure not in _SUMMED and len(heads) > 1:
+            heads = self._heads_like(target, other)
+        return Target(heads[0].output, heads[0].node.name) if heads else None
+
+    def _heads_like(self, target: Target, other: "Figures") -> list[Head]:
+        """An added or a removed level renumbers the others, so a name counts only while there are as many heads."""
+        ours = [head for head in self.trace.heads if head.output == target.name]
+        theirs = [head for head in other.trace.heads if head.output == target.name]
+        if len(ours) == 1:
+            return ours
+        named = [head for head in ours or self.trace.heads if head.node.name == target.layer]
+        if named and len(ours) in (0, len(theirs)):
+            return named
+        jump = other.of_layer(target.layer, "jump")
+        level = [head for head in ours if self.of_layer(head.node.name, "jump") == jump]
+        return [head for head in level if len(level) == 1 or head.node.name == target.layer]
 
     def of_layer(self, name: str, figure: str) -> Values:
         column = BY_FIGURE[figure]

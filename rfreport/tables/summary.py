@@ -38,13 +38,13 @@ def _params(row: HeadRow) -> int | None:
 COLUMNS: tuple[Column[HeadRow], ...] = (
     Column("network", "text", "The report's name", attrgetter("network")),
     Column("input", "text", "The input size", attrgetter("head.trace.label")),
-    Column("output", "text", "The output's name", attrgetter("output")),
+    Column("output", "text", "The model's own name for the output, or else its layer's", attrgetter("output")),
     _of_head("out", "The output size of `layer`"),
     _of_head("jump", "Its jump"),
     _of_head("rf", "Its field"),
     Column("params", "count", "Total over all layers; empty if any part is, since a partial sum misleads", _params),
     Column("macs", "count", "Likewise", lambda row: row.totals["macs"]),
-    Column("layer", "text", "That output's last layer with a local field", attrgetter("head.layer.name")),
+    Column("layer", "text", "The head", attrgetter("head.layer.name")),
 )
 
 

@@ -22,6 +22,7 @@ from rfreport.writers.config_folding import Folded, Line, fold
 
 _REWORDED = ("sources", "options")  # columns that folding changes, and that hold no figure
 _LISTED = 5
+_OTHER_PARAMS = "other_params"
 
 
 class _Dumper(yaml.SafeDumper):
@@ -46,7 +47,7 @@ def to_config(design: Design, fold_norms: bool = False) -> str:
     network, by_name = study.analyses[0].trace.network, {layer.name: layer for layer in spec.layers}
     _refuse_imported_only(study.analyses[0].trace, design.path)
     folded = fold(
-        [by_name[layer.name] for layer in network.layers], tuple(network.outputs.values()), design.framework, fold_norms
+        [by_name[layer.name] for layer in network.layers], network.outputs, design.framework, fold_norms
     )
     folded = _with_other_params(folded, study.analyses[0].trace)
     note = f"# Other sizes may need other layers: {printable(network.single_size)}.\n" if network.single_size else ""
@@ -69,7 +70,7 @@ def _with_other_params(folded: Folded, trace: Trace) -> Folded:
     in_layers = total(*(node.step.params for node in trace.layers))
     if trace.params is None or in_layers is None or trace.params <= in_layers:
         return folded
-    line = Line("other_params", "identity", (INPUT,), {"params": trace.params - in_layers})
+    line = Line(_OTHER_PARAMS, "identity", (INPUT,), {"params": trace.params - in_layers})
     return folded._replace(lines=[*folded.lines, line])
 
 
@@ -110,8 +111,14 @@ def _text(design: Design, sizes: list[Size], folded: Folded) -> Iterator[str]:
     yield "layers:"
     yield from (f"  - {_flow(entry)}" for entry in layers)
     read = {name for line in folded.lines for name in line.sources}
-    if list(folded.outputs) != [line.name for line in folded.lines if line.name not in read]:
-        yield f"outputs: {_flow(list(folded.outputs))}"
+    unread = [line.name for line in folded.lines if line.name not in read]
+    # `outputs` leaves out what it does not list, so the model's dead ends are listed too.
+    dead_ends = [name for name in unread if name not in folded.outputs.values() and name != _OTHER_PARAMS]
+    outputs = folded.outputs | {name: name for name in dead_ends}
+    if any(name != layer for name, layer in outputs.items()):
+        yield f"outputs: {_flow(outputs)}"
+    elif list(outputs) != unread:
+        yield f"outputs: {_flow(list(outputs))}"
 
 
 def _verify(text: str, study: Study, folded: Folded) -> None:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple, get_args
 
 from rfreport.config.layers import LINEAR, MERGES, REFERENCES, Activation, Keys, LayerSpec
+from rfreport.config.spec import moved_outputs
 from rfreport.network.graph import INPUT
 from rfreport.network.windows import Framework
 
@@ -23,7 +24,7 @@ class Line(NamedTuple):
 
 class Folded(NamedTuple):
     lines: list[Line]
-    outputs: tuple[str, ...]
+    outputs: dict[str, str]
     reweighted: set[str]  # the layers that took over another's parameters
 
 
@@ -36,7 +37,7 @@ def _line(layer: LayerSpec) -> Line:
     return Line(layer.name, layer.type, layer.sources, keys)
 
 
-def fold(layers: list[LayerSpec], outputs: tuple[str, ...], framework: Framework | None, norms: bool) -> Folded:
+def fold(layers: list[LayerSpec], outputs: dict[str, str], framework: Framework | None, norms: bool) -> Folded:
     """`layers` are in network order. With `norms`, a norm's parameters move to the layer before it."""
     folded = Folded([_line(layer) for layer in layers], outputs, set())
     shared = {name for line in folded.lines if "shares" in line.keys for name in (line.name, line.keys["shares"])}
@@ -48,7 +49,7 @@ def fold(layers: list[LayerSpec], outputs: tuple[str, ...], framework: Framework
 
 def _apply(rule: Rule, folded: Folded, exempt: set[str]) -> Folded:
     """Drop the identities, and join each layer to the one before if `rule` allows and nothing else reads that."""
-    readers = Counter(name for line in folded.lines for name in line.sources) + Counter(folded.outputs)
+    readers = Counter(name for line in folded.lines for name in line.sources) + Counter(folded.outputs.values())
     kept: dict[str, Line] = {}
     moved: dict[str, str] = {}
     joined = set()
@@ -59,15 +60,14 @@ def _apply(rule: Rule, folded: Folded, exempt: set[str]) -> Folded:
         if before and alone and (keys := rule(before, line)):
             kept[source] = before._replace(keys=keys)
             joined.add(source)
-        elif line.type != "identity" or line.keys or (source == INPUT and line.name in folded.outputs):
+        elif line.type != "identity" or line.keys or (source == INPUT and line.name in folded.outputs.values()):
             kept[line.name] = line
             continue
         moved[line.name] = source
         readers[source] += readers[line.name] - 1
     for line in kept.values():
         line.keys.update({key: moved[line.keys[key]] for key in REFERENCES if line.keys.get(key) in moved})
-    outputs = tuple(dict.fromkeys(moved.get(name, name) for name in folded.outputs))
-    return Folded(list(kept.values()), outputs, folded.reweighted | joined)
+    return Folded(list(kept.values()), moved_outputs(folded.outputs, moved), folded.reweighted | joined)
 
 
 def _activation(before: Line, line: Line) -> dict[str, Any] | None:

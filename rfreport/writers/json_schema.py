@@ -67,7 +67,7 @@ def json_schema() -> str:
     shapes: dict[str, Schema] = {
         "input": {"anyOf": [_ref("Input"), sizes]},
         "layers": layers,
-        "outputs": names,
+        "outputs": {"anyOf": [names, mapping]},
         "blocks": mapping | {"additionalProperties": _ref("Block")},
         "override": mapping | {"additionalProperties": _ref("Override")},
         "expect": _one_or_more(_ref("Expect"), may_be_empty=True),

@@ -108,3 +108,18 @@ def test_starting_after_a_layer_that_is_not_understood(write):
 def test_a_part_that_cannot_be_taken_is_refused(keys, message):
     with pytest.raises(rfreport.InputError, match=message):
         rfreport.analyze({"extends": "resnet50", **keys})
+
+
+def test_the_commands_take_a_part_too(cli):
+    shown = cli("show", "resnet50", "--table", "summary", "--format", "csv", "--input", "layer1", "--output", "layer2")
+    assert shown.exit_code == 0
+    assert shown.stdout.splitlines()[1].startswith("resnet50,56x56,layer2.3.add,,28,28,,2,2,,15,15,1219584,")
+    assert "height 0 to 7" in cli("locate", "resnet50", "layer2.3", "0,0", "--input", "layer1").stdout
+    assert "Tiling layer2.3.add" in cli("sizes", "resnet50", "--output", "layer2").stdout
+    assert "not checked on this part" in cli("check", "resnet50", "--output", "layer2").stderr
+
+
+def test_import_keeps_the_names_of_outputs(cli, config, tmp_path):
+    path = config("fork", FORK[:3], outputs={"boxes": "head.boxes", "scores": "head.scores"})
+    cli("import", path, "-o", tmp_path / "copy.yaml")
+    assert column(rfreport.analyze(tmp_path / "copy.yaml").summary, "output") == ["boxes", "scores"]

@@ -84,3 +84,43 @@ def test_no_figure_depends_on_the_order_of_layers(seed):
     config = branching_config(rng) | {"expect": [{"rf": {"max": rng.randint(3, 30)}}]}
     shuffled = config | {"layers": rng.sample(config["layers"], len(config["layers"]))}
     assert figures(shuffled) == figures(config)
+
+
+def detector(levels, first_kernel=3):
+    """Heads numbered from the finest level on, as in YOLO, joined into the output `boxes`."""
+    stages = [conv(f"s{n}", f"s{n - 1}" if n > 1 else "input", first_kernel if n == 1 else 3, 2) for n in (1, 2, 3, 4)]
+    ends = [conv(f"head.{index}", f"s{level}", 1) for index, level in enumerate(levels)]
+    flat = [{"name": f"flat.{index}", "type": "flatten", "from": end["name"]} for index, end in enumerate(ends)]
+    joined = {"name": "all", "type": "concat", "from": [layer["name"] for layer in flat]}
+    layers = [*stages, *ends, *flat, joined, conv("mask", "s1", 9)]
+    return {"layers": layers, "outputs": {"boxes": "all", "masks": "mask"}}
+
+
+def test_an_expectation_on_an_output_is_about_its_heads_alone():
+    limits = [{"output": "boxes", "jump": {"min": 8}}, {"output": "mask?", "jump": 2, "rf": 19}]
+    assert errors(analyze(**detector([3, 4]), expect=limits)) == []
+    findings = analyze(**detector([2, 3, 4]), expect=limits).findings
+    (message,) = findings[findings["code"] == "expectation"]["message"]
+    assert "expected jump of the head head.0 of boxes to be at least 8, but it is 4." in message
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [({"output": "box", "rf": 3}, "did you mean `boxes`"), ({"output": "boxes", "layer": "s1", "rf": 3}, "not both")],
+)
+def test_an_expectation_on_no_clear_output_is_refused(entry, message):
+    with pytest.raises(rfreport.InputError, match=message):
+        analyze(**detector([3, 4]), expect=[entry])
+
+
+def test_growth_compares_each_head_with_the_same_level_of_the_baseline(config):
+    steady = {"baseline": str(config("old", **detector([2, 3, 4]))), "expect": [{"rf": {"growth": 0}}]}
+    assert errors(rfreport.analyze(config("fewer", **detector([3, 4]), **steady))) == []
+    assert errors(rfreport.analyze(config("wider", **detector([2, 3, 4], 5), **steady))) == [("expectation", "")]
+
+
+def test_a_report_names_each_head(cli, config, tmp_path):
+    cli("build", config("levels", **detector([3, 4])), "-o", tmp_path / "out", "--format", "html")
+    for page in ("levels/report.html", "index.html"):
+        text = (tmp_path / "out" / page).read_text(encoding="utf-8")
+        assert all(label in text for label in ("boxes: head.0", "boxes: head.1", "masks"))
