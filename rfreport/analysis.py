@@ -41,12 +41,19 @@ TABLES: dict[str, Sequence[Column[Any]]] = {
 }
 
 
-def analyze(model: object, size: int | str | Sequence[int] | None = None) -> "Analysis":
+def analyze(
+    model: object,
+    size: int | str | Sequence[int] | None = None,
+    *,
+    input_name: str | None = None,
+    outputs: str | Sequence[str] = (),
+) -> "Analysis":
     """Analyse a config, a model file, a shipped network's name, a mapping or a PyTorch module.
 
-    `size` defaults to the first in the config, or the model's own. Raises `InputError` on unreadable input.
+    `size` defaults to the first in the config, or the model's own. `input_name` and `outputs` take a part of the
+    network, as `input.name` and `outputs` do in a config. Raises `InputError` on unreadable input.
     """
-    design = load(model, size)
+    design = load(model, size, input_name, [outputs] if isinstance(outputs, str) else outputs)
     return Analysis(design, design.sizes[0])
 
 
@@ -103,16 +110,16 @@ class Analysis:
         return self.trace.cached(effective_fields)
 
     def locate(self, layer: str, unit: int | Sequence[int], on: str = INPUT) -> Place:
-        """Where a unit looks, on the input or on an earlier layer."""
-        return locate(self.trace, self._layer(layer), _indices(unit), self._layer(on))
+        """Where a unit looks, on one input or on an earlier layer."""
+        return locate(self.trace, self.layer_named(layer), _indices(unit), self.layer_named(on))
 
     def seen_by(self, layer: str, pixel: int | Sequence[int], on: str = INPUT) -> Viewers:
         """The units of a layer that see a pixel."""
-        return viewers(self.trace, self._layer(layer), _indices(pixel), self._layer(on))
+        return viewers(self.trace, self.layer_named(layer), _indices(pixel), self.layer_named(on))
 
     def field(self, layer: str, on: str = INPUT) -> Size | None:
         """A layer's nominal field, measured in an earlier layer's output; None if it has no local one."""
-        return field_on(self.trace, self._layer(layer), self._layer(on))
+        return field_on(self.trace, self.layer_named(layer), self.layer_named(on))
 
     def table(self, name: str) -> "pd.DataFrame":
         """One of `TABLES`, as exact Python values with None for unknown."""
@@ -132,7 +139,7 @@ class Analysis:
         placed = [it if it.where or not it.layer else replace(it, where=nodes[it.layer].layer.where) for it in found]
         return [ignores.judged(finding, self.size, self._accepted) for finding in placed]
 
-    def _layer(self, name: object) -> str:
+    def layer_named(self, name: object) -> str:
         """The layer that a user names; a block's name stands for its last."""
         if (layer := self._names.get(printable(str(name)))) is None:
             advice = suggestion(str(name), self._names, "`rfreport show` lists the layers")

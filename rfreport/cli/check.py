@@ -37,7 +37,9 @@ class _Item(NamedTuple):
 @input_option
 @outputs_option
 @format_option("text", "json", "github")
-def command(paths: tuple[str, ...], strict: bool, size: str | None, input_name: str | None, outputs: tuple[str, ...], form: str) -> None:
+def command(
+    paths: tuple[str, ...], strict: bool, size: str | None, input_name: str | None, outputs: tuple[str, ...], form: str
+) -> None:
     """Print the findings, unmet expectations among them. No report is written.
 
     PATH is a config, a model file or a folder of configs. Default: configs.

@@ -20,7 +20,9 @@ _ON_A_TERMINAL = ("input", "layer", "type", "channels", "kernel", "stride", "dil
 @input_option
 @outputs_option
 @format_option("table", "csv", "json")
-def command(model: str, size: str | None, name: str, input_name: str | None, outputs: tuple[str, ...], form: str) -> None:
+def command(
+    model: str, size: str | None, name: str, input_name: str | None, outputs: tuple[str, ...], form: str
+) -> None:
     """Print one table of a network."""
     from rfreport.analysis import Study
     from rfreport.readers.design import load

@@ -44,7 +44,9 @@ def _lengths(_context: click.Context, _parameter: click.Parameter, text: str | N
 @input_option
 @outputs_option
 @format_option("table", "csv", "json")
-def command(model: str, lengths: range | None, size: str | None, input_name: str | None, outputs: tuple[str, ...], form: str) -> None:
+def command(
+    model: str, lengths: range | None, size: str | None, input_name: str | None, outputs: tuple[str, ...], form: str
+) -> None:
     """Print the input sizes that work, and how to tile or stream.
 
     A size runs if every layer fits and every merge agrees. It is clean if, besides, each strided window uses as much

@@ -10,6 +10,7 @@ from rfreport.geometry.samples import NOTHING, Samples, read_by, readers_of, uni
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.steps import Edge
 from rfreport.geometry.trace import Trace
+from rfreport.geometry.walk import Follow, followed
 from rfreport.network.axes import AxisMap, Resample, Slide, Whole, Windowed
 from rfreport.network.graph import INPUT
 from rfreport.network.windows import Window
@@ -30,28 +31,37 @@ def unread_input(trace: Trace) -> Unread | None:
         if not node.step.edges:
             whole.update(node.layer.sources)
         elif node.layer.name in whole:
-            pairs = zip(node.layer.sources, node.step.edges)
+            pairs = followed(nodes, node, Follow.VALUES)
             whole.update([source for source, edge in pairs if edge.identity or _edge_covers(edge)])
-    if INPUT in whole or any(max(node.size) > LONGEST_SET for node in nodes.values() if node.size):
+    if (
+        INPUT in whole
+        or not _reads_input(trace)
+        or any(max(node.size) > LONGEST_SET for node in nodes.values() if node.size)
+    ):
         return None
     missed, passing = [], set()
     for axis, length in enumerate(trace.size):
         read = {name: Samples.run(0, size[axis]) for name in whole if (size := nodes[name].size)}
         for node in reversed(trace.layers):
-            for source, edge in zip(node.layer.sources, node.step.edges if node.name in read else ()):
+            for source, edge in followed(nodes, node, Follow.VALUES) if node.name in read else ():
                 through = edge.maps[axis]
                 units = Samples.run(0, through.length) if node.layer.op.global_statistics else read[node.name]
                 if source not in whole:
                     read[source] = read.get(source, NOTHING).union(read_by(units, through))
         missed.append(_without(length, read.get(INPUT, NOTHING)))
         for node in trace.layers if missed[-1].bits else ():
-            for source, edge in zip(node.layer.sources, node.step.edges if node.name in read else ()):
+            for source, edge in followed(nodes, node, Follow.VALUES) if node.name in read else ():
                 through = edge.maps[axis]
                 if through.local and read[source].size < through.source and not _covers(through):
                     passing.add(node.name)
     if not any(samples.bits for samples in missed):
         return None
     return Unread(tuple(missed), [name for name in nodes if name in passing])
+
+
+def _reads_input(trace: Trace) -> bool:
+    """False where the outputs come from further inputs alone, which is no oversight of a window."""
+    return any(INPUT in node.layer.sources and not node.layer.is_input for node in trace.layers)
 
 
 def idle_units(trace: Trace) -> Iterator[tuple[Node, tuple[Samples, ...]]]:

@@ -29,7 +29,7 @@ class Layer(Struct, frozen=True):
     @property
     def is_input(self) -> bool:
         """A further input has `input` as its source only to take its size and its place on the grid from it."""
-        return self.type == INPUT
+        return self.type == INPUT and self.name != INPUT
 
     @property
     def needs(self) -> tuple[str, ...]:

@@ -46,9 +46,7 @@ def to_config(design: Design, fold_norms: bool = False) -> str:
     study = Study(design, [size for size in design.sizes if design.spec(size) is spec])
     network, by_name = study.analyses[0].trace.network, {layer.name: layer for layer in spec.layers}
     _refuse_imported_only(study.analyses[0].trace, design.path)
-    folded = fold(
-        [by_name[layer.name] for layer in network.layers], network.outputs, design.framework, fold_norms
-    )
+    folded = fold([by_name[layer.name] for layer in network.layers], network.outputs, design.framework, fold_norms)
     folded = _with_other_params(folded, study.analyses[0].trace)
     note = f"# Other sizes may need other layers: {printable(network.single_size)}.\n" if network.single_size else ""
     text = note + "".join(f"{line}\n" for line in _text(design, [it.size for it in study.analyses], folded))

@@ -88,7 +88,8 @@ def test_starting_after_a_layer_that_is_not_understood(write):
     write("tap.prototxt", """
         input: "data" input_shape {dim: 1 dim: 3 dim: 64 dim: 64}
         layer {name: "prepare" type: "Python" bottom: "data" top: "prepare"}
-        layer {name: "c" type: "Convolution" bottom: "prepare" top: "c" convolution_param {num_output: 4 kernel_size: 3}}
+        layer {name: "c" type: "Convolution" bottom: "prepare" top: "c"
+               convolution_param {num_output: 4 kernel_size: 3}}
     """)  # fmt: skip
     path = write("tap.yaml", "model: tap.prototxt\ninput: {name: prepare, sizes: [32], channels: 1}")
     analysis = rfreport.analyze(path)
