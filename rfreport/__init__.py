@@ -1,18 +1,21 @@
 """Exact sizes, receptive fields and costs of convolutional networks."""
 
-from typing import TYPE_CHECKING
-
-from rfreport.errors import InputError
-
+# Nothing is imported until it is used: the command answers Ctrl-C from its first moment, and a build with nothing to
+# do never loads numpy.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from rfreport.analysis import Analysis, analyze
+    from rfreport.errors import InputError
 
 __all__ = ["Analysis", "InputError", "analyze"]
 __version__ = "0.1.0"
 
 
 def __getattr__(name: str) -> object:
-    # Loaded on first use, so that a build with nothing to do never imports numpy.
+    if name == "InputError":
+        from rfreport.errors import InputError
+
+        return InputError
     if name in __all__:
         from rfreport import analysis
 

@@ -1,4 +1,4 @@
-"""The one error that bad input raises."""
+"""The errors that users are shown."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -31,3 +31,11 @@ class InputError(ValueError):
 
     def __str__(self) -> str:
         return f"{printable(str(self.where))}: {self.message}" if self.where else self.message
+
+
+class UnavailableError(InputError):
+    """Something that the work needs is not to be had here: a package, a file, consent to run code.
+
+    The network may be fine, so `build` keeps its report, where a plain `InputError` shows the report to be wrong.
+    To add context to an error and keep its kind, raise `type(error)(message, where)`.
+    """

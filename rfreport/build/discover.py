@@ -1,45 +1,79 @@
 """The networks that a list of paths stands for, and the report that each would write."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from rfreport.errors import InputError
+from rfreport.build.names import is_safe
+from rfreport.errors import InputError, UnavailableError
 from rfreport.files import CONFIG_SUFFIXES, ZOOS, find_model, report_name
 from rfreport.text import printable
 
-Source = Path | str
-INDEX_FILES = {"csv": "summary.csv", "html": "index.html", "pdf": "index.pdf"}
+Source = Path | str  # a file, or a name such as `timm:resnet18`
+OnError = Callable[[InputError], None]
+DEFAULT_FOLDER = "configs"
 
 
-def find_sources(paths: Sequence[str | Path]) -> list[Source]:
+def _raise(error: InputError) -> None:
+    raise error
+
+
+def find_sources(paths: Sequence[str | Path], on_unreadable: OnError = _raise) -> list[Source]:
     """Each path is a config, a model file, a shipped network's name, or a folder, searched at any depth for configs."""
-    found: dict[Source, Source] = {}
-    if not paths and not Path("configs").is_dir():
+    if not paths and not Path(DEFAULT_FOLDER).is_dir():
         raise InputError("there is no `configs` folder here; name a config or a folder, or run `rfreport init`")
-    for given in map(str, paths or ["configs"]):
+    found: dict[Source, Source] = {}
+    for given in map(str, paths or [DEFAULT_FOLDER]):
         if given.startswith(ZOOS):
             found[given] = given
-        else:
-            for path in _configs_in(Path(given)) if os.path.isdir(given) else [find_model(given)]:  # noqa: PTH112
-                found.setdefault(path.parent.resolve() / path.name, path)
+            continue
+        files = _configs_in(Path(given), on_unreadable) if os.path.isdir(given) else [find_model(given)]  # noqa: PTH112
+        for path in files:
+            found.setdefault(path.parent.resolve() / path.name, path)
     return list(found.values())
 
 
-def _configs_in(folder: Path) -> list[Path]:
-    configs = []
-    for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        configs += [Path(parent, name) for name in files if name[0] != "." and name.lower().endswith(CONFIG_SUFFIXES)]
-    if not configs:
+def _configs_in(folder: Path, on_unreadable: OnError) -> list[Path]:
+    errors: list[InputError] = []
+    configs = sorted(path for path in files_in(folder, errors.append) if path.suffix.lower() in CONFIG_SUFFIXES)
+    for error in errors:
+        on_unreadable(error)
+    if not configs and not errors:
         raise InputError("this folder has no .yaml or .yml file; name a model file, or run `rfreport init`", folder)
-    return sorted(configs)
+    return configs
 
 
-def is_safe(name: str) -> bool:
-    """Whether a name makes one plain folder inside the output folder."""
-    plain = name == printable(name) and not set(name) & set("/\\") and Path(name).name == name
-    return plain and name[:1] not in ("", ".") and name.lower() not in INDEX_FILES.values()
+def files_in(top: Path, on_unreadable: OnError) -> Iterator[Path]:
+    """At any depth, but for hidden ones. Links are followed last, and each folder is entered once."""
+    pending, entered = deque([top]), set[str]()
+    while pending:
+        folder = pending.popleft()
+        if (real := os.path.realpath(folder)) in entered:
+            continue
+        entered.add(real)
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except OSError as error:
+            message = f"this folder cannot be searched: {error.strerror}; check it and its permissions"
+            on_unreadable(UnavailableError(message, folder))
+            continue
+        for entry in entries:
+            path = folder / entry.name
+            if entry.name.startswith("."):
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                pending.appendleft(path)
+            elif entry.is_symlink() and _may_be_folder(path):
+                pending.append(path)
+            else:
+                yield path
+
+
+def _may_be_folder(link: Path) -> bool:
+    if os.path.exists(link):  # noqa: PTH110
+        return link.is_dir()
+    return not link.suffix
 
 
 def by_report(sources: Iterable[Source]) -> tuple[dict[str, Source], dict[str, InputError]]:

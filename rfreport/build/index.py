@@ -1,39 +1,67 @@
-"""What the index shows, put together from the reports' records."""
+"""The files that cover all the reports: summary.csv and the index's pages."""
 
-from typing import Any, NamedTuple
-
-from rfreport.build.folder import REPORT_FILES, Record
-from rfreport.build.plan import Plan
-from rfreport.build.stamps import digest_of
+from rfreport.build.digests import digest_of
+from rfreport.build.marks import mark_of, page_mark
+from rfreport.build.names import INDEX_PAGES, REPORT_PAGES, SUMMARY, TABLE_FILES
+from rfreport.build.plan import BuildPlan
+from rfreport.build.summary import compose_summary
+from rfreport.build.worker import IndexContent
 from rfreport.errors import InputError
 
-_LEFT_OUT = "It was not part of the last build, and may be out of date."
+_UNVERIFIED = "It was not part of the last build, and may be out of date."
 
 
-class Index(NamedTuple):
-    summary: str  # summary.csv; empty if there is no network
-    entries: list[dict[str, Any]]
-    failures: dict[str, str]
-    link: str | None
+class IndexPlan:
+    """What has to be done to them, once the reports are made. `kept` are the reports that are in the folder."""
 
-    def content_stamp(self, form: str, program: str) -> str:
-        return digest_of(self.summary if form == "csv" else [program, self.entries, self.failures, self.link])
+    def __init__(self, plan: BuildPlan, kept: set[str], failures: dict[str, InputError]) -> None:
+        self._plan = plan
+        self.summary: bytes | None = None  # to write
+        self.pages: list[str] = []  # the formats to render
+        self.outdated: list[str] = []  # files to remove, unless they are made again
+        self._plan_summary(kept)
+        self.content = self._content(kept, failures)
+        self.mark = page_mark("", digest_of(self.content))
+        is_all_known = _UNVERIFIED not in self.content.failures.values()
+        for form, page in INDEX_PAGES.items():
+            self._plan_page(form, page, is_all_known)
 
+    @property
+    def is_idle(self) -> bool:
+        return self.summary is None and not self.pages and not self.outdated
 
-def compose(records: dict[str, Record], failures: dict[str, InputError], plan: Plan) -> Index:
-    names = sorted(records, key=str.casefold)
-    entries = {name: entry for name in names if (entry := records[name]["entry"])}
-    missing = dict.fromkeys((plan.left_out | records.keys()) - entries.keys(), _LEFT_OUT)
-    missing |= {name: error.without_folder() for name, error in failures.items()}
-    forms = [form for form in ("html", "pdf") if all(form in records[name]["outputs"] for name in entries)]
-    link = REPORT_FILES[forms[0]][0] if forms else None
-    return Index(_summary(records, plan), list(entries.values()), dict(sorted(missing.items())), link)
+    def _plan_summary(self, kept: set[str]) -> None:
+        plan, folder = self._plan, self._plan.folder
+        if "csv" not in plan.request.forms and not folder.has("", SUMMARY):
+            return
+        fresh = {name: it["summary"] for name, it in plan.current.items() if set(TABLE_FILES) & it["files"].keys()}
+        summary = compose_summary(list(fresh.values()), plan.summary, sorted(kept - plan.current.keys()))
+        if not summary.rows:
+            self.outdated += [SUMMARY] if folder.has("", SUMMARY) else []
+            return
+        text = summary.text()
+        if (plan.request.force or not folder.holds("", SUMMARY, text)) and not plan.is_blocked("", SUMMARY):
+            self.summary = text
 
+    def _content(self, kept: set[str], failures: dict[str, InputError]) -> IndexContent:
+        current = self._plan.current
+        entries = {name: entry for name in sorted(current, key=str.casefold) if (entry := current[name]["entry"])}
+        notes = dict.fromkeys(kept - entries.keys(), _UNVERIFIED)
+        notes |= {name: error.without_folder() for name, error in failures.items()}
+        pages = [page for page in REPORT_PAGES.values() if all(page in current[name]["files"] for name in entries)]
+        return IndexContent(list(entries.values()), dict(sorted(notes.items())), pages[0] if pages else None)
 
-def _summary(records: dict[str, Record], plan: Plan) -> str:
-    """A network that this build leaves out keeps the rows that go with the CSVs that it has."""
-    tables = {name: record["summary"].splitlines() for name, record in records.items()}
-    tables |= {name: lines for name, lines in plan.listed.items() if name in plan.left_out}
-    header = [lines[0] for lines in tables.values()][:1]
-    rows = [row for name in sorted(tables, key=str.casefold) for row in tables[name][1:]]
-    return "".join(f"{line}\n" for line in header + rows)
+    def _plan_page(self, form: str, page: str, is_all_known: bool) -> None:
+        plan = self._plan
+        is_there = plan.folder.has("", page)
+        mark = mark_of(plan.folder.path / page)
+        is_outdated = is_there and mark != self.mark
+        if is_outdated:
+            self.outdated.append(page)
+        if form in plan.request.forms:
+            cached = plan.cache["index"].get(page)
+            is_cached = cached is not None and plan.is_intact("", page, cached) and plan.has_style(cached)
+            if (plan.request.force or is_outdated or not is_cached) and not plan.is_blocked("", page):
+                self.pages.append(form)
+        elif is_outdated and not (mark and is_all_known):
+            self.pages.append(form)  # it can be shown neither right nor wrong, so it is made again

@@ -1,156 +1,185 @@
-"""One build: make what is out of date, remove what is stale, and bring the index into line."""
+"""One build: make what is out of date, remove what is shown to be wrong, and bring the index into line."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rfreport.build.discover import INDEX_FILES
-from rfreport.build.folder import REPORT_FILES, Folder, Output, Record
-from rfreport.build.index import Index, compose
-from rfreport.build.plan import Job, Plan, Request
+from rfreport.build.cache import BuildCache, CachedFile, CachedReport, encode_cache
+from rfreport.build.digests import digest, digest_of, file_digest
+from rfreport.build.folder import OutputFolder, not_ours
+from rfreport.build.index import IndexPlan
+from rfreport.build.marks import PageMark, mark_of, marked, page_mark
+from rfreport.build.names import INDEX_PAGES, REPORT_PAGES, SOURCE_FILE, SUMMARY, TABLE_FILES
+from rfreport.build.plan import BuildPlan
+from rfreport.build.request import BuildRequest, BuildResult
+from rfreport.build.sources import shown
 from rfreport.build.worker import Made, make_index, make_report
-from rfreport.errors import InputError
+from rfreport.errors import InputError, UnavailableError
+from rfreport.files import CONFIG_SUFFIXES
+from rfreport.text import joined
 
 if TYPE_CHECKING:
     from rfreport.build.pool import Runner
 
 Progress = Callable[[Iterable[Made], int], Iterator[Made]]
+Say = Callable[[str], None]
+# The source file goes last, so that a removal that is cut short is finished by the next build.
+_REPORT_FILES = (*REPORT_PAGES.values(), *TABLE_FILES, SOURCE_FILE)
+_ATTRIBUTES = f"# Two branches may each add a network's rows.\n/{SUMMARY} merge=union\n".encode()
 
 
-@dataclass
-class Outcome:
-    records: dict[str, Record] = field(default_factory=dict)  # of the networks asked for
-    failures: dict[str, InputError] = field(default_factory=dict)
-    built: int = 0
-    removed: list[str] = field(default_factory=list)
-    stale: list[str] = field(default_factory=list)  # only from `check`
-    problems: set[str] = field(default_factory=set)
-    hints: set[str] = field(default_factory=set)
-
-
-def build(request: Request, progress: Progress, on_wait: Callable[[], None]) -> Outcome:
-    folder = Folder(request.output)
-    idle = _Build(request, folder)
-    if not (idle.plan.jobs or request.refused or idle.plan.deleted or idle.stale_index_forms()):
-        return idle.outcome()
+def build(request: BuildRequest, progress: Progress, say: Say) -> BuildResult:
+    """`say` is told of each removal as it happens, so that an interrupted build has named them all."""
+    folder = OutputFolder(request.output)
+    run = _BuildRun(BuildPlan(request, folder), say)
+    if not (run.plan.jobs or run.plan.ownership.gone) and run.index_plan().is_idle:
+        return run.finished()
     from rfreport.build.pool import workers
 
-    with folder.locked(on_wait):
-        run = _Build(request, folder)  # planned again: another build may have run meanwhile
+    with folder.locked(lambda: say(f"Waiting for another build in {request.output} to finish.")) as waited:
+        if waited or folder.read_cache() != run.plan.cache_as_read:  # another build has run since the plan was made
+            run = _BuildRun(BuildPlan(request, folder), say)
         try:
             with workers(min(request.jobs, len(run.plan.jobs))) as runner:
                 run.make_reports(runner, progress)
                 run.make_index(runner)
         finally:
-            folder.save(run.plan.manifest)
-    return run.outcome()
+            cache = BuildCache(reports=run.plan.current, index=run.plan.cache["index"])
+            folder.write_cache(encode_cache(cache, folder.path, run.plan.program))
+    return run.finished()
 
 
-def check(request: Request, progress: Progress) -> Outcome:
-    """Compare the CSVs in the output folder with fresh ones, and write nothing."""
-    from rfreport.build.pool import workers
+class _BuildRun:
+    def __init__(self, plan: BuildPlan, say: Say) -> None:
+        self.plan = plan
+        self._folder = plan.folder
+        self._ownership = plan.ownership
+        self._say = say
+        self._result = BuildResult(failures=dict(plan.ownership.refused))
+        self._kept = set(plan.ownership.reports)
 
-    plan = Plan(request._replace(forms=("csv",), force=True), Folder(request.output))
-    orphans = [name for name in plan.deleted if (request.output / name / "layers.csv").exists()]
-    outcome = Outcome(failures=dict(request.refused), stale=orphans)
-
-    def compare(name: str, fresh: bytes) -> None:
-        path = request.output / name
-        # git may have given the file Windows line ends.
-        if not path.is_file() or path.read_bytes().replace(b"\r\n", b"\n") != fresh:
-            outcome.stale.append(name)
-
-    with workers(min(request.jobs, len(plan.jobs))) as runner:
-        for made in progress(runner(partial(make_report, job) for job in plan.jobs), len(plan.jobs)):
-            if made.failure:
-                outcome.failures[made.name] = made.failure
-            elif made.record:
-                outcome.records[made.name] = made.record
-                for file, content in made.files["csv"].items():
-                    compare(f"{made.name}/{file}", content)
-    if not outcome.failures:
-        compare(INDEX_FILES["csv"], compose(plan.current | outcome.records, {}, plan).summary.encode())
-    outcome.stale.sort()
-    return outcome
-
-
-class _Build:
-    def __init__(self, request: Request, folder: Folder) -> None:
-        self.request = request
-        self.folder = folder
-        self.plan = Plan(request, folder)
-        self.result = Outcome(failures=dict(request.refused), removed=sorted(self.plan.deleted))
-
-    def outcome(self) -> Outcome:
-        self.result.records = {name: it for name, it in self.plan.current.items() if name in self.request.sources}
-        return self.result
+    def finished(self) -> BuildResult:
+        result, current = self._result, self.plan.current
+        named = {name: current[name] for name in self._ownership.granted if name in current}
+        result.up_to_date = len(named) - result.built
+        result.errors = {name: report["errors"] for name, report in named.items()}
+        result.warnings = sum(report["warnings"] for report in named.values())
+        result.problems |= self.plan.problems
+        result.unverified = sorted(self._kept - current.keys())
+        return result
 
     def make_reports(self, runner: "Runner", progress: Progress) -> None:
-        plan = self.plan
-        for name in (*plan.deleted, *self.request.refused):
-            self._forget(name)
-        for made in progress(runner(partial(make_report, job) for job in plan.jobs), len(plan.jobs)):
+        for name, reason in self._ownership.gone.items():
+            self._remove_report(name, reason)
+        jobs = self.plan.jobs
+        for made in progress(runner(partial(make_report, job) for job in jobs), len(jobs)):
             if made.failure:
-                self.result.failures[made.name] = made.failure
-                self._forget(made.name)
-            elif made.record:
-                self._store(made, made.record)
-                self.result.built += 1
+                self._fail(made.name, made.failure)
+            else:
+                self._store(made)
 
-    def _forget(self, name: str) -> None:
-        self._remove(name, REPORT_FILES)
-        self.plan.manifest["reports"].pop(name, None)
+    def _fail(self, name: str, error: InputError) -> None:
+        """A fault in a source shows its own report to be wrong, and no other."""
+        self._result.failures[name] = error
         self.plan.current.pop(name, None)
+        if self._ownership.reports.get(name) and not isinstance(error, UnavailableError):
+            self._remove_report(name, f"{shown(self._ownership.granted[name])} no longer describes a network")
 
-    def _remove(self, name: str, forms: Iterable[str]) -> None:
-        if name in self.plan.manifest["reports"] or name in self.plan.listed:  # else the folder is not ours
-            self.folder.remove(name, forms)
+    def _remove_report(self, name: str, reason: str) -> None:
+        self._kept.discard(name)
+        self.plan.current.pop(name, None)
+        removed = self._folder.remove(name, _REPORT_FILES)
+        if set(removed) & {*TABLE_FILES, SOURCE_FILE}:
+            self._say(f"removed the report of {name}: {reason}")
+        elif removed:
+            self._say(f"removed {joined([str(self._folder.path / name / file) for file in removed])}: {reason}")
 
-    def _store(self, made: Made, record: Record) -> None:
-        earlier = self.plan.current.get(made.name)
-        record["program"] = self.plan.program
-        record["entry"] = record["entry"] or (earlier["entry"] if earlier else None)
-        record["outputs"] = (earlier["outputs"] if earlier else {}) | self._write(made, {})
-        self._remove(made.name, REPORT_FILES.keys() - record["outputs"].keys())
-        self.plan.manifest["reports"][made.name] = self.plan.current[made.name] = record
+    def _remove_file(self, name: str, file: str, reason: str) -> None:
+        if self._folder.remove(name, (file,)):
+            self._say(f"removed {self._folder.path / name / file}: {reason}")
 
-    def _write(self, made: Made, contents: dict[str, str]) -> dict[str, Output]:
-        self.result.problems.update(made.problems)
-        self.result.hints.update(made.hints.values())
-        digests = self.folder.write(
-            made.name, {name: it for files in made.files.values() for name, it in files.items()}
+    def _store(self, made: Made) -> None:
+        name, source = made.name, self._ownership.granted[made.name]
+        earlier = self.plan.current.pop(name, None)
+        mark = page_mark(name, self._stamp(made))
+        contents: dict[str, bytes] = {}
+        if not self._ownership.is_recorded(name):
+            contents[SOURCE_FILE] = self._ownership.tree.record(name, source)
+        files = dict(earlier["files"]) if earlier else {}
+        for file, table in made.tables.items():
+            # Tables are committed, so those that are there are brought up to date whatever the formats.
+            if "csv" in self.plan.request.forms or self._folder.has(name, file):
+                contents[file] = table
+                files[file] = CachedFile(digest=digest(table), style="", assets=None)
+        self._add_pages(made, REPORT_PAGES, mark, contents, files)
+        for page in REPORT_PAGES.values():
+            if page not in contents and page not in files:
+                self._judge_page(made, page, mark, files)
+        self._write(name, contents, files)
+        self._kept.add(name)
+        self._result.built += 1
+        self.plan.current[name] = CachedReport(
+            source=str(source.absolute() if isinstance(source, Path) else source),
+            inputs=self.plan.hasher.as_read(made.inputs) if made.inputs_are_all else None,
+            files=files,
+            summary=made.summary,
+            entry=made.entry or (earlier["entry"] if earlier else None),
+            errors=made.errors,
+            warnings=made.warnings,
         )
-        return {
-            form: Output(
-                content=contents.get(form, ""),
-                style="" if form in made.hints else self.plan.styles[form],
-                files={name: digests[name] for name in files},
-            )
-            for form, files in made.files.items()
-        }
 
-    def _index(self) -> tuple[Index, dict[str, str]]:
-        index = compose(self.plan.current, self.result.failures, self.plan)
-        return index, {form: index.content_stamp(form, self.plan.program) for form in INDEX_FILES}
+    def _stamp(self, made: Made) -> str:
+        """What a report's pages show: the same in any copy of the project, and whatever their style."""
+        models = [str(path) for path in made.inputs if path.suffix.lower() not in CONFIG_SUFFIXES]
+        return digest_of([made.meaning, sorted(set(filter(None, map(self.plan.hasher.digest, models))))])
 
-    def stale_index_forms(self, contents: dict[str, str] | None = None) -> list[str]:
-        contents, outputs = contents or self._index()[1], self.plan.manifest["index"]
-        kept = {form: it for form, it in outputs.items() if it["content"] == contents[form] and not self.request.force}
-        return [it for it in self.request.forms if not self.folder.holds("", kept.get(it), self.plan.styles[it])]
+    def _judge_page(self, made: Made, page: str, mark: PageMark, files: dict[str, CachedFile]) -> None:
+        """A page that this build has not made stays if it shows what a new one would."""
+        path = self._folder.path / made.name / page
+        if mark_of(path) == mark:
+            files[page] = CachedFile(digest=file_digest(path) or "", style="", assets=None)
+        elif mark_of(path) and made.meaning:
+            self._remove_file(made.name, page, "it shows an earlier version of the network")
+        elif not all(self._folder.holds(made.name, file, table) for file, table in made.tables.items()):
+            self._remove_file(made.name, page, "the tables have changed, and it could not be made again")
+
+    def _add_pages(
+        self,
+        made: Made,
+        names: dict[str, str],
+        mark: PageMark,
+        contents: dict[str, bytes],
+        files: dict[str, CachedFile],
+    ) -> None:
+        self._result.problems.update(made.problems)
+        for form, page in made.pages.items():
+            content = contents[names[form]] = marked(page.content, form, mark)
+            style = self.plan.style
+            if page.hint:
+                self._result.hints.add(page.hint)
+                style = ""
+            assets = self.plan.hasher.as_read(page.assets)
+            files[names[form]] = CachedFile(digest=digest(content), style=style, assets=assets)
+
+    def _write(self, name: str, contents: dict[str, bytes], files: dict[str, CachedFile]) -> None:
+        for file in self._folder.write(name, contents):
+            self._result.problems.add(str(not_ours(self._folder.path / name / file)))
+            files.pop(file, None)
+
+    def index_plan(self) -> IndexPlan:
+        return IndexPlan(self.plan, self._kept, self._result.failures)
 
     def make_index(self, runner: "Runner") -> None:
-        (index, contents), outputs = self._index(), self.plan.manifest["index"]
-        forms, made = self.stale_index_forms(contents), Made()
-        if documents := tuple(form for form in forms if form != "csv"):
-            job = Job("", "", documents, self.request.templates, self.request.paper)
-            made = next(runner([partial(make_index, job, index.entries, index.failures, index.link)]))
-        outdated = {form for form, output in outputs.items() if output["content"] != contents[form]}
-        if self.plan.listed and "csv" not in outputs:
-            outdated.add("csv")
-        if index.summary and "csv" in {*forms, *outdated}:
-            made.files["csv"] = {INDEX_FILES["csv"]: index.summary.encode()}
-        outputs |= self._write(made, contents)
-        for form in outdated - made.files.keys():
-            (self.folder.path / INDEX_FILES[form]).unlink(missing_ok=True)
-            outputs.pop(form, None)
+        index, request, files = self.index_plan(), self.plan.request, self.plan.cache["index"]
+        contents: dict[str, bytes] = {}
+        if index.summary is not None:
+            contents[SUMMARY] = index.summary
+            self._folder.create(".gitattributes", _ATTRIBUTES)
+        if index.pages:
+            made = next(runner([partial(make_index, index.content, index.pages, request.templates, request.paper)]))
+            self._add_pages(made, INDEX_PAGES, index.mark, contents, files)
+        self._write("", contents, files)
+        for file in index.outdated:
+            if file not in contents:
+                self._remove_file("", file, "it no longer matches the reports")

@@ -1,97 +1,147 @@
 """Makes one report, or the index, as bytes. It runs in a worker process, and writes nothing."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rfreport.build import stamps
-from rfreport.build.discover import INDEX_FILES
-from rfreport.build.folder import CSV_TABLES, REPORT_FILES, Record
-from rfreport.build.plan import Job, identity
-from rfreport.errors import InputError
+from rfreport.build.digests import digest, digest_of
+from rfreport.build.discover import Source
+from rfreport.build.names import TABLE_FILES
+from rfreport.errors import InputError, UnavailableError
+from rfreport.files import CONFIG_SUFFIXES, recording_reads
 from rfreport.text import printable
+
+if TYPE_CHECKING:
+    from rfreport.analysis import Study
+
+
+class ReportJob(NamedTuple):
+    """The tables are always made: they cost little, and show whether the files that are there still hold."""
+
+    name: str
+    source: Source
+    pages: tuple[str, ...] = ()  # the formats to render
+    has_pages: bool = False  # the report or the index has or gets a page, whose content must then be known
+    templates: Path | None = None
+    paper: str = "a4"
+
+
+class IndexContent(NamedTuple):
+    entries: list[dict[str, Any]]
+    failures: dict[str, str]
+    link: str | None  # the page to link to in each report
+
+
+class RenderedPage(NamedTuple):
+    content: bytes
+    assets: set[Path]
+    hint: str | None  # why it is worth making again
 
 
 @dataclass
 class Made:
     name: str = ""
-    files: dict[str, dict[str, bytes]] = field(default_factory=dict)  # by format, then by file name
-    record: Record | None = None
     failure: InputError | None = None
-    problems: list[str] = field(default_factory=list)  # why a format is missing
-    hints: dict[str, str] = field(default_factory=dict)  # by format: it is there, but worth making again
+    tables: dict[str, bytes] = field(default_factory=dict)  # by file name
+    summary: str = ""
+    pages: dict[str, RenderedPage] = field(default_factory=dict)  # by format
+    problems: list[str] = field(default_factory=list)  # why a page is missing
+    errors: list[str] = field(default_factory=list)
+    warnings: int = 0
+    entry: dict[str, Any] | None = None
+    inputs: set[Path] = field(default_factory=set)
+    inputs_are_all: bool = True  # nothing but these files decides the report
+    meaning: list[str] = field(default_factory=list)  # digests of the tables, and of the configs less their comments
 
 
-def make_report(job: Job) -> Made:
+def make_report(job: ReportJob) -> Made:
     made = Made(job.name)
     try:
         _report(job, made)
-    except InputError as error:
-        return Made(job.name, failure=error if error.where else InputError(error.message, Path(job.source)))
     except Exception as error:  # a fault of ours in one report must not stop the others
-        message = f"rfreport failed on this network ({type(error).__name__}: {error}); please report it, with the file"
-        return Made(job.name, failure=InputError(message, Path(job.source)))
+        return Made(job.name, failure=_explained(error, job.source))
     return made
 
 
-def _report(job: Job, made: Made) -> None:
+def _explained(error: Exception, source: Source) -> InputError:
+    if isinstance(error, InputError):
+        return error if error.where else type(error)(error.message, Path(source))
+    message = f"rfreport failed on this network ({type(error).__name__}: {error}); please report it, with the file"
+    return UnavailableError(message, Path(source))
+
+
+def _report(job: ReportJob, made: Made) -> None:
     from rfreport.analysis import Study
-    from rfreport.config.top_level import with_baseline
     from rfreport.readers.design import load
     from rfreport.writers.delimited import to_csv
 
-    started = time.time_ns()
-    study = Study(load(job.source))
-    findings = [(analysis.trace.label, finding) for analysis in study.analyses for finding in analysis.review]
-    if "csv" in job.forms:
-        made.files["csv"] = {f"{name}.csv": to_csv(study.table(name)).encode() for name in CSV_TABLES}
-    entry = None
-    for form in (form for form in job.forms if form != "csv"):
-        from rfreport.writers.documents import Style, index_entry, report_document
+    with recording_reads() as made.inputs:
+        study = Study(load(job.source))
+        made.tables = {file: to_csv(study.table(file.removesuffix(".csv"))).encode() for file in TABLE_FILES}
+        made.summary = to_csv(study.table("summary"))
+        _count_findings(study, job, made)
+        try:
+            _prepare_pages(study, job, made)
+        except Exception as error:  # the tables hold all the same
+            made.problems.append(str(_explained(error, job.source)))
+            made.inputs_are_all = False
+            made.meaning = []
+            return
+    for form in job.pages:
+        from rfreport.writers.documents import Style, report_document
 
-        entry = entry or index_entry(study)
-        _render(made, form, REPORT_FILES[form][0], report_document, study, form, Style(job.templates, job.paper))
-    read = with_baseline(study.design.config)
-    # What a zoo builds depends on the library that is installed, so such a report is never taken as current.
-    from_zoo = any(isinstance(source, str) for config in read for source in (config.model, config.baseline))
-    files, names = [file for it in read for file in it.files], [name for it in read for name in it.references]
-    made.record = Record(
-        source=identity(job.source),
-        program="",
-        inputs=None if from_zoo else stamps.take(files, names, started),
-        outputs={},
-        summary=to_csv(study.table("summary")),
-        entry=entry,
-        errors=[
-            printable(f"{it.where or job.source}: {it.code} at {size}: {it.message} {it.hint}".strip())
-            for size, it in findings
-            if it.severity == "error"
-        ],
-        warnings=sum(finding.severity == "warning" for _, finding in findings),
-    )
+        _render(made, form, job.source, report_document, study, form, Style(job.templates, job.paper))
 
 
-def make_index(job: Job, entries: list[dict[str, Any]], failures: dict[str, str], link: str | None) -> Made:
+def _count_findings(study: "Study", job: ReportJob, made: Made) -> None:
+    for analysis in study.analyses:
+        for finding in analysis.review:
+            if finding.severity == "error":
+                subject = f"{finding.where or job.source}: {finding.code} at {analysis.trace.label}"
+                made.errors.append(printable(f"{subject}: {finding.message} {finding.hint}".strip()))
+            made.warnings += finding.severity == "warning"
+
+
+def _prepare_pages(study: "Study", job: ReportJob, made: Made) -> None:
+    """Read the baseline, which only pages show, and work out what the pages and the index say."""
+    from rfreport.config.source import load
+    from rfreport.config.top_level import with_baseline
+
+    configs = with_baseline(study.design.config)
+    # What a zoo builds depends on the library that is installed.
+    made.inputs_are_all = not any(isinstance(source, str) for it in configs for source in (it.model, it.baseline))
+    if not job.has_pages:
+        return
+    from rfreport.report.index import entry
+
+    made.entry = entry(study)
+    if job.pages:
+        _ = study.baseline  # so that all it reads is among the inputs
+    files = {path.resolve() for path in made.inputs if path.suffix.lower() in CONFIG_SUFFIXES and path.is_file()}
+    made.meaning = [*map(digest, made.tables.values()), digest_of(made.summary)]
+    made.meaning += sorted(digest_of(load(path)) for path in files)
+
+
+def make_index(content: IndexContent, forms: list[str], templates: Path | None, paper: str) -> Made:
     from rfreport.writers.documents import Style, index_document
 
-    made, style = Made(), Style(job.templates, job.paper)
-    try:
-        for form in job.forms:
-            _render(made, form, INDEX_FILES[form], index_document, entries, failures, form, style, link)
-    except InputError as error:
-        made.problems.append(str(error))
+    made, style = Made(), Style(templates, paper)
+    for form in forms:
+        _render(made, form, "index", index_document, content.entries, content.failures, form, style, content.link)
     return made
 
 
-def _render(made: Made, form: str, file: str, render: Callable[..., bytes], *arguments: Any) -> None:
+def _render(made: Made, form: str, source: Source, render: Callable[..., bytes], *arguments: Any) -> None:
+    """A page that fails costs no other file."""
     from rfreport.writers.documents import MissingLibraryError, font_hints
 
-    with font_hints() as hints:
-        try:
-            made.files[form] = {file: render(*arguments)}
-        except MissingLibraryError as error:
-            made.problems.append(str(error))
-    if hints:
-        made.hints[form] = hints[0]
+    try:
+        with font_hints() as hints, recording_reads() as assets:
+            content = render(*arguments)
+    except MissingLibraryError as error:
+        made.problems.append(str(error))
+    except Exception as error:
+        made.problems.append(str(_explained(error, source)))
+    else:
+        made.pages[form] = RenderedPage(content, assets, hints[0] if hints else None)

@@ -11,13 +11,14 @@ import click
 
 from rfreport.cli.options import paper_option, templates_option
 from rfreport.errors import InputError
-from rfreport.text import plural, printable
+from rfreport.text import joined, plural, printable
 
 if TYPE_CHECKING:
-    from rfreport.build.run import Outcome
+    from rfreport.build.request import BuildResult
 
 T = TypeVar("T")
 _FORMS = ("csv", "html", "pdf")
+_MOST_NAMES = 10
 _WHOLE = "Every file is whole, old or new, and the next build makes what is missing"
 
 
@@ -63,47 +64,63 @@ def command(
 
     PATH is a config, a model file or a folder of configs. Default: configs.
     """
-    from rfreport.build.discover import by_report, find_sources
-    from rfreport.build.plan import Request
-    from rfreport.build.run import build, check
+    from rfreport.build.discover import DEFAULT_FOLDER, by_report, find_sources
+    from rfreport.build.request import BuildRequest
+    from rfreport.build.run import build
 
-    def on_wait() -> None:
-        click.echo(f"Waiting for another build in {printable(str(output))} to finish.", err=True)
-
-    sources, refused = by_report(find_sources(paths))
-    whole_folders = all(Path(path).is_dir() for path in paths)
-    request = Request(sources, refused, whole_folders, output, forms, templates, paper, jobs, force)
+    unreadable: list[InputError] = []
+    sources, refused = by_report(find_sources(paths, unreadable.append))
+    searched = [Path(path) for path in paths or [DEFAULT_FOLDER] if os.path.isdir(path)]  # noqa: PTH112
+    request = BuildRequest(sources, refused, searched, output, forms, templates, paper, jobs, force)
     try:
-        outcome = check(request, _progress) if only_check else build(request, _progress, on_wait)
+        if only_check:
+            from rfreport.build.check import check
+
+            result = check(request, _progress)
+        else:
+            result = build(request, _progress, _say)
     except BrokenExecutor:
         raise InputError(f"a worker was killed, perhaps for lack of memory; try `--jobs 1`. {_WHOLE}") from None
+    except BrokenPipeError:
+        raise
     except OSError as error:
         remedy = "free some space, check the folder's permissions, or choose another with -o"
         raise InputError(f"cannot write here: {error.strerror}; {remedy}. {_WHOLE}", output) from None
-    sys.exit(_close(outcome, output, only_check))
+    result.problems.update(map(str, unreadable))
+    sys.exit(_close(result, output, only_check))
 
 
-def _close(outcome: "Outcome", output: Path, only_check: bool) -> int:
+def _say(line: str) -> None:
+    click.echo(printable(line), err=True)
+
+
+def _close(result: "BuildResult", output: Path, only_check: bool) -> int:
     """Print the closing summary, and return the exit status."""
-    records = [outcome.records[name] for name in sorted(outcome.records)]
-    errors = [error for record in records for error in record["errors"]]
+    errors = [error for name in sorted(result.errors) for error in result.errors[name]]
     # A config that many extend would give the same message for each.
-    failures = dict.fromkeys(str(outcome.failures[name]) for name in sorted(outcome.failures))
-    for line in (*errors, *failures, *sorted(outcome.problems)):
+    failures = dict.fromkeys(str(result.failures[name]) for name in sorted(result.failures))
+    for line in (*errors, *failures, *sorted(result.problems)):
         click.echo(f"error: {line}", err=True)
-    for hint in sorted(outcome.hints):
+    for hint in sorted(result.hints):
         click.echo(f"hint: {hint}", err=True)
-    for name in outcome.removed:
-        click.echo(f"removed the report of {name}, whose config is gone", err=True)
-    for name in outcome.stale:
+    if names := result.unverified:
+        if len(names) > _MOST_NAMES:
+            names = [*names[: _MOST_NAMES - 1], f"{len(names) - _MOST_NAMES + 1:,} more"]
+        _say(f"note: {'not checked' if only_check else 'kept'}, and perhaps out of date: {joined(names)}")
+    for name in result.stale:
         click.echo(printable(f"stale: {output / name}"))
-    if only_check:
-        counts = {"stale; run `rfreport build` and commit the result": len(outcome.stale)}
-    else:
-        counts = {"built": outcome.built, "up to date": len(records) - outcome.built}
-    counts["failed"] = len(outcome.failures)
-    done = ", ".join(f"{count:,} {state}" for state, count in counts.items() if count) or "the CSVs are current"
-    found = f"{plural(len(errors), 'error')}, {plural(sum(record['warnings'] for record in records), 'warning')}"
-    networks = plural(len(records) + len(outcome.failures), "network")
+    counts = {
+        "stale; run `rfreport build` and commit the result": len(result.stale),
+        "built": result.built,
+        "up to date": result.up_to_date,
+        "failed": len(result.failures),
+    }
+    done = ", ".join(f"{count:,} {state}" for state, count in counts.items() if count)
+    if not done:
+        done = "not all could be read" if result.problems else "the CSVs are current"
+    networks = plural(len(result.errors) + len(result.failures), "network")
+    found = f"{plural(len(errors), 'error')}, {plural(result.warnings, 'warning')}"
     click.echo(printable(f"{networks} in {output}: {done}. Findings: {found}."))
-    return 2 if outcome.failures or outcome.problems else int(bool(errors or outcome.stale))
+    if result.failures or result.problems:
+        return 2
+    return int(bool(errors or result.stale))

@@ -47,12 +47,14 @@ def command(
     from rfreport.build.discover import by_report, find_sources
 
     sources: dict[Path | str, None] = {}
-    items = []
+    items: list[_Item] = []
+    unsearched: list[InputError] = []
     for group in [[path] for path in paths] or [[]]:
         try:
-            sources |= dict.fromkeys(find_sources(group))
+            sources |= dict.fromkeys(find_sources(group, unsearched.append))
         except InputError as error:
             items.append(_unreadable(error, "".join(group) or "configs"))
+    items += [_unreadable(error, "") for error in unsearched]
     items += [_unreadable(error, name) for name, error in by_report(sources)[1].items()]
     items += [item for source in sources for item in _items(source, size, input_name, outputs)]
     click.echo(_WRITERS[form](items).encode(), nl=False)

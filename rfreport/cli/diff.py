@@ -1,15 +1,15 @@
 """`rfreport diff`."""
 
-import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from rfreport.cli.options import paper_option, templates_option
-from rfreport.cli.output import writing
 from rfreport.errors import InputError
+from rfreport.files import recording_reads
 
 if TYPE_CHECKING:
     from rfreport.diff.changes import Diff
@@ -52,24 +52,37 @@ def command(
     )
     if form == "pdf" and not output and sys.stdout.isatty():
         raise click.UsageError("a PDF needs a file: add -o diff.pdf")
-    if output and any(os.path.realpath(path) == os.path.realpath(output) for path in paths):
-        raise InputError("this is one of the files to compare; give another with -o", output)
 
     from rfreport import revisions
+    from rfreport.writers.saving import save
 
-    if against is None:
-        diff = revisions.between(paths[0], paths[1], size)
-    else:
-        diff = revisions.against(against, paths[0] if paths else "configs", size)
-    content = _document(diff, form, templates, paper) if form in ("html", "pdf") else _text(diff, form).encode()
+    with recording_reads() as inputs:
+        if against is None:
+            diff = revisions.between(paths[0], paths[1], size)
+        else:
+            diff = revisions.against(against, paths[0] if paths else "configs", size)
+        content = _document(diff, form, templates, paper) if form in ("html", "pdf") else _text(diff, form).encode()
     if output:
-        with writing(output):
-            output.write_bytes(content)  # in place, since it may be a pipe or a link
+        save(output, content, [*inputs, *_named_inputs(paths, templates)])
     else:
         click.echo(content, nl=False)
     for error in diff.errors:
         click.echo(f"error: {error}", err=True)
     sys.exit(2 if diff.errors else int(exit_code and diff.changed))
+
+
+def _named_inputs(paths: tuple[str, ...], templates: Path | None) -> Iterator[Path]:
+    """What the arguments stand for, whether or not this diff had to read it."""
+    from rfreport.build.names import SUMMARY, TABLE_FILES
+
+    for path in map(Path, paths):
+        for table in (SUMMARY, *TABLE_FILES):
+            yield path / table
+            yield from path.glob(f"*/{table}")
+    if templates:
+        yield templates
+        for pattern in ("*.j2", "*.css", "*.js"):
+            yield from templates.glob(pattern)
 
 
 def _text(diff: "Diff", form: str) -> str:

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import click
 
-from rfreport.errors import InputError
 from rfreport.files import package_folder
 from rfreport.text import printable
 
@@ -35,27 +34,20 @@ def command(folder: Path) -> None:
     files["rfreport.schema.json"] = json_schema()
     if source := _installed_from():
         files[_WORKFLOW] = files[_WORKFLOW].replace(_UNKNOWN_SOURCE, source)
-    try:
-        makefile = next((name for name in _MAKEFILES if (folder / name).is_file()), "Makefile")
-        targets = files[makefile] = files.pop("Makefile")
-        written = [name for name, text in files.items() if _create(folder / name, text)]
-        lacks_targets = b"rfreport" not in (folder / makefile).read_bytes()
-    except OSError as error:
-        remedy = "check the permissions, or give another folder"
-        raise InputError(f"cannot be written: {error.strerror}; {remedy}", Path(error.filename or folder)) from None
-    if lacks_targets:
+    makefile = next((name for name in _MAKEFILES if (folder / name).is_file()), "Makefile")
+    targets = files[makefile] = files.pop("Makefile")
+    written = [name for name, text in files.items() if _create(folder / name, text)]
+    if b"rfreport" not in (folder / makefile).read_bytes():
         click.echo(f"\nAdd these lines to your {makefile}:\n\n{targets}", nl=False)
-    click.echo("\nNext: run `rfreport build`, open reports/index.html, and commit the CSVs.")
+    click.echo("\nNext: run `rfreport build`, open reports/index.html, and commit `reports`.")
     if _WORKFLOW in written and not source:
         click.echo("For the workflow, set the repository variable RFREPORT_SOURCE to rfreport's git URL or wheel.")
 
 
 def _create(path: Path, text: str) -> bool:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with path.open("xb") as file:
-            file.write(text.encode())
-    except FileExistsError:
+    from rfreport.writers.saving import create
+
+    if not create(path, text.encode()):
         click.echo(printable(f"kept   {path}, which exists"))
         return False
     click.echo(printable(f"wrote  {path}"))

@@ -1,81 +1,85 @@
 """A path as it was in a git revision, copied to a scratch folder. The work tree and the index are only read."""
 
+import io
 import os
 import re
-import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO
+from typing import NamedTuple
 
 from rfreport.config.source import Map, load
 from rfreport.config.words import plain_word
+from rfreport.diff.repository import FOLDER_MODE, LINK_MODE, SUBMODULE_MODE, Repository, TreeEntry
 from rfreport.diff.saved import FINDINGS_FILE, LAYERS_FILE, SUMMARY_FILE
 from rfreport.errors import InputError, Position
 from rfreport.files import CONFIG_SUFFIXES
 
 _NAMING_KEYS = ("extends", "model", "baseline")
+_TABLES = (LAYERS_FILE, FINDINGS_FILE, SUMMARY_FILE)
 _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\s+oid sha256:([0-9a-f]{64})")
-_CHUNK = 2**20
+_MOST_LINKS = 40  # in a row, as on Linux
 
 
 @contextmanager
 def revision(ref: str, path: Path) -> Iterator["Revision"]:
-    """`path` tells which repository is meant."""
-    start = next(folder for folder in (path, *path.parents) if os.path.isdir(folder))  # noqa: PTH112
-    found = _git(start, "rev-parse", "--show-toplevel", "--git-common-dir")
-    if found.returncode:
-        said = os.fsdecode(found.stderr).strip().partition("\n")[0]
-        raise InputError(f"`--against` needs a path in a git repository, and git says: {said}", path)
-    root, store = os.fsdecode(found.stdout).splitlines()
-    commit = _git(start, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
-    if commit.returncode:
-        raise InputError(f"git knows no revision `{ref}`; check the name or, in a shallow clone, fetch it first")
-    command = ["git", "-C", root, "cat-file", "--batch", "--follow-symlinks"]
-    with (
-        TemporaryDirectory(prefix="rfreport-") as scratch,
-        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as batch,
-    ):
-        assert batch.stdin and batch.stdout
-        pipes = batch.stdin, batch.stdout
-        yield Revision(ref, commit.stdout.decode().strip(), Path(root), start / store, Path(scratch).resolve(), pipes)
+    """`ref` is one of the repository that the command is run in, if `path` lies in that or in a submodule of it."""
+    repositories = [Repository.around(path)]
+    while not Path.cwd().is_relative_to(repositories[-1].root) and (outer := repositories[-1].superproject()):
+        repositories.append(outer)
+    if not Path.cwd().is_relative_to(repositories[-1].root):
+        del repositories[1:]
+    for repository in reversed(repositories):  # a name that only the submodule knows is its own
+        if commit := repository.commit(ref):
+            with ExitStack() as cleanup:
+                scratch = cleanup.enter_context(TemporaryDirectory(prefix="rfreport-"))
+                yield Revision(ref, repository, commit, Path(scratch).resolve(), cleanup)
+            return
+    raise InputError(f"git knows no revision `{ref}`; check the name or, in a shallow clone, fetch it first")
 
 
-def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
-    try:
-        return subprocess.run(["git", "--literal-pathspecs", "-C", folder, *arguments], capture_output=True)
-    except OSError as error:
-        raise InputError(f"`--against` needs git, which cannot be run: {error.strerror}; install it") from None
+class _PastFolder(NamedTuple):
+    repository: Repository
+    entries: dict[str, TreeEntry]
 
 
 class Revision:
-    def __init__(
-        self, ref: str, commit: str, root: Path, store: Path, scratch: Path, pipes: tuple[IO[bytes], IO[bytes]]
-    ) -> None:
+    """The file system as it would be with the revision checked out, submodules included.
+
+    What lies outside the repository has no history, so both sides read today's. Files are copied as they are asked for.
+    """
+
+    def __init__(self, ref: str, repository: Repository, commit: str, scratch: Path, cleanup: ExitStack) -> None:
         self.ref = ref
-        self._commit = commit
-        self._root = root.resolve()
-        self._store = store
+        self._root = repository.root
         self._scratch = scratch
-        self._requests, self._answers = pipes
-        self._asked: set[Path] = set()
+        self._cleanup = cleanup
+        self._folders: dict[Path, _PastFolder] = {}
+        self._fetched: set[Path] = set()
+        self._add_tree(repository, commit)
 
     def fetch(self, path: Path) -> Path | None:
         """The copy of an absolute path, beside all that it needs; None if the revision has nothing there to read."""
-        listed = _git(self._root, "ls-tree", "-rz", "--name-only", self._commit, "--", str(path)).stdout
-        inside = [self._root / os.fsdecode(name) for name in listed.split(b"\0") if name]
-        tables = (LAYERS_FILE, FINDINGS_FILE, SUMMARY_FILE)
-        pending = [path, *(file for file in inside if file.name in tables or file.suffix.lower() in CONFIG_SUFFIXES)]
+        pending = [path, *self._networks_in(path, set())]
         if path / LAYERS_FILE in pending:
             pending.append(path.parent / SUMMARY_FILE)
+        found = any([self.fetch_file(file) for file in pending])  # noqa: C419 - all are to be fetched
+        return self._mirrored(path) if found else None
+
+    def fetch_file(self, path: Path) -> bool:
+        """Copy one file and, if it is a config, those that it names. Returns whether the revision has it."""
+        pending = [path]
         while pending:
-            file = Path(os.path.normpath(pending.pop()))
-            if file not in self._asked:
-                self._asked.add(file)
-                if self._copy(file) and file.suffix.lower() in CONFIG_SUFFIXES:
-                    pending += self._named_by(file)
-        return self._mirrored(path) if self._mirrored(path).exists() else None
+            file = pending.pop()
+            folder, real = self._resolve(file.parent), self._resolve(file)
+            if folder is None or real is None or self._is_folder(real) or folder / file.name in self._fetched:
+                continue
+            self._fetched.add(folder / file.name)
+            self._copy(real)
+            if file.suffix.lower() in CONFIG_SUFFIXES:
+                pending += self._named_by(folder / file.name)
+        return self._mirrored(path).is_file()
 
     def explained(self, error: InputError) -> InputError:
         """The same error, with `REF:path` in place of the scratch folder."""
@@ -83,12 +87,26 @@ class Revision:
         def named(text: str) -> str:
             return text.replace(f"{self._mirrored(self._root)}{os.sep}", f"{self.ref}:").replace(str(self._scratch), "")
 
-        where = error.where and Position(named(error.where.file), *error.where[1:])
-        return InputError(named(error.message), where)
+        message = named(error.message)
+        if str(self._scratch) in str(error):
+            message = message.replace("git lfs pull", f"git lfs fetch origin {self.ref}")
+        return type(error)(message, error.where and Position(named(error.where.file), *error.where[1:]))
 
     def _mirrored(self, path: Path) -> Path:
         # The whole path is kept, so that `../..` in a config stays inside the scratch folder.
         return self._scratch.joinpath(*path.parts[1:])
+
+    def _networks_in(self, folder: Path, entered: set[Path]) -> Iterator[Path]:
+        """The configs and tables at any depth, as `build` would find them."""
+        real = self._resolve(folder)
+        if real is None or real in entered or not self._is_folder(real):
+            return
+        entered.add(real)
+        names = self._folders[real].entries if real in self._folders else [path.name for path in real.iterdir()]
+        for path in (folder / name for name in names if not name.startswith(".")):
+            if path.name in _TABLES or path.suffix.lower() in CONFIG_SUFFIXES:
+                yield path
+            yield from self._networks_in(path, entered)
 
     def _named_by(self, config: Path) -> Iterator[Path]:
         try:
@@ -104,45 +122,87 @@ class Revision:
                     raise self.explained(InputError(f"`{key}` is an absolute path, {remedy}", where))
                 yield from (Path(f"{named}{suffix}") for suffix in ("", *CONFIG_SUFFIXES))
 
-    def _copy(self, file: Path) -> bool:
-        copy = self._mirrored(file)
-        if not file.is_relative_to(self._root):  # it has no history, so both sides read today's
-            return os.path.isfile(file) and self._link(copy, file)  # noqa: PTH113
-        name = os.fsencode(file.relative_to(self._root).as_posix())
-        if b"\n" in name:
-            return False
-        self._requests.write(b"%s:%s\n" % (self._commit.encode(), name))
-        self._requests.flush()
-        *heading, length = self._answers.readline().split() or [b""]
-        if not length.isdigit():  # missing
-            return False
-        left = int(length)
-        if heading[-1] != b"blob":  # a folder, or a link that leads out of the repository
-            target = self._answers.read(left + 1)[:-1]
-            return heading[-1] == b"symlink" and self._link(copy, self._root / os.fsdecode(target))
-        first = self._answers.read(min(left, _CHUNK))
-        left -= len(first)
-        if (stored := self._in_lfs(first)) and not left:
-            self._link(copy, stored)
+    def _resolve(self, path: Path, links: int = 0) -> Path | None:
+        """Where a path led, or None if nowhere. The folders and links on its way are made in the scratch folder."""
+        here = Path(path.anchor)
+        for part in path.parts[1:]:
+            if links > _MOST_LINKS or not self._is_folder(here):
+                return None
+            self._mirrored(here).mkdir(exist_ok=True)
+            if part == "..":
+                here = here.parent
+                continue
+            here = here / part
+            if not self._exists(here):
+                return None
+            if target := self._link_target(here):
+                real = self._resolve(here.parent / target, links + 1)
+                if real is None:
+                    return None
+                if not self._mirrored(here).is_symlink():
+                    self._mirrored(here).symlink_to(self._mirrored(real))
+                here = real
+        if self._is_folder(here):
+            self._mirrored(here).mkdir(exist_ok=True)
+        return here
+
+    def _entry(self, path: Path) -> TreeEntry | None:
+        folder = self._folders.get(path.parent)
+        return folder.entries.get(path.name) if folder else None
+
+    def _exists(self, path: Path) -> bool:
+        if path.parent in self._folders:
+            return self._entry(path) is not None
+        return os.path.lexists(path)
+
+    def _is_folder(self, path: Path) -> bool:
+        if path in self._folders:
+            return True
+        entry = self._entry(path)
+        if entry is None:
+            return os.path.isdir(path)  # noqa: PTH112
+        if entry.mode == SUBMODULE_MODE:
+            self._add_submodule(path, entry.object)
+        return entry.mode in (FOLDER_MODE, SUBMODULE_MODE)
+
+    def _link_target(self, path: Path) -> Path | None:
+        entry = self._entry(path)
+        if entry is None:
+            return path.readlink() if path.is_symlink() else None
+        if entry.mode != LINK_MODE:
+            return None
+        target = io.BytesIO()
+        self._folders[path.parent].repository.copy_blob(entry.object, target, self._cleanup)
+        return Path(os.fsdecode(target.getvalue()))
+
+    def _add_tree(self, repository: Repository, commit: str) -> None:
+        self._folders |= {path: _PastFolder(repository, entries) for path, entries in repository.tree(commit).items()}
+
+    def _add_submodule(self, path: Path, commit: str) -> None:
+        outer = self._folders[path.parent].repository
+        repository = outer.submodule(path)
+        if repository is None:  # it is empty today too
+            self._folders[path] = _PastFolder(outer, {})
+        elif repository.commit(commit):
+            self._add_tree(repository, commit)
         else:
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            with copy.open("wb") as output:
-                output.write(first)
-                while chunk := self._answers.read(min(left, _CHUNK)):
-                    left -= output.write(chunk)
-        self._answers.readline()
-        return True
+            message = f"this submodule lacks {commit}, its commit in {self.ref}; run `git fetch origin {commit}` in it"
+            raise InputError(message, path)
 
-    def _in_lfs(self, content: bytes) -> Path | None:
-        """The file that a Git LFS pointer stands for, if it has been fetched."""
-        oid = pointer[1].decode() if (pointer := _LFS_POINTER.match(content)) else ""
-        stored = self._store / "lfs" / "objects" / oid[:2] / oid[2:4] / oid
-        return stored if stored.is_file() else None
-
-    @staticmethod
-    def _link(copy: Path, target: Path) -> bool:
-        if not target.is_file():
-            return False
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        copy.symlink_to(target)
-        return True
+    def _copy(self, file: Path) -> None:
+        copy, entry = self._mirrored(file), self._entry(file)
+        if os.path.lexists(copy):
+            return
+        if entry is None:
+            copy.symlink_to(file)
+            return
+        repository = self._folders[file.parent].repository
+        with copy.open("w+b") as content:
+            repository.copy_blob(entry.object, content, self._cleanup)
+            content.seek(0)
+            pointer = _LFS_POINTER.match(content.read(1024))
+        if pointer:
+            name = pointer[1].decode()
+            if (stored := repository.lfs_objects / name[:2] / name[2:4] / name).is_file():
+                copy.unlink()
+                copy.symlink_to(stored)

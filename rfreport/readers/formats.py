@@ -21,6 +21,7 @@ _WEIGHTS = {
     ".caffemodel": "give its prototxt",
     **dict.fromkeys((".pt", ".pth", ".ckpt", ".safetensors"), "pass the module to `rfreport.analyze`, or export ONNX"),
 }
+MODEL_SUFFIXES = (*READERS, *_WEIGHTS)
 
 
 def open_model(source: object, input_name: str | None = None) -> Model:

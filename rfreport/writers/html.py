@@ -2,6 +2,7 @@
 
 import traceback
 from base64 import b64encode
+from collections.abc import Callable
 from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
@@ -13,7 +14,7 @@ from markupsafe import Markup
 
 from rfreport import __version__
 from rfreport.errors import InputError, Position
-from rfreport.files import package_folder
+from rfreport.files import note_read, package_folder
 from rfreport.report import drawing, figures, growth, layer_table
 from rfreport.text import plural, printable
 
@@ -66,7 +67,15 @@ def _last_line_in(folder: Path, error: Exception) -> Position:
     return Position(str(folder))
 
 
+class _OwnLoader(FileSystemLoader):
+    def get_source(self, environment: Environment, template: str) -> tuple[str, str, Callable[[], bool]]:
+        source, file, is_current = super().get_source(environment, template)
+        note_read(Path(file))
+        return source, file, is_current
+
+
 def _read(path: Path) -> str:
+    note_read(path)
     try:
         return path.read_text(encoding="utf-8-sig")
     except (OSError, UnicodeError) as error:
@@ -80,7 +89,7 @@ def _shipped() -> Environment:
 
 def _configured(kind: type[Environment], own: Path | None) -> Environment:
     shipped = FileSystemLoader(package_folder("templates"))
-    loaders = [FileSystemLoader(own, encoding="utf-8-sig")] if own else []
+    loaders = [_OwnLoader(own, encoding="utf-8-sig")] if own else []
     environment = kind(
         # `shipped/report.html.j2` lets a project's template extend the one that it replaces.
         loader=ChoiceLoader([*loaders, shipped, PrefixLoader({"shipped": shipped})]),

@@ -11,6 +11,8 @@ from io import StringIO
 from pathlib import Path
 from typing import Any
 
+from rfreport.files import note_read
+
 _CHINESE_JAPANESE_KOREAN = re.compile("[\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff]")
 
 
@@ -35,7 +37,8 @@ def font_hints() -> Iterator[list[str]]:
 def to_pdf(page: Callable[[], str], stylesheet: str, folder: Path | None) -> bytes:
     """`page` is called once the libraries are known to load. Only files under `folder` can be fetched."""
     weasyprint = _weasyprint()
-    fetcher, fonts, sheet = _prepared(stylesheet, folder)
+    # A project's stylesheet may import files, which are read anew for each document.
+    fetcher, fonts, sheet = _prepared(stylesheet, folder) if folder else _prepared_once(stylesheet)
     html = weasyprint.HTML(string=page(), url_fetcher=fetcher)
     with _fixed_date(), _font_hint():
         document = html.render(font_config=fonts, stylesheets=[sheet])
@@ -59,6 +62,10 @@ def _weasyprint() -> Any:
 
 
 @lru_cache(maxsize=4)
+def _prepared_once(stylesheet: str) -> tuple[Any, Any, Any]:
+    return _prepared(stylesheet, None)
+
+
 def _prepared(stylesheet: str, folder: Path | None) -> tuple[Any, Any, Any]:
     from urllib.parse import urlsplit
     from urllib.request import url2pathname
@@ -73,6 +80,8 @@ def _prepared(stylesheet: str, folder: Path | None) -> tuple[Any, Any, Any]:
             is_own = folder and not parts.netloc and Path(url2pathname(parts.path)).resolve().is_relative_to(folder)
             if parts.scheme != "data" and not (parts.scheme == "file" and is_own):
                 raise ValueError("only files beside the templates are read")
+            if parts.scheme == "file":
+                note_read(Path(url2pathname(parts.path)))
             return super().fetch(url, headers)
 
     fetcher, fonts = OwnFilesOnly(), FontConfiguration()

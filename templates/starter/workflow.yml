@@ -21,10 +21,12 @@ jobs:
   reports:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 2  # a pull request is checked out merged, so its base is the first parent
+          lfs: true
           persist-credentials: false
+          # If configs or models are in a submodule, add `submodules: recursive`, and set `fetch-depth` to 0.
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
@@ -46,6 +48,16 @@ jobs:
       - name: Check that the committed CSVs are current
         if: ${{ !cancelled() && steps.install.outcome == 'success' }}
         run: rfreport build --check
+
+      - name: Fetch the base branch's files from Git LFS
+        if: ${{ !cancelled() && steps.install.outcome == 'success' && github.event_name == 'pull_request' }}
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          base=$(git rev-parse HEAD^1)
+          if [ -n "$(git lfs ls-files "$base")" ]; then
+            git -c 'credential.helper=!gh auth git-credential' lfs fetch origin "$base"
+          fi
 
       - name: Compare with the base branch
         id: diff
@@ -81,7 +93,7 @@ jobs:
 
       - name: Keep the PDFs and HTML
         if: ${{ !cancelled() && steps.install.outcome == 'success' }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: reports
           path: ${{ runner.temp }}/reports

@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from rfreport.build.names import SOURCE_FILE
 from tests.build.test_build import NET
 
 
@@ -25,7 +26,7 @@ class Project:
 
     def paths(self):
         found = {path.relative_to(self.reports).as_posix(): path for path in self.reports.rglob("*") if path.is_file()}
-        return {name: path for name, path in found.items() if not name.startswith(".")}
+        return {name: path for name, path in found.items() if not name.startswith(".") and path.name != SOURCE_FILE}
 
     def files(self):
         return {name: path.read_bytes() for name, path in self.paths().items()}

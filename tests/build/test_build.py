@@ -6,7 +6,7 @@ import os
 import pytest
 
 import rfreport
-from rfreport.build import stamps
+from rfreport.build import digests
 
 NET = "input: {channels: 1, sizes: [16]}\nlayers: [{name: c, type: conv, kernel: 3, pad: 1}]\n"
 CSVS = {"layers.csv", "conventions.csv", "ports.csv", "findings.csv"}
@@ -90,14 +90,14 @@ def test_templates_options_and_version_count(project, write, monkeypatch):
     assert project.remade(*html, "--templates", own) == set()
     write("look/notes.txt", "two")
     assert project.remade(*html, "--templates", own) == everything
-    monkeypatch.setattr(stamps, "package_folder", lambda _: own)
+    monkeypatch.setattr(digests, "package_folder", lambda _: own)
     assert project.remade(*html, "--templates", own) == everything
     monkeypatch.setattr(rfreport, "__version__", "99")
     assert project.remade() >= {"base", "child", "other"}
 
 
 @pytest.mark.parametrize("file", ["other/ports.csv", "other/report.html", "summary.csv", "index.html"])
-@pytest.mark.parametrize("damage", [lambda path: path.unlink(), lambda path: path.write_text("edited")])
+@pytest.mark.parametrize("damage", [lambda path: path.unlink(), lambda path: path.write_text(path.read_text() + "edited")])
 def test_damaged_outputs_are_made_again(project, file, damage):
     project.build("--format", "csv,html")
     whole = project.files()
@@ -109,7 +109,7 @@ def test_damaged_outputs_are_made_again(project, file, damage):
 @pytest.mark.parametrize("content", ["", "[]", '{"digest": "0", "manifest": {"reports": 1}}'])
 def test_a_damaged_manifest_costs_a_full_build(project, content):
     project.build()
-    (project.reports / ".rfreport/manifest.json").write_text(content)
+    (project.reports / ".rfreport/cache.json").write_text(content)
     assert project.remade() >= {"base", "child", "other"}
 
 
@@ -148,7 +148,7 @@ def test_a_deleted_config_loses_its_report_and_nothing_else(project, write, fres
     mine = [write("reports/other/notes.md", "mine"), write("reports/archive/layers.csv", "mine")]
     (project.configs / "other.yaml").unlink()
     if fresh_clone:
-        (project.reports / ".rfreport/manifest.json").unlink()
+        (project.reports / ".rfreport/cache.json").unlink()
     project.build("--format", "csv,html")
     assert networks(project) == ["base", "child"]
     assert [path.name for path in (project.reports / "other").iterdir()] == ["notes.md"]
@@ -160,7 +160,7 @@ def test_building_one_config_keeps_the_others(project, cli, fresh_clone):
     project.build()
     whole = project.files()
     if fresh_clone:
-        (project.reports / ".rfreport/manifest.json").unlink()
+        (project.reports / ".rfreport/cache.json").unlink()
     assert cli("build", project.configs / "other.yaml", "-o", project.reports, "--format", "csv").exit_code == 0
     assert project.files() == whole
 
@@ -187,7 +187,7 @@ def test_two_configs_for_one_report(project, write, name):
     result = project.build()
     assert result.exit_code == 2
     assert result.stderr.count("both write") == 1
-    assert networks(project) == ["base", "child"]
+    assert networks(project) == ["base", "child", "other"]
     assert project.cli("check", project.configs).exit_code == 2
 
 

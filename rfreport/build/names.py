@@ -1,0 +1,18 @@
+"""The names of the files in an output folder."""
+
+from pathlib import Path
+
+from rfreport.text import printable
+
+TABLE_FILES = ("layers.csv", "conventions.csv", "ports.csv", "findings.csv")
+REPORT_PAGES = {"html": "report.html", "pdf": "report.pdf"}
+SOURCE_FILE = ".rfreport-source"
+SUMMARY = "summary.csv"
+INDEX_PAGES = {"html": "index.html", "pdf": "index.pdf"}
+CACHE_FOLDER = ".rfreport"
+
+
+def is_safe(name: str) -> bool:
+    """Whether a report's name makes one plain folder inside the output folder."""
+    plain = name == printable(name) and not set(name) & set("/\\") and Path(name).name == name
+    return plain and name[:1] not in ("", ".") and name.lower() not in (SUMMARY, *INDEX_PAGES.values())
