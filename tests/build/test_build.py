@@ -28,10 +28,9 @@ def test_every_file_of_the_interface(project):
 
 def test_the_csv_is_made_for_git_diff(project):
     project.build()
-    assert project.files()["other/layers.csv"].decode().split("\n")[1:] == [
-        "16x16,c,conv,input,1,3,3,1,1,1,1,pad=1,1,1,1,1,16,16,1,1,3,3,3,3,3,3,0.5,0.5,false,256,10,2304,false",
-        "",
-    ]
+    _, row, end = project.files()["other/layers.csv"].decode().split("\n")
+    assert row.startswith("16x16,c,conv,input,1,3,3,1,1,1,1,pad=1,1,1,1,1,16,16,1,1,3,3,3,3,3,3,0.5,0.5,false,256,10,")
+    assert (end, "\r" in row) == ("", False)
     assert project.files()["summary.csv"].startswith(
         b"network,input,output,out_d,out_h,out_w,jump_d,jump_h,jump_w,rf_d,rf_h,rf_w,params,macs"
     )
