@@ -27,9 +27,7 @@ class Ownership:
         if unrecorded := [name for name in self.recorded if name not in self.reports]:
             hinted = self.tree.rebased(folder.first_version_sources())
             for name in unrecorded:
-                if name in in_summary and any(
-                    folder.has(name, file) for file in (*TABLE_FILES, *REPORT_PAGES.values())
-                ):
+                if self._is_of_first_version(name, name in in_summary, name in hinted):
                     self.reports[name] = [hinted[name]] if name in hinted else []
         self._by_folded_name: dict[str, list[str]] = {}
         for name in self.reports:
@@ -47,6 +45,12 @@ class Ownership:
             if name not in request.sources and name not in request.refused and (reason := self._why_gone(name)):
                 self.gone[name] = reason
         self.left_out = sorted(self.reports.keys() - self.granted.keys() - self.gone.keys())
+
+    def _is_of_first_version(self, name: str, in_summary: bool, in_manifest: bool) -> bool:
+        if in_summary and any(self._folder.has(name, file) for file in TABLE_FILES):
+            return True
+        pages = [page for page in REPORT_PAGES.values() if self._folder.has(name, page)]
+        return in_manifest and any(not mark_of(self._folder.path / name / page) for page in pages)
 
     def _objection(self, name: str, source: Source) -> InputError | None:
         """Why a source may not write the report of its name."""

@@ -175,11 +175,12 @@ class _BuildRun:
         contents: dict[str, bytes] = {}
         if index.summary is not None:
             contents[SUMMARY] = index.summary
-            self._folder.create(".gitattributes", _ATTRIBUTES)
         if index.pages:
             made = next(runner([partial(make_index, index.content, index.pages, request.templates, request.paper)]))
             self._add_pages(made, INDEX_PAGES, index.mark, contents, files)
         self._write("", contents, files)
+        if self._folder.has("", SUMMARY):
+            self._folder.create(".gitattributes", _ATTRIBUTES)
         for file in index.outdated:
             if file not in contents:
                 self._remove_file("", file, "it no longer matches the reports")

@@ -1,8 +1,11 @@
 import os
+import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 
-from rfreport.build.names import SOURCE_FILE
+from rfreport.build.names import CACHE_FOLDER, SOURCE_FILE
 from tests.build.test_build import NET
 
 
@@ -44,3 +47,66 @@ class Project:
 @pytest.fixture
 def project(cli, write):
     return Project(cli, write)
+
+
+class Workspace:
+    """The current folder, as a user works in it."""
+
+    def __init__(self, cli, monkeypatch):
+        self.cli = cli
+        self.enter = monkeypatch.chdir
+
+    def put(self, path, text):
+        path = Path(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return path
+
+    def net(self, path, kernel=3):
+        return self.put(path, NET.replace("kernel: 3", f"kernel: {kernel}"))
+
+    def build(self, *arguments, status=0):
+        result = self.cli("build", "--format", "csv", "--jobs", 1, *arguments)
+        assert result.exit_code == status, result.output
+        return result
+
+    def files(self, folder="reports"):
+        """All but the cache, by their paths inside the folder."""
+        paths = [path for path in Path(folder).rglob("*") if path.is_file() and CACHE_FOLDER not in path.parts]
+        return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+    def forget(self):
+        shutil.rmtree(f"reports/{CACHE_FOLDER}")
+
+    def copy_to(self, folder):
+        shutil.copytree(".", folder, symlinks=True)
+        self.enter(folder)
+
+    def commit(self):
+        run_git("add", "--all")
+        run_git("commit", "--allow-empty", "--message", "A revision")
+
+    def clone_to(self, folder, *options):
+        self.commit()
+        run_git("clone", *options, ".", folder)
+        self.enter(folder)
+
+
+def run_git(*arguments):
+    settings = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "protocol.file.allow=always"]
+    return subprocess.run(["git", *settings, *map(str, arguments)], check=True, capture_output=True, text=True).stdout
+
+
+@pytest.fixture
+def here(cli, tmp_path, monkeypatch, request):
+    """An empty project in `tmp_path / "p"`, which ignores pages as `init` would have it."""
+    for name in [name for name in os.environ if name.startswith("GIT_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    (tmp_path / "p").mkdir()
+    workspace = Workspace(cli, monkeypatch)
+    workspace.enter(tmp_path / "p")
+    if getattr(request, "param", "in git") == "in git":
+        run_git("init")
+        workspace.put(".gitignore", "*.html\n*.pdf\n")
+    return workspace

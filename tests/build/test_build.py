@@ -96,7 +96,9 @@ def test_templates_options_and_version_count(project, write, monkeypatch):
 
 
 @pytest.mark.parametrize("file", ["other/ports.csv", "other/report.html", "summary.csv", "index.html"])
-@pytest.mark.parametrize("damage", [lambda path: path.unlink(), lambda path: path.write_text(path.read_text() + "edited")])
+@pytest.mark.parametrize(
+    "damage", [lambda path: path.unlink(), lambda path: path.write_text(path.read_text() + "edited")]
+)
 def test_damaged_outputs_are_made_again(project, file, damage):
     project.build("--format", "csv,html")
     whole = project.files()
