@@ -66,7 +66,7 @@ class Analysis:
         self.trace: Trace = Trace(design.network(size), size)
         self._tables: dict[str, pd.DataFrame] = {}
         self._names = design.spec(size).resolver()
-        self._accepted = ignores.rules(design.config, self._names, design.dims)
+        self._accepted = ignores.rules(design.config, self._names, design.dims, design.configured_sizes)
         refuse_invalid(self.trace)
         self._expected = expectations(design.config.expect, design.dims, design.configured_sizes)
         baseline = load_baseline(design) if any(map(on_growth, self._expected)) else None

@@ -1,12 +1,13 @@
 """`ignore`: findings that a config accepts."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from rfreport.checks.finding import SEVERITIES, Finding
 from rfreport.config.selection import matching, no_match
-from rfreport.config.sizes import WrittenSize, on_axes
+from rfreport.config.sizes import bare_numbers, on_axes, parse_size
+from rfreport.config.source import Map
 from rfreport.config.top_level import Config, Ignore
 from rfreport.config.validate import checked
 from rfreport.errors import InputError
@@ -17,11 +18,11 @@ from rfreport.text import one_line, suggestion
 class Rule(NamedTuple):
     code: str
     layers: frozenset[str] | None
-    size: Size | None
+    sizes: tuple[Size, ...]  # none: all
     reason: str
 
 
-def rules(config: Config, names: dict[str, str], dims: int) -> list[Rule]:
+def rules(config: Config, names: dict[str, str], dims: int, configured: list[Size]) -> list[Rule]:
     """`names` maps every name, a block's too, to its layer. An inherited rule may have lost its layer."""
     found = []
     for entry in (*config.ignore, *config.inherited_ignore):
@@ -32,14 +33,24 @@ def rules(config: Config, names: dict[str, str], dims: int) -> list[Rule]:
         layers = None if ignore.layer is None else frozenset(names[name] for name in matching(ignore.layer, names))
         if ignore.layer and not layers and any(entry is own for own in config.ignore):
             raise no_match(ignore.layer, names, "ignore", entry.where("layer"))
-        size = on_axes(WrittenSize(ignore.size, entry.where("size")), dims) if ignore.size else None
-        found.append(Rule(code, layers, size, one_line(ignore.reason or "")))
+        found.append(Rule(code, layers, _sizes(entry, ignore.size, dims, configured), one_line(ignore.reason or "")))
     return found
+
+
+def _sizes(entry: Map, given: Any, dims: int, configured: list[Size]) -> tuple[Size, ...]:
+    """`[480, 640]` is one size, unless the config has those two sizes and not that one."""
+    where = entry.where("size")
+    if given is None:
+        return ()
+    several = tuple(on_axes(parse_size(number, where), dims) for number in bare_numbers(given))
+    if several and all(size in configured for size in several) and tuple(map(int, given)) not in configured:
+        return several
+    return (on_axes(parse_size(given, where), dims),)
 
 
 def judged(finding: Finding, size: Size, accepted: list[Rule]) -> Finding:
     for rule in accepted:
         on_layer = rule.layers is None or finding.layer in rule.layers
-        if rule.code == finding.code and rule.size in (None, size) and on_layer:
+        if rule.code == finding.code and (size in rule.sizes or not rule.sizes) and on_layer:
             return replace(finding, ignored=rule.reason)
     return finding

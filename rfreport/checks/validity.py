@@ -14,7 +14,7 @@ def refuse_invalid(trace: Trace) -> None:
 
 
 def _check_sharing(trace: Trace, node: Node) -> None:
-    """A layer that shares counts no parameters, which is right only if another holds all that it needs."""
+    """A layer that shares counts no weights, which is right only if another holds all that it needs."""
     holder, passed = node, set()
     while holder.layer.shares:
         if holder.name in passed:

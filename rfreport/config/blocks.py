@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from rfreport import limits
 from rfreport.config.arithmetic import Params, calculate, substitute
-from rfreport.config.layers import REFERENCES, SCHEMAS, Count, LayerSpec, Natural, in_our_terms, layer_type
+from rfreport.config.foreign import in_our_terms
+from rfreport.config.layers import REFERENCES, SCHEMAS, Count, LayerSpec, Natural, layer_type
 from rfreport.config.source import TEXT_PER_VALUE, Map, entries
 from rfreport.config.spec import INPUT, NetworkSpec
 from rfreport.config.validate import as_map, canonical, checked, flag, keys_of, shown
@@ -145,7 +146,7 @@ class _Expansion:
             elif "block" in entry:
                 self.aliases[name] = self.use(entry, kind, name, sources, scope)
             else:
-                keys = in_our_terms(entry.without(*STRUCTURE), entry["type"], subject)
+                keys = in_our_terms(entry.without(*STRUCTURE), kind, entry["type"], subject)
                 self.layers.append((LayerSpec(name, kind, (), keys, dims), sources, scope))
             previous = _Reference(name)
         return previous

@@ -3,7 +3,6 @@
 A key that is None was not declared; defaults.py has its default.
 """
 
-import re
 from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Meta, Struct, field
@@ -11,7 +10,7 @@ from msgspec.structs import asdict, replace
 
 from rfreport import limits
 from rfreport.config.source import Map
-from rfreport.config.validate import canonical, checked
+from rfreport.config.validate import checked
 from rfreport.config.values import Amount, Extent, Groups, Lengths, Offset, Padding, PerAxis, PoolSize, Ratio
 from rfreport.config.words import TYPE_ADVICE, type_word
 from rfreport.errors import InputError, Position
@@ -22,6 +21,11 @@ Count = Annotated[int, Meta(ge=1, le=limits.CHANNELS, title="a whole number, 1 o
 Natural = Annotated[int, Meta(ge=0, le=2**62, title="a whole number, 0 or more")]
 Name = Annotated[str, Meta(min_length=1, title="a layer's name")]
 LoraRank = Annotated[Count | None, Meta(description="The rank of a LoRA adapter beside the weights")]
+ChannelAxis = Annotated[
+    Annotated[int, Meta(ge=-4, le=4, title="the channels' axis, such as 1 or -1")] | None,
+    Meta(description="As the framework numbers the channels' axis; a check only"),
+]
+ReadChannels = Annotated[Count | None, Meta(description="The channels that it was made for; a check only")]
 Border = Literal["zeros", "reflect", "replicate", "circular"]
 Arithmetic = Literal["exact", "pytorch", "tensorflow", "onnxruntime"]
 Operation = Literal["subtract", "mean", "max", "min", "squared_difference", "divide", "power"]
@@ -135,6 +139,18 @@ class MergeKeys(Keys, frozen=True, kw_only=True):
     activation: Activation | None = None
 
 
+class ConcatKeys(MergeKeys, frozen=True, kw_only=True):
+    """Joins the channels of the layers named in `from`."""
+
+    axis: ChannelAxis = None
+
+
+class SoftmaxKeys(Keys, frozen=True, kw_only=True):
+    """Over the channels."""
+
+    axis: ChannelAxis = None
+
+
 class ElementwiseKeys(MergeKeys, frozen=True, kw_only=True):
     """Combines the layers named in `from`, value by value."""
 
@@ -172,6 +188,8 @@ class SplitKeys(Keys, frozen=True, kw_only=True):
 class NormalizeKeys(Keys, frozen=True, kw_only=True):
     """A normalisation; with `affine` it learns a scale and a shift."""
 
+    channels: ReadChannels = None
+    axis: ChannelAxis = None
     affine: bool | None = None
     scale: Annotated[bool | None, Meta(description="False leaves out the learned scale")] = None
     bias: Annotated[bool | None, Meta(description="False leaves out the learned shift")] = None
@@ -205,6 +223,7 @@ class PReluKeys(Keys, frozen=True, kw_only=True):
     """A learned slope."""
 
     slopes: Literal["one", "per_channel", "per_value"] | None = None
+    channels: ReadChannels = None
 
 
 class DropoutKeys(Keys, frozen=True, kw_only=True):
@@ -248,6 +267,8 @@ class UnknownKeys(Keys, frozen=True, kw_only=True):
 
 SCHEMAS: dict[str, type[Keys]] = {
     **{name: Keys for name in get_args(Activation) if name != "none"},
+    "softmax": SoftmaxKeys,
+    "logsoftmax": SoftmaxKeys,
     "conv": ConvKeys,
     "deconv": DeconvKeys,
     "maxpool": PoolKeys,
@@ -259,7 +280,7 @@ SCHEMAS: dict[str, type[Keys]] = {
     "crop": CropKeys,
     "add": ElementwiseKeys,
     "mul": ElementwiseKeys,
-    "concat": MergeKeys,
+    "concat": ConcatKeys,
     "dense": DenseKeys,
     "globalpool": GlobalPoolKeys,
     "adaptivepool": AdaptivePoolKeys,
@@ -324,21 +345,6 @@ class LayerSpec(Struct, frozen=True):
 def spatial_keys(keys: Keys) -> dict[str, PerAxis[Any]]:
     """The keys that show how many axes there are."""
     return {key: value for key, value in keys.declared().items() if isinstance(value, PerAxis) and not value.bare}
-
-
-def in_our_terms(keys: Map, spelling: str, subject: str) -> Map:
-    """Some frameworks' layers take one of our keys in another sense, or hold one in their names."""
-    word = re.sub(r"[-_\s]", "", spelling.lower())
-    if "upsampling" in word:  # Keras's `size` is a factor
-        return canonical(keys, {"scale": None}, subject, strict=False, aliases={"size": ("scale",)})
-    if re.search("(global|adaptive)(max|avg|average)pool", word) and "mode" not in keys:
-        return keys.updated(Map({"mode": "max" if "maxpool" in word else None}, keys.at))
-    if pooling := re.search("(?:global|adaptive)(max|av)", word):
-        return Map({"mode": "max" if pooling[1] == "max" else "avg"}, keys.at).updated(keys)
-    if re.search("zeropad[123]d", word) and any(not str(keys[key]).isdigit() for key in keys.keys() - {"from"}):
-        remedy = "write `type: pad` with `amount: [[top, bottom], [left, right]]`"
-        raise InputError(f"{subject}`{spelling}` lists the last axis first, unlike every other key; {remedy}", keys.at)
-    return keys
 
 
 def layer_type(given: Any, where: Position | None, subject: str) -> tuple[str, int | None]:

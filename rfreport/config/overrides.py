@@ -5,7 +5,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from rfreport.config.blocks import STRUCTURE, BlockUse, expand, names_in
-from rfreport.config.layers import REFERENCES, SCHEMAS, LayerSpec, in_our_terms, layer_type
+from rfreport.config.foreign import in_our_terms
+from rfreport.config.layers import REFERENCES, SCHEMAS, LayerSpec, layer_type
 from rfreport.config.selection import matching, needed_by, no_match, only
 from rfreport.config.source import Map, Seq, entries
 from rfreport.config.spec import INPUT, NetworkSpec
@@ -80,12 +81,12 @@ def _edit(layer: LayerSpec, edits: Map, known: dict[str, str]) -> LayerSpec:
 
     if "type" in edits:
         kind, dims = layer_type(edits["type"], edits.where("type"), layer.subject)
-        edits = in_our_terms(edits.without("type"), edits["type"], layer.subject)
         foreign = layer.keys.keys() - keys_of(SCHEMAS[kind]).keys()
         layer = replace(layer, type=kind, dims=dims, keys=layer.keys.without(*foreign))
     if "from" in edits:
         layer = replace(layer, sources=references("from"))
-    edits = canonical(edits.without("from"), keys_of(SCHEMAS[layer.type]), layer.subject)
+    edits = in_our_terms(edits.without("type", "from"), layer.type, edits.get("type", layer.type), layer.subject)
+    edits = canonical(edits, keys_of(SCHEMAS[layer.type]), layer.subject)
     keys = layer.keys.updated(edits)
     keys.at = edits.at or keys.at
     keys.update({key: references(key)[0] for key in REFERENCES if edits.get(key) is not None})

@@ -5,6 +5,7 @@ Scalars stay text, so that names such as `no`, `1_1` and `010` survive; the sche
 
 import re
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ _STANDARD_TAG = "tag:yaml.org,2002:"
 TEXT_PER_VALUE = 64
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _GROUPED = re.compile(r"[-+]?\d{1,3}(,\d{3}){1,6}(\.\d+)?\s*[kKMGT%]?")  # between braces, YAML cuts this at each comma
+DIGIT_GROUP = re.compile(r"0\d\d([x×X]\d+)*")  # no number starts with 0, so this follows a thousands separator
+THOUSANDS = re.compile(r"(\d+[x×X])*[1-9]\d?,\d{3}([x×X]\d+)*")
 _LIKELY_CAUSES = {
     b"\t": "indent with spaces, not tabs",
     "\N{NO-BREAK SPACE}".encode(): "replace the non-breaking spaces here with plain ones",
@@ -111,6 +114,11 @@ def _too_many_values(where: Position) -> InputError:
     return InputError(f"holds over {limits.YAML_VALUES:,} values, aliases expanded; use `blocks` for repeats", where)
 
 
+def split_number(text: str, where: Position | None) -> InputError:
+    remedy = f"write `{text.replace(',', '')}` for one, or `{text.replace(',', ', ')}` for two"
+    return InputError(f"between brackets, `{text}` could be one value or two; {remedy}", where)
+
+
 def _too_deep(where: Position) -> InputError:
     return InputError(f"nested more than {limits.NESTING} deep; flatten it, or remove an alias to itself", where)
 
@@ -150,6 +158,8 @@ class _Converter:
 
     def sequence(self, node: yaml.Node, depth: int, names: bool) -> Seq:
         items = Seq()
+        if node.flow_style and not names:  # type: ignore[attr-defined]
+            self.refuse_thousands(node.value)
         for child in node.value:
             value = self.convert(child, depth + 1, names)
             if items and _continues(items[-1], node, child):
@@ -158,6 +168,18 @@ class _Converter:
                 items.append(value)
                 items.places.append(self.position(child))
         return items
+
+    def refuse_thousands(self, children: list[yaml.Node]) -> None:
+        """Between brackets, YAML cuts `4,096` in two. `[224,256]` is two numbers, but `[512, 1,280]` is not three."""
+        gaps = [after.start_mark.index - before.end_mark.index for before, after in pairwise(children)]
+        spaced = any(gap > 1 for gap in gaps)
+        for (before, after), gap in zip(pairwise(children), gaps):
+            if gap > 1 or not (isinstance(before.value, str) and isinstance(after.value, str)):
+                continue
+            text = f"{before.value},{after.value}"
+            certain = before.value[-1:].isdigit() and DIGIT_GROUP.fullmatch(after.value)
+            if certain or (spaced and THOUSANDS.fullmatch(text)):
+                raise split_number(text, self.position(before))
 
     def mapping(self, node: yaml.Node, depth: int) -> Map:
         own, merged, key = Map(at=self.position(node)), [], ""

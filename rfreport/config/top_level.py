@@ -8,9 +8,11 @@ from msgspec import Meta, Struct, field
 
 from rfreport import limits
 from rfreport.config.layers import Count, Name
+from rfreport.config.sizes import refuse_ambiguous_size
 from rfreport.config.source import Map, entries, load
 from rfreport.config.validate import as_map, canonical, checked, keys_of
-from rfreport.config.values import Lengths, Ratio
+from rfreport.config.values import Ratio
+from rfreport.config.words import plain_word
 from rfreport.errors import InputError, Position
 from rfreport.files import CONFIG_SUFFIXES, ZOOS, find_model
 from rfreport.text import one_line
@@ -35,7 +37,7 @@ class Ignore(Struct, frozen=True):
     code: str
     reason: str | None = None
     layer: Name | None = None
-    size: Lengths | None = None
+    size: Any = None
 
 
 class TopKeys(Struct, frozen=True):
@@ -163,6 +165,11 @@ def _set_input(config: Config, given: Any, where: Position | None) -> None:
     if given is None:
         config.input.at = config.input.at or where
         return
+    if not isinstance(given, Map):
+        refuse_ambiguous_size("input", given, where)
+    for key in given if isinstance(given, Map) else ():
+        if plain_word(key) == "size":
+            refuse_ambiguous_size(key, given[key], given.where(key))
     own = canonical(given if isinstance(given, Map) else Map({"sizes": given}, where), keys_of(InputKeys), "`input`: ")
     if "name" in own:
         config.input_before_name = config.input.without(*config.input_since_name)

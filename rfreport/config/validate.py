@@ -14,6 +14,7 @@ from rfreport.errors import InputError, Position
 from rfreport.text import suggestion
 
 S = TypeVar("S", bound=msgspec.Struct)
+_WITH_SEPARATORS = re.compile(r"\d{1,3}(,\d{3})+")
 _FAULTY_KEY = re.compile(r"at `\$\.(\w+)")
 
 
@@ -84,6 +85,10 @@ def canonical(
 def _key_advice(key: str, known: Mapping[str, Any]) -> str:
     if ":" in key or "=" in key:
         return "write a key, a colon, a space and then the value"
+    if "sizes" in known and plain_word(key).endswith("shape"):
+        return "give the channels and the size apart, as in `{channels: 3, sizes: [480x640]}`"
+    if plain_word(key) in ("input_shape", "batch_input_shape"):
+        return "give the input at the top of the config, as in `input: {channels: 3, sizes: [480x640]}`"
     if key[:1].isdigit():
         return "put a list in brackets, such as `[3, 3]`, and write numbers without separators"
     return suggestion(key.lower(), known, f"the keys here are {', '.join(known)}")
@@ -102,7 +107,9 @@ def checked(given: Map, schema: type[S], subject: str = "") -> S:
     except msgspec.ValidationError as error:
         key = _FAULTY_KEY.findall(str(error))[-1]
         advice = f"give {keys[key].expected}"
-        if keys[key].choices and isinstance(given[key], str):
+        if _WITH_SEPARATORS.fullmatch(str(given[key])):
+            advice = f"write a number without separators, as `{given[key].replace(',', '')}`, and a list in brackets"
+        elif keys[key].choices and isinstance(given[key], str):
             advice = suggestion(given[key].lower(), keys[key].choices, advice)
         raise InputError(f"{subject}`{key}` cannot be `{shown(given[key])}`: {advice}", given.where(key)) from None
 

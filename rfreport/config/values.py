@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 from rfreport import limits
+from rfreport.config.source import DIGIT_GROUP
 from rfreport.text import number
 
 T = TypeVar("T")
@@ -23,7 +24,7 @@ def whole(value: Any, least: int, most: int) -> int:
     return int(match[1])
 
 
-def _nested(text: str) -> Any:
+def nested(text: str) -> Any:
     """`(3, 3)` or `((0, 1), (0, 1))` as lists."""
     stack: list[list[Any]] = [[]]
     for token in _TOKEN.findall(text):
@@ -31,6 +32,8 @@ def _nested(text: str) -> Any:
             stack.append([])
         elif token in ")]" and len(stack) > 1:
             stack[-2].append(stack.pop())
+        elif DIGIT_GROUP.fullmatch(token):
+            raise ValueError
         else:
             stack[-1].append(token)
     if len(stack) > 1 or len(stack[0]) != 1:
@@ -47,7 +50,7 @@ class PerAxis(Generic[T]):
     def __init__(self, given: Any) -> None:
         if isinstance(given, str):
             text = given.strip()
-            given = _nested(text) if text[:1] in "([" else parts if len(parts := _BY.split(text)) > 1 else text
+            given = nested(text) if text[:1] in "([" else parts if len(parts := _BY.split(text)) > 1 else text
         self.bare = isinstance(given, str | dict) or not isinstance(given, Iterable)
         self.values: tuple[T, ...] = tuple(map(self.entry, [given] if self.bare else given))
         if not 1 <= len(self.values) <= 3:
@@ -110,12 +113,17 @@ class Ratio(PerAxis[Fraction]):
         text = str(given).replace(" ", "")
         if not _RATIO.fullmatch(text) or not 1 / limits.WINDOW <= Fraction(text) <= limits.WINDOW:
             raise ValueError
-        return Fraction(text).limit_denominator(limits.WINDOW)
+        # A float stands for the fraction that rounds to it. Other decimals stay as written, since a runtime that
+        # multiplies 300 by 0.3333333 gets 99.
+        written = Fraction(text)
+        simple = written.limit_denominator(limits.WINDOW)
+        return simple if float(simple) == float(written) else written
 
     def plain_entry(self, value: Fraction) -> Any:
         if value.denominator == 1:
             return value.numerator
-        return float(value) if Fraction(number(value)) == value else str(value)
+        is_decimal = Fraction(number(value)) == value or value.denominator > limits.WINDOW
+        return float(value) if is_decimal else str(value)
 
 
 class Amount(PerAxis[Pair]):

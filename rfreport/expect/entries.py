@@ -9,8 +9,8 @@ from msgspec import Meta, Struct, defstruct
 from msgspec.structs import asdict
 
 from rfreport.config.layers import Name
-from rfreport.config.sizes import on_axes, parse_size
-from rfreport.config.source import Map, entries
+from rfreport.config.sizes import chosen_sizes, on_axes
+from rfreport.config.source import Map
 from rfreport.config.validate import canonical, checked, flag, keys_of, shown
 from rfreport.config.values import PerAxis
 from rfreport.config.words import KEY_ALIASES
@@ -116,11 +116,11 @@ def _of_entry(written: Map, dims: int, configured: list[tuple[int, ...]]) -> Ite
     if scope.layer and scope.output:
         raise InputError(f"{_SUBJECT}give `layer` or `output`, but not both", entry.where("output"))
     sizes = []
-    for given, where in entries(scope.size, entry.where("size")):
-        sizes.append(on_axes(parse_size(given, where), dims))
+    for size in chosen_sizes(scope.size, entry.where("size"), dims, configured, _SUBJECT):
+        sizes.append(on_axes(size, dims))
         if configured and sizes[-1] not in configured:
             remedy = f"use one of {', '.join(map(by_axis, configured))}, or add it to `input.sizes`"
-            raise InputError(f"{_SUBJECT}{by_axis(sizes[-1])} is not one of the input sizes; {remedy}", where)
+            raise InputError(f"{_SUBJECT}{by_axis(sizes[-1])} is not one of the input sizes; {remedy}", size.where)
     keys = [key for key in entry if key in FIGURES or key == PORT]
     if not keys:
         raise InputError(f"{_SUBJECT}this entry asserts nothing; add a figure, such as `rf: 7`", entry.at)

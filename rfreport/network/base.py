@@ -51,7 +51,9 @@ class Op(Struct, frozen=True, cache_hash=True, kw_only=True):
     per_value: int = 0
     extra_params: int = 0
     lora_rank: int = 0
-    stated_params: int | None = None  # replaces the count; 0 for a layer that shares another's weights
+    stated_params: int | None = None  # replaces the count
+    shares_weights: bool = False  # another layer holds its weights and their adapter, and counts them
+    in_channels: int | None = None  # those that its weights were made for, if it says
     global_statistics: bool = False  # a norm whose statistics span the map
 
     local: ClassVar[bool] = True  # False where the op has no local field at any size
@@ -65,7 +67,7 @@ class Op(Struct, frozen=True, cache_hash=True, kw_only=True):
         return (Slide(lengths[0], lengths[0]),)
 
     def channels(self, inputs: tuple[Shape, ...]) -> int | None:
-        return inputs[0].channels
+        return channels_read(self.in_channels, inputs[0])
 
     def mixes_channels(self) -> bool:
         """Whether every output channel reads every input channel."""
@@ -81,12 +83,12 @@ class Op(Struct, frozen=True, cache_hash=True, kw_only=True):
     def params(self, source: Shape, output: Shape) -> int | None:
         if self.stated_params is not None:
             return self.stated_params
+        weights = total(self.weights(source, output), self._adapter_params(source, output))
         return total(
-            self.weights(source, output),
+            0 if self.shares_weights else weights,
             product(self.per_channel, output.channels),
             product(self.per_value, output.channels, output.positions),
             self.extra_params,
-            self._adapter_params(source, output),
         )
 
     def _adapter_params(self, source: Shape, output: Shape) -> int | None:
@@ -109,5 +111,7 @@ def channels_read(declared: int | None, source: Shape) -> int | None:
     """The input channels of a layer with weights, which may have declared how many it expects."""
     if declared and source.channels and declared != source.channels:
         reason = f"has weights for {declared:,} input channels, but gets {source.channels:,}"
-        raise MisfitError("does-not-fit", reason, "Use the input size that it was made for, or change `in_channels`.")
+        raise MisfitError(
+            "does-not-fit", reason, "Use the input size that it was made for, or change the channels that it states."
+        )
     return declared or source.channels

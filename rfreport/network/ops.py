@@ -35,7 +35,6 @@ class Merge(Op, frozen=True):
 
 class Dense(Op, frozen=True):
     out_channels: int
-    in_channels: int | None = None
     per_position: bool = False
 
     def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap, ...]:
@@ -70,20 +69,28 @@ class Depthwise(Window, frozen=True):
 
 
 class Select(Op, frozen=True):
-    """Some of the channels: `count` of them, one of `parts` equal parts, or all but the `skipped`."""
+    """Some of the channels, from `offset` on: `count` of them, one of `parts` equal parts, or all the rest."""
 
     count: int | None
     parts: int = 1
-    skipped: int = 0
+    offset: int = 0
 
     def channels(self, inputs: tuple[Shape, ...]) -> int | None:
         read = inputs[0].channels
-        if read and (read % self.parts or read < (self.count or 0)):
+        if not read:
+            return self.count
+        if read % self.parts or read < (self.count or 0):
             wanted = f"{self.count} channels" if self.count else f"{self.parts} equal parts"
             raise MisfitError("invalid", f"cannot take {wanted} from {read} channels", "Change `channels` or `parts`.")
-        if read and read <= self.skipped:
-            raise MisfitError("invalid", f"skips {self.skipped} of {read} channels", "Change `offset`.")
-        return self.count or (read and read // self.parts - self.skipped)
+        if read <= self.offset:
+            raise MisfitError("invalid", f"skips {self.offset} of {read} channels", "Change `offset`.")
+        if not self.count and self.parts == 1:
+            return read - self.offset
+        taken = self.count or read // self.parts
+        if self.offset + taken > read:
+            reason = f"cannot take {taken} channels from offset {self.offset} of {read}"
+            raise MisfitError("invalid", reason, "Change `offset`, which counts from 0, or take fewer.")
+        return taken
 
 
 class Grouped(Op, frozen=True):
@@ -92,8 +99,9 @@ class Grouped(Op, frozen=True):
     groups: int
 
     def channels(self, inputs: tuple[Shape, ...]) -> int | None:
-        check_groups(inputs[0].channels, self.groups, "input")
-        return inputs[0].channels
+        read = channels_read(self.in_channels, inputs[0])
+        check_groups(read, self.groups, "input")
+        return read
 
 
 class Rechannel(Op, frozen=True):

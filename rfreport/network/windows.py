@@ -23,7 +23,6 @@ class Window(Op, frozen=True):
     border: Border = "zeros"
     output_pad: Size | None = None
     out_channels: int | None = None
-    in_channels: int | None = None
     groups: int | Literal["depthwise"] = 1
 
     def extent(self, axis: int) -> int:

@@ -20,14 +20,15 @@ def assemble(declared: NetworkSpec, dims: int, channels: int | None, framework: 
     if len(declared.layers) > limits.LAYERS:
         raise too_many_layers(declared.layers[-1].keys.at)
     lowered: dict[Hashable, tuple[Op, DeclaredKeys]] = {}  # repeats of a block are mostly alike
-    layers = {}
+    layers, by_name = {}, {spec.name: spec for spec in declared.layers}
     for spec in declared.layers:
         _check_sources(spec)
-        declaration = spec.type, spec.dims, hashable(spec.keys)
-        if declaration not in lowered:
-            lowered[declaration] = _lower(spec, Context(spec.type, dims, framework))
-        op, keys = lowered[declaration]
         like, shares = map(spec.keys.get, REFERENCES)
+        declaration = spec.type, spec.dims, hashable(spec.keys)  # the keys name the holder too
+        if declaration not in lowered:
+            holder = by_name[shares].checked() if shares in by_name else None
+            lowered[declaration] = _lower(spec, Context(spec.type, dims, framework, holder))
+        op, keys = lowered[declaration]
         layers[spec.name] = Layer(spec.name, spec.type, spec.reads, op, like, keys, spec.keys.at, shares)
     read = {name for layer in layers.values() for name in layer.sources}
     ordered = _ordered(layers)
@@ -37,7 +38,7 @@ def assemble(declared: NetworkSpec, dims: int, channels: int | None, framework: 
 
 def _check_sources(spec: LayerSpec) -> None:
     where = spec.keys.where("from")
-    if spec.type in MERGES and len(spec.sources) < 2 and spec.type != "concat":
+    if spec.type in MERGES and len(spec.sources) < 2:
         raise InputError(f"{spec.subject}`{spec.type}` merges layers; name them, as in `from: [a, b]`", where)
     if spec.type not in _MANY_SOURCES and len(spec.sources) > 1:
         remedy = "merge them first, with `add` or `concat`"
@@ -47,7 +48,8 @@ def _check_sources(spec: LayerSpec) -> None:
 def _lower(spec: LayerSpec, context: Context) -> tuple[Op, DeclaredKeys]:
     keys = spec.checked()
     network = f"the network is {context.dims}-D"
-    if spec.dims not in (None, context.dims):
+    takes_vectors = spec.dims == 1 and spec.type == "batchnorm"  # `BatchNorm1d` also follows a `dense` layer
+    if spec.dims not in (None, context.dims) and not takes_vectors:
         message = f"{spec.subject}its type is {spec.dims}-D, but {network}; change the type, or `dims` under `input`"
         raise InputError(message, spec.keys.where("type"))
     for key, value in spatial_keys(keys).items():

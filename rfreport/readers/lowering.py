@@ -17,6 +17,7 @@ class Context(NamedTuple):
     type: str
     dims: int
     framework: Framework | None
+    holder: schema.Keys | None = None  # of the layer that `shares` names
 
     def each(self, value: PerAxis[Any] | None) -> Any:
         return None if value is None else value.on(self.dims)
@@ -26,19 +27,50 @@ class KeysError(ValueError):
     """Keys that are each valid, but not together."""
 
 
-def lower(keys: schema.Keys, context: Context) -> Op:
-    keys = with_defaults(keys, context.type, context.framework)
+def lower(declared: schema.Keys, context: Context) -> Op:
+    keys = with_defaults(declared, context.type, context.framework)
+    _check_axis(getattr(keys, "axis", None), context)
     op = _LOWERINGS.get(context.type, _pointwise)(keys, context)
-    if (norm := getattr(keys, "norm", "none")) != "none":
-        op = _with_norm(op, norm, is_affine(norm, context.framework, own_layer=False))
-    if getattr(keys, "activation", None) == "prelu":
-        op = _with_slopes(op, usual_slopes(context.framework))
     if rank := getattr(keys, "lora_rank", None):
         if context.type == "deconv" or isinstance(op, ops.Depthwise):
             raise KeysError("`lora_rank` is for a `dense` layer or a plain `conv`; remove it")
         op = replace(op, lora_rank=rank)
-    stated = 0 if keys.shares else keys.params
-    return op if stated is None else replace(op, stated_params=stated)
+    whole = _with_attached(op, keys, context.framework)
+    if keys.shares:
+        own = _unshared(declared, context)
+        return replace(whole, shares_weights=True, **own)
+    return whole if keys.params is None else replace(whole, stated_params=keys.params)
+
+
+def _check_axis(axis: int | None, context: Context) -> None:
+    """Keras puts the channels last, and the others put them after the batch."""
+    if context.framework == "tensorflow":
+        channels = (-1, context.dims + 1)
+    else:
+        channels = (1, -context.dims - 1) if context.framework else (1, -1)
+    if axis not in (None, *channels):
+        remedy = f"a `{context.type}` works on the channels, which are `axis: {channels[0]}`"
+        raise KeysError(f"`axis: {axis}` may be a spatial axis; {remedy}. If they are meant, leave it out")
+
+
+def _with_attached(op: Op, keys: schema.Keys, framework: Framework | None) -> Op:
+    """With the `norm` and the `activation` that are written on the layer's own line."""
+    norm = getattr(keys, "norm", None) or "none"
+    if norm != "none":
+        op = _with_norm(op, norm, is_affine(norm, framework, own_layer=False))
+    if getattr(keys, "activation", None) == "prelu":
+        op = _with_slopes(op, usual_slopes(framework))
+    return op
+
+
+def _unshared(declared: schema.Keys, context: Context) -> dict[str, int]:
+    """The learnable values that a layer does not share: a bias, a norm or slopes that the holder does not have."""
+    keys, held = declared.declared(), context.holder.declared() if context.holder else {}
+    holds_bias = held.get("bias", held.get("norm", "none") == "none")
+    own_bias = context.type in schema.LINEAR and keys.get("bias") and not holds_bias
+    in_common = {key: "none" for key in ("norm", "activation") if key in keys and keys[key] == held.get(key)}
+    own = _with_attached(Op(per_channel=int(bool(own_bias))), replace(declared, **in_common), context.framework)
+    return {"per_channel": own.per_channel, "per_value": own.per_value, "extra_params": own.extra_params}
 
 
 def _pointwise(_keys: schema.Keys, _context: Context) -> Op:
@@ -134,7 +166,9 @@ def _elementwise(keys: schema.ElementwiseKeys, _context: Context) -> Op:
 
 
 def _dense(keys: schema.DenseKeys, _context: Context) -> Op:
-    return ops.Dense(keys.channels, keys.in_channels, bool(keys.per_position), per_channel=int(bool(keys.bias)))
+    return ops.Dense(
+        keys.channels, bool(keys.per_position), in_channels=keys.in_channels, per_channel=int(bool(keys.bias))
+    )
 
 
 def _adaptive_pool(keys: schema.AdaptivePoolKeys, context: Context) -> Op:
@@ -148,9 +182,11 @@ def _pixel_shuffle(keys: schema.PixelShuffleKeys, context: Context) -> Op:
 
 def _split(keys: schema.SplitKeys, _context: Context) -> Op:
     if keys.offset is not None and not (keys.channels or keys.parts):
-        return ops.Select(None, skipped=keys.offset)
+        return ops.Select(None, offset=keys.offset)
     _one_of(keys, "channels", "parts")
-    return ops.Select(keys.channels, keys.parts or 1)
+    if keys.parts and (keys.part or 0) >= keys.parts:
+        raise KeysError(f"there is no `part` {keys.part} of {keys.parts}: they count from 0")
+    return ops.Select(keys.channels, keys.parts or 1, keys.offset or 0)
 
 
 def _with_norm(op: Op, norm: str, affine: bool, learned: int = 2) -> Op:
@@ -161,9 +197,9 @@ def _with_norm(op: Op, norm: str, affine: bool, learned: int = 2) -> Op:
 def _norm(keys: schema.NormalizeKeys, context: Context) -> Op:
     learned = bool(keys.scale) + bool(keys.bias)
     if isinstance(keys, schema.LayerNormKeys) and keys.over == "space":
-        return Op(per_value=learned * bool(keys.affine), global_statistics=True)
+        return Op(per_value=learned * bool(keys.affine), global_statistics=True, in_channels=keys.channels)
     op = ops.Grouped(keys.groups) if isinstance(keys, schema.GroupNormKeys) and keys.groups else Op()
-    op = _with_norm(op, context.type, bool(keys.affine), learned)
+    op = _with_norm(replace(op, in_channels=keys.channels), context.type, bool(keys.affine), learned)
     if isinstance(keys, schema.BatchNormKeys) and keys.batch_statistics:
         return replace(op, global_statistics=True)
     return op
@@ -221,7 +257,7 @@ _LOWERINGS: dict[str, Callable[[Any, Context], Op]] = {
     **dict.fromkeys(schema.NORMS, _norm),
     "lrn": _lrn,
     "scale": lambda keys, _: Op(per_channel=1 + bool(keys.bias)),
-    "prelu": lambda keys, _: _with_slopes(Op(), keys.slopes),
+    "prelu": lambda keys, _: _with_slopes(Op(in_channels=keys.channels), keys.slopes),
     "pointwise": lambda keys, _: ops.Rechannel(keys.channels),
     "attention": lambda keys, context: ops.Global(keys.channels, context.each(keys.size)),
     "input": _further_input,

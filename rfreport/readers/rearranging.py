@@ -140,7 +140,7 @@ def concatenate(builder: Builder, tensors: Sequence[Tensor], index: int) -> Tens
     result = tensors[0]._replace(axes=_common_axes(tensors))
     if result.axes[result.place(index)] != CHANNELS:
         result = result.with_channels_at(index)
-    return builder.add("concat", tensors, result.axes)
+    return builder.add("concat" if len(tensors) > 1 else "identity", tensors, result.axes)
 
 
 def along_channels(builder: Builder, kind: str, tensor: Tensor, indices: Sequence[int], suffix: str = "") -> Tensor:

@@ -12,6 +12,7 @@ from msgspec import Struct, inspect
 
 from rfreport.config import values
 from rfreport.config.blocks import Block, BlockUse
+from rfreport.config.foreign import foreign_words
 from rfreport.config.layers import IMPORTED_ONLY, SCHEMAS
 from rfreport.config.top_level import Ignore, InputKeys, TopKeys
 from rfreport.config.words import KEY_ALIASES, TRUTH, TYPE_ALIASES, VALUE_ALIASES
@@ -57,13 +58,16 @@ def json_schema() -> str:
     fields |= {
         "Input": _fields(InputKeys, {"sizes": sizes}),
         "Block": _fields(Block, {"layers": layers, "params": mapping}),
-        "Ignore": _fields(Ignore),
+        "Ignore": _fields(Ignore, {"size": _ref("Lengths")}),
         "Bounds": _fields(entries.Bounds),
         "Expect": _fields(entries.Entry, figures | {"size": sizes}),
     }
     described: list[type[Struct]] = [*SCHEMAS.values(), Block, Ignore]
     structs = {struct.__name__: struct for struct in described}
     definitions |= {name: _object(f"#/definitions/{name}", own, structs.get(name)) for name, own in fields.items()}
+    for name, kinds in (types | {"Override": list(SCHEMAS)}).items():
+        words = {word for kind in kinds for word in foreign_words(kind)}
+        definitions[name]["patternProperties"][f"^(?:{'|'.join(sorted(words))})$"] = True
     shapes: dict[str, Schema] = {
         "input": {"anyOf": [_ref("Input"), sizes]},
         "layers": layers,
@@ -155,7 +159,8 @@ def _key_words(key: str, known: Mapping[str, Any]) -> list[str]:
 
 def _has(key: str, known: Mapping[str, Any]) -> Schema:
     in_some_spelling = {"not": {"propertyNames": {"not": {"pattern": _pattern(_key_words(key, known))}}}}
-    return {"anyOf": [{"required": [key]}, in_some_spelling]}
+    by_axis = [{"required": ["kernel_h", "kernel_w"]}] if key == "kernel" else []
+    return {"anyOf": [{"required": [key]}, in_some_spelling, *by_axis]}
 
 
 def _any_case(word: str) -> list[str]:

@@ -87,7 +87,7 @@ CASES = [
     (one("{type: conv, kernel: 3}", "224x224x3"), 1, "`dims: 3`"),
     (one("{type: Conv1d, kernel: 3}", "{dims: 2, sizes: 9}"), 3, "1-D"),
     (one("relu", "16000"), 1, "`dims: 1`"),
-    (one("relu", "[224, 224]"), 1, "listed twice"),
+    (one("relu", "{sizes: [224, 224]}"), 1, "listed twice"),
     (one("relu", "[0]"), 1, "not an input size"),
     (one("relu", "{dims: 1, sizes: 99999999999}"), 1, f"{limits.LENGTH:,}"),
     (one("relu") + "ignore: [{code: griding}]", 4, "did you mean `gridding`"),

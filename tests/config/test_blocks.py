@@ -83,5 +83,9 @@ def test_generated_names_avoid_given_ones():
 )
 def test_ignore(rule, severity):
     layers = [{"name": "fine", "type": "relu"}, {"name": "big", "type": "conv", "kernel": 9}]
-    config = {"input": [4, 5], "layers": layers, "ignore": [{"code": "does-not-fit", "reason": "known"} | rule]}
+    config = {
+        "input": {"sizes": [4, 5]},
+        "layers": layers,
+        "ignore": [{"code": "does-not-fit", "reason": "known"} | rule],
+    }
     assert column(rfreport.analyze(config).findings.query("code == 'does-not-fit'"), "severity") == [severity]

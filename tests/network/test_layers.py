@@ -237,3 +237,19 @@ def test_a_strided_slice_is_the_same_in_every_framework_and_port(framework):
     expected = np.zeros((10, 10))[::2, ::3].shape
     assert (row(analysis, "s")["out_h"], row(analysis, "s")["out_w"]) == expected
     assert set(zip(analysis.ports["out_h"], analysis.ports["out_w"])) == {expected}
+
+
+@pytest.mark.parametrize(
+    ("holder", "sharer", "params"),
+    [
+        ({}, {}, [584, 0]),
+        ({}, {"norm": "batchnorm"}, [584, 16]),
+        ({}, {"activation": "prelu"}, [584, 1]),
+        ({"bias": False}, {"bias": True}, [576, 8]),
+        ({"norm": "batchnorm"}, {"norm": "groupnorm"}, [592, 16]),
+        ({"norm": "batchnorm"}, {"norm": "batchnorm"}, [592, 0]),
+    ],
+)
+def test_a_layer_that_shares_counts_what_the_holder_lacks(holder, sharer, params):
+    analysis = network(CONV | holder, CONV | {"name": "d", "shares": "c"} | sharer, size=8, channels=8)
+    assert column(analysis.layers, "params") == params
