@@ -14,7 +14,7 @@ dimensions, and may count from the end. An `axis` is always one of the input's s
 |---|---|
 | `inputs`, `unknowns`, `finish` | image, further_map, further_values; unknown; finish |
 | `movement` | reshape, transpose, squeeze, unsqueeze, expand, tile |
-| `slicing` | slice_along, split, select, take, concat |
+| `slicing`, `writes` | slice_along, split, select, take, concat; assign |
 | `elementwise` | activation, prelu, combine |
 | `reductions` | reduce, softmax, layer_norm, instance_norm, group_norm, batch_norm, local_response_norm |
 | `products` | matmul, einsum, linear, attention |

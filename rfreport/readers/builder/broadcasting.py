@@ -2,9 +2,9 @@
 
 from math import prod
 
-from rfreport.readers.builder import grid, layouts
+from rfreport.readers.builder import grid, layouts, stacks
 from rfreport.readers.builder.core import Builder
-from rfreport.readers.builder.layouts import Dim, Layout
+from rfreport.readers.builder.layouts import STACK, Dim, Layout
 from rfreport.readers.builder.movement import with_rank
 from rfreport.readers.builder.values import Tensor
 from rfreport.readers.model import NotUnderstoodError
@@ -14,6 +14,9 @@ def line_up(builder: Builder, parts: list[Tensor], joined: int | None = None) ->
     """Tensors whose dimensions mean the same, apart from the `joined` one, and the layout that they broadcast to."""
     rank = max(x.rank for x in parts)
     parts = [with_rank(x, rank) for x in parts]
+    samples = max(x.layer.samples for x in parts)
+    if samples > 1:
+        parts = [stacks.as_batch(builder, x) for x in parts]
     layout = _common_layout(parts, joined)
     if layout is None:
         parts = [grid.resolve_shuffle(builder, x) for x in parts]
@@ -24,6 +27,8 @@ def line_up(builder: Builder, parts: list[Tensor], joined: int | None = None) ->
         layout = _common_layout(parts, joined)
     if layout is None or (any(x.layer.scrambled for x in parts) and any(x.layer.on_grid for x in parts)):
         raise NotUnderstoodError("it merges values from different positions")
+    if samples > 1 and {x.layer.samples for x in parts} - {1} != {layouts.extent(layout, STACK)}:
+        raise NotUnderstoodError("it mixes the samples of a batch")
     return parts, layout
 
 

@@ -85,6 +85,7 @@ class Builder:
 def _inherit(layer: DraftLayer, step: Step) -> None:
     """Work out what is known of a new layer from what is known of its sources."""
     kind, sources, first = layer.kind, layer.sources, layer.sources[0]
+    layer.samples = max([source.samples for source in sources])
     if step.edges:
         layer.local = any(source.local and edge.local for source, edge in zip(sources, step.edges))
     else:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from rfreport.config.layers import LINEAR
 from rfreport.config.spec import INPUT, NetworkSpec
-from rfreport.readers.builder import grid
+from rfreport.readers.builder import grid, stacks
 from rfreport.readers.builder.core import Builder, step_of
 from rfreport.readers.builder.likes import RESIZERS, find_likes
 from rfreport.readers.builder.naming import wanted_names
@@ -24,7 +24,8 @@ def finish(builder: Builder, outputs: Mapping[str, Tensor] | Sequence[Tensor]) -
     """Outputs that the model gives no names go by those of their layers."""
     tensors = outputs.values() if isinstance(outputs, Mapping) else outputs
     ends = [grid.resolve_shuffle(builder, x).layer if x.rank > 3 else x.layer for x in tensors]
-    drafts = needed_layers(builder, ends)
+    samples = stacks.unstack_layers(needed_layers(builder, ends))
+    drafts = list(dict.fromkeys(draft for each in samples.values() for draft in each))
     find_likes(drafts, builder.sizes_as_numbers)
     wanted = wanted_names(drafts[1:])
     layers, names = LayerList(wanted.values()), {builder.image: INPUT}
@@ -46,18 +47,30 @@ def finish(builder: Builder, outputs: Mapping[str, Tensor] | Sequence[Tensor]) -
     for draft, layer in zip(drafts[1:], layers.layers):
         if draft.like:
             layer.keys["like"] = names[draft.like]
-    output_names = map(printable, outputs) if isinstance(outputs, Mapping) else [names[end] for end in ends]
     fixed = [it for it in drafts if it.fixed_for_size]
     spec = NetworkSpec(
         layers.layers,
-        outputs={name: names[end] for name, end in zip(output_names, ends) if end is not builder.image},
+        outputs=_outputs(outputs, [[names[sample] for sample in samples[end]] for end in ends]),
         aliases={printable(builder.image.name): INPUT} if builder.image.name else {},
         single_size=next(
             (f"the {it.fixed_for_size} of {names[it]} was worked out for this size" for it in fixed), None
         ),
         size_dependent=frozenset(names[it] for it in fixed if _belongs_to_this_size(it) and it.kind in RESIZERS),
     )
-    return Finished(spec, names, params)
+    return Finished(spec, {draft: names[each[0]] for draft, each in samples.items()} | names, params)
+
+
+def _outputs(given: Mapping[str, Tensor] | Sequence[Tensor], layers: list[list[str]]) -> dict[str, str]:
+    """Each output's name, and its layer. An output that is a stack is one for each sample: `NAME`, `NAME_2`."""
+    if isinstance(given, Mapping):
+        outputs = {
+            printable(name if number == 1 else f"{name}_{number}"): layer
+            for name, samples in zip(given, layers)
+            for number, layer in enumerate(samples, 1)
+        }
+    else:
+        outputs = {layer: layer for samples in layers for layer in samples}
+    return {name: layer for name, layer in outputs.items() if layer != INPUT}
 
 
 def needed_layers(builder: Builder, ends: Iterable[DraftLayer]) -> list[DraftLayer]:

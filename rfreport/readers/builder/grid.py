@@ -61,6 +61,10 @@ def with_length(builder: Builder, x: Tensor, place: int, length: int) -> Tensor:
 def regrid(builder: Builder, x: Tensor, layout: Layout, always: bool = False) -> Tensor:
     """The same values on other axes, which takes them off the input's grid."""
     source, size = x.layer, builder.size_in(layout)
+    if source.samples > 1 and not (
+        layouts.starts_with_stack(x.layout, source.samples) and layouts.starts_with_stack(layout, source.samples)
+    ):
+        raise NotUnderstoodError("it mixes the samples of a batch")
     if size == source.size and not source.local and not always:
         return Tensor(source, layout)
     if set(size) == {1}:
@@ -76,7 +80,7 @@ def regrid(builder: Builder, x: Tensor, layout: Layout, always: bool = False) ->
 
 def as_vector(builder: Builder, x: Tensor, always: bool = False) -> Tensor:
     """The same shape, with all its values taken for channels."""
-    return regrid(builder, x, layouts.vector(x.shape, builder.batch), always)
+    return regrid(builder, x, layouts.vector(x.shape, builder.batch, x.layer.samples), always)
 
 
 def regrid_along(builder: Builder, x: Tensor, places: Sequence[int]) -> Tensor:
@@ -85,7 +89,8 @@ def regrid_along(builder: Builder, x: Tensor, places: Sequence[int]) -> Tensor:
     if first < 0:
         raise NotUnderstoodError("it works on more axes than the input has")
     axes = {place: (Factor(first + order, shape[place]),) for order, place in enumerate(places)}
-    rest = layouts.vector(tuple(1 if place in axes else n for place, n in enumerate(shape)), builder.batch)
+    others = tuple(1 if place in axes else length for place, length in enumerate(shape))
+    rest = layouts.vector(others, builder.batch, x.layer.samples)
     return regrid(builder, x, layouts.replaced(rest, axes))
 
 
@@ -102,8 +107,9 @@ def resolve_shuffle(builder: Builder, x: Tensor) -> Tensor:
         if len(dim) == 2 and dim[0].role >= 0 and dim[1].role == CHANNEL:
             if dim[0].length == size[dim[0].role]:
                 grown[place] = Factor(dim[0].role, dim[0].length * dim[1].length)
-        elif len(dim) == 1 and dim[0].step > 1 and dim[0].step * dim[0].length == size[dim[0].role]:
-            shrunk[place] = Factor(dim[0].role, dim[0].length)
+        elif len(dim) == 1 and dim[0].role >= 0 and dim[0].step > 1:
+            if dim[0].step * dim[0].length == size[dim[0].role]:
+                shrunk[place] = Factor(dim[0].role, dim[0].length)
     changed = grown or shrunk
     axes = {factor.role for factor in changed.values()}
     cells = [place for place, dim in enumerate(dims) if place not in changed and any(f.role in axes for f in dim)]

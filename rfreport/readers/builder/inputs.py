@@ -22,15 +22,22 @@ def image(builder: Builder, name: str, roles: Sequence[int], size: Size, channel
 
 def further_map(builder: Builder, name: str, roles: Sequence[int], size: Size, channels: int | None) -> Tensor:
     """Another input with axes. It shares the image's grid if their sizes are in a whole ratio on every axis."""
-    if scales := _whole_ratios(size, builder.image.size):
-        layer = builder.add("input", [builder.image], scale=scale_key(scales, default=1), channels=channels)
-    else:
-        layer = builder.add("input", [builder.image], size=per_axis(size), channels=channels)
-        layer.follows_input_size = False
-        layer.fixed_for_size = "size" if layer.positions > 1 else ""
+    scales = _whole_ratios(size, builder.image.size)
+    layer = builder.add("input", [builder.image], scale=scales and scale_key(scales, default=1), channels=channels)
+    layer.size = size
+    if not scales:
+        take_off_grid(layer)
     layer.name = name
     layer.channels, layer.channels_known = channels or 1, channels is not None
     return Tensor(layer, layouts.from_roles(roles, builder.batch, layer.channels, size))
+
+
+def take_off_grid(layer: DraftLayer) -> None:
+    """Give a further input a size of its own, and so no field."""
+    layer.keys.pop("scale", None)
+    layer.keys["size"] = per_axis(layer.size)
+    layer.local = layer.follows_input_size = False
+    layer.fixed_for_size = "size" if layer.positions > 1 else ""
 
 
 def _whole_ratios(size: Size, image_size: Size) -> list[Fraction] | None:

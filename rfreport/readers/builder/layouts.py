@@ -17,11 +17,12 @@ from typing import NamedTuple
 
 from rfreport.network.base import Size
 
-BATCH, CHANNEL = -2, -1
+STACK, BATCH, CHANNEL = -3, -2, -1  # STACK counts the maps that the model itself has joined along the batch
+_UNORDERED = (BATCH, CHANNEL)
 
 
 class Factor(NamedTuple):
-    role: int  # BATCH, CHANNEL, or the number of an axis
+    role: int  # STACK, BATCH, CHANNEL, or the number of an axis
     length: int
     step: int = 1  # along its axis; the order of channels never matters
 
@@ -37,6 +38,10 @@ def channel_dim(count: int) -> Dim:
 
 def batch_dim(count: int) -> Dim:
     return (Factor(BATCH, count),) if count != 1 else ()
+
+
+def stack_dim(count: int) -> Dim:
+    return (Factor(STACK, count),) if count != 1 else ()
 
 
 def channels_first(batch: int, channels: int, size: Size) -> Layout:
@@ -82,6 +87,11 @@ def whole_axis(dim: Dim, size: Size) -> int | None:
     return None
 
 
+def starts_with_stack(layout: Layout, samples: int) -> bool:
+    """Whether the values of each sample lie together, and the samples in order."""
+    return significant(tuple(factor for dim in layout for factor in dim))[:1] == stack_dim(samples)
+
+
 def replaced(layout: Layout, dims: Mapping[int, Dim]) -> Layout:
     """With other dimensions at some places; the axes that those hold are taken from wherever they were."""
     moved = {factor.role for dim in dims.values() for factor in dim if factor.role >= 0}
@@ -106,7 +116,7 @@ def reshaped(layout: Layout, shape: Sequence[int]) -> Layout | None:
                 missing //= whole
             elif whole % missing == 0:
                 rest = whole // missing
-                dim.append(Factor(role, missing, step * rest if role >= 0 else 1))
+                dim.append(Factor(role, missing, 1 if role in _UNORDERED else step * rest))
                 pending.append(Factor(role, rest, step))
                 missing = 1
             else:
@@ -115,10 +125,10 @@ def reshaped(layout: Layout, shape: Sequence[int]) -> Layout | None:
     return (*dims[:-1], dims[-1] + tuple(pending[::-1])) if dims else ()
 
 
-def vector(shape: Size, batch: int) -> Layout:
-    """All channels, after the batch."""
-    count = prod(shape)
-    layout = reshaped((batch_dim(batch), channel_dim(count // batch)), shape) if count % batch == 0 else None
+def vector(shape: Size, batch: int, samples: int = 1) -> Layout:
+    """All channels, after the samples of a stack and the batch."""
+    channels, rest = divmod(prod(shape), samples * batch)
+    layout = None if rest else reshaped((stack_dim(samples), batch_dim(batch), channel_dim(channels)), shape)
     return layout or tuple(map(channel_dim, shape))
 
 
@@ -126,7 +136,11 @@ def _joined(factors: Iterable[Factor]) -> Dim:
     joined: list[Factor] = []
     for factor in factors:
         outer = joined[-1] if joined else None
-        if outer and outer.role == factor.role and (factor.role < 0 or outer.step == factor.step * factor.length):
+        if (
+            outer
+            and outer.role == factor.role
+            and (factor.role in _UNORDERED or outer.step == factor.step * factor.length)
+        ):
             joined[-1] = Factor(factor.role, outer.length * factor.length, factor.step)
         else:
             joined.append(factor)

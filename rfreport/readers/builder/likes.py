@@ -11,40 +11,38 @@ RESIZERS = ("upsample", "crop", "pad")
 
 def find_likes(layers: list[DraftLayer], sizes_as_numbers: bool) -> None:
     """Give `like` to each resizing, crop or pad that was worked out for the size of a branch that it is merged with."""
-    for merge in layers if sizes_as_numbers else ():
-        for layer in merge.sources if merge.kind in MERGES else ():
-            # Code that pads one branch to match another leaves plain numbers in a file of fixed size.
-            if (
-                layer.kind == "pad"
-                and layer.follows_input_size
-                and any(before != after for before, after in sides_of(layer))
-            ):
-                layer.fixed_for_size = layer.fixed_for_size or "padding"
-    if not any(layer.fixed_for_size and layer.kind in RESIZERS for layer in layers):
+    merges = [layer for layer in layers if layer.kind in MERGES]
+    if sizes_as_numbers:
+        # Code that pads one branch to match another leaves plain numbers in a model of fixed size.
+        for layer in (source for merge in merges for source in merge.sources):
+            if _pads_lopsidedly(layer) and not layer.fixed_for_size:
+                layer.fixed_for_size = "padding"
+    if not any(map(_needs_like, layers)):
         return
     resized_by: dict[DraftLayer, DraftLayer] = {}  # the layer that last changed each layer's size
     for layer in layers:
         resized_by[layer] = resized_by[next(_same_size(layer))] if _keeps_size(layer) else layer
-    for merge in layers:
-        if merge.kind in MERGES:
-            branches = {resized_by[source]: source for source in _same_size(merge)}
-            for layer in branches:
-                partners = [
-                    it for resizer, it in branches.items() if resizer is not layer and resizer.like is not layer
-                ]
-                if layer.fixed_for_size and not layer.like and layer.kind in RESIZERS and layer.positions > 1:
-                    _tie(layer, partners)
-    for layer in layers:
-        if (
-            layer.kind == "upsample"
-            and layer.fixed_for_size
-            and not layer.like
-            and layer.size == layers[0].size
-            and "size" in layer.keys
-        ):
+    for merge in merges:
+        branches = {resized_by[source]: source for source in _same_size(merge)}
+        for layer in branches:
+            if _needs_like(layer) and layer.positions > 1:
+                _tie(layer, [it for other, it in branches.items() if other is not layer and other.like is not layer])
+    image = layers[0]
+    for layer in filter(_needs_like, layers):
+        if layer.kind == "upsample" and layer.size == image.size and "size" in layer.keys:
             # Likely, but not certain: this serves an override, and the layer stays fixed for this size.
-            layer.like = layers[0]
+            layer.like = image
             del layer.keys["size"]
+
+
+def _pads_lopsidedly(layer: DraftLayer) -> bool:
+    if layer.kind != "pad" or not layer.follows_input_size:
+        return False
+    return any(before != after for before, after in sides_of(layer))
+
+
+def _needs_like(layer: DraftLayer) -> bool:
+    return layer.kind in RESIZERS and bool(layer.fixed_for_size) and not layer.like
 
 
 def _same_size(layer: DraftLayer) -> Iterator[DraftLayer]:

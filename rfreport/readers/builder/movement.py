@@ -22,9 +22,9 @@ def reshape(builder: Builder, x: Tensor, shape: Size) -> Tensor:
     """`shape` gives every length: it has no -1."""
     count = prod(x.shape)
     if prod(shape) != count or min(shape, default=1) < 1:
-        if len(shape) == 2 and shape[0] == builder.batch and count % builder.batch == 0:
+        if len(shape) == 2 and shape[0] == builder.batch * x.layer.samples and count % shape[0] == 0:
             # A flattening made for another size; the dense layer after it will say that it does not fit.
-            return reshape(builder, x, (builder.batch, count // builder.batch))
+            return reshape(builder, x, (shape[0], count // shape[0]))
         raise NotUnderstoodError(f"it was made for {prod(shape):,} values, and gets {count:,}")
     x = Tensor(x.layer, x.layout, builder.origin, x.in_windows or len(shape) >= _WINDOWS_RANK)
     layout = layouts.reshaped(x.layout, shape)
@@ -34,7 +34,7 @@ def reshape(builder: Builder, x: Tensor, shape: Size) -> Tensor:
         return replace(x, layout=layout)
     if x.layer.on_grid:
         raise NotUnderstoodError("it cuts across the axes of the map")
-    return grid.regrid(builder, x, layouts.vector(shape, builder.batch))
+    return grid.regrid(builder, x, layouts.vector(shape, builder.batch, x.layer.samples))
 
 
 def squeeze(_builder: Builder, x: Tensor, places: Iterable[int]) -> Tensor:

@@ -7,10 +7,10 @@ operand, or its own. Which factors of the map's axes lie in each of the three sa
 from math import prod
 from typing import NamedTuple
 
-from rfreport.readers.builder import grid, layouts
+from rfreport.readers.builder import grid, layouts, stacks
 from rfreport.readers.builder.core import Builder, give_weights
 from rfreport.readers.builder.elementwise import combine, scores_behind
-from rfreport.readers.builder.layouts import BATCH, CHANNEL, Dim, Factor, Layout
+from rfreport.readers.builder.layouts import BATCH, CHANNEL, STACK, Dim, Factor, Layout
 from rfreport.readers.builder.unknowns import unknown_with_layout
 from rfreport.readers.builder.values import Constant, DraftLayer, Operand, Tensor
 from rfreport.readers.model import NotUnderstoodError
@@ -79,12 +79,30 @@ def _product(
         left, right, left_letters, right_letters = right, left, right_letters, left_letters
     if not isinstance(left, Tensor):
         raise NotUnderstoodError("it reads no tensor")
+    if left.layer.samples > 1 or (isinstance(right, Tensor) and right.layer.samples > 1):
+        left, right = _with_samples_apart(builder, left, left_letters, right, right_letters, result)
     right_lengths = dict(zip(right_letters, right.shape, strict=True))
     first = _Side.of(left, left_letters, right_lengths, result)
     if isinstance(right, Constant):
         return _dense(builder, first, right, right_lengths, result)
     second = _Side.of(right, right_letters, dict(zip(left_letters, left.shape)), result)
     return _gated(builder, first, second, result) or _attended(builder, first, second, result)
+
+
+def _with_samples_apart(
+    builder: Builder, left: Tensor, left_letters: str, right: Operand, right_letters: str, result: str
+) -> tuple[Tensor, Operand]:
+    """A stack stays one where each sample is multiplied on its own. Where samples meet, they become channels."""
+    stacked = [
+        {letter: dim for letter, dim in zip(letters, x.layout) if layouts.extent([dim], STACK) > 1}
+        for x, letters in ((left, left_letters), (right, right_letters))
+        if isinstance(x, Tensor) and x.layer.samples > 1
+    ]
+    if stacked[0].keys() <= set(result) and stacked[0] == stacked[-1]:
+        return left, right
+    if isinstance(right, Tensor):
+        right = stacks.as_channels_within(builder, right, range(right.rank))
+    return stacks.as_channels_within(builder, left, range(left.rank)), right
 
 
 def _dense(builder: Builder, side: _Side, kernel: Constant, lengths: dict[str, int], result: str) -> Tensor:
@@ -124,8 +142,8 @@ def as_channels(builder: Builder, x: Tensor, places: list[int]) -> Tensor:
     # The other dimensions become one axis of a grid of their own.
     shape = x.shape
     rest = tuple(1 if place in places else length for place, length in enumerate(shape))
-    axis = Factor(builder.dims - 1, prod(rest) // builder.batch)
-    others = layouts.reshaped((layouts.batch_dim(builder.batch), (axis,)), rest)
+    axis = Factor(builder.dims - 1, prod(rest) // (x.layer.samples * builder.batch))
+    others = layouts.reshaped((layouts.stack_dim(x.layer.samples), layouts.batch_dim(builder.batch), (axis,)), rest)
     if others is None:
         raise NotUnderstoodError("it mixes the samples of a batch")
     channels = {place: layouts.channel_dim(shape[place]) for place in places}
@@ -182,7 +200,7 @@ def _result_layout(lead: _Side, other: _Side, result: str) -> Layout:
     for letter in result:
         dim, added = lead.dims.get(letter, ()), other.dims.get(letter, ())
         if not layouts.significant(dim) and layouts.significant(added):
-            dim = tuple(f if f.role == BATCH else Factor(CHANNEL, f.length) for f in added if f.length > 1)
+            dim = tuple(f if f.role in (STACK, BATCH) else Factor(CHANNEL, f.length) for f in added if f.length > 1)
         layout.append(dim)
     return tuple(layout)
 

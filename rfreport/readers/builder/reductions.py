@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rfreport.readers.builder import grid, layouts
+from rfreport.readers.builder import grid, layouts, stacks
 from rfreport.readers.builder.core import Builder, give_weights, per_axis
 from rfreport.readers.builder.layouts import BATCH, CHANNEL, Factor
 from rfreport.readers.builder.movement import squeeze
@@ -76,6 +76,7 @@ def group_norm(builder: Builder, x: Tensor, groups: int, scale: Constant | None,
 
 def batch_norm(builder: Builder, x: Tensor, scale: Constant | None, bias: Constant | None) -> Tensor:
     """With stored statistics, as at inference."""
+    x = stacks.as_batch(builder, x)
     affine = _learned(scale) or _learned(bias)
     layer = builder.add("batchnorm", [x.layer], affine=None if affine else False)
     give_weights(layer, scale, bias)
@@ -117,6 +118,7 @@ def _statistics(builder: Builder, x: Tensor, places: Iterable[int]) -> tuple[Ten
 def _axes_within(builder: Builder, x: Tensor, places: Iterable[int]) -> tuple[Tensor, set[int]]:
     """The axes that lie wholly in some dimensions. No other axis may lie there in part."""
     places = list(places)
+    x = stacks.as_channels_within(builder, x, places)
     dims = [x.layout[place] for place in places]
     if layouts.extent(dims, BATCH) > 1:
         raise NotUnderstoodError("it mixes the samples of a batch")

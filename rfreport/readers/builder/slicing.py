@@ -6,10 +6,10 @@ from itertools import accumulate
 from msgspec.structs import replace
 
 from rfreport import limits
-from rfreport.readers.builder import grid, layouts
+from rfreport.readers.builder import grid, inputs, layouts, stacks
 from rfreport.readers.builder.broadcasting import line_up
 from rfreport.readers.builder.core import Builder, per_axis, sides_of, weights_of
-from rfreport.readers.builder.layouts import CHANNEL
+from rfreport.readers.builder.layouts import BATCH, CHANNEL, STACK
 from rfreport.readers.builder.movement import reshape, squeeze
 from rfreport.readers.builder.values import Constant, Operand, Tensor
 from rfreport.readers.model import NotUnderstoodError
@@ -49,6 +49,8 @@ def take(builder: Builder, x: Tensor, place: int, indices: Constant) -> Tensor:
     if x.rank == 1 and x.layer.positions == 1 and indices.count == len(whole):
         return reshape(builder, x, indices.shape)  # a strided view of a pooled map
     wanted = [whole[index] for index in indices.numbers()]
+    if len(indices.shape) == 1 and (samples := stacks.picked(builder, x, place, wanted)):
+        return samples
     step = wanted[1] - wanted[0] if len(wanted) > 1 else 1
     if len(indices.shape) > 1 or step < 1 or list(chosen := whole[wanted[0] : wanted[-1] + 1 : step]) != wanted:
         raise NotUnderstoodError("it picks positions by a list")
@@ -60,6 +62,9 @@ def _taken(builder: Builder, x: Tensor, place: int, chosen: range, for_this_size
     length = x.shape[place]
     if not chosen:
         raise NotUnderstoodError("its output is empty")
+    if samples := stacks.picked(builder, x, place, chosen):
+        return samples
+    x = stacks.as_channels_within(builder, x, [place])
     if layouts.only_channels(x.layout[place]):
         return x if len(chosen) == length else _some_channels(builder, x, place, chosen)
     if chosen.step < 0:
@@ -100,13 +105,21 @@ def concat(builder: Builder, operands: Sequence[Operand], place: int) -> Tensor:
     place = parts[0].place(place)
     if len(parts) == 1 and not constants:
         return parts[0]
+    if not constants and _joins_samples(builder, parts, place):
+        return _stacked(builder, parts, place)
+    parts = [stacks.as_channels_within(builder, x, [place]) for x in parts]
     if not _joins_channels(parts, place):
+        if len(parts) == 1 and parts[0].layer.on_grid and not _lists_positions(parts[0], place):
+            return _padded(builder, operands, parts[0], place)
         if not constants and (wrapped := _circular_padding(builder, parts, place)):
             return wrapped
         if any(x.layer.on_grid and not _lists_positions(x, place) for x in parts):
+            for x in parts:
+                if x.layer.kind == "input" and "scale" in x.layer.keys:  # it lies beside the image, as a cache does
+                    inputs.take_off_grid(x.layer)
             raise NotUnderstoodError("it joins maps along an axis")
         if len(parts) == 1:
-            return _with_tokens(builder, operands, parts[0], place)
+            return _padded(builder, operands, grid.regrid_along(builder, parts[0], [place]), place)
         parts = [grid.as_vector(builder, x) for x in parts]
     length = sum(x.shape[place] for x in parts)
     x = parts[0]
@@ -114,10 +127,33 @@ def concat(builder: Builder, operands: Sequence[Operand], place: int) -> Tensor:
         parts, layout = line_up(builder, parts, joined=place)
         layout = layouts.replaced(layout, {place: layouts.channel_dim(length)})
         x = Tensor(builder.add("concat", [part.layer for part in parts]), layout, in_windows=x.in_windows)
+        x.layer.purpose = "side by side" if length == len(parts) else None
     if constants:
         x = grid.with_length(builder, x, place, length + sum(constant.shape[place] for constant in constants))
         x.layer.weights = weights_of(*constants)
     return x
+
+
+def _joins_samples(builder: Builder, parts: list[Tensor], place: int) -> bool:
+    dims = [layouts.significant(x.layout[place]) for x in parts]
+    if any(factor.role not in (STACK, BATCH) for dim in dims for factor in dim):
+        return False
+    if any(x.layer.samples > 1 and not stacks.leads(x, place) for x in parts):
+        return False
+    # A batch of 1 has no factor, so it is known by its place alone.
+    return any(dims) or all(
+        place == 0 and not x.layout[0] and x.layer.local and x.rank == builder.dims + 2 for x in parts
+    )
+
+
+def _stacked(builder: Builder, parts: list[Tensor], place: int) -> Tensor:
+    samples = [
+        stacks.with_samples(builder, x, place, [sample])
+        for x in parts
+        for sample in stacks.samples_of(builder, x.layer)
+    ]
+    samples, layout = line_up(builder, samples)
+    return stacks.with_samples(builder, replace(samples[0], layout=layout), place, [x.layer for x in samples])
 
 
 def _joins_channels(parts: list[Tensor], place: int) -> bool:
@@ -159,14 +195,14 @@ def _lists_positions(x: Tensor, place: int) -> bool:
     return layouts.positions([dim]) == x.layer.positions and len(dim) > 1
 
 
-def _with_tokens(builder: Builder, operands: Sequence[Operand], x: Tensor, place: int) -> Tensor:
-    """Constants among the positions, such as a class token."""
-    at = next(order for order, operand in enumerate(operands) if operand is x)
-    before, after = (
-        sum(it.shape[place] for it in side if it.shape[place:]) for side in (operands[:at], operands[at + 1 :])
-    )
-    x, axes = grid.find_axes(builder, grid.regrid_along(builder, x, [place]), [place])
-    amount = per_axis(grid.for_axes(builder, axes, {place: (before, after)}, (0, 0)))
-    layer = builder.add("pad", [x.layer], amount=amount)
+def _padded(builder: Builder, operands: Sequence[Operand], x: Tensor, place: int) -> Tensor:
+    """Constants beside the positions of the one tensor among the operands: a border of zeros, or a class token."""
+    lengths = [it.shape[place] if isinstance(it, Tensor) or it.count else 0 for it in operands]
+    at = next(order for order, operand in enumerate(operands) if isinstance(operand, Tensor))
+    x, axes = grid.find_axes(builder, x, [place])
+    sides = grid.for_axes(builder, axes, {place: (sum(lengths[:at]), sum(lengths[at + 1 :]))}, (0, 0))
+    layer = builder.add("pad", [x.layer], amount=per_axis(sides))
     layer.weights = weights_of(*(it for it in operands if isinstance(it, Constant)))
+    if layer.on_grid and layer.follows_input_size:
+        layer.fixed_for_size = "padding"
     return grid.output_of(layer, x, axes)

@@ -7,7 +7,7 @@ from rfreport import limits
 from rfreport.network.base import Size
 from rfreport.readers.builder import layouts
 from rfreport.readers.builder.core import Builder, weights_of
-from rfreport.readers.builder.layouts import CHANNEL, Factor, Layout
+from rfreport.readers.builder.layouts import CHANNEL, STACK, Factor, Layout
 from rfreport.readers.builder.values import Constant, DraftLayer, Operand, Tensor
 
 MOST_DIMS = 16
@@ -30,6 +30,7 @@ def unknown_with_layout(builder: Builder, sources: list[DraftLayer], layout: Lay
     layer.size, layer.channels = builder.size_in(layout), layouts.extent(layout, CHANNEL)
     layer.local = any(source.local or source.scrambled for source in sources)
     layer.size_known = all(source.size_known for source in sources)
+    layer.samples = layouts.extent(layout, STACK)
     layer.scrambled = layer.channels_known = False
     return Tensor(layer, layout)
 

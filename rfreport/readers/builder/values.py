@@ -82,6 +82,7 @@ class DraftLayer:
     like: "DraftLayer | None" = None
     name: str = ""  # one that is better than its origin's
     weights: dict[str, int] = field(default_factory=dict)
+    samples: int = 1  # over 1 if it runs on a stack: see `stacks`
     local: bool = True
     follows_input_size: bool = True
     size_known: bool = True
@@ -91,7 +92,7 @@ class DraftLayer:
     still_right: Callable[[SizeOf], bool] | None = None  # whether that is beyond doubt at another size after all
     function_of: tuple["DraftLayer", ...] = ()  # the layers that it is a function of at each position, nearest first
     functions: frozenset[str] = frozenset()  # those that make it from its source, by which a fused layer is named
-    purpose: Literal["copies", "scores", "rounding up"] | None = None  # which a later op needs to know
+    purpose: Literal["copies", "side by side", "scores", "rounding up"] | None = None  # which a later op needs to know
 
     @property
     def shape(self) -> Shape:

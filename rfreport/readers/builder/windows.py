@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from rfreport.network.base import Shape, Size
 from rfreport.network.windows import Pairs
-from rfreport.readers.builder import grid, layouts
+from rfreport.readers.builder import grid, layouts, stacks
 from rfreport.readers.builder.core import Builder, give_weights, per_axis, sides_in, sides_of, step_of
 from rfreport.readers.builder.layouts import CHANNEL, Dim, Factor
 from rfreport.readers.builder.values import AxisLength, Constant, DraftLayer, NumberSource, Tensor
@@ -158,6 +158,7 @@ class _PlacedWindow:
     ) -> None:
         if x.rank != len(spec.kernel) + 2:
             raise NotUnderstoodError("its kernel does not have the axes of its input")
+        x = stacks.as_channels_within(builder, stacks.as_batch(builder, x), [1])
         self._builder, self._spec, self._places, self._phases = builder, spec, range(2, x.rank), phases or {}
         if phases:
             self.x, self._axes = x, {place: factor.role for place, factor in phases.items()}
