@@ -27,6 +27,10 @@ def boxes_read(net, shapes, unit):
     return boxes
 
 
+def box_located(analysis, layer, on):
+    return tuple(last - first + 1 for first, last in analysis.locate(layer, (5, 6), on=on).box)
+
+
 def by_concat(net, right):
     return net.Concat(net.x, right, axis=0)
 
@@ -61,7 +65,7 @@ def test_stacked_inputs_cost_twice_and_keep_their_footprints(tmp_path, stacked, 
     analysis = net.analyze(tmp_path)
     read = boxes_read(net, {"x": SHAPE, "right": SHAPE}, (5, 6))
     assert read == {"x": (3, 3), "right": (3, 7)}
-    assert {name: analysis.field("cost", on=name) for name in read} == read
+    assert {name: box_located(analysis, "cost", name) for name in read} == read
     assert analysis.layers["params"].sum() == 16 * 9 + 16 * 5
     assert analysis.layers["macs"].sum() == (2 * 16 * 9 + 16 * 5) * 10 * 12
 
@@ -78,7 +82,7 @@ def test_an_op_across_a_stack_reads_every_sample(tmp_path, mixed):
     net.Relu(mixed(net, net.conv(by_concat(net, net.input("right", *SHAPE)), "shared")), name="last")
     analysis = net.analyze(tmp_path)
     read = boxes_read(net, {"x": SHAPE, "right": SHAPE}, (5, 6))
-    assert {name: analysis.field("last", on=name) for name in read} == read == {"x": (3, 3), "right": (3, 3)}
+    assert {name: box_located(analysis, "last", name) for name in read} == read == {"x": (3, 3), "right": (3, 3)}
 
 
 def test_a_stack_runs_through_a_classifier_and_is_an_output_for_each_sample(tmp_path):
