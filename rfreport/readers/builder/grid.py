@@ -104,12 +104,13 @@ def resolve_shuffle(builder: Builder, x: Tensor) -> Tensor:
     grown: dict[int, Factor] = {}
     shrunk: dict[int, Factor] = {}
     for place, dim in enumerate(dims):
-        if len(dim) == 2 and dim[0].role >= 0 and dim[1].role == CHANNEL:
-            if dim[0].length == size[dim[0].role]:
-                grown[place] = Factor(dim[0].role, dim[0].length * dim[1].length)
-        elif len(dim) == 1 and dim[0].role >= 0 and dim[0].step > 1:
-            if dim[0].step * dim[0].length == size[dim[0].role]:
-                shrunk[place] = Factor(dim[0].role, dim[0].length)
+        if not dim or dim[0].role < 0:
+            continue
+        axis, length, step = dim[0]
+        if len(dim) == 2 and dim[1].role == CHANNEL and length == size[axis]:
+            grown[place] = Factor(axis, length * dim[1].length)
+        elif len(dim) == 1 and step > 1 and step * length == size[axis]:
+            shrunk[place] = Factor(axis, length)
     changed = grown or shrunk
     axes = {factor.role for factor in changed.values()}
     cells = [place for place, dim in enumerate(dims) if place not in changed and any(f.role in axes for f in dim)]

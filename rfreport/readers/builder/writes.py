@@ -9,7 +9,7 @@ from rfreport.readers.builder.values import Constant, Operand, Tensor
 
 
 def assign(builder: Builder, target: Operand, region: Mapping[int, range], value: Tensor) -> Tensor:
-    """`target` after `target[region] = value`. The region has consecutive indices at some places, and the value's shape.
+    """`target` after `target[region] = value`. The region is a run of indices at some places, in the value's shape.
 
     Along each place in turn, the result is the new piece joined to what lies before and after it. Channels come first.
     """
