@@ -119,7 +119,7 @@ def squeeze(builder: Builder, tensor: Tensor, indices: Sequence[int]) -> Tensor:
     return builder.add("identity", [tensor], tuple(it for place, it in enumerate(tensor.axes) if place not in places))
 
 
-def _common_axes(tensors: Sequence[Tensor]) -> Axes:
+def common_axes(tensors: Sequence[Tensor]) -> Axes:
     """The axes of a merge, where an axis of length 1 is broadcast."""
     tensors = [tensor for tensor in tensors if not tensor.guessed] or tensors[:1]
     if len({tensor.axes for tensor in tensors}) == 1:
@@ -132,12 +132,14 @@ def _common_axes(tensors: Sequence[Tensor]) -> Axes:
     return merged
 
 
-def merge(builder: Builder, kind: str, tensors: Sequence[Tensor], suffix: str = "") -> Tensor:
-    return builder.add(kind if len(tensors) > 1 else "identity", tensors, _common_axes(tensors), suffix=suffix)
+def merge(builder: Builder, kind: str, tensors: Sequence[Tensor], suffix: str = "", **keys: Any) -> Tensor:
+    if len(tensors) == 1:
+        return builder.add("identity", tensors, suffix=suffix)
+    return builder.add(kind, tensors, common_axes(tensors), suffix=suffix, **keys)
 
 
 def concatenate(builder: Builder, tensors: Sequence[Tensor], index: int) -> Tensor:
-    result = tensors[0]._replace(axes=_common_axes(tensors))
+    result = tensors[0]._replace(axes=common_axes(tensors))
     if result.axes[result.place(index)] != CHANNELS:
         result = result.with_channels_at(index)
     return builder.add("concat" if len(tensors) > 1 else "identity", tensors, result.axes)

@@ -1,6 +1,6 @@
 """Caffe's prototxt files."""
 
-from collections.abc import Hashable
+from collections.abc import Container
 from functools import partial
 from pathlib import Path
 
@@ -8,11 +8,13 @@ from rfreport.errors import InputError, Position
 from rfreport.network.graph import INPUT
 from rfreport.readers.caffe import inputs, prototxt
 from rfreport.readers.caffe.inputs import Source
-from rfreport.readers.caffe.layers import HANDLERS, Call
-from rfreport.readers.caffe.prototxt import Layer
+from rfreport.readers.caffe.layers import LAYER_TYPES
+from rfreport.readers.caffe.calls import CaffeCall, CaffeRefusesError
+from rfreport.readers.caffe.weights import SharedWeights
+from rfreport.readers.caffe.prototxt import CaffeLayer
 from rfreport.readers.model import Model, NotUnderstoodError
 from rfreport.readers.tensors import Builder, Tensor, as_model, map_axes, shape_of
-from rfreport.text import suggestion
+from rfreport.text import plural, suggestion
 
 _IMAGE = (None,) * 4
 
@@ -30,14 +32,16 @@ def open_model(path: Path, input_name: str | None = None) -> Model:  # noqa: ARG
     return as_model(partial(_translate, layers, sources, main), net.name or None)
 
 
-def _translate(layers: list[Layer], sources: list[Source], main: Source, resized: bool) -> tuple[Builder, list[Tensor]]:
+def _translate(
+    layers: list[CaffeLayer], sources: list[Source], main: Source, resized: bool
+) -> tuple[Builder, list[Tensor]]:
     axes, dims = map_axes(len(main.lengths) - 2, True), len(main.lengths) - 2 or 2
     names = [layer.message.name for layer in layers]
     builder = Builder("caffe", dims, shape_of(axes, main.lengths, dims), True, names, resized)
     blobs, declared = {main.blob: Tensor(INPUT, axes)}, {source.blob: source for source in sources}
-    owners: dict[str, Layer] = {}
+    weights = SharedWeights()
 
-    def blob(name: str, reader: Layer) -> Tensor:
+    def blob(name: str, reader: CaffeLayer) -> Tensor:
         if name not in blobs and (source := declared.get(name)):
             builder.begin(name, source.where, None)
             blobs[name] = builder.attempt("Input", [], lambda: builder.side_input(source.lengths, main.lengths))[0]
@@ -52,49 +56,53 @@ def _translate(layers: list[Layer], sources: list[Source], main: Source, resized
         message = layer.message
         if not message.type:
             raise InputError(f'layer `{message.name}`: `type` is missing; add one, such as `type: "ReLU"`', layer.where)
-        if not message.bottom and layer.type in HANDLERS and layer.type != "python":
+        if not message.bottom and layer.type in LAYER_TYPES and layer.type != "python":
             raise InputError(f"layer `{message.name}`: `bottom` is missing; name the blob that it reads", layer.where)
         if not message.bottom or _only_scores(layer):
             continue
         # A loss reads labels as well.
         bottoms = [blob(name, layer) for name in message.bottom[: 1 if "loss" in layer.type else None]]
         builder.begin(message.name or next(iter(message.top), message.type), layer.where, None)
-        outputs = builder.attempt(message.type, bottoms, partial(_outputs, Call(builder, layer, bottoms), owners))
+        outputs = builder.attempt(
+            message.type, bottoms, partial(_outputs, CaffeCall(builder, layer, bottoms), weights, blobs)
+        )
         if outputs and (outputs[0].guessed or len(outputs) < len(message.top)):
             outputs = [outputs[0]] * len(message.top)
         blobs.update(zip(message.top, outputs))
     return builder, []
 
 
-def _only_scores(layer: Layer) -> bool:
+def _only_scores(layer: CaffeLayer) -> bool:
     """Losses and the like are no part of the network. A softmax with a loss stands for its softmax."""
     scores = layer.type.endswith("loss") or layer.type in ("accuracy", "silence", "hdf5output", "detectionevaluate")
-    return scores and layer.type not in HANDLERS
+    return scores and layer.type not in LAYER_TYPES
 
 
-def _outputs(call: Call, owners: dict[str, Layer]) -> Tensor | list[Tensor]:
-    call.builder.weights = _weights(call.layer, owners)
-    if call.layer.type not in HANDLERS:
+def _outputs(call: CaffeCall, weights: SharedWeights, blobs: Container[str]) -> Tensor | list[Tensor]:
+    layer, builder = call.layer, call.builder
+    builder.weights = id(layer)
+    if not (layer_type := LAYER_TYPES.get(layer.type)):
         raise NotUnderstoodError
-    if foreign := call.layer.foreign_fields():
-        raise NotUnderstoodError(f"`{foreign[0]}` is not a field of Caffe's layers")
-    return HANDLERS[call.layer.type](call)
+    if reason := layer.foreign_field():
+        raise NotUnderstoodError(reason)
+    bottoms, tops = len(call.bottoms), len(layer.message.top)
+    if bottoms not in layer_type.bottoms or tops not in layer_type.tops:
+        raise NotUnderstoodError(f"Caffe has none with {plural(bottoms, 'bottom')} and {plural(tops, 'top')}")
+    try:
+        _check_wiring(layer, blobs)
+        builder.weights = weights.identity(call)
+        return layer_type.translate(call)
+    except CaffeRefusesError as error:
+        return builder.add("unknown", call.bottoms, reason=str(error), refused_by="Caffe")
 
 
-def _weights(layer: Layer, owners: dict[str, Layer]) -> Hashable:
-    """What identifies a layer's weights: layers share those to which they give the same names."""
+def _check_wiring(layer: CaffeLayer, blobs: Container[str]) -> None:
     message = layer.message
-    names = [param if layer.old else param.name for param in message.param]
-    first = {id(owner): owner for name in names if name and (owner := owners.setdefault(name, layer)) is not layer}
-    if not first:
-        return id(layer)
-    biased = [
-        getattr(message, block)
-        for block in ("convolution_param", "inner_product_param", "scale_param")
-        if message.HasField(block)
-    ]
-    count = 1 + any(block.bias_term for block in biased)
-    owner = next(iter(first.values()))
-    if len(names) < count or any(owners.get(name) is not owner for name in names[:count]):
-        raise NotUnderstoodError("it shares only some of its weights")
-    return id(owner)
+    if message.include and message.exclude:
+        raise CaffeRefusesError("it has both `include` and `exclude` rules")
+    for index, top in enumerate(message.top):
+        in_place = list(message.bottom[index : index + 1]) == [top]
+        if in_place and layer.type in ("flatten", "reshape", "split"):
+            raise CaffeRefusesError("its top needs a name of its own")
+        if not in_place and top in blobs:
+            raise CaffeRefusesError(f"its top `{top}` exists already, and is not its bottom in the same place")

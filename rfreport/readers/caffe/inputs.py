@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from rfreport.errors import InputError, Position
-from rfreport.readers.caffe.prototxt import Layer
+from rfreport.readers.caffe.prototxt import CaffeLayer
 from rfreport.readers.tensors import Lengths
 
 
@@ -14,7 +14,7 @@ class Source(NamedTuple):
     where: Position
 
 
-def running(net: Any, layers: list[Layer]) -> list[Layer]:
+def running(net: Any, layers: list[CaffeLayer]) -> list[CaffeLayer]:
     """The layers of the test phase; those of the `deploy` stage or of training if only they have an input."""
     state = net.state
     for phase, stages in ((state.phase, {*state.stage}), ("TEST", {"deploy"}), ("TRAIN", {*state.stage})):
@@ -38,7 +38,7 @@ def _runs(message: Any, phase: str, level: int, stages: set[str]) -> bool:
     return any(map(met, message.include)) if message.include else not any(map(met, message.exclude))
 
 
-def sources(net: Any, layers: list[Layer], start: Position) -> Iterator[Source]:
+def sources(net: Any, layers: list[CaffeLayer], start: Position) -> Iterator[Source]:
     if net.input_dim and len(net.input_dim) % max(len(net.input), 1):
         raise InputError("each `input` needs its own `input_dim` lines: batch, channels, height and width", start)
     for index, blob in enumerate(net.input):
@@ -55,7 +55,7 @@ def _source(blob: str, lengths: Lengths, where: Position) -> Source:
     return Source(blob, [length if length and length > 0 else None for length in lengths], where)
 
 
-def _lengths(layer: Layer, top: int) -> Lengths:
+def _lengths(layer: CaffeLayer, top: int) -> Lengths:
     message = layer.message
     dummy, memory, images = message.dummy_data_param, message.memory_data_param, message.image_data_param
     if shapes := message.input_param.shape or dummy.shape:
@@ -64,14 +64,18 @@ def _lengths(layer: Layer, top: int) -> Lengths:
         return [None, *(values[min(top, len(values) - 1)] for values in (dummy.channels, dummy.height, dummy.width))]
     if top:
         return []  # labels
+    if layer.foreign_field():
+        return []  # a fork's field may change the shape
     if message.HasField("memory_data_param"):
         return [None, memory.channels, memory.height, memory.width]
     transform = message.transform_param
     crop = (
         transform.crop_size or message.data_param.crop_size or images.crop_size or message.window_data_param.crop_size
     )
-    height = crop or transform.resize_param.height or images.new_height
-    width = crop or transform.resize_param.width or images.new_width
+    resize = transform.resize_param
+    fixed = resize.resize_mode in ("WARP", "FIT_LARGE_SIZE_AND_PAD")  # otherwise the size follows each picture's
+    height = crop or (fixed and resize.height) or images.new_height
+    width = crop or (fixed and resize.width) or images.new_width
     channels = len(transform.mean_value) if len(transform.mean_value) > 1 else None  # one mean serves any number
     if layer.type == "imagedata":
         channels = 3 if images.is_color else 1

@@ -5,83 +5,30 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from rfreport.config.spec import NetworkSpec
-from rfreport.errors import InputError
 from rfreport.geometry.trace import Trace
 from rfreport.network.graph import INPUT
 from rfreport.readers import rearranging
 from rfreport.readers.assemble import assemble
-from rfreport.readers.caffe.prototxt import Layer
+from rfreport.readers.caffe.calls import CaffeCall, CaffeRefusesError
 from rfreport.readers.model import NotUnderstoodError, compacted
-from rfreport.readers.tensors import CHANNELS, UNIT, Builder, Map, Tensor
+from rfreport.readers.tensors import CHANNELS, UNIT, Builder, Tensor
 
 _ALIGNED_CROPS = 16  # each costs a trace of the layers before it
 
 
-class Call(NamedTuple):
-    builder: Builder
-    layer: Layer
-    bottoms: list[Tensor]
-
-    def param(self, name: str) -> Any:
-        if foreign := self.layer.foreign_fields(f"{name}_param"):
-            raise NotUnderstoodError(f"`{foreign[0]}` is not a field of Caffe's `{name}_param`")
-        return getattr(self.layer.message, f"{name}_param")
-
-    def fault(self, cause: str) -> InputError:
-        return InputError(f"layer `{self.builder.name}`: {cause}", self.layer.where)
-
-    def exactly(self, count: int) -> list[Tensor]:
-        if len(self.bottoms) != count:
-            raise NotUnderstoodError(f"it has {len(self.bottoms)} bottoms, not {count}")
-        return self.bottoms
-
-    @property
-    def bottom(self) -> Tensor:
-        return self.exactly(1)[0]
-
-    def add(self, kind: str, /, **keys: Any) -> Tensor:
-        return self.builder.add(kind, [self.bottom], **keys)
-
-    def map(self, tensor: Tensor) -> Map:
-        # To a pooling, a vector is a map of size 1.
-        axes = (*tensor.axes, *[UNIT] * self.builder.dims) if len(tensor.axes) == 2 else tensor.axes
-        return self.builder.as_map(tensor._replace(axes=axes), len(axes) - 2, channels_first=True)
-
-    def per_axis(self, param: Any, key: str, grid: Map, default: int | None) -> Any:
-        """A field given once, once for each axis, or as `_h` and `_w`; None if it is the default."""
-        stem, count = key.removesuffix("_size"), len(grid.order)
-        values = list(getattr(param, key))
-        sides = [f"{stem}_{axis}" for axis in "hw" if key not in ("dilation", "offset")]
-        if any(map(param.HasField, sides)):
-            if values:
-                raise self.fault(f"`{key}` is given beside `{sides[0]}` or `{sides[1]}`; keep one form")
-            values = [getattr(param, side) for side in sides]
-        if not values and default is None:
-            raise self.fault(f"`{key}` is missing; give it, or `{sides[0]}` and `{sides[1]}`")
-        if len(values) not in (0, 1, count):
-            raise self.fault(f"`{key}` has {len(values)} values for {count} axes; give one, or one for each")
-        neutral = 1 if default is None else default
-        return grid.each(values * count if len(values) == 1 else values, neutral, default)
-
-    def window(self, param: Any, grid: Map) -> dict[str, Any]:
-        fields = {"kernel": ("kernel_size", None), "stride": ("stride", 1), "pad": ("pad", 0)}
-        return {ours: self.per_axis(param, key, grid, default) for ours, (key, default) in fields.items()}
-
-    def weighted(self, param: Any) -> dict[str, Any]:
-        """The keys that a convolution and an inner product have in common."""
-        if not param.HasField("num_output"):
-            raise self.fault("`num_output` is missing; give the number of output channels")
-        return {"channels": param.num_output, "bias": None if param.bias_term else False}
-
-
-def _convolution(kind: str, depthwise: bool = False) -> Callable[[Call], list[Tensor]]:
-    def translate(call: Call) -> list[Tensor]:
+def _convolution(kind: str, depthwise: bool = False) -> Callable[[CaffeCall], list[Tensor]]:
+    def translate(call: CaffeCall) -> list[Tensor]:
         param, outputs = call.param("convolution"), []
+        if len(call.bottoms) != len(call.layer.message.top):
+            raise CaffeRefusesError("a convolution has one top for each bottom")
         for bottom in call.bottoms:
             if bottom.place(param.axis) != 1:
                 raise NotUnderstoodError(f"it takes axis {param.axis} for the channels")
+            call.require_match(call.bottom, bottom)
             grid = call.map(bottom)
             keys = call.window(param, grid) | {"dilation": call.per_axis(param, "dilation", grid, 1)}
+            if len(bottom.axes) == 2 and not bottom.guessed and (keys["kernel"] != 1 or keys["pad"]):
+                raise NotUnderstoodError("its bottom is a vector, on which versions of Caffe differ")
             groups = "depthwise" if depthwise else None if param.group == 1 else param.group
             outputs.append(call.builder.add(kind, [grid.tensor], **keys, groups=groups, **call.weighted(param)))
         return outputs
@@ -89,20 +36,35 @@ def _convolution(kind: str, depthwise: bool = False) -> Callable[[Call], list[Te
     return translate
 
 
-def _pooling(call: Call) -> list[Tensor]:
+def _check_pooling(call: CaffeCall, param: Any) -> None:
+    padded = any([*param.pad, param.pad_h, param.pad_w])
+    has_kernel = param.kernel_size or param.HasField("kernel_h") or param.HasField("kernel_w")
+    if param.global_pooling and (has_kernel or padded or max([*param.stride, param.stride_h, param.stride_w]) > 1):
+        raise CaffeRefusesError("`global_pooling` takes no kernel, stride or pad")
+    if param.HasField("pad_h") != param.HasField("pad_w"):
+        raise CaffeRefusesError("a pooling takes `pad_h` and `pad_w` only together")
+    if padded and param.pool == "STOCHASTIC":
+        raise CaffeRefusesError("stochastic pooling takes no pad")
+    if len(call.layer.message.top) > 1 and param.pool != "MAX":
+        raise CaffeRefusesError("only max pooling has a second top")
+
+
+def _pooling(call: CaffeCall) -> list[Tensor]:
     param, grid = call.param("pooling"), call.map(call.bottom)
     # At test time, stochastic pooling is a weighted average.
     mode = {"MAX": "max", "AVE": "avg", "STOCHASTIC": "avg"}.get(param.pool)
     if not mode or param.round_mode not in ("CEIL", "FLOOR"):
         raise NotUnderstoodError(f"`{param.round_mode if mode else param.pool}` is not one of Caffe's modes")
+    _check_pooling(call, param)
     if param.global_pooling:
-        return [rearranging.reduce(call.builder, grid.tensor, range(2, len(grid.tensor.axes)), True, mode)]
-    ceil = None if param.round_mode == "CEIL" and param.ceil_mode else False
-    pooled = call.builder.add(f"{mode}pool", [grid.tensor], **call.window(param, grid), ceil=ceil)
+        pooled = rearranging.reduce(call.builder, grid.tensor, range(2, len(grid.tensor.axes)), True, mode)
+    else:
+        ceil = None if param.round_mode == "CEIL" and param.ceil_mode else False
+        pooled = call.builder.add(f"{mode}pool", [grid.tensor], **call.window(param, grid), ceil=ceil)
     return [pooled, pooled]  # a second top is the mask, of the same shape
 
 
-def _inner_product(call: Call) -> Tensor:
+def _inner_product(call: CaffeCall) -> Tensor:
     param, bottom = call.param("inner_product"), call.bottom
     place, keys = bottom.place(param.axis), call.weighted(param)
     if place == 1:
@@ -114,8 +76,10 @@ def _inner_product(call: Call) -> Tensor:
     return call.builder.add("dense", [read], per_position=True, **keys)
 
 
-def _lrn(call: Call) -> Tensor:
+def _lrn(call: CaffeCall) -> Tensor:
     param = call.param("lrn")
+    if param.local_size % 2 == 0:
+        raise CaffeRefusesError("its `local_size` must be odd")
     if param.norm_region == "ACROSS_CHANNELS":
         return rearranging.along_channels(call.builder, "lrn", call.bottom, [1])
     if param.norm_region != "WITHIN_CHANNEL":
@@ -125,10 +89,16 @@ def _lrn(call: Call) -> Tensor:
 
 
 def _axis(param: Any, older: str) -> int:
+    if param.HasField(older) and param.HasField("axis"):
+        raise CaffeRefusesError(f"it has both `axis` and `{older}`")
     return int(getattr(param, older) if param.HasField(older) else param.axis)
 
 
-def _slice(call: Call) -> list[Tensor]:
+def _concat(call: CaffeCall) -> Tensor:
+    return rearranging.concatenate(call.builder, call.bottoms, _axis(call.param("concat"), "concat_dim"))
+
+
+def _slice(call: CaffeCall) -> list[Tensor]:
     param, count = call.param("slice"), len(call.layer.message.top)
     points = list(param.slice_point)
     if not count or (points and (len(points) != count - 1 or any(a >= b for a, b in pairwise([0, *points])))):
@@ -136,8 +106,8 @@ def _slice(call: Call) -> list[Tensor]:
     return rearranging.split(call.builder, call.bottom, _axis(param, "slice_dim"), points or count)
 
 
-def _crop(call: Call) -> Tensor:
-    builder, param, (bottom, like) = call.builder, call.param("crop"), call.exactly(2)
+def _crop(call: CaffeCall) -> Tensor:
+    builder, param, (bottom, like) = call.builder, call.param("crop"), call.bottoms
     if bottom.axes != like.axes:
         raise NotUnderstoodError("the axes of its bottoms do not correspond")
     first, grid, given = bottom.place(param.axis), call.map(bottom), list(param.offset)
@@ -155,7 +125,12 @@ def _crop(call: Call) -> Tensor:
         channels = builder.shape(like).channels
         if not channels:
             raise NotUnderstoodError("it crops the channels to a number that is not known")
-        if channels != builder.shape(bottom).channels:
+        if offsets.get(0):
+            raise NotUnderstoodError("it crops the batch")
+        had = builder.shape(bottom).channels
+        if had and offsets.get(1, 0) + channels > had:
+            raise CaffeRefusesError(f"it takes {channels} of {had} channels from offset {offsets.get(1, 0)}")
+        if channels != had:
             bottom = builder.add("split", [bottom], suffix="split", channels=channels, offset=offsets.get(1))
     offset = _aligning_offset(builder, bottom, like) if call.layer.old and not given else grid.each(spatial, 0, 0)
     return builder.add("crop", [bottom], like=like.name, offset=offset)
@@ -176,8 +151,21 @@ def _aligning_offset(builder: Builder, bottom: Tensor, like: Tensor) -> Any:
     raise NotUnderstoodError("its offset, which lines up the centres of its bottoms, cannot be worked out")
 
 
-def _eltwise(call: Call) -> Tensor:
-    return rearranging.merge(call.builder, "mul" if call.param("eltwise").operation == "PROD" else "add", call.bottoms)
+def _eltwise(call: CaffeCall) -> Tensor:
+    param = call.param("eltwise")
+    if param.operation not in ("PROD", "SUM", "MAX"):
+        raise NotUnderstoodError(f"`{param.operation}` is not one of Caffe's operations")
+    if param.coeff and (len(param.coeff) != len(call.bottoms) or param.operation == "PROD"):
+        raise CaffeRefusesError("`coeff` is for a sum, with one for each bottom")
+    if len({len(bottom.axes) for bottom in call.bottoms if not bottom.guessed}) > 1:
+        raise CaffeRefusesError("its bottoms have different numbers of axes")
+    operation = None
+    if param.operation == "MAX":
+        operation = "max"
+    elif list(param.coeff) == [1, -1]:
+        operation = "subtract"
+    kind = "mul" if param.operation == "PROD" else "add"
+    return rearranging.merge(call.builder, kind, call.bottoms, operation=operation, broadcast=False)
 
 
 def _placed(tensor: Tensor, rank: int, first: int) -> Tensor:
@@ -185,12 +173,18 @@ def _placed(tensor: Tensor, rank: int, first: int) -> Tensor:
     return tensor._replace(axes=(*[UNIT] * first, *tensor.axes, *[UNIT] * (rank - first - len(tensor.axes))))
 
 
-def _scale(name: str, merge: str) -> Callable[[Call], Tensor]:
-    def translate(call: Call) -> Tensor:
+def _scale(name: str, merge: str) -> Callable[[CaffeCall], Tensor]:
+    def translate(call: CaffeCall) -> Tensor:
         param, bottom = call.param(name), call.bottoms[0]
         bias, place = name == "scale" and param.bias_term, bottom.place(param.axis)
-        if len(call.bottoms) == 2 and not bias:
-            return rearranging.merge(call.builder, merge, [bottom, _placed(call.bottoms[1], len(bottom.axes), place)])
+        if len(call.bottoms) == 2:
+            if bias:
+                raise NotUnderstoodError("it learns a bias in the shape of its second bottom")
+            other = call.bottoms[1]
+            call.require_match(bottom, other, place)
+            broadcast = False if other.axes == bottom.axes else None
+            operands = [bottom, _placed(other, len(bottom.axes), place)]
+            return rearranging.merge(call.builder, merge, operands, broadcast=broadcast)
         if param.num_axes == 0:
             return call.add("scale", params=1 + bias)
         count = len(bottom.axes) - place if param.num_axes == -1 else param.num_axes
@@ -201,29 +195,48 @@ def _scale(name: str, merge: str) -> Callable[[Call], Tensor]:
     return translate
 
 
-def _axpy(call: Call) -> Tensor:
-    gate, scaled, added = call.exactly(3)
+def _axpy(call: CaffeCall) -> Tensor:
+    gate, scaled, added = call.bottoms
     product = rearranging.merge(call.builder, "mul", [scaled, _placed(gate, len(scaled.axes), 0)], "mul")
-    return rearranging.merge(call.builder, "add", [product, added])
+    return rearranging.merge(call.builder, "add", [product, added], broadcast=False)
 
 
-def _per_channel(call: Call, kind: str, **keys: Any) -> Tensor:
+def _per_channel(call: CaffeCall, kind: str, **keys: Any) -> Tensor:
     return call.builder.add(kind, [call.bottom.with_channels_at(1)], **keys)
 
 
-def _batch_norm(call: Call) -> Tensor:
+def _batch_norm(call: CaffeCall) -> Tensor:
     param = call.param("batch_norm")  # NVIDIA's fork has the scale and the shift built in
     affine = param.scale_bias or param.HasField("scale_filler") or param.HasField("bias_filler")
-    return _per_channel(call, "batchnorm", affine=affine or None)
+    stored = param.use_global_stats if param.HasField("use_global_stats") else call.layer.message.phase != "TRAIN"
+    return _per_channel(call, "batchnorm", affine=affine or None, batch_statistics=None if stored else True)
 
 
-def _mvn(call: Call) -> Tensor:
+def _bn(call: CaffeCall) -> Tensor:
+    mode = call.param("bn").bn_mode  # of SegNet's fork
+    if mode not in ("", "LEARN", "INFERENCE"):
+        raise NotUnderstoodError(f"`{mode}` is not a known `bn_mode`")
+    return _per_channel(call, "batchnorm", affine=True, batch_statistics=mode == "LEARN" or None)
+
+
+def _shuffle_channels(call: CaffeCall) -> Tensor:
+    groups, channels = call.param("shuffle_channel").group, call.builder.shape(call.bottom).channels
+    if groups < 1 or (channels or 0) % groups:
+        raise CaffeRefusesError(f"{groups} groups do not divide its channels")
+    return _per_channel(call, "pointwise")
+
+
+def _prelu(call: CaffeCall) -> Tensor:
+    return _per_channel(call, "prelu", slopes="one" if call.param("prelu").channel_shared else None)
+
+
+def _mvn(call: CaffeCall) -> Tensor:
     return (
         call.add("groupnorm", groups=1, affine=False) if call.param("mvn").across_channels else call.add("instancenorm")
     )
 
 
-def _normalize(call: Call) -> Tensor:
+def _normalize(call: CaffeCall) -> Tensor:
     param = call.param("norm")
     if "norm_param" not in call.layer.written:
         raise NotUnderstoodError("forks differ on what it does without a `norm_param`")
@@ -233,19 +246,19 @@ def _normalize(call: Call) -> Tensor:
     return call.builder.add("scale", [tensor], params=1 if param.channel_shared else None)
 
 
-def _flatten(call: Call) -> Tensor:
+def _flatten(call: CaffeCall) -> Tensor:
     param, bottom = call.param("flatten"), call.bottom
     first, last = bottom.place(param.axis), bottom.place(param.end_axis)
     return _reshaped(call, first, last + 1, [rearranging.INFERRED])
 
 
-def _reshape(call: Call) -> Tensor:
+def _reshape(call: CaffeCall) -> Tensor:
     param, rank = call.param("reshape"), len(call.bottom.axes)
     first = param.axis + (rank + 1) * (param.axis < 0)
     return _reshaped(call, first, rank if param.num_axes == -1 else first + param.num_axes, param.shape.dim)
 
 
-def _reshaped(call: Call, first: int, end: int, middle: Sequence[int]) -> Tensor:
+def _reshaped(call: CaffeCall, first: int, end: int, middle: Sequence[int]) -> Tensor:
     """The axes from `first` up to `end` replaced by `middle`."""
     builder, bottom = call.builder, call.bottom
     after = [builder.length(bottom, axis) or 0 for axis in bottom.axes[end:]]
@@ -260,21 +273,27 @@ def _reshaped(call: Call, first: int, end: int, middle: Sequence[int]) -> Tensor
     return rearranging.reshape(builder, bottom, target[1:])
 
 
-def _permute(call: Call) -> Tensor:
+def _permute(call: CaffeCall) -> Tensor:
     order = list(call.param("permute").order)
     rest = [place for place in range(len(call.bottom.axes)) if place not in order]
     return rearranging.permute(call.builder, call.bottom, order + rest)
 
 
-def _argmax(call: Call) -> Tensor:
+def _argmax(call: CaffeCall) -> Tensor:
     param = call.param("argmax")
+    if param.HasField("axis"):
+        choices = call.lengths(call.bottom)[call.bottom.place(param.axis)]
+    else:
+        choices = call.count(call.bottom, 1)
+    if choices and param.top_k > choices:
+        raise CaffeRefusesError(f"it takes the top {param.top_k} of {choices} values")
     if param.HasField("axis"):
         return call.builder.add("pointwise", [call.bottom.with_channels_at(param.axis)], channels=param.top_k)
     flat = rearranging.flatten(call.builder, call.bottom, "flatten") if call.bottom.grid else call.bottom
     return call.builder.add("pointwise", [flat], channels=param.top_k * (1 + param.out_max_val))
 
 
-def _tile(call: Call) -> Tensor:
+def _tile(call: CaffeCall) -> Tensor:
     param = call.param("tile")
     bottom = call.bottom.with_channels_at(param.axis)
     if not (channels := call.builder.shape(bottom).channels):
@@ -282,71 +301,81 @@ def _tile(call: Call) -> Tensor:
     return call.builder.add("pointwise", [bottom], channels=channels * param.tiles)
 
 
-def _upsample(call: Call) -> Tensor:
+def _upsample(call: CaffeCall) -> Tensor:
     param, grid = call.param("upsample"), call.map(call.bottom)
-    if not param.HasField("scale"):
-        raise NotUnderstoodError("it has no `scale`")
-    return call.builder.add("upsample", [grid.tensor], scale=grid.each([param.scale] * len(grid.order), 1))
+    if param.scale < 1 or not param.scale.is_integer():
+        raise NotUnderstoodError("it has no `scale` that is a whole number")
+    return call.builder.add("upsample", [grid.tensor], scale=grid.each([int(param.scale)] * len(grid.order), 1))
 
 
-def _interp(call: Call) -> Tensor:
+def _interp(call: CaffeCall) -> Tensor:
     param, grid = call.param("interp"), call.map(call.bottom)
+    if param.HasField("zoom_factor") or param.HasField("shrink_factor"):
+        raise NotUnderstoodError("forks differ on the size that a `zoom_factor` or a `shrink_factor` gives")
+    if param.pad_beg or param.pad_end:
+        raise NotUnderstoodError("it crops by `pad_beg` or `pad_end`")
     if not param.height or not param.width or grid.order != [0, 1] or grid.dims != 2:
         raise NotUnderstoodError("it has no `height` and `width`")
     size = compacted([param.height, param.width])
     return call.builder.add("upsample", [grid.tensor], size=size, mode="linear", align_corners=True)
 
 
-def _softmax(call: Call) -> Tensor:
+def _softmax(call: CaffeCall) -> Tensor:
     return rearranging.along_channels(call.builder, "softmax", call.bottoms[0], [call.param("softmax").axis])
 
 
-def _python(call: Call) -> Tensor:
+def _python(call: CaffeCall) -> Tensor:
     raise NotUnderstoodError(f"the code of `{call.layer.message.python_param.layer}` is never run")
 
 
-def _plain(kind: str) -> Callable[[Call], Tensor]:
+def _plain(kind: str) -> Callable[[CaffeCall], Tensor]:
     return lambda call: call.add(kind)
 
 
-HANDLERS: dict[str, Callable[[Call], Tensor | list[Tensor]]] = {
-    "convolution": _convolution("conv"),
-    "depthwiseconvolution": _convolution("conv"),
-    "convolutiondepthwise": _convolution("conv", depthwise=True),
-    "deconvolution": _convolution("deconv"),
-    "pooling": _pooling,
-    "innerproduct": _inner_product,
-    "lrn": _lrn,
-    "concat": lambda call: rearranging.concatenate(
-        call.builder, call.bottoms, _axis(call.param("concat"), "concat_dim")
-    ),
-    "slice": _slice,
-    "split": lambda call: [call.bottom] * len(call.layer.message.top),
-    "crop": _crop,
-    "eltwise": _eltwise,
-    "scale": _scale("scale", "mul"),
-    "bias": _scale("bias", "add"),
-    "axpy": _axpy,
-    "batchnorm": _batch_norm,
-    "bn": lambda call: _per_channel(call, "batchnorm", affine=True),
-    "mvn": _mvn,
-    "normalize": _normalize,
-    "flatten": _flatten,
-    "reshape": _reshape,
-    "permute": _permute,
-    "argmax": _argmax,
-    "tile": _tile,
-    "upsample": _upsample,
-    "interp": _interp,
-    "shufflechannel": lambda call: _per_channel(call, "pointwise"),
-    "softmax": _softmax,
-    "softmaxwithloss": _softmax,
-    "softmaxloss": _softmax,
-    "python": _python,
-    "prelu": lambda call: _per_channel(call, "prelu", slopes="one" if call.param("prelu").channel_shared else None),
-    "relu": lambda call: call.add("leaky_relu" if call.layer.message.relu_param.negative_slope else "relu"),
-    **{kind: _plain(kind) for kind in ("relu6", "elu", "sigmoid", "tanh", "dropout", "mish")},
-    "swish": _plain("silu"),
-    "bnll": _plain("softplus"),
-    **dict.fromkeys(("absval", "power", "exp", "log", "threshold", "clip"), _plain("activation")),
+class LayerType(NamedTuple):
+    """A layer with other numbers of bottoms or tops is some fork's, and so is unknown."""
+
+    translate: Callable[[CaffeCall], Tensor | list[Tensor]]
+    bottoms: range = range(1, 2)
+    tops: range = range(1, 2)
+
+
+_ANY, _ONE_OR_TWO = range(1, 2**31), range(1, 3)
+LAYER_TYPES = {
+    "convolution": LayerType(_convolution("conv"), _ANY, _ANY),
+    "depthwiseconvolution": LayerType(_convolution("conv"), _ANY, _ANY),
+    "convolutiondepthwise": LayerType(_convolution("conv", depthwise=True)),
+    "deconvolution": LayerType(_convolution("deconv"), _ANY, _ANY),
+    "pooling": LayerType(_pooling, tops=_ONE_OR_TWO),
+    "innerproduct": LayerType(_inner_product),
+    "lrn": LayerType(_lrn),
+    "concat": LayerType(_concat, _ANY),
+    "slice": LayerType(_slice, tops=_ANY),
+    "split": LayerType(lambda call: [call.bottom] * len(call.layer.message.top), tops=_ANY),
+    "crop": LayerType(_crop, range(2, 3)),
+    "eltwise": LayerType(_eltwise, _ANY[1:]),
+    "scale": LayerType(_scale("scale", "mul"), _ONE_OR_TWO),
+    "bias": LayerType(_scale("bias", "add"), _ONE_OR_TWO),
+    "axpy": LayerType(_axpy, range(3, 4)),
+    "batchnorm": LayerType(_batch_norm),
+    "bn": LayerType(_bn),
+    "mvn": LayerType(_mvn),
+    "normalize": LayerType(_normalize),
+    "flatten": LayerType(_flatten),
+    "reshape": LayerType(_reshape),
+    "permute": LayerType(_permute),
+    "argmax": LayerType(_argmax),
+    "tile": LayerType(_tile),
+    "upsample": LayerType(_upsample),
+    "interp": LayerType(_interp),
+    "shufflechannel": LayerType(_shuffle_channels),
+    "softmax": LayerType(_softmax),
+    **dict.fromkeys(("softmaxwithloss", "softmaxloss"), LayerType(_softmax, tops=range(3))),
+    "python": LayerType(_python, _ANY, range(2**31)),
+    "prelu": LayerType(_prelu),
+    "relu": LayerType(lambda call: call.add("leaky_relu" if call.param("relu").negative_slope else "relu")),
+    **{kind: LayerType(_plain(kind)) for kind in ("relu6", "elu", "sigmoid", "tanh", "dropout", "mish")},
+    "swish": LayerType(_plain("silu")),
+    "bnll": LayerType(_plain("softplus")),
+    **dict.fromkeys(("absval", "power", "exp", "log", "threshold", "clip"), LayerType(_plain("activation"))),
 }

@@ -19,6 +19,7 @@ _TOKEN = re.compile(
     | (?P<key>\w++) (?: (?P<colon>\s*+:\s*+) (?P<word>[\w.+-]++)? )? | (?P<open>[{<]) | (?P<close>[}>])""",
     re.VERBOSE,
 )
+_AFTER_VALUE = re.compile(r"\s*+[,\]]")
 _LAYER_KEYS = ("layer", "layers")
 _OTHER_FILES = {
     "a Caffe solver, not a network; give the file that its `net` names, or the `net_param` on its own": (
@@ -28,7 +29,7 @@ _OTHER_FILES = {
 }  # fmt: skip
 
 
-class Layer(NamedTuple):
+class CaffeLayer(NamedTuple):
     message: Any
     where: Position
     old: bool  # written as `layers`
@@ -39,16 +40,26 @@ class Layer(NamedTuple):
         """`InnerProduct` and `INNER_PRODUCT` as `innerproduct`."""
         return str(self.message.type).lower().replace("_", "")
 
-    def foreign_fields(self, block: str = "") -> list[str]:
-        known = (getattr(self.message, block) if block else self.message).DESCRIPTOR.fields_by_name
-        return [key for key in self.written.get(block, ()) if key not in known and key not in HARMLESS]
+    def foreign_field(self) -> str | None:
+        """The first field that is neither in the schema nor known to be harmless, as a reason."""
+        own = self.message.DESCRIPTOR.fields_by_name
+        for key in self.written.get("", ()):
+            if key not in own and key not in HARMLESS[""] and key not in HARMLESS:
+                return f"`{key}` is not a field of Caffe's layers"
+        for block, keys in self.written.items():
+            if block and block not in HARMLESS[""]:
+                declared = own[block].message_type if block in own else None
+                known = HARMLESS.get(block, frozenset()).union(declared.fields_by_name if declared else ())
+                if foreign := [key for key in keys if key not in known]:
+                    return f"`{foreign[0]}` is not a field of Caffe's `{block}`"
+        return None
 
 
 class _Outline:
     """What protobuf's parser does not tell: where each layer starts, and which fields it skips."""
 
     def __init__(self, text: str, file: str) -> None:
-        self.layers: list[Layer] = []
+        self.layers: list[CaffeLayer] = []
         self.top_keys: set[str] = set()
         self._text, self._file = text, file
         self._path: list[str] = []
@@ -70,12 +81,18 @@ class _Outline:
             self._key = key
             if not path:
                 self.top_keys.add(key)
-            elif len(path) <= 2 and path[0] in _LAYER_KEYS and not key[0].isdigit():
+            elif (
+                len(path) <= 2 and path[0] in _LAYER_KEYS and not key[0].isdigit() and not self._is_listed_value(match)
+            ):
                 self.layers[-1].written.setdefault("".join(path[1:]), []).append(key)
             if word and key in ENUMERATIONS:
                 numbered = {str(number): value for number, value in enumerate(ENUMERATIONS[key])}
                 return f'{key}{match["colon"]}"{numbered.get(word, word)}"'
         return match[0]
+
+    def _is_listed_value(self, match: re.Match[str]) -> bool:
+        """Such as the `true` of `propagate_down: [true, false]`."""
+        return not match["colon"] and bool(_AFTER_VALUE.match(self._text, match.end()))
 
     def _open(self, match: re.Match[str]) -> None:
         self._path.append(self._key)
@@ -87,12 +104,12 @@ class _Outline:
         if self._key in _LAYER_KEYS and self._path[0] in _LAYER_KEYS and len(self._path) > 1:
             raise InputError("this layer starts inside the one before; add the missing `}`", self._position(match))
         if len(self._path) == 1 and self._key in _LAYER_KEYS:
-            self.layers.append(Layer(None, self._position(match), self._key == "layers", {}))
+            self.layers.append(CaffeLayer(None, self._position(match), self._key == "layers", {}))
             if len(self.layers) > limits.LAYERS:
                 raise too_many_layers(self.layers[-1].where)
 
 
-def read(path: Path) -> tuple[Any, list[Layer]]:
+def read(path: Path) -> tuple[Any, list[CaffeLayer]]:
     content = read_bytes(path, limits.TEXT_MODEL_BYTES)
     text = io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content), errors="replace").read()
     if "\0" in text:

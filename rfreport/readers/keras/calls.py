@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from rfreport.readers import rearranging
-from rfreport.readers.keras.description import Layer, found, typed
+from rfreport.readers.keras.description import KerasLayer, found, typed
 from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.tensors import Builder, Map, Tensor
 
@@ -26,11 +26,16 @@ _ACTIVATION_LAYERS = {"ReLU": "relu", "LeakyReLU": "leaky_relu", "ELU": "elu"}
 _REQUIRED: Any = object()
 
 
-class Call(NamedTuple):
+def constant_shape(constant: Any) -> list[int]:
+    return [len(constant), *constant_shape(constant[0])] if isinstance(constant, list) and constant else []
+
+
+class KerasCall(NamedTuple):
     builder: Builder
-    layer: Layer
+    layer: KerasLayer
     args: list[Any]
     settings: dict[str, Any]  # the layer's config, and the call's keyword arguments
+    training: bool = False  # it runs as in training, even when the model predicts
 
     @property
     def tensors(self) -> list[Tensor]:
@@ -41,6 +46,12 @@ class Call(NamedTuple):
         if len(tensors := self.tensors) != 1:
             raise NotUnderstoodError(f"it reads {len(tensors)} tensors, not 1")
         return tensors[0]
+
+    @property
+    def listed(self) -> list[Any]:
+        """The operands of a layer or a function that takes them as one list."""
+        given = [*self.args, *(self.settings[key] for key in ("inputs", "xs", "values") if key in self.settings)]
+        return given[0] if given and isinstance(given[0], list) else given
 
     def get(self, keys: str, kind: Any, default: Any = _REQUIRED) -> Any:
         """A setting, under any of the names in `keys` that versions of Keras give it."""
@@ -63,11 +74,34 @@ class Call(NamedTuple):
             raise NotUnderstoodError(f"its `{keys.split()[0]}` has {len(values)} values for {count} axes")
         return values * count if len(values) == 1 else values
 
-    def refuse(self, *keys: str) -> None:
-        """Settings that change the geometry in a way that is not followed."""
-        for key in keys:
-            if self.settings.get(key):
-                raise NotUnderstoodError(f"it uses `{key}`")
+    def normalised_axes(self) -> list[int]:
+        """To Keras 3 an `axis` of None means all of them; to TensorFlow's functions, the last."""
+        if self.settings.get("axis", -1) is None and "function" not in self.settings:
+            raise NotUnderstoodError("it normalises over every axis")
+        return self.axes("axis dim", -1)
+
+    def check_constant(self, shape: list[int], tensor: Tensor) -> None:
+        """A constant operand must leave the tensor's shape as it is."""
+        wide = [axis for length, axis in zip(reversed(shape), reversed(tensor.axes)) if length > 1]
+        if len(shape) > len(tensor.axes) or any(self.builder.length(tensor, axis) == 1 for axis in wide):
+            raise NotUnderstoodError("it is broadcast to the shape of a constant")
+        if any(axis in tensor.grid for axis in wide):
+            self.builder.baked(tensor, "constant")
+
+    def merged(self, kind: str, operation: str | None, tensors: list[Tensor], operands: list[Any]) -> Tensor:
+        """An elementwise function of `tensors`, and of the constants among `operands`."""
+        axes = rearranging.common_axes(tensors)
+        for operand in operands:
+            if not found(operand, Tensor):
+                self.check_constant(constant_shape(operand), tensors[0]._replace(axes=axes))
+        return rearranging.merge(self.builder, kind, tensors, operation=operation)
+
+    def concatenated(self, default_axis: int) -> Tensor:
+        if not all(isinstance(operand, Tensor) for operand in self.listed):
+            raise NotUnderstoodError("it joins a constant to its inputs")
+        if self.settings.get("axis", default_axis) is None:
+            raise NotUnderstoodError("it joins whole batches")
+        return rearranging.concatenate(self.builder, self.tensors, self.get("axis", int, default_axis))
 
     def add(self, kind: str, /, **keys: Any) -> Tensor:
         return self.builder.add(kind, [self.tensor], **keys)
@@ -93,6 +127,7 @@ class Call(NamedTuple):
     def activated(self, kind: str, tensor: Tensor, **keys: Any) -> Tensor:
         """A convolution or a dense layer with its bias and its activation."""
         activation = ACTIVATIONS.get(self.activation, "activation")
+        keys["lora_rank"] = self.get("lora_rank", int, 0) or None
         keys["bias"] = None if self.get("use_bias", bool, True) else False
         if activation != "activation" and ("softmax" not in activation or tensor.is_channels(-1)):
             return self.builder.add(kind, [tensor], **keys, activation=None if activation == "identity" else activation)
@@ -101,7 +136,7 @@ class Call(NamedTuple):
         return self.builder.attempt("Activation", [result], activate, "activation")[0]
 
 
-Handler = Callable[[Call], Tensor | list[Tensor]]
+Handler = Callable[[KerasCall], Tensor | list[Tensor]]
 
 
 def plain(kind: str) -> Handler:

@@ -32,7 +32,7 @@ class Arguments(Struct):
     kwargs: dict[str, Any] = {}
 
 
-class Layer(Struct, eq=False):
+class KerasLayer(Struct, eq=False):
     kind: str
     name: str
     config: dict[str, Any]
@@ -41,12 +41,12 @@ class Layer(Struct, eq=False):
     input_shape: Recorded | None
     calls: list[Arguments]
     in_keras_3: bool  # its calls are written as Keras 3 writes them
-    layers: list["Layer"] = []  # of a model or a wrapper
+    layers: list["KerasLayer"] = []  # of a model or a wrapper
     inputs: list[Reference] = []  # of a functional model
     outputs: list[Reference] = []
-    same_as: "Layer | None" = None  # where several models hold one layer
+    same_as: "KerasLayer | None" = None  # where several models hold one layer
 
-    def walk(self) -> Iterator["Layer"]:
+    def walk(self) -> Iterator["KerasLayer"]:
         yield self
         for layer in self.layers:
             yield from layer.walk()
@@ -141,9 +141,11 @@ def _arguments(node: Any) -> Arguments:
 class _Parser:
     def __init__(self) -> None:
         self.count = 0
-        self.by_name: dict[tuple[str, str], Layer] = {}
+        self.marked: set[KerasLayer] = set()
+        self.by_mark: dict[int, KerasLayer] = {}
+        self.by_name: dict[tuple[str, str], KerasLayer] = {}
 
-    def layer(self, written: Any, depth: int) -> Layer:
+    def layer(self, written: Any, depth: int) -> KerasLayer:
         self.count += 1
         if depth > limits.NESTING or self.count > limits.LAYERS:
             raise DescriptionError(
@@ -163,7 +165,7 @@ class _Parser:
         unmarked_op = entry.module is msgspec.UNSET and in_keras_3 and "trainable" not in config
         declared = config.get("batch_shape") or config.get("batch_input_shape")
         noted = _plain(config.get("build_input_shape") or (entry.build_config or {}).get("input_shape"))
-        layer = Layer(
+        layer = KerasLayer(
             entry.class_name,
             name,
             config,
@@ -173,9 +175,8 @@ class _Parser:
             calls=[_arguments(node) for node in entry.inbound_nodes],
             in_keras_3=in_keras_3,
         )
-        # Only the later copies of a shared layer are sure to carry the mark.
-        if entry.shared_object_id is not None and (earlier := self.by_name.get((layer.kind, name))):
-            layer.same_as = earlier.same_as or earlier
+        if entry.shared_object_id is not None:
+            layer.same_as = self.original(layer, entry.shared_object_id)
         self.by_name[layer.kind, name] = layer
         if "input_layers" in whole or layer.kind in ("Sequential", "Pipeline"):
             inner = typed(whole.get("layers"), list, f"the `layers` of `{name}`")
@@ -189,8 +190,22 @@ class _Parser:
                 copy.same_as = source.same_as or source
         return layer
 
+    def original(self, layer: KerasLayer, mark: int) -> KerasLayer | None:
+        """The first copy of a shared layer, unless this is it. Only the later copies are sure to carry the mark."""
+        if mark not in self.by_mark:
+            namesake = self.by_name.get((layer.kind, layer.name))
+            is_copy = namesake and namesake not in self.marked and _own_settings(namesake) == _own_settings(layer)
+            self.by_mark[mark] = namesake if namesake and is_copy else layer
+        self.marked |= {layer, self.by_mark[mark]}
+        return None if self.by_mark[mark] is layer else self.by_mark[mark]
 
-def parse(content: Any) -> Layer:
+
+def _own_settings(layer: KerasLayer) -> dict[str, Any]:
+    """Without the objects in them, which may carry marks of their own."""
+    return {key: value for key, value in layer.config.items() if not isinstance(value, dict)}
+
+
+def parse(content: Any) -> KerasLayer:
     model = _Parser().layer(content, 0)
     if model.expanded() > limits.LAYERS:
         raise DescriptionError(f"its calls come to over {limits.LAYERS:,} layers, which is the limit")

@@ -1,6 +1,7 @@
 """The description inside a `.keras` archive, an HDF5 file or a JSON file."""
 
 import json
+import re
 import subprocess
 import sys
 import zipfile
@@ -43,17 +44,26 @@ def read(path: Path) -> Any:
         ) from None
 
 
-def _unzip(path: Path) -> bytes:
+def keras_version(path: Path) -> tuple[int, ...] | None:
+    """The major and minor version that saved an archive. Other files do not say."""
+    try:
+        written = re.search(rb'"keras_version": *"(\d{1,3})\.(\d{1,3})', _unzip(path, "metadata.json"))
+    except InputError:
+        return None
+    return tuple(map(int, written.groups())) if written else None
+
+
+def _unzip(path: Path, name: str = "config.json") -> bytes:
     try:
         with zipfile.ZipFile(path) as archive:
-            member = archive.getinfo("config.json")
+            member = archive.getinfo(name)
             # The other methods unpack without a bound on memory.
             if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise zipfile.BadZipFile("Keras does not compress it this way")
             with archive.open(member) as file:
                 return file.read(limits.TEXT_MODEL_BYTES + 1)
     except KeyError:
-        raise InputError("this archive has no `config.json`, so it is no Keras model; use `model.save`", path) from None
+        raise InputError(f"this archive has no `{name}`, so it is no Keras model; use `model.save`", path) from None
     except (zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError, ValueError) as error:
         raise InputError(f"the archive is cut short or damaged ({error}); {_SAVE_AGAIN}", path) from None
 

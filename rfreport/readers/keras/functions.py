@@ -3,25 +3,27 @@
 import re
 from functools import partial
 from itertools import accumulate
-from typing import Any
 
 from rfreport import limits
 from rfreport.readers import rearranging
 from rfreport.readers.keras import windows
-from rfreport.readers.keras.calls import ACTIVATIONS, Call, Handler, plain
-from rfreport.readers.keras.description import Layer, found
+from rfreport.readers.keras.calls import ACTIVATIONS, Handler, KerasCall, constant_shape, plain
+from rfreport.readers.keras.description import KerasLayer
+from rfreport.readers.keras.settings import PRODUCTS, SUMS, TENSORFLOW_POOLS
 from rfreport.readers.model import BORDERS, NotUnderstoodError, compacted
-from rfreport.readers.tensors import CHANNELS, UNIT, Tensor
+from rfreport.readers.tensors import CHANNELS, Tensor
 
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
+_TENSORFLOW_MODULES = ("", "math", "nn", "__operators__", "compat.v1", "compat.v1.math", "compat.v1.nn")
 
 
-def function_name(layer: Layer) -> str | None:
+def function_name(layer: KerasLayer) -> str | None:
     """`TrueDivide` as `true_divide`, and `math.reduce_mean` as `reduce_mean`; None for a layer."""
     if layer.kind in ("TFOpLambda", "SlicingOpLambda"):
         function = str(layer.config.get("function"))
-        # TensorFlow 1's resizing has the same name, but puts its samples elsewhere.
-        return function if function.startswith("compat.v1.image") else function.rpartition(".")[2]
+        # Other modules use the same names in another sense, as do `strings.split` and TensorFlow 1's resizing.
+        module, _, name = function.rpartition(".")
+        return name if module in _TENSORFLOW_MODULES or function == "image.resize" else function
     if layer.kind == "TensorFlowOpLayer" and isinstance(node := layer.config.get("node_def"), dict):
         # Its other arguments are in a form of their own, so only functions of values alone are read.
         name = _HUMP.sub("_", str(node.get("op"))).lower()
@@ -29,35 +31,30 @@ def function_name(layer: Layer) -> str | None:
     return _HUMP.sub("_", layer.kind).lower() if layer.is_op else None
 
 
-def _shape_of(constant: Any) -> list[int]:
-    return [len(constant), *_shape_of(constant[0])] if isinstance(constant, list) and constant else []
-
-
-def _arithmetic(kind: str, call: Call) -> Tensor:
-    tensors = call.tensors
-    if len(tensors) > 1:
-        return rearranging.merge(call.builder, kind, tensors)
-    tensor, constants = call.tensor, call.settings.get("constants")
+def _arithmetic(kind: str, operation: str | None, call: KerasCall) -> Tensor:
+    constants = call.settings.get("constants")
     operands = [
         *call.args,
         *map(call.settings.get, ("x", "y", "x1", "x2")),
         *(constants.values() if isinstance(constants, dict) else ()),
     ]
-    for shape in (_shape_of(operand) for operand in operands if not found(operand, Tensor)):
-        lengths = zip(reversed(shape), reversed(tensor.axes))
-        if len(shape) > len(tensor.axes) or any(
-            length > 1 and (axis == UNIT or call.builder.length(tensor, axis) == 1) for length, axis in lengths
-        ):
-            raise NotUnderstoodError("it is broadcast to the shape of a constant")
-    return call.add("identity")
+    if function_name(call.layer) == "add_n":
+        operands += call.listed
+    return call.merged(kind, operation, call.tensors, operands)
 
 
-def _reduce(mode: str | None, call: Call) -> Tensor:
+def _clip(call: KerasCall) -> Tensor:
+    for bound in (*call.args[1:], *map(call.settings.get, ("x_min", "x_max", "clip_value_min", "clip_value_max"))):
+        call.check_constant(constant_shape(bound), call.tensor)
+    return call.add("activation")
+
+
+def _reduce(mode: str, call: KerasCall) -> Tensor:
     keep = call.get("keepdims keep_dims", bool, False)
-    return rearranging.reduce(call.builder, call.tensor, call.axes("axis", 0), keep, mode)
+    return rearranging.reduce(call.builder, call.tensor, call.axes("axis reduction_indices", 0), keep, mode)
 
 
-def _reshape(call: Call) -> Tensor:
+def _reshape(call: KerasCall) -> Tensor:
     batch, *target = call.axes("newshape shape") or [0]
     if batch != rearranging.INFERRED or not all(target):
         raise NotUnderstoodError("it may move values between the samples of a batch")
@@ -71,7 +68,7 @@ def _reshape(call: Call) -> Tensor:
     return rearranging.reshape(call.builder, call.tensor, target)
 
 
-def _subscript(call: Call) -> Tensor:
+def _subscript(call: KerasCall) -> Tensor:
     tensor, key = call.tensor, call.settings.get("slice_spec", call.settings.get("key", call.args[-1]))
     items = list(key) if isinstance(key, list) else [key]
     if ... in items:
@@ -82,7 +79,7 @@ def _subscript(call: Call) -> Tensor:
     return rearranging.subscript(call.builder, tensor, items)
 
 
-def _split(call: Call) -> list[Tensor]:
+def _split(call: KerasCall) -> list[Tensor]:
     cuts = call.get("indices_or_sections num_or_size_splits", int | list[int])
     if isinstance(cuts, list) and "num_or_size_splits" in call.settings:
         cuts = list(accumulate(cuts[:-1])) if min(cuts[:-1], default=1) > 0 else 0
@@ -91,7 +88,7 @@ def _split(call: Call) -> list[Tensor]:
     return rearranging.split(call.builder, call.tensor, call.get("axis", int, 0), cuts)
 
 
-def _pad(call: Call) -> Tensor:
+def _pad(call: KerasCall) -> Tensor:
     pairs = call.get("pad_width paddings", list[tuple[int, int]])
     tensor, mode = call.tensor, call.get("mode", str, "constant").lower()
     # One mirrored sample, with the edge in it, is the edge again.
@@ -110,20 +107,23 @@ def _pad(call: Call) -> Tensor:
     return rearranging.chain(call.builder, tensor, steps, tensor.axes)
 
 
-def _pixel_shuffle(kind: str, call: Call) -> Tensor:
+def _pixel_shuffle(kind: str, call: KerasCall) -> Tensor:
     grid = call.map(2)
     return call.builder.add(kind, [grid.tensor], scale=grid.each(call.each("block_size", 2), 1))
 
 
-def _pool(kind: str, call: Call) -> Tensor:
-    return windows.pool(kind, max(len(call.tensor.axes) - 2, 1), call)
+def _pool(kind: str, call: KerasCall) -> Tensor:
+    count = max(len(call.tensor.axes) - 2, 1)
+    if "ksize" in call.settings:
+        return windows.tensorflow_pool(kind, count, call)
+    return windows.pool(kind, count, call)
 
 
-def _softmax(kind: str, call: Call) -> Tensor:
-    return rearranging.along_channels(call.builder, kind, call.tensor, call.axes("axis", -1))
+def _softmax(kind: str, call: KerasCall) -> Tensor:
+    return rearranging.along_channels(call.builder, kind, call.tensor, call.normalised_axes())
 
 
-def _swap(call: Call) -> Tensor:
+def _swap(call: KerasCall) -> Tensor:
     tensor = call.tensor
     order = list(range(len(tensor.axes)))
     first, second = (tensor.place(call.get(key, int)) for key in ("axis1", "axis2"))
@@ -131,16 +131,15 @@ def _swap(call: Call) -> Tensor:
     return rearranging.permute(call.builder, tensor, order)
 
 
-_SUMS = "add add_v2 add_n subtract sub maximum minimum squared_difference"
-_PRODUCTS = "multiply mul divide true_divide truediv real_div divide_no_nan power pow"
 _CURVES = """
     abs absolute square sqrt rsqrt exp log log1p negative neg reciprocal
-    sin cos erf sign round floor ceil clip clip_by_value
+    sin cos erf sign round floor ceil
 """
 _ELEMENTWISE: dict[str, Handler] = {
     **{name: plain(kind) for name, kind in ACTIVATIONS.items() if "softmax" not in name},
-    **dict.fromkeys(_SUMS.split(), partial(_arithmetic, "add")),
-    **dict.fromkeys(_PRODUCTS.split(), partial(_arithmetic, "mul")),
+    **{name: partial(_arithmetic, "add", operation) for name, operation in SUMS.items()},
+    **{name: partial(_arithmetic, "mul", operation) for name, operation in PRODUCTS.items()},
+    **dict.fromkeys(("clip", "clip_by_value"), _clip),
     **dict.fromkeys(_CURVES.split(), plain("activation")),
     **dict.fromkeys(("cast", "identity", "stop_gradient", "convert_to_tensor", "copy"), plain("identity")),
 }
@@ -149,25 +148,22 @@ FUNCTIONS: dict[str, Handler] = {
     **{
         f"{prefix}{name}": partial(_reduce, mode)
         for prefix in ("", "reduce_")
-        for name, mode in {"mean": "avg", "max": "max", "sum": None, "min": None}.items()
+        for name, mode in {"mean": "avg", "max": "max", "sum": "sum", "min": "min"}.items()
     },
-    **dict.fromkeys(
-        ("concatenate", "concat"),
-        lambda call: rearranging.concatenate(call.builder, call.tensors, call.get("axis", int, 0)),
-    ),
+    **dict.fromkeys(("concatenate", "concat"), lambda call: call.concatenated(0)),
     **dict.fromkeys(("get_item", "getitem"), _subscript),
     "softmax": partial(_softmax, "softmax"),
     "log_softmax": partial(_softmax, "logsoftmax"),
     "reshape": _reshape,
     "transpose": lambda call: rearranging.permute(call.builder, call.tensor, call.axes("axes perm", [-1])),
     "swapaxes": _swap,
-    "expand_dims": lambda call: rearranging.expand(call.builder, call.tensor, call.get("axis", int)),
-    "squeeze": lambda call: rearranging.squeeze(call.builder, call.tensor, call.axes("axis", 0)),
+    "expand_dims": lambda call: rearranging.expand(call.builder, call.tensor, call.get("axis dim", int)),
+    "squeeze": lambda call: rearranging.squeeze(call.builder, call.tensor, call.axes("axis squeeze_dims", 0)),
     "split": _split,
     "pad": _pad,
     "resize": windows.resize,
     "depth_to_space": partial(_pixel_shuffle, "pixelshuffle"),
     "space_to_depth": partial(_pixel_shuffle, "pixelunshuffle"),
-    "max_pool": partial(_pool, "maxpool"),
+    **{name: partial(_pool, kind) for name, kind in TENSORFLOW_POOLS.items()},
     "average_pool": partial(_pool, "avgpool"),
 }

@@ -6,33 +6,33 @@ from math import prod
 from typing import NamedTuple
 
 from rfreport.network.base import Shape
-from rfreport.readers.keras.description import DescriptionError, Layer, Recorded
+from rfreport.readers.keras.description import DescriptionError, KerasLayer, Recorded
 from rfreport.readers.tensors import BATCH, Axes, map_axes, shape_of, unfolded
 
 _DIMS = re.compile(r"([123])D(Transpose)?$")
 
 
-class Reading(NamedTuple):
+class InputLayout(NamedTuple):
     axes: Axes
     shape: Shape
     dims: int
     channels_first: bool
 
 
-def input_shapes(model: Layer) -> list[Recorded | None]:
+def input_shapes(model: KerasLayer) -> list[Recorded | None]:
     if model.inputs:
         shapes = {layer.name: layer.input_shape for layer in model.layers}
         return [shapes.get(reference.layer) for reference in model.inputs]
     return [(input_shapes(model.layers[0])[0] if model.layers else None) or model.input_shape]
 
 
-def _widest_window(layer: Layer) -> int:
+def _widest_window(layer: KerasLayer) -> int:
     own = _DIMS.search(layer.kind)
     inner = max(map(_widest_window, layer.layers), default=int(own[1]) if own else 0)
     return inner + (layer.kind == "TimeDistributed" and inner > 0)
 
 
-def readings(model: Layer, lengths: Recorded | None) -> Iterator[Reading]:
+def layouts(model: KerasLayer, lengths: Recorded | None) -> Iterator[InputLayout]:
     """The ways to read an input of these lengths, the likeliest first."""
     windows = _widest_window(model)
     lengths = lengths or [None] * (windows + 2)
@@ -43,20 +43,20 @@ def readings(model: Layer, lengths: Recorded | None) -> Iterator[Reading]:
     orders = (layer.config["data_format"] for layer in model.walk() if layer.config.get("data_format"))
     first = next(orders, None) == "channels_first"
 
-    def reading(axes: Axes, channels_first: bool = first) -> Reading:
-        return Reading(axes, shape_of(axes, lengths, dims), dims, channels_first)
+    def layout(axes: Axes, channels_first: bool = first) -> InputLayout:
+        return InputLayout(axes, shape_of(axes, lengths, dims), dims, channels_first)
 
     if count == dims:
-        yield reading(map_axes(count, first))
-        yield reading(map_axes(count, not first))  # permuted before the first window
+        yield layout(map_axes(count, first))
+        yield layout(map_axes(count, not first))  # permuted before the first window
     if count + 1 == dims and (windows or any(layer.kind == "Embedding" for layer in model.walk())):
-        yield reading((BATCH, *range(dims)))  # one channel, whose axis comes later
+        yield layout((BATCH, *range(dims)))  # one channel, whose axis comes later
     targets = (layer.config.get("target_shape") for layer in model.walk() if layer.kind == "Reshape")
     target = next(targets, None)
     if not count and isinstance(target, list) and len(target) == dims + 1:
         whole = all(type(length) is int and length > 0 for length in target) and prod(target) == lengths[1]
         if whole:  # an image as one row
             axes = map_axes(dims, first)
-            yield Reading((BATCH, tuple(unfolded(axes[1:]))), shape_of(axes, [None, *target], dims), dims, first)
+            yield InputLayout((BATCH, tuple(unfolded(axes[1:]))), shape_of(axes, [None, *target], dims), dims, first)
     if count < dims:
-        yield reading(map_axes(count, first))
+        yield layout(map_axes(count, first))

@@ -9,27 +9,44 @@ from typing import Any
 
 from rfreport.errors import Position
 from rfreport.network.graph import INPUT
-from rfreport.readers.keras.calls import Call
-from rfreport.readers.keras.description import Arguments, DescriptionError, Layer, Recorded, Reference, found
+from rfreport.readers.keras.calls import KerasCall
+from rfreport.readers.keras.description import Arguments, DescriptionError, KerasLayer, Recorded, Reference, found
 from rfreport.readers.keras.functions import FUNCTIONS, function_name
-from rfreport.readers.keras.inputs import Reading, input_shapes
+from rfreport.readers.keras.inputs import InputLayout, input_shapes
 from rfreport.readers.keras.layers import handler_of
+from rfreport.readers.keras.settings import (
+    FUNCTION_SETTINGS,
+    LAYER_SETTINGS,
+    MODEL_ARGUMENTS,
+    OF_SINGLE_VALUES,
+    WRAPPER_SETTINGS,
+)
+from rfreport.readers.keras.training import TrainingMode
 from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.tensors import Builder, Tensor, map_axes, shape_of
 
 Node = tuple[str, int]  # a layer's name, and one of its calls
 
 
-class Run:
-    def __init__(self, model: Layer, main: int, reading: Reading, where: Position, resized: bool) -> None:
+class ModelWalk:
+    def __init__(
+        self,
+        model: KerasLayer,
+        main: int,
+        layout: InputLayout,
+        where: Position,
+        version: tuple[int, ...] | None,
+        resized: bool,
+    ) -> None:
+        self.mode = TrainingMode(model, version)
         self.where = where
         self.names = Counter(layer.name for layer in model.walk() if not layer.same_as and not layer.layers)
-        builder = Builder("tensorflow", reading.dims, reading.shape, reading.channels_first, self.names, resized)
+        builder = Builder("tensorflow", layout.dims, layout.shape, layout.channels_first, self.names, resized)
         self.builder = builder
         shapes, inputs = input_shapes(model), []
         for index, lengths in enumerate(shapes):
             if index == main:
-                inputs.append(Tensor(INPUT, reading.axes))
+                inputs.append(Tensor(INPUT, layout.axes))
             else:
                 builder.begin(model.inputs[index].layer, where, None)
                 inputs += builder.attempt(
@@ -41,15 +58,16 @@ class Run:
     def unknowns(self) -> int:
         return sum(layer.type == "unknown" for layer in self.builder.list.layers)
 
-    def model(self, model: Layer, inputs: list[Tensor], prefix: str) -> list[Tensor]:
+    def model(self, model: KerasLayer, inputs: list[Tensor], prefix: str) -> list[Tensor]:
         if model.inputs:
             return self.functional(model, inputs, prefix)
         for layer in model.layers:
             if layer.kind != "InputLayer":
-                inputs = self.call(layer, Arguments([self.as_noted(it, layer.input_shape) for it in inputs]), prefix)
+                read = [self.as_noted(it, layer.input_shape) for it in inputs]
+                inputs = self.call(layer, Arguments(read if len(read) == 1 else [read]), prefix)
         return inputs
 
-    def functional(self, model: Layer, inputs: list[Tensor], prefix: str) -> list[Tensor]:
+    def functional(self, model: KerasLayer, inputs: list[Tensor], prefix: str) -> list[Tensor]:
         if len(inputs) != len(model.inputs):
             raise DescriptionError(f"`{model.name}` has {len(model.inputs)} inputs, but is given {len(inputs)}")
         layers = {layer.name: layer for layer in model.layers}
@@ -91,32 +109,44 @@ class Run:
         builder.shapes[tensor.name] = shape_of(axes, lengths, builder.dims)
         return tensor._replace(axes=axes)
 
-    def call(self, layer: Layer, arguments: Arguments, prefix: str, name: str = "") -> list[Tensor]:
+    def call(self, layer: KerasLayer, arguments: Arguments, prefix: str, name: str = "") -> list[Tensor]:
         # Names are unique within one model only.
         name = name or (prefix + layer.name if self.names[layer.name] > 1 else layer.name)
-        call = Call(self.builder, layer, arguments.args, layer.config | arguments.kwargs)
-        tensors = call.tensors
-        if not tensors:
-            raise DescriptionError(f"`{name}` reads no tensor")
-        if layer.kind == "SpectralNormalization" and layer.layers:
-            return self.call(layer.layers[0], arguments, prefix, name)
-        if layer.kind == "TimeDistributed" and layer.layers and len(tensors[0].axes) > 2:
-            batch, step, *rest = tensors[0].axes  # the wrapped layer takes the steps for its batch
-            if isinstance(step, int):
-                outputs = self.call(layer.layers[0], Arguments([tensors[0]._replace(axes=(step, *rest))]), prefix, name)
-                return [output._replace(axes=(batch, *output.axes)) for output in outputs]
-        elif layer.layers and layer.kind != "TimeDistributed":
-            return self.model(layer, tensors, f"{prefix}{layer.name}.")
-        function = function_name(layer)
-        self.builder.begin(name, self.where, layer.same_as or layer)
-        return self.builder.attempt(function or layer.kind, tensors, partial(_translate, call, function))
+        with self.mode.during(layer, arguments) as training:
+            call = KerasCall(self.builder, layer, arguments.args, layer.config | arguments.kwargs, training)
+            if not call.tensors:
+                raise DescriptionError(f"`{name}` reads no tensor")
+            function = function_name(layer)
+            self.builder.begin(name, self.where, layer.same_as or layer)
+            if layer.layers:
+                translate = partial(self.nested, call, arguments, prefix, name)
+                return self.builder.attempt(layer.kind, call.tensors, translate)
+            return self.builder.attempt(function or layer.kind, call.tensors, partial(_translate, call, function))
+
+    def nested(self, call: KerasCall, arguments: Arguments, prefix: str, name: str) -> list[Tensor]:
+        """A model within the model, or a wrapper, whose layer takes its name."""
+        layer = call.layer
+        if layer.kind not in WRAPPER_SETTINGS:
+            MODEL_ARGUMENTS.check(call.args, arguments.kwargs)
+            return self.model(layer, call.tensors, f"{prefix}{layer.name}.")
+        WRAPPER_SETTINGS[layer.kind].check(call.args, call.settings)
+        tensor = call.tensor
+        if layer.kind == "SpectralNormalization":
+            return self.call(layer.layers[0], Arguments([tensor]), prefix, name)
+        if len(tensor.axes) < 3 or not isinstance(tensor.axes[1], int):
+            raise NotUnderstoodError("its steps are not an axis of the input")
+        batch, *rest = tensor.axes  # the wrapped layer takes the steps for its batch
+        outputs = self.call(layer.layers[0], Arguments([tensor._replace(axes=tuple(rest))]), prefix, name)
+        return [output._replace(axes=(batch, *output.axes)) for output in outputs]
 
 
-def _translate(call: Call, function: str | None) -> Tensor | list[Tensor]:
+def _translate(call: KerasCall, function: str | None) -> Tensor | list[Tensor]:
     if call.layer.custom:
         raise NotUnderstoodError("its class is not one of Keras's own")
     if not (handler := FUNCTIONS.get(function) if function else handler_of(call.layer)):
         raise NotUnderstoodError
+    settings = FUNCTION_SETTINGS.get(function, OF_SINGLE_VALUES) if function else LAYER_SETTINGS[call.layer.kind]
+    settings.check(call.args, call.settings)
     try:
         return handler(call)
     except DescriptionError as error:
@@ -125,7 +155,7 @@ def _translate(call: Call, function: str | None) -> Tensor | list[Tensor]:
         raise
 
 
-def _numbering(model: Layer, references: list[Reference]) -> tuple[Callable[[Reference], Node], ...]:
+def _numbering(model: KerasLayer, references: list[Reference]) -> tuple[Callable[[Reference], Node], ...]:
     """The call that a reference means, as an argument and as an output.
 
     A nested model may count its own making as call 0: in Keras 3 among the outputs only, in Keras 2 throughout or

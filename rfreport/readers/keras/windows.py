@@ -4,20 +4,19 @@ from functools import partial
 from typing import Any, Literal
 
 from rfreport.readers import rearranging
-from rfreport.readers.keras.calls import Call, Handler
+from rfreport.readers.keras.calls import Handler, KerasCall
 from rfreport.readers.model import NotUnderstoodError, compacted
 from rfreport.readers.tensors import Map, Tensor
 
 _INTERPOLATIONS = {"nearest": None, "bilinear": "linear", "bicubic": "cubic"}
 
 
-def _padding(call: Call) -> str | None:
-    call.refuse("border_mode")  # Keras 1
+def _padding(call: KerasCall) -> str | None:
     rule = call.get("padding", Literal["valid", "same", "causal", "VALID", "SAME"], "valid").lower()
     return None if rule == "valid" else rule
 
 
-def _window(call: Call, grid: Map) -> dict[str, Any]:
+def _window(call: KerasCall, grid: Map) -> dict[str, Any]:
     count = len(grid.order)
     return {
         "kernel": grid.each(call.each("kernel_size", count), 1),
@@ -27,30 +26,30 @@ def _window(call: Call, grid: Map) -> dict[str, Any]:
     }
 
 
-def _unless_one(call: Call, key: str) -> int | None:
+def _unless_one(call: KerasCall, key: str) -> int | None:
     value: int = call.get(key, int, 1)
     return None if value == 1 else value
 
 
-def _conv(count: int, call: Call) -> Tensor:
+def _conv(count: int, call: KerasCall) -> Tensor:
     grid = call.map(count)
     keys = _window(call, grid) | {"channels": call.get("filters", int), "groups": _unless_one(call, "groups")}
     return call.activated("conv", grid.tensor, **keys)
 
 
-def _depthwise(count: int, call: Call) -> Tensor:
+def _depthwise(count: int, call: KerasCall) -> Tensor:
     grid = call.map(count)
     keys = _window(call, grid) | {"groups": "depthwise", "multiplier": _unless_one(call, "depth_multiplier")}
     return call.activated("conv", grid.tensor, **keys)
 
 
-def _separable(count: int, call: Call) -> Tensor:
+def _separable(count: int, call: KerasCall) -> Tensor:
     grid = call.map(count)
     keys = _window(call, grid) | {"channels": call.get("filters", int), "separable": True}
     return call.activated("conv", grid.tensor, **keys, multiplier=_unless_one(call, "depth_multiplier"))
 
 
-def _transposed(count: int, call: Call) -> Tensor:
+def _transposed(count: int, call: KerasCall) -> Tensor:
     grid = call.map(count)
     keys = _window(call, grid) | {"channels": call.get("filters", int)}
     if call.settings.get("output_padding") is not None:
@@ -58,14 +57,38 @@ def _transposed(count: int, call: Call) -> Tensor:
     return call.activated("deconv", grid.tensor, **keys)
 
 
-def pool(kind: str, count: int, call: Call) -> Tensor:
+def pool(kind: str, count: int, call: KerasCall) -> Tensor:
     grid, pad = call.map(count), _padding(call)
-    kernel = call.each("pool_size ksize", count, 2)
+    kernel = call.each("pool_size", count, 2)
     stride = grid.each(call.each("strides", count, kernel), 1, grid.each(kernel, 1))
     return call.builder.add(kind, [grid.tensor], kernel=grid.each(kernel, 1), stride=stride, pad=pad)
 
 
-def _global_pool(mode: str, count: int, call: Call) -> Tensor:
+def tensorflow_pool(kind: str, count: int, call: KerasCall) -> Tensor:
+    """`tf.nn` may give a window and its padding for the batch and the channels too."""
+    grid = call.map(count)
+
+    def spatial(values: list[Any], neutral: Any) -> list[Any]:
+        if len(values) == 1:
+            return values * count
+        if len(values) == count:
+            return values
+        by_axis = dict(zip(grid.tensor.axes, values))
+        kept = [by_axis.pop(axis, neutral) for axis in grid.order]
+        if len(values) != count + 2 or any(value != neutral for value in by_axis.values()):
+            raise NotUnderstoodError("it pools along the batch or the channels")
+        return kept
+
+    kernel = grid.each(spatial(call.axes("ksize"), 1), 1)
+    stride = grid.each(spatial(call.axes("strides", 1), 1), 1, kernel)
+    if isinstance(call.settings.get("padding"), list):
+        pad = grid.each(spatial(call.get("padding", list[tuple[int, int]]), (0, 0)), 0, 0)
+    else:
+        pad = _padding(call)
+    return call.builder.add(kind, [grid.tensor], kernel=kernel, stride=stride, pad=pad)
+
+
+def _global_pool(mode: str, count: int, call: KerasCall) -> Tensor:
     first = 2 if call.get("data_format", str, "") == "channels_first" else 1
     if len(call.tensor.axes) != count + 2:
         raise NotUnderstoodError(f"it is {count}-D, but its input has {len(call.tensor.axes)} axes")
@@ -73,13 +96,13 @@ def _global_pool(mode: str, count: int, call: Call) -> Tensor:
     return rearranging.reduce(call.builder, call.tensor, range(first, first + count), keep, mode)
 
 
-def _adaptive_pool(mode: str, count: int, call: Call) -> Tensor:
+def _adaptive_pool(mode: str, count: int, call: KerasCall) -> Tensor:
     grid = call.map(count)
     size = grid.each(call.each("output_size", count), "keep")
     return call.builder.add("adaptivepool", [grid.tensor], size=size, mode=mode)
 
 
-def _margin(kind: str, key: str, count: int, call: Call) -> Tensor:
+def _margin(kind: str, key: str, count: int, call: KerasCall) -> Tensor:
     grid, given = call.map(count), call.get(key, int | list[int | tuple[int, int]])
     amounts = [given] * count if isinstance(given, int) else given
     if count == 1 and len(amounts) == 2:
@@ -89,20 +112,19 @@ def _margin(kind: str, key: str, count: int, call: Call) -> Tensor:
     return call.builder.add(kind, [grid.tensor], amount=grid.each(amounts, 0))
 
 
-def _mode(call: Call, default: str) -> str | None:
-    call.refuse("antialias", "crop_to_aspect_ratio", "pad_to_aspect_ratio", "preserve_aspect_ratio")
+def _mode(call: KerasCall, default: str) -> str | None:
     if (method := call.get("interpolation method", str, default)) not in _INTERPOLATIONS:
         raise NotUnderstoodError(f"it interpolates by `{method}`")
     return _INTERPOLATIONS[method]
 
 
-def _upsample(count: int, call: Call) -> Tensor:
+def _upsample(count: int, call: KerasCall) -> Tensor:
     grid = call.map(count)
     scale = grid.each(call.each("size", count, 2), 1)
     return call.builder.add("upsample", [grid.tensor], scale=scale, mode=_mode(call, "nearest"))
 
 
-def resize(call: Call) -> Tensor:
+def resize(call: KerasCall) -> Tensor:
     size = call.each("size", 2) if "size" in call.settings else [call.get("height", int), call.get("width", int)]
     grid = call.map(2)
     others = [axis for axis in grid.tensor.grid if axis not in grid.order]
@@ -112,7 +134,7 @@ def resize(call: Call) -> Tensor:
     return call.builder.add("upsample", [grid.tensor], size=compacted(lengths), mode=_mode(call, "bilinear"))
 
 
-def _center_crop(call: Call) -> Tensor:
+def _center_crop(call: KerasCall) -> Tensor:
     grid = call.map(2)
     size = call.builder.baked(grid.tensor, "crop")
     spare = [size[axis] - call.get(key, int) for axis, key in zip(grid.order, ("height", "width"))]
