@@ -8,6 +8,7 @@ from rfreport.network.windows import Window
 from rfreport.text import printable, quoted
 
 _WINDOW_COLUMNS = ("kernel", "stride", "dilation")
+_FOR_FINDINGS = ("reason", "broadcast")
 
 
 def options(layer: Layer) -> DeclaredKeys:
@@ -16,7 +17,7 @@ def options(layer: Layer) -> DeclaredKeys:
 
 @lru_cache(maxsize=4096)
 def _options(keys: DeclaredKeys, has_window: bool) -> DeclaredKeys:
-    left_out = ("reason", *_WINDOW_COLUMNS) if has_window else ("reason",)
+    left_out = (*_FOR_FINDINGS, *_WINDOW_COLUMNS) if has_window else _FOR_FINDINGS
     return tuple((key, value) for key, value in keys if key not in left_out)
 
 

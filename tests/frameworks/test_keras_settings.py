@@ -73,7 +73,7 @@ READ = {
     "own argument first": lambda k: [training(k.chain((9, 10, 2), training(k.BatchNormalization(), False)))],
     "after a layer in training": lambda k: [training(k.GaussianNoise(0.1)), k.BatchNormalization()],
     "renorm": lambda k: [k.BatchNormalization(renorm=True)],
-    "spectral": lambda k: [k.SpectralNormalization(k.Conv2D(2, 3))],
+    "spectral": in_keras(3, lambda k: k.SpectralNormalization(k.Conv2D(2, 3))),
     "dilated transposed": lambda k: [k.Conv2DTranspose(2, (3, 2), dilation_rate=2, padding="same")],
     "dilated transposed, valid": lambda k: [k.Conv2DTranspose(2, (3, 2), dilation_rate=3)],
     "dilated separable": lambda k: [k.SeparableConv2D(2, 2, dilation_rate=3, padding="same")],

@@ -7,11 +7,11 @@ from pathlib import Path
 from rfreport.errors import InputError, Position
 from rfreport.network.graph import INPUT
 from rfreport.readers.caffe import inputs, prototxt
+from rfreport.readers.caffe.calls import CaffeCall, CaffeRefusesError
 from rfreport.readers.caffe.inputs import Source
 from rfreport.readers.caffe.layers import LAYER_TYPES
-from rfreport.readers.caffe.calls import CaffeCall, CaffeRefusesError
-from rfreport.readers.caffe.weights import SharedWeights
 from rfreport.readers.caffe.prototxt import CaffeLayer
+from rfreport.readers.caffe.weights import SharedWeights
 from rfreport.readers.model import Model, NotUnderstoodError
 from rfreport.readers.tensors import Builder, Tensor, as_model, map_axes, shape_of
 from rfreport.text import plural, suggestion

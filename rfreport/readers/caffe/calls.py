@@ -31,7 +31,7 @@ class CaffeCall(NamedTuple):
         """At the model's own input size. That of the batch is None."""
         return [self.builder.length(tensor, axis) for axis in tensor.axes]
 
-    def count(self, tensor: Tensor, first: int) -> int | None:
+    def values_from(self, tensor: Tensor, first: int) -> int | None:
         """The values in the axes from `first` on."""
         return prod(length or 0 for length in self.lengths(tensor)[first:]) or None
 

@@ -21,10 +21,11 @@ def _convolution(kind: str, depthwise: bool = False) -> Callable[[CaffeCall], li
         param, outputs = call.param("convolution"), []
         if len(call.bottoms) != len(call.layer.message.top):
             raise CaffeRefusesError("a convolution has one top for each bottom")
+        for other in call.bottoms[1:]:
+            call.require_match(call.bottom, other)
         for bottom in call.bottoms:
             if bottom.place(param.axis) != 1:
                 raise NotUnderstoodError(f"it takes axis {param.axis} for the channels")
-            call.require_match(call.bottom, bottom)
             grid = call.map(bottom)
             keys = call.window(param, grid) | {"dilation": call.per_axis(param, "dilation", grid, 1)}
             if len(bottom.axes) == 2 and not bottom.guessed and (keys["kernel"] != 1 or keys["pad"]):
@@ -284,7 +285,7 @@ def _argmax(call: CaffeCall) -> Tensor:
     if param.HasField("axis"):
         choices = call.lengths(call.bottom)[call.bottom.place(param.axis)]
     else:
-        choices = call.count(call.bottom, 1)
+        choices = call.values_from(call.bottom, 1)
     if choices and param.top_k > choices:
         raise CaffeRefusesError(f"it takes the top {param.top_k} of {choices} values")
     if param.HasField("axis"):

@@ -72,7 +72,7 @@ def _blob_shapes(call: CaffeCall) -> list[BlobShape] | None:
         return [filters] + [(param.num_output,)] * param.bias_term
     if kind == "innerproduct":
         param = call.param("inner_product")
-        matrix = (param.num_output, call.count(bottom, bottom.place(param.axis)))
+        matrix = (param.num_output, call.values_from(bottom, bottom.place(param.axis)))
         return [matrix[::-1] if param.transpose else matrix] + [(param.num_output,)] * param.bias_term
     if kind == "prelu":
         return [() if call.param("prelu").channel_shared else (shape.channels,)]

@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from rfreport.network.base import Shape
 from rfreport.readers.keras.description import DescriptionError, KerasLayer, Recorded
+from rfreport.readers.keras.functions import function_name
 from rfreport.readers.tensors import BATCH, Axes, map_axes, shape_of, unfolded
 
 _DIMS = re.compile(r"([123])D(Transpose)?$")
+_PERMUTES = re.compile("^(Permute|transpose|swapaxes)$")
 
 
 class InputLayout(NamedTuple):
@@ -48,7 +50,8 @@ def layouts(model: KerasLayer, lengths: Recorded | None) -> Iterator[InputLayout
 
     if count == dims:
         yield layout(map_axes(count, first))
-        yield layout(map_axes(count, not first))  # permuted before the first window
+        if any(_PERMUTES.search(function_name(layer) or layer.kind) for layer in model.walk()):
+            yield layout(map_axes(count, not first))  # permuted before the first window
     if count + 1 == dims and (windows or any(layer.kind == "Embedding" for layer in model.walk())):
         yield layout((BATCH, *range(dims)))  # one channel, whose axis comes later
     targets = (layer.config.get("target_shape") for layer in model.walk() if layer.kind == "Reshape")

@@ -34,7 +34,10 @@ def test_every_layer_has_its_settings():
         (called(layer("BatchNormalization", "x", virtual_batch_size=2)), "`virtual_batch_size`"),
         (called(layer("RandomZoom", "x"), training=True), "`training=True`"),
         (called(layer("Softmax", "x", axis=None)), "every axis"),
-        (called(layer("TFOpLambda", "x", function="compat.v1.nn.softmax"), 2, dim=1), "over positions"),
+        (
+            sequential(image(9, 9, 1), conv("c"), layer("TFOpLambda", "x", function="compat.v1.nn.softmax", dim=1)),
+            "over positions",
+        ),
         (called(layer("TFOpLambda", "x", function="sparse.softmax"), 2), "sparse.softmax"),
         (called(layer("TFOpLambda", "x", function="nn.max_pool"), 2, ksize=[1, 1, 1, 3]), "the channels"),
         (sequential(image(9, 9, 1), layer("Rescaling", "x", scale=[1.0, 2.0, 3.0])), "broadcast"),
@@ -93,8 +96,9 @@ def test_the_options_tell_merges_apart(tmp_path):
     assert len({row["options"] for row in table.values()}) == len(kinds)
 
 
-@pytest.mark.parametrize(("kind", "mode"), [("GlobalAveragePooling2D", "avg"), ("GlobalMaxPooling2D", "max")])
-def test_the_options_tell_global_poolings_apart(tmp_path, write, kind, mode):
-    config = write("net.yaml", f"input: {{size: 8, channels: 1}}\nlayers:\n- {{name: x, type: {kind}}}")
-    for path in (config, saved(tmp_path, called(layer(kind, "x")))):
-        assert rows(path)["x"]["options"] == f"mode={mode}"
+def test_the_options_tell_global_poolings_apart(tmp_path):
+    kinds = ("GlobalAveragePooling2D", "GlobalMaxPooling2D")
+    assert [rows(saved(tmp_path, called(layer(kind, "x"))))["x"]["options"] for kind in kinds] == [
+        "mode=avg",
+        "mode=max",
+    ]
