@@ -8,7 +8,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from rfreport.analysis import Study
-from rfreport.build.discover import Source, by_report, find_sources
+from rfreport.build.discover import Source, by_report, files_in, find_sources
+from rfreport.build.names import REPORT_PAGES
 from rfreport.config.sizes import on_axes, parse_size
 from rfreport.diff.changes import Changes, Diff
 from rfreport.diff.compare import compare
@@ -39,7 +40,7 @@ class _Networks:
             return
         self.many = True
         reports = sorted(table.parent for table in folder.glob(f"[!.]*/{LAYERS_FILE}"))
-        if not reports and any(folder.glob("**/report.*")):
+        if not reports and any(any(folder.rglob(page)) for page in REPORT_PAGES.values()):
             raise InputError(f"this report has no `{LAYERS_FILE}`; build it with the format `csv`", folder)
         self.sources = {report.name: report for report in reports}
         if not reports:
@@ -76,9 +77,13 @@ def _located(given: str) -> Source:
     if given.startswith(ZOOS):
         return given
     # A folder of checkpoints called `resnet50` does not hide the network of that name.
-    readable = (LAYERS_FILE, f"*/{LAYERS_FILE}", "**/report.*", *(f"**/*{suffix}" for suffix in CONFIG_SUFFIXES))
-    is_folder = os.path.isdir(given) and any(any(Path(given).glob(pattern)) for pattern in readable)  # noqa: PTH112
-    return Path(given) if is_folder else find_model(given)
+    if os.path.isdir(given) and any(map(_is_of_a_network, files_in(Path(given), lambda _: None))):  # noqa: PTH112
+        return Path(given)
+    return find_model(given)
+
+
+def _is_of_a_network(file: Path) -> bool:
+    return file.name in (LAYERS_FILE, *REPORT_PAGES.values()) or file.suffix.lower() in CONFIG_SUFFIXES
 
 
 def _name(source: Source) -> str:

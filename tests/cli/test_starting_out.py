@@ -87,6 +87,21 @@ def test_the_workflow_posts_the_diff(git, cli, config, write, tmp_path, comment,
     assert request_made in Path("calls").read_text().splitlines()[-1]
 
 
+@pytest.mark.parametrize("in_lfs", ["", "model.onnx"])
+def test_the_workflow_fetches_the_models_of_both_sides(git, cli, write, tmp_path, in_lfs):
+    cli("init")
+    for _ in range(2):
+        git("commit", "--allow-empty", "--message", "A revision")
+    write("bin/git-lfs", f'#!/bin/sh\necho "$@" >> calls\necho "{in_lfs}"\n').chmod(0o755)
+    steps = yaml.safe_load(Path(".github/workflows/rfreport.yml").read_text())["jobs"]["reports"]["steps"]
+    assert steps[0]["with"]["lfs"] is True
+    fetch, compare = (next(it for it in steps if words in it.get("run", "")) for words in ("lfs fetch", "--against"))
+    assert steps.index(fetch) < steps.index(compare)
+    environment = os.environ | {"PATH": f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+    subprocess.run(["bash", "-e", "-c", fetch["run"]], env=environment, check=True)
+    assert (f"fetch origin {git('rev-parse', 'HEAD^1')}" in Path("calls").read_text()) == bool(in_lfs)
+
+
 def test_the_schema_is_one_and_knows_every_type():
     Draft7Validator.check_schema(VALIDATOR.schema)
     words = VALIDATOR.evolve(schema={"$ref": "#/definitions/Type", "definitions": VALIDATOR.schema["definitions"]})
