@@ -75,6 +75,8 @@ def _product(
 ) -> Tensor:
     if any(len(set(word)) < len(word) for word in (left_letters, right_letters, result)):
         raise NotUnderstoodError("it takes a diagonal")
+    if (set(left_letters) ^ set(right_letters)) - set(result):
+        raise NotUnderstoodError("it sums over a dimension that only one of its operands has")
     if isinstance(left, Constant):
         left, right, left_letters, right_letters = right, left, right_letters, left_letters
     if not isinstance(left, Tensor):
@@ -185,7 +187,9 @@ def _attended(builder: Builder, left: _Side, right: _Side, result: str) -> Tenso
         layer = unknown_with_layout(builder, sources, layout, "it attends within windows, or along one axis").layer
     else:
         raise NotUnderstoodError("it sums over parts of the map")
-    layer.weights = {name: count for step in steps for name, count in step.weights.items()}
+    # A file may hold a window's table of biases spread over all pairs, beside a mask: their number is not known.
+    if builder.knows_weights or layer.kind != "unknown":
+        layer.weights = {name: count for step in steps for name, count in step.weights.items()}
     layer.purpose = None if steps else "scores"
     return Tensor(layer, layout, in_windows=left.x.in_windows)
 

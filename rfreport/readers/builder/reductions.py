@@ -74,11 +74,16 @@ def group_norm(builder: Builder, x: Tensor, groups: int, scale: Constant | None,
     return _norm(builder, "groupnorm", x, scale, bias, groups=groups)
 
 
-def batch_norm(builder: Builder, x: Tensor, scale: Constant | None, bias: Constant | None) -> Tensor:
-    """With stored statistics, as at inference."""
+def batch_norm(
+    builder: Builder, x: Tensor, scale: Constant | None, bias: Constant | None, batch_statistics: bool = False
+) -> Tensor:
+    """With stored statistics, as at inference, or with those of all dimensions but the second."""
     x = stacks.as_batch(builder, x)
+    if batch_statistics and layouts.positions(x.layout[1:2]) > 1:
+        raise NotUnderstoodError("its statistics span some axes of the map only")
     affine = _learned(scale) or _learned(bias)
-    layer = builder.add("batchnorm", [x.layer], affine=None if affine else False)
+    keys = {"affine": None if affine else False, "batch_statistics": batch_statistics or None}
+    layer = builder.add("batchnorm", [x.layer], **keys)
     give_weights(layer, scale, bias)
     return replace(x, layer=layer)
 

@@ -42,7 +42,8 @@ def take(builder: Builder, x: Tensor, place: int, indices: Constant) -> Tensor:
     whole = range(x.shape[place])
     if not indices.shape:
         return select(builder, x, place, indices.numbers()[0])
-    if layouts.only_channels(x.layout[place]):
+    is_axis = x.layer.on_grid and layouts.whole_axis(x.layout[place], x.layer.size) is not None
+    if layouts.only_channels(x.layout[place]) and not is_axis:
         x = grid.with_length(builder, x, place, indices.count)
         dims = tuple(map(layouts.channel_dim, indices.shape))
         return replace(x, layout=x.layout[:place] + dims + x.layout[place + 1 :])

@@ -1,5 +1,5 @@
-"""ONNX models. `wire` loads the file, `inputs` finds the image, and `walk` hands each node to its op's handler, which
-calls the builder. To add an op, add an entry to a module's `HANDLERS`.
+"""ONNX models. `wire` loads the file, `preparing` tidies its graph, `inputs` finds the image, and `walk` hands each
+node to its op's handler, which calls the builder. To add an op, enter it in `operators` and in a module's `HANDLERS`.
 """
 
 from pathlib import Path
@@ -10,6 +10,6 @@ from rfreport.readers.onnx.reader import Reader
 from rfreport.readers.onnx.wire import load
 
 
-def open_model(path: Path, input_name: str | None = None) -> Model:  # noqa: ARG001
-    reader = Reader(load(path), Position(str(path)))
+def open_model(path: Path, input_name: str | None = None) -> Model:
+    reader = Reader(load(path), Position(str(path)), input_name=input_name)
     return Model(reader.graph, reader.inputs.dims, reader.channels, reader.inputs.size)

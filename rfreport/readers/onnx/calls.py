@@ -1,4 +1,4 @@
-"""A node with its inputs looked up. Quantised and fused ops become the plain ops that they compute."""
+"""A node with its inputs looked up."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -7,45 +7,18 @@ import onnx
 
 from rfreport.readers.builder.values import AxisLength, Constant, NumberSource, Operand, Tensor
 from rfreport.readers.model import NotUnderstoodError
+from rfreport.readers.onnx.nodes import Opsets
+from rfreport.readers.onnx.operators import value_of
 from rfreport.readers.onnx.values import LITERAL, Const, Value
+from rfreport.readers.onnx.weights import learned_parts, sharing_name
 
 OWN_DOMAIN = "rfreport"  # for what PyTorch has and ONNX lacks
-_DOMAINS = ("", "ai.onnx", "com.microsoft", OWN_DOMAIN)
-_FIRST, _PAIR = slice(1), slice(0, 4, 3)
-# The plain op, and which inputs are not scales or zero points.
-_PLAIN: dict[str, tuple[str, slice | tuple[int, ...]]] = {
-    "QuantizeLinear": ("Identity", _FIRST),
-    "DequantizeLinear": ("Identity", _FIRST),
-    "CastLike": ("Identity", _FIRST),
-    "QLinearConv": ("Conv", (0, 3, 8)),
-    "ConvInteger": ("Conv", slice(2)),
-    "FusedConv": ("Conv", slice(None)),
-    "QLinearMatMul": ("MatMul", _PAIR),
-    "MatMulInteger": ("MatMul", slice(2)),
-    "QGemm": ("Gemm", (0, 3, 6)),
-    "FusedGemm": ("Gemm", slice(None)),
-    "QLinearAdd": ("Add", _PAIR),
-    "QLinearMul": ("Mul", _PAIR),
-    "QLinearConcat": ("Concat", slice(2, None, 3)),
-    **{f"QLinear{op}": (op, _FIRST) for op in ("AveragePool", "GlobalAveragePool", "Sigmoid", "LeakyRelu", "Softmax")},
-}
-
-
-def plain(node: onnx.NodeProto) -> tuple[str, list[str]]:
-    """A node's op and the names of its inputs."""
-    op, names = node.op_type, node.input[:]
-    if node.domain not in _DOMAINS:
-        return f"{node.domain}::{op}", names
-    if op not in _PLAIN:
-        return op, names
-    op, kept = _PLAIN[op]
-    return op, names[kept] if isinstance(kept, slice) else [names[place] for place in kept if place < len(names)]
 
 
 class FileFacts(NamedTuple):
     """What the nodes of a file share, in one reading of it."""
 
-    opset: int
+    opsets: Opsets
     producer: str
     parameters: Mapping[str, str] | None  # if it is known what is learned: each such tensor's name, and its first name
     lengths: list[AxisLength]  # what each positive tag stands for, from 1
@@ -62,7 +35,7 @@ class Call:
         self.op = op
         self.inputs = inputs
         self.file = file
-        self.opset = file.opset
+        self.opset = file.opsets.of(node)
         self.tensors = [value for value in inputs if isinstance(value, Tensor)]
         self.constants = [value for value in inputs if isinstance(value, Const)]
         self._attributes = {attribute.name: attribute for attribute in node.attribute}
@@ -70,8 +43,7 @@ class Call:
     def get(self, name: str, default: Any = None) -> Any:
         if name not in self._attributes:
             return default
-        value = onnx.helper.get_attribute_value(self._attributes[name])
-        return value.decode(errors="replace") if isinstance(value, bytes) else value
+        return value_of(self._attributes[name])
 
     def input(self, place: int) -> Value | None:
         return self.inputs[place] if place < len(self.inputs) else None
@@ -130,25 +102,16 @@ class Call:
             return main, None
         added = self.constant(bias, certain=True)
         if self.file.parameters is None:  # a bias is shared only where its kernel is
-            added.weights = {f"{name}+": bias.count for name in main.weights}
+            added.weights = {f"{name}+{bias.source}": bias.count for name in main.weights}
         return main, added
 
     def weights(self, value: Const, certain: bool = False) -> dict[str, int]:
-        """Where it is not `certain`, a weight is a stored tensor with a module's name, or several different values."""
+        """The learned tensors behind a constant, each with its count."""
         if (parameters := self.file.parameters) is not None:
             return {parameters[name]: it.count for name, it in value.stored.items() if name in parameters}
-        if certain:
-            return {self._sharing_name(value): value.count}
         return {
-            self._sharing_name(it): it.count
-            for name, it in value.stored.items()
-            if "." in name or name.startswith("onnx::") or (it.count > 1 and not it.uniform)
+            sharing_name(it, self.node.output[0]): it.count for it in ([value] if certain else learned_parts(value))
         }
-
-    def _sharing_name(self, weight: Const) -> str:
-        # Exporters store equal tensors once, such as the untrained scales of all norms: that is no sharing.
-        merely_equal = weight.uniform or (weight.data is None and weight.count == max(weight.shape, default=1))
-        return f"{weight.source}@{self.node.output[0]}" if merely_equal else weight.source
 
 
 def place_in(axis: int, rank: int) -> int:

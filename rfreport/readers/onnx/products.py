@@ -1,8 +1,10 @@
 """Matrix products, and attention as one op."""
 
+from msgspec.structs import replace
+
 from rfreport.readers.builder import elementwise, products
 from rfreport.readers.builder.core import Builder
-from rfreport.readers.builder.values import Operand, Tensor
+from rfreport.readers.builder.values import Constant, Operand, Tensor
 from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx.calls import Call
 from rfreport.readers.onnx.values import Const, Value
@@ -16,9 +18,35 @@ def _factors(call: Call, values: list[Value | None]) -> tuple[Operand, Operand]:
     return operands[0], operands[1]
 
 
+def _matmul(builder: Builder, call: Call) -> Tensor:
+    left, right = _factors(call, call.inputs[:2])
+    return products.matmul(builder, _turned(call, left, "A"), _turned(call, right, "B"))
+
+
+def _turned(call: Call, operand: Operand, side: str) -> Operand:
+    """An operand as the attributes `transA` and `transBatchA`, or those of B, lay it out."""
+    order = list(range(len(operand.shape)))
+    if call.get(f"transBatch{side}"):
+        order = [*order[1:-1], order[0], order[-1]]
+    if call.get(f"trans{side}"):
+        order[-2:] = order[-2:][::-1]
+    if order == sorted(order):
+        return operand
+    if isinstance(operand, Tensor):
+        return replace(operand, layout=tuple(operand.layout[place] for place in order))
+    return Constant(tuple(operand.shape[place] for place in order), operand.weights, names=operand.names)
+
+
+def _packed_matmul(builder: Builder, call: Call) -> Tensor:
+    """Its kernel has several weights in each byte, so its attributes give the shape."""
+    packed = call.weight(1)
+    kernel = Const((call.get("K"), call.get("N")), packed.element_type, packed.source)
+    return _gemm(builder, Call(call.node, "Gemm", [call.x, kernel, call.input(5)], call.file))
+
+
 def _gemm(builder: Builder, call: Call) -> Tensor:
-    left, right = "km" if call.get("transA") else "mk", "nk" if call.get("transB") else "kn"
-    x, added = products.einsum(builder, f"{left},{right}->mn", *_factors(call, call.inputs[:2])), call.input(2)
+    x = _matmul(builder, call)
+    added = None if call.get("beta") == 0 else call.input(2)
     bias: Operand | None
     if not isinstance(added, Const):
         bias = added
@@ -35,13 +63,16 @@ def _placeholder(call: Call, bias: Const) -> bool:
 
 
 def _attention(builder: Builder, call: Call) -> Tensor:
-    if call.node.domain or call.get("is_causal") or len(call.tensors) != 3 or call.constants:
-        raise NotUnderstoodError("it may mask attention, so that a position does not see all others")
+    if len(call.tensors) != 3:
+        raise NotUnderstoodError("its queries, keys or values are constants")
+    if call.tensors[0].rank == 3 and call.get("q_num_heads") != call.get("kv_num_heads"):
+        raise NotUnderstoodError("its heads share their keys")
     return products.attention(builder, *call.tensors)
 
 
 HANDLERS = {
-    "MatMul": lambda builder, call: products.matmul(builder, *_factors(call, call.inputs)),
+    "MatMul": _matmul,
+    "MatMulNBits": _packed_matmul,
     "Gemm": _gemm,
     "Einsum": lambda builder, call: products.einsum(builder, call.get("equation"), *_factors(call, call.inputs)),
     "Attention": _attention,

@@ -1,11 +1,10 @@
 """An ONNX graph at any input size."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
 
 import onnx
 
-from rfreport import limits
 from rfreport.config.spec import NetworkSpec
 from rfreport.errors import InputError, Position
 from rfreport.geometry.shapes import run
@@ -17,13 +16,15 @@ from rfreport.readers.builder.layouts import BATCH, CHANNEL
 from rfreport.readers.builder.values import Origin, Tensor
 from rfreport.readers.onnx.calls import FileFacts
 from rfreport.readers.onnx.constants import MALFORMED
+from rfreport.readers.onnx.inner import is_inner, start_at
 from rfreport.readers.onnx.inputs import Inputs, candidates
 from rfreport.readers.onnx.names import tidy_modules
+from rfreport.readers.onnx.nodes import Opsets
+from rfreport.readers.onnx.preparing import prepare
 from rfreport.readers.onnx.walk import Walk
 from rfreport.text import by_axis
 
 _TRIAL_LENGTH = 256  # stands for a length that the file leaves open, until a size is asked for
-_MOST_NODES = 10 * limits.LAYERS
 _SHOW_AXES = ("conv", "deconv", "maxpool", "avgpool", "dense")
 
 
@@ -34,16 +35,16 @@ class Reader:
         where: Position | None,
         parameters: Mapping[str, str] | None = None,
         weight_names: Container[str] = (),
+        input_name: str | None = None,
     ) -> None:
         """A PyTorch module knows which inputs are its `weight_names`, and which of those are `parameters`."""
         self._where, self._parameters = where, parameters
         self._readings: dict[Size, Finished] = {}
         with self._errors():
-            self._model = _inlined(model)
-            self._opset = max((it.version for it in model.opset_import if it.domain in ("", "ai.onnx")), default=0)
-            if not self._opset:
-                raise InputError("the model names no ONNX opset, so it may be cut short; export or copy it again")
-            options = candidates(self._model.graph, weight_names)
+            prepare(model)
+            self._model = model
+            earlier = start_at(model, input_name) if input_name and is_inner(model.graph, input_name) else set()
+            options = candidates(model.graph, weight_names, input_name, earlier)
             self.inputs = next(filter(self._fits, options), options[0])
         self.channels = self.inputs.length(CHANNEL)
 
@@ -80,7 +81,7 @@ class Reader:
             knows_weights=self._parameters is not None,
         )
         builder.origin = Origin("", where=self._where)
-        file = FileFacts(self._opset, str(self._model.producer_name), self._parameters, [])
+        file = FileFacts(Opsets(self._model.opset_import), str(self._model.producer_name), self._parameters, [])
         noted = [*graph.value_info, *graph.output] if fixed else []
         return Walk(builder, inputs.values(builder, size), file, noted, self._where)
 
@@ -119,30 +120,3 @@ class Reader:
             raise InputError(error.message, self._where) from None
         except MALFORMED as error:
             raise InputError("the graph is damaged; export or copy it again", self._where) from error
-
-
-def _inlined(model: onnx.ModelProto) -> onnx.ModelProto:
-    """With each call of one of the model's own functions replaced by its body."""
-    sizes = {(function.domain, function.name): 1 for function in model.functions}
-    for _ in range(limits.NESTING if sizes else 0):
-        before = sizes
-        sizes = {(it.domain, it.name): _count(it.node, before) for it in model.functions}
-        if sizes == before:
-            break
-    if _count(model.graph.node, sizes) > _MOST_NODES:
-        raise InputError(f"the graph has over {_MOST_NODES:,} nodes, which is the limit")
-    if not sizes:
-        return model
-    from onnx.inliner import inline_local_functions
-
-    try:
-        return inline_local_functions(model)
-    except (RuntimeError, onnx.checker.ValidationError):
-        raise InputError("the model's functions are not valid; export it again") from None
-
-
-def _count(nodes: Sequence[onnx.NodeProto], sizes: Mapping[tuple[str, str], int]) -> int:
-    if not sizes:
-        return len(nodes)
-    inner = (sum(_count(attribute.g.node, sizes) for attribute in node.attribute) for node in nodes)
-    return sum(inner) + sum(1 + sizes.get((node.domain, node.op_type), 0) for node in nodes)

@@ -3,6 +3,7 @@
 from rfreport.readers.builder import reductions
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.values import Constant, Tensor
+from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx.calls import Call, place_in
 
 _REDUCTIONS = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare")
@@ -18,8 +19,7 @@ def _reduce(builder: Builder, call: Call) -> Tensor:
 
 
 def _global_pool(builder: Builder, call: Call) -> Tensor:
-    places = [1, 2] if call.get("channels_last") else range(2, call.x.rank)
-    return reductions.reduce(builder, call.x, places, _GLOBAL_POOLS[call.op])
+    return reductions.reduce(builder, call.x, range(2, call.x.rank), _GLOBAL_POOLS[call.op])
 
 
 def _scale_and_bias(call: Call) -> tuple[Constant | None, Constant | None]:
@@ -43,12 +43,23 @@ def _group_norm(builder: Builder, call: Call) -> Tensor:
 
 
 def _batch_norm(builder: Builder, call: Call) -> Tensor:
-    return reductions.batch_norm(builder, call.x, *call.kernel_and_bias(call.weight(1), call.weight(2)))
+    if call.opset < 7:
+        training = not call.get("is_test")
+    elif call.opset < 14:
+        training = any(call.node.output[1:])
+    else:
+        training = bool(call.get("training_mode"))
+    if training and not call.get("spatial", 1):
+        raise NotUnderstoodError("it takes statistics over the batch alone")
+    scale, bias = call.kernel_and_bias(call.weight(1), call.weight(2))
+    return reductions.batch_norm(builder, call.x, scale, bias, batch_statistics=training)
 
 
 def _softmax(builder: Builder, call: Call) -> Tensor:
     flattens = call.op != "LpNormalization" and call.get("opset", call.opset) < 13
-    places = _from_axis(call, 1) if flattens else [call.get("axis", -1)]
+    places = (
+        _from_axis(call, -1 if call.node.op_type == "QLinearSoftmax" else 1) if flattens else [call.get("axis", -1)]
+    )
     return reductions.softmax(builder, call.x, places, call.op.lower())
 
 

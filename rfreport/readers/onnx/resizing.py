@@ -1,11 +1,13 @@
 """Interpolation, padding and pixel shuffles."""
 
 from fractions import Fraction
-from math import isclose, prod
+from math import prod
 from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
+from rfreport import limits
 from rfreport.readers.builder import layouts, resizing
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.layouts import CHANNEL
@@ -14,17 +16,17 @@ from rfreport.readers.model import BORDERS, NotUnderstoodError
 from rfreport.readers.onnx.calls import Call, place_in
 from rfreport.readers.onnx.values import ROUNDED_UP
 
-_MODES = {"nearest": None, "linear": "linear", "bilinear": "linear", "trilinear": "linear", "cubic": "cubic"}
+_MODES = {"nearest": None, "linear": "linear", "bilinear": "linear", "cubic": "cubic"}
 _ROUNDINGS = {"round_prefer_floor": "half_down", "round_prefer_ceil": "half_up", "floor": "floor", "ceil": "ceil"}
 
 
 def _resize(builder: Builder, call: Call) -> Tensor:
     x, shape = call.x, call.x.shape
-    if call.get("keep_aspect_ratio_policy", "stretch") != "stretch":
-        raise NotUnderstoodError("its output cannot be placed on the input's grid")
     old = call.op == "Upsample" or call.opset < 11
     places = [place_in(axis, x.rank) for axis in call.get("axes", range(x.rank))]
     if sizes := call.numbers("sizes", 3):
+        if call.get("keep_aspect_ratio_policy", "stretch") != "stretch":
+            raise NotUnderstoodError("it keeps the aspect ratio")
         lengths = dict(zip(places, sizes, strict=True))
         keys = _sampling(call, old, [Fraction(length, shape[place]) for place, length in lengths.items()], to_size=True)
         return resizing.resize_to(builder, x, lengths, dict(zip(places, call.number_sources("sizes", 3))), **keys)
@@ -35,36 +37,55 @@ def _resize(builder: Builder, call: Call) -> Tensor:
 
 
 def _ratio(scale: float) -> Fraction:
-    """The fraction that a float32 was rounded from."""
-    simple = Fraction(scale).limit_denominator(4096)
-    return simple if isclose(simple, scale, rel_tol=2e-7) else Fraction(scale).limit_denominator(2**20)
+    """A simple fraction that rounds to this very float32."""
+    for denominator in (100, 4096, limits.WINDOW):
+        fraction = Fraction(scale).limit_denominator(denominator)
+        if np.float32(float(fraction)) == np.float32(scale):
+            return fraction
+    raise NotUnderstoodError(f"its scale, {scale}, is too fine a fraction")
 
 
 def _sampling(call: Call, old: bool, scale: list[Fraction], to_size: bool) -> dict[str, Any]:
-    mode = _MODES[call.get("mode", "nearest")]
+    """The keys of an `upsample`, without those that have their default."""
+    mode, shrinks = _MODES[call.get("mode", "nearest")], min(scale) < 1
     coordinates = "asymmetric" if old else call.get("coordinate_transformation_mode", "half_pixel")
     rounding = "floor" if old else _ROUNDINGS[call.get("nearest_mode", "round_prefer_floor")]
-    if old and not mode and min(scale) < 1:  # ONNX Runtime then rounds up on the axes that shrink
+    if old and not mode and shrinks:  # ONNX Runtime then rounds up on the axes that shrink
         if max(scale) > 1:
             raise NotUnderstoodError("it shrinks one axis and stretches another, for which its opset has no rule")
         rounding = "ceil"
-    if mode and call.get("antialias") and min(scale) < 1:
+    if mode and call.get("antialias") and shrinks:
         raise NotUnderstoodError("it shrinks with antialiasing")
-    if coordinates == "tf_half_pixel_for_nn" and not mode and rounding == "floor":
-        coordinates, rounding = "half_pixel", "half_up"
-    exact = to_size or all(factor.denominator == 1 for factor in scale)
-    if coordinates == "pytorch_half_pixel" or (coordinates == "half_pixel_symmetric" and exact):
-        coordinates = "half_pixel"
-    if coordinates not in ("half_pixel", "asymmetric", "align_corners"):
-        raise NotUnderstoodError(f"it samples by the rule `{coordinates}`")
-    return {
-        "mode": mode,
-        "align_corners": coordinates == "align_corners" or None,
-        "coordinates": None
-        if coordinates in ("align_corners", "half_pixel" if mode else "asymmetric")
-        else coordinates,
-        "rounding": None if mode or rounding == ("floor" if coordinates == "asymmetric" else "half_up") else rounding,
+    if mode == "cubic" and call.get("cubic_coeff_a") == 0:
+        raise NotUnderstoodError("its `cubic_coeff_a` of 0 takes the outer taps away")
+
+    # One differs from `half_pixel` only at an output of length 1, the other only where the length was rounded.
+    as_half_pixel = {
+        "pytorch_half_pixel": not shrinks,
+        "half_pixel_symmetric": to_size or all(factor.denominator == 1 for factor in scale),
     }
+    if as_half_pixel.get(coordinates):
+        coordinates = "half_pixel"
+    elif coordinates == "tf_half_pixel_for_nn" and not mode and rounding == "floor":
+        coordinates, rounding = "half_pixel", "half_up"
+    if coordinates in ("tf_half_pixel_for_nn", "half_pixel_symmetric"):
+        raise NotUnderstoodError(f"it samples by the rule `{coordinates}`")
+
+    keys: dict[str, Any] = {"mode": mode}
+    if coordinates == "align_corners":
+        keys["align_corners"] = True
+    elif coordinates != ("half_pixel" if mode else "asymmetric"):
+        keys["coordinates"] = coordinates
+    if not mode and rounding != ("floor" if coordinates == "asymmetric" else "half_up"):
+        keys["rounding"] = rounding
+    # Floats hold a power of two, and its multiples, exactly.
+    if to_size or coordinates == "align_corners" or not all(map(_is_power_of_two, scale)):
+        keys["arithmetic"] = "onnxruntime"
+    return keys
+
+
+def _is_power_of_two(scale: Fraction) -> bool:
+    return (scale.numerator * scale.denominator).bit_count() == 1
 
 
 def _pad(builder: Builder, call: Call) -> Tensor:
@@ -76,7 +97,11 @@ def _pad(builder: Builder, call: Call) -> Tensor:
 
 def _pixel_shuffle(builder: Builder, call: Call) -> Tensor:
     block, outward = call.get("blocksize"), call.op == "DepthToSpace"
+    if call.x.rank != 4:
+        raise NotUnderstoodError("its input does not have 4 dimensions")
     if layouts.extent(call.x.layout[:1], CHANNEL) > 1:
+        if call.get("mode", "DCR") != "DCR":
+            raise NotUnderstoodError("it moves positions to the batch in another order than TensorFlow's")
         return _space_and_batch(call.x, block, outward)
     return resizing.pixel_shuffle(builder, call.x, block, inverse=not outward)
 

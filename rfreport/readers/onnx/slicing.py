@@ -3,27 +3,30 @@
 from rfreport.readers.builder import slicing
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.values import Tensor
+from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx.calls import Call
-from rfreport.readers.onnx.constants import slices
+from rfreport.readers.onnx.evaluation import concat_axis, slices, split_lengths
 
 
 def _slice(builder: Builder, call: Call) -> Tensor:
     x = call.x
     origins = zip(call.origins("starts", 1), call.origins("ends", 2))
-    for (place, part), tags in zip(slices(call, x.rank).items(), origins):
+    for (place, part), tags in zip(slices(call, x.shape).items(), origins):
         x = slicing.slice_along(builder, x, place, part, computed=any(tags))
     return x
 
 
 def _split(builder: Builder, call: Call) -> list[Tensor]:
-    place, parts = call.get("axis", 0), len(call.node.output)
-    lengths = call.numbers("split", 1) or [-(call.x.shape[place] // -parts)] * parts
-    return slicing.split(builder, call.x, place, lengths)
+    x, place = call.x, call.get("axis", 0)
+    lengths = split_lengths(call, x.shape[place])
+    if sum(lengths) != x.shape[place] and x.layer.size_known and x.layer.channels_known:
+        raise NotUnderstoodError(f"it was made for a length of {sum(lengths):,}, and gets {x.shape[place]:,}")
+    return slicing.split(builder, x, place, lengths)
 
 
 HANDLERS = {
     "Slice": _slice,
     "Split": _split,
     "Gather": lambda builder, call: slicing.take(builder, call.x, call.get("axis", 0), call.constant(call.weight(1))),
-    "Concat": lambda builder, call: slicing.concat(builder, call.operands(), call.get("axis")),
+    "Concat": lambda builder, call: slicing.concat(builder, call.operands(), concat_axis(call)),
 }

@@ -28,10 +28,13 @@ class Const:
     tags: Array | None = None  # None: all literal
     stored: dict[str, "Const"] = field(default_factory=dict)  # the possible weights that it was made from
     guessed: bool = False  # made from the shape of a layer whose size is not known
+    from_size: bool = False  # computed from a length that follows the input's size
     quantiser_scale: bool = False  # made from a scale that a quantiser measures, so nothing in it is learned
 
     @classmethod
-    def of_weight(cls, name: str, dims: Size, element_type: int, content: onnx.TensorProto | None = None) -> "Const":
+    def of_weight(
+        cls, name: str, dims: Size | None, element_type: int, content: Array | onnx.TensorProto | None = None
+    ) -> "Const":
         weight = cls(dims, element_type, name, content)
         if element_type not in _WHOLE_TYPES:
             weight.stored[name] = weight
@@ -58,6 +61,10 @@ class Const:
             return onnx.numpy_helper.to_array(self.content)
         except (ValueError, TypeError, KeyError):
             return None
+
+    @property
+    def follows_size(self) -> bool:
+        return self.from_size or (self.tags is not None and bool((self.tags > 0).any()))
 
     @property
     def uniform(self) -> bool:

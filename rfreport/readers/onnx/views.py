@@ -8,14 +8,15 @@ import onnx
 from rfreport.readers.builder import layouts, movement
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.values import AxisLength, Tensor
+from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx.calls import Call
-from rfreport.readers.onnx.constants import literal, reshape_target
+from rfreport.readers.onnx.constants import literal
+from rfreport.readers.onnx.evaluation import flattened_shape, reshape_target
 from rfreport.readers.onnx.values import COMPUTED, LITERAL, Const, Value
 
 
 def _flatten(builder: Builder, call: Call) -> Tensor:
-    shape, axis = call.x.shape, call.get("axis", 1)
-    return movement.reshape(builder, call.x, (prod(shape[:axis]), prod(shape[axis:])))
+    return movement.reshape(builder, call.x, flattened_shape(call, call.x.shape))
 
 
 def _squeeze(builder: Builder, call: Call) -> Tensor:
@@ -42,6 +43,7 @@ def _shape(_builder: Builder, call: Call) -> Const:
     part = slice(call.get("start"), call.get("end"))
     lengths, origins = (prod(value.shape), COMPUTED) if call.op == "Size" else (value.shape[part], tags[part])
     result = literal(np.array(lengths, np.int64), name, np.array(origins, int))
+    result.from_size = isinstance(value, Tensor) and value.layer.follows_input_size and COMPUTED in np.ravel(origins)
     result.guessed = value.guessed if isinstance(value, Const) else not value.layer.size_known
     return result
 
@@ -50,14 +52,30 @@ def _noise(_builder: Builder, call: Call) -> Const:
     return Const(call.x.shape, onnx.TensorProto.FLOAT, call.node.output[0], guessed=not call.x.layer.size_known)
 
 
+def _dropout(_builder: Builder, call: Call) -> list[Value]:
+    x = _first(call)
+    masks = [
+        Const(x.shape, onnx.TensorProto.BOOL, name, guessed=not x.layer.size_known) for name in call.node.output[1:]
+    ]
+    return [x, *masks]
+
+
+def _first(call: Call) -> Tensor:
+    """The input of an op whose others cannot move a value."""
+    if not isinstance(x := call.input(0), Tensor):
+        raise NotUnderstoodError("its settings are computed from the input")
+    return x
+
+
 def _dynamic_quantize(_builder: Builder, call: Call) -> list[Value]:
     return [call.x, *(Const((), onnx.TensorProto.FLOAT, name, quantiser_scale=True) for name in call.node.output[1:])]
 
 
 SHAPE_READERS = ("Shape", "Size")
 HANDLERS = {
-    **dict.fromkeys(("Identity", "Cast"), lambda _, call: call.x),
-    "Dropout": lambda _, call: [call.x] * 2,
+    **dict.fromkeys(("Identity", "Cast", "QuantizeLinear", "DequantizeLinear"), lambda _, call: call.x),
+    "CastLike": lambda _, call: _first(call),
+    "Dropout": _dropout,
     "DynamicQuantizeLinear": _dynamic_quantize,
     "Reshape": lambda builder, call: movement.reshape(builder, call.x, reshape_target(call, call.x.shape)),
     "Flatten": _flatten,

@@ -1,28 +1,36 @@
 """The nodes of a graph, one after the other, to the builder."""
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from itertools import zip_longest
 
+import numpy as np
 import onnx
+from msgspec.structs import replace
 
 from rfreport import limits
 from rfreport.errors import InputError, Position
+from rfreport.network.base import Size
+from rfreport.readers.builder import movement
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.unknowns import MOST_DIMS, unknown
 from rfreport.readers.builder.values import Origin, Tensor
 from rfreport.readers.model import NotUnderstoodError, too_many_layers
 from rfreport.readers.onnx import elementwise, products, reductions, resizing, slicing, views, windows
-from rfreport.readers.onnx.calls import Call, FileFacts, plain
+from rfreport.readers.onnx.calls import Call, FileFacts
 from rfreport.readers.onnx.constants import MALFORMED, fixed_shape, fold, inferred
 from rfreport.readers.onnx.names import scope
-from rfreport.readers.onnx.values import Const, Value
+from rfreport.readers.onnx.nodes import all_nodes, names_read, subgraphs
+from rfreport.readers.onnx.operators import objection, plain
+from rfreport.readers.onnx.values import COMPUTED, Const, Value
 
 HANDLERS: dict[str, Callable[[Builder, Call], Value | Sequence[Value]]] = {
     op: handler
     for module in (windows, resizing, views, slicing, elementwise, reductions, products)
     for op, handler in module.HANDLERS.items()
 }
-_WITH_BODIES = ("If", "Loop", "Scan", "SequenceMap")
+_AFTER_UNKNOWN = "it depends on the size of a layer that is not known"
+_DROP_A_DIMENSION = {"Squeeze", "Identity", "Constant"}  # the branches by which PyTorch exports `squeeze`
 
 
 class Walk:
@@ -43,41 +51,77 @@ class Walk:
     def steps(self, graph: onnx.GraphProto) -> Iterator[None]:
         """Read the graph, pausing after each node."""
         for tensor in graph.initializer:
-            self.values[tensor.name] = Const.of_weight(tensor.name, tuple(tensor.dims), tensor.data_type, tensor)
+            self._store(tensor.name, tuple(tensor.dims), tensor.data_type, tensor)
         for sparse in graph.sparse_initializer:
-            name = sparse.values.name
-            self.values[name] = Const.of_weight(name, tuple(sparse.dims), sparse.values.data_type)
+            self._store(sparse.values.name, tuple(sparse.dims), sparse.values.data_type)
         for node in graph.node:
-            op, names = plain(node)
-            if op in _WITH_BODIES:
-                names += [name for name in _names_inside(node) if name in self.values]
-            call = Call(node, op, [self.value(name) if name else None for name in names], self._file)
-            if branch := _branch_taken(call):
+            call, reason = self._call(node)
+            if reason is None and (branch := _branch_taken(call)):
                 yield from self.steps(branch)
-                outputs: Sequence[Value] = [self.value(output.name) for output in branch.output]
+                outputs: Sequence[Value] = [self._from_branch(call, output.name) for output in branch.output]
             else:
                 if call.tensors:
-                    self.builder.origin = Origin(
-                        node.op_type, str(node.name), scope(node, self._file.converted), self._where
-                    )
-                outputs = self._outputs(call) if node.output else []
+                    self._enter(node)
+                outputs = self._outputs(call, reason) if node.output else []
             self.values.update(zip(node.output, outputs))
             if len(self.builder.layers) > 5 * limits.LAYERS:
                 raise too_many_layers()
             yield
+
+    def _store(self, name: str, dims: Size, element_type: int, content: onnx.TensorProto | None = None) -> None:
+        weight = Const.of_weight(name, dims, element_type, content)
+        if name in self.values:  # the branches of different nodes may use one name for weights of their own
+            weight.source = f"{name}@{len(self.builder.layers)}"
+        self.values[name] = weight
+
+    def _enter(self, node: onnx.NodeProto) -> None:
+        self.builder.origin = Origin(node.op_type, str(node.name), scope(node, self._file.converted), self._where)
+
+    def _call(self, node: onnx.NodeProto) -> tuple[Call, str | None]:
+        """With the reason why it is unknown, if the table of ops does not account for it."""
+        reason = objection(node, self._file.opsets.of(node))
+        op, names = plain(node)
+        if len(names) < len(node.input):
+            coding = set(node.input) - {"", *names}
+            if any(isinstance(self.value(name), Tensor) for name in coding):
+                reason = "its scales are computed from the input"
+        if reason is not None:
+            op, names = "", list(node.input)
+        if op in ("", "If"):  # what branches and bodies read from outside are inputs too
+            names += [name for name in names_read(node)[len(node.input) :] if name in self.values]
+        return Call(node, op, [self.value(name) if name else None for name in names], self._file), reason
+
+    def _from_branch(self, call: Call, name: str) -> Value:
+        """An output of an `If`. A branch that the size chose may not be the one taken at another size."""
+        value, condition = self.value(name), call.weight(0)
+        ops = {node.op_type for branch in subgraphs(call.node) for node in all_nodes(branch.node)}
+        only_squeezes = "Squeeze" in ops and ops <= _DROP_A_DIMENSION
+        if only_squeezes or not (condition.follows_size or condition.guessed):
+            return value
+        if isinstance(value, Const):
+            value = copy(value)
+            value.tags = None if value.data is None else np.full(value.shape, COMPUTED)
+            value.from_size, value.guessed = True, value.guessed or condition.guessed
+            return value
+        self._enter(call.node)
+        if condition.guessed:
+            return unknown(self.builder, [value], value.shape, _AFTER_UNKNOWN)
+        layer = self.builder.add("identity", [value.layer])
+        layer.fixed_for_size = "choice of a branch"
+        return replace(value, layer=layer)
 
     def value(self, name: str) -> Value:
         if name not in self.values:
             raise InputError(f"`{name}` is used before anything makes it, so the graph is not valid; export it again")
         return self.values[name]
 
-    def _outputs(self, call: Call) -> Sequence[Value]:
+    def _outputs(self, call: Call, reason: str | None) -> Sequence[Value]:
+        if reason or (call.tensors and call.op not in HANDLERS):
+            return self._unknown(call, reason or "")
         try:
-            if not call.tensors and call.op not in views.SHAPE_READERS:
+            if _reads_no_pixels(call):
                 return fold(call)
-            if call.op not in HANDLERS:
-                raise NotUnderstoodError
-            result = HANDLERS[call.op](self.builder, call)
+            result = self._handled(call)
             outputs = [result] if isinstance(result, Const | Tensor) else result
             if len(outputs) < len(call.node.output) and any(call.node.output[len(outputs) :]):
                 outputs = [*outputs, *self._unknown(call, "only its first output is understood")[len(outputs) :]]
@@ -85,7 +129,7 @@ class Walk:
             if any(len(x.layout) > MOST_DIMS for x in maps):
                 raise NotUnderstoodError(f"its output has over {MOST_DIMS} dimensions")
             if any(it.guessed for it in call.constants) and any(x.layer.size_known for x in maps):
-                raise NotUnderstoodError("it depends on the size of a layer that is not known")
+                raise NotUnderstoodError(_AFTER_UNKNOWN)
         except NotUnderstoodError as error:
             return self._unknown(call, str(error))
         except InputError as error:
@@ -93,6 +137,16 @@ class Walk:
         except MALFORMED:
             return self._unknown(call, "its inputs or attributes are not as ONNX defines them", valid=False)
         return outputs
+
+    def _handled(self, call: Call) -> Value | Sequence[Value]:
+        if not (call.get("channels_last") or call.node.op_type == "NhwcMaxPool"):
+            return HANDLERS[call.op](self.builder, call)
+        rank = call.x.rank
+        x = movement.transpose(self.builder, call.x, [0, rank - 1, *range(1, rank - 1)])
+        result = HANDLERS[call.op](self.builder, Call(call.node, call.op, [x, *call.inputs[1:]], call.file))
+        y = result[0] if isinstance(result, Sequence) else result
+        assert isinstance(y, Tensor)
+        return movement.transpose(self.builder, y, [0, *range(2, rank), 1])
 
     def _unknown(self, call: Call, reason: str, valid: bool = True) -> list[Value]:
         if not call.tensors:
@@ -108,17 +162,15 @@ class Walk:
         return outputs
 
 
+def _reads_no_pixels(call: Call) -> bool:
+    if call.op == "CastLike":
+        return isinstance(call.input(0), Const)
+    return not call.tensors and call.op not in views.SHAPE_READERS
+
+
 def _branch_taken(call: Call) -> onnx.GraphProto | None:
     condition = call.input(0) if call.op == "If" else None
     if not isinstance(condition, Const) or condition.data is None:
         return None
     wanted = "then_branch" if condition.data.any() else "else_branch"
     return next((attribute.g for attribute in call.node.attribute if attribute.name == wanted), None)
-
-
-def _names_inside(node: onnx.NodeProto) -> Iterator[str]:
-    for attribute in node.attribute:
-        yield from (output.name for output in attribute.g.output)
-        for inner in attribute.g.node:
-            yield from inner.input
-            yield from _names_inside(inner)

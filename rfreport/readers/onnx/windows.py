@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from rfreport.network.base import Size
 from rfreport.readers.builder import windows
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.values import Tensor
@@ -9,13 +10,16 @@ from rfreport.readers.builder.windows import WindowSpec
 from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx.calls import Call
 
+_DISPUTED = "ONNX's spec and ONNX Runtime disagree on its SAME padding"
 _SAME_MODULES = ("Conv2dSame", "Pool2dSame", "SamePadding")  # timm's and EfficientNet-PyTorch's
 
 
 def _window(call: Call, kernel: Sequence[int]) -> WindowSpec:
-    if call.get("channels_last"):
-        raise NotUnderstoodError("its kernel does not have the axes of its input")
     pads, rule = call.get("pads", ()), call.get("auto_pad", "NOTSET")
+    if list(call.get("kernel_shape", kernel)) != list(kernel):
+        raise NotUnderstoodError("its `kernel_shape` is not that of its weights")
+    if rule not in ("", "NOTSET"):
+        pads = ()  # as in ONNX Runtime; the spec allows only one of the two
     pairs = list(zip(pads[: len(kernel)], pads[len(kernel) :], strict=True))
     spec = WindowSpec(kernel, call.get("strides", ()), call.get("dilations", ()), pairs)
     if rule in ("SAME_UPPER", "SAME_LOWER"):
@@ -32,25 +36,49 @@ def _hints_same(call: Call) -> bool:
 
 def _conv(builder: Builder, call: Call) -> Tensor:
     x, groups = call.x, call.get("group", 1)
-    if len(call.inputs) > 3:
-        raise NotUnderstoodError("it adds another input to its result")
     kernel, bias = call.kernel_and_bias(call.weight(1), call.const(2))
     spec = _window(call, kernel.shape[2:])
     if call.op == "Conv":
         return windows.conv(builder, x, kernel, bias, spec, groups)
     size = call.get("output_shape", ())[-len(spec.kernel) :]
-    return windows.conv_transpose(builder, x, kernel, bias, spec, groups, call.get("output_padding", ()), size)
+    extra = call.get("output_padding", ())
+    if spec.same and not size and _leaves_gaps(spec, extra):
+        raise NotUnderstoodError(_DISPUTED)
+    return windows.conv_transpose(builder, x, kernel, bias, spec, groups, extra, size)
+
+
+def _leaves_gaps(spec: WindowSpec, extra: Sequence[int]) -> bool:
+    """Whether a transposed convolution falls short of the stride times its input, which SAME asks for."""
+    ones = [1] * len(spec.kernel)
+    settings = zip(spec.kernel, spec.stride or ones, spec.dilation or ones, extra or [0] * len(ones), strict=True)
+    return any(dilation * (taps - 1) + 1 + more < stride for taps, stride, dilation, more in settings)
 
 
 def _pool(builder: Builder, call: Call) -> list[Tensor]:
     function, spec = "max" if call.op == "MaxPool" else "mean", _window(call, call.get("kernel_shape"))
-    pooled = windows.pool(builder, call.x, function, spec, bool(call.get("ceil_mode")), _was_adaptive(call))
+    if spec.same and _runtime_pads_otherwise(spec, call.x.shape[2:]):
+        raise NotUnderstoodError(_DISPUTED)
+    pooled = windows.pool(builder, call.x, function, spec, bool(call.get("ceil_mode")), _was_adaptive(call, spec))
     return [pooled] * 2  # the indices of the maxima have the same field
 
 
-def _was_adaptive(call: Call) -> bool:
+def _runtime_pads_otherwise(spec: WindowSpec, size: Size) -> bool:
+    """ONNX Runtime's SAME pooling leaves out the dilation, and lets the padding fall below 0."""
+    ones = [1] * len(spec.kernel)
+    for length, taps, stride, dilation in zip(size, spec.kernel, spec.stride or ones, spec.dilation or ones):
+        unread = (length - 1) % stride + 1 - taps
+        if (dilation > 1 and taps > 1) or unread >= (2 if spec.same == "upper" else 3):
+            return True
+    return False
+
+
+def _was_adaptive(call: Call, spec: WindowSpec) -> bool:
     """PyTorch writes an adaptive pooling as the window that it comes to; its older exporter then leaves out `pads`."""
-    if call.file.producer != "pytorch" or call.op != "AveragePool" or call.get("kernel_shape") != call.get("strides"):
+    if call.file.producer != "pytorch" or call.op != "AveragePool" or spec.kernel != spec.stride:
+        return False
+    if spec.same or any(map(any, spec.pads)) or set(spec.dilation) - {1} or call.get("ceil_mode"):
+        return False
+    if any(length % taps for length, taps in zip(call.x.shape[2:], spec.kernel)):
         return False
     return call.get("pads") is None or "adaptiveavgpool" in _notes(call).replace("_", "").lower()
 

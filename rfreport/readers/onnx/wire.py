@@ -14,10 +14,12 @@ LARGEST_KEPT = 2**16  # bytes of a tensor; shapes, pads and scales are far small
 _MOST_FIELDS = 2**20
 # For each message that can hold a tensor: its field numbers that lead there. None marks a tensor's values.
 _FIELDS: dict[str, dict[int, str | None]] = {
-    "model": {7: "graph"},
-    "graph": {1: "node", 5: "tensor"},
+    "model": {7: "graph", 25: "function"},
+    "function": {7: "node"},
+    "graph": {1: "node", 5: "tensor", 15: "sparse"},
     "node": {5: "attribute"},
-    "attribute": {5: "tensor", 6: "graph"},
+    "attribute": {5: "tensor", 6: "graph", 22: "sparse"},
+    "sparse": {1: "tensor", 2: "tensor"},
     "tensor": dict.fromkeys((4, 5, 6, 7, 9, 10, 11)),
 }
 _VARINT, _DELIMITED = 0, 2
