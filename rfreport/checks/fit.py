@@ -35,6 +35,17 @@ def misfits(trace: Trace) -> Iterator[Finding]:
         yield Finding(misfit.code, node.name, message + likewise(also), hint, also=also)
 
 
+def extrapolated(trace: Trace) -> Iterator[Finding]:
+    fixed_size = trace.network.fixed_size
+    own = tuple(fixed or asked for fixed, asked in zip(fixed_size, trace.size))
+    if fixed_size and own != trace.size:
+        message = (
+            f"The file was exported at {by_axis(own)}, so the figures at {by_axis(trace.size)} are extrapolated. "
+            "Padding or pooling that the model works out from the size may have left no trace in it."
+        )
+        yield Finding("extrapolated", "", message, "Export the model at this size, or with dynamic axes.")
+
+
 def _given(trace: Trace, node: Node) -> tuple[Size, ...]:
     return tuple(trace.nodes[name].size or () for name in node.layer.needs)
 

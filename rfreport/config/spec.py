@@ -16,6 +16,7 @@ class NetworkSpec(Struct, frozen=True):
     single_size: str | None = None  # why these layers hold at one input size only, if they do
     stated_params: int | None = None  # the model's own total, where it knows more than the layers do
     size_dependent: frozenset[str] = frozenset()  # layers whose keys were worked out from the sizes before them
+    fixed_size: tuple[int | None, ...] = ()  # the only input size that the model's file takes; None on an open axis
 
     def resolver(self) -> dict[str, str]:
         """Every name that a user may give, and the layer that it stands for."""

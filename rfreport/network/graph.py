@@ -44,6 +44,7 @@ class Network(Struct, frozen=True):
     framework: Framework | None = None
     single_size: str | None = None  # why these layers hold at one input size only, if they do
     stated_params: int | None = None  # the source's own total, where it knows more than the layers do
+    fixed_size: tuple[int | None, ...] = ()  # the only input size that the model's file takes; None on an open axis
 
     def with_ops(self, ops: Mapping[str, Op]) -> "Network":
         """The same graph, with some layers' ops exchanged."""

@@ -33,7 +33,9 @@ def assemble(declared: NetworkSpec, dims: int, channels: int | None, framework: 
     read = {name for layer in layers.values() for name in layer.sources}
     ordered = _ordered(layers)
     outputs = declared.outputs or {layer.name: layer.name for layer in ordered if layer.name not in read}
-    return Network(dims, channels, ordered, outputs, framework, declared.single_size, declared.stated_params)
+    return Network(
+        dims, channels, ordered, outputs, framework, declared.single_size, declared.stated_params, declared.fixed_size
+    )
 
 
 def _check_sources(spec: LayerSpec) -> None:

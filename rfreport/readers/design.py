@@ -67,6 +67,9 @@ def _from_layer(whole: "Design", layer: str, config: Config, size: Any) -> "Desi
     where = config.input.where("name") or whole.path
     shapes = {old: run(whole.network(old), old)[layer].step.shape for old in whole.sizes}
     parts = {shape.size: starting_at(whole.spec(old), layer, where) for old, shape in shapes.items()}
+    own = whole.model.size if whole.model else None
+    fixed_size = run(whole.network(own), own)[layer].size if own and whole.spec(own).fixed_size else None
+    parts = {new: replace(part, fixed_size=fixed_size or ()) for new, part in parts.items()}
     first = next(iter(parts.values()))
 
     def spec(new: Size) -> NetworkSpec:

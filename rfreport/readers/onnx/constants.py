@@ -89,7 +89,8 @@ def _recoded(call: Call, evaluated: list[Const], name: str) -> Const:
     first = call.weight(0)
     output = evaluated[0] if evaluated else Const(first.dims, call.get("to", onnx.TensorProto.FLOAT), name)
     _inherit(output, [first])
-    if call.op == "DequantizeLinear" and not first.stored and not output.quantiser_scale:  # a bias, in 32 bits
+    stored_as_codes = call.op == "DequantizeLinear" and first.stored.get(first.source, first) is first
+    if stored_as_codes and not output.quantiser_scale:
         output.source, output.stored = first.source, {first.source: output}
     return output
 

@@ -76,6 +76,10 @@ def _tiled(call: Call, array: Array) -> Array:
     return np.tile(array, repeats)
 
 
+def _concatenated(call: Call, *arrays: Array) -> Array:
+    return np.concatenate(arrays, concat_axis(call))
+
+
 def _divide(_call: Call, left: Array, right: Array) -> Any:
     if left.dtype.kind == "f":
         return left / right
@@ -171,7 +175,7 @@ def _cast_like(call: Call, array: Array) -> Array:
 
 
 # These move the elements of their first input (all inputs, in Concat), so the elements' tags can go the same way.
-MOVES: dict[str, Callable[..., Any]] = {
+MOVES: dict[str, Evaluator] = {
     "Reshape": lambda call, array: array.reshape(reshape_target(call, array.shape)),
     "Flatten": lambda call, array: array.reshape(flattened_shape(call, array.shape)),
     "Squeeze": lambda call, array: array.squeeze(tuple(call.numbers("axes", 1)) or None),
@@ -181,10 +185,10 @@ MOVES: dict[str, Callable[..., Any]] = {
     "Gather": lambda call, array: np.take(array, call.weight(1).data, call.get("axis", 0)),
     "Expand": lambda call, array: np.broadcast_to(array, np.broadcast_shapes(array.shape, call.numbers("shape", 1))),
     "Tile": _tiled,
-    "Concat": lambda call, *arrays: np.concatenate(arrays, concat_axis(call)),
+    "Concat": _concatenated,
 }
 # These give the values of their first input in another type.
-CONVERSIONS: dict[str, Callable[..., Any]] = {
+CONVERSIONS: dict[str, Evaluator] = {
     "Cast": lambda call, array: cast(array, helper.tensor_dtype_to_np_dtype(call.get("to"))),
     "CastLike": _cast_like,
     "DequantizeLinear": _dequantize,

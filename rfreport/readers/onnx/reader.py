@@ -4,6 +4,7 @@ from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
 
 import onnx
+from msgspec.structs import replace
 
 from rfreport.config.spec import NetworkSpec
 from rfreport.errors import InputError, Position
@@ -68,6 +69,9 @@ class Reader:
                 tidy_modules(builder.layers, needed_layers(builder, [x.layer for x in outputs.values()]))
                 # The names of a module's outputs are the exporter's, not the model's.
                 reading = finish(builder, outputs if self._parameters is None else list(outputs.values()))
+            fixed_size = tuple(self.inputs.length(axis) for axis in range(self.inputs.dims))
+            if self._parameters is None and any(fixed_size):
+                reading = reading._replace(spec=replace(reading.spec, fixed_size=fixed_size))
             same = (known.spec for known in self._readings.values() if known.spec == reading.spec)
             self._readings[size] = reading._replace(spec=next(same, reading.spec))
         return self._readings[size]

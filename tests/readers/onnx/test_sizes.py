@@ -186,3 +186,15 @@ def test_the_old_nearest_rounds_up_where_it_shrinks(tmp_path):
     net = Net(1, 1, 11, 11, opset=10)
     net.Resize(net.x, [1.0, 1.0, 0.6, 0.6], name="small")
     assert net.analyze(tmp_path).locate("small", (5, 5)).box == ((9, 9), (9, 9))  # as ONNX Runtime 1.32 does
+
+
+@pytest.mark.parametrize(
+    ("own", "asked", "exported_at"),
+    [((8, 8), 8, None), ((8, 8), 12, "8x8"), (("h", "w"), 12, None), ((8, "w"), (8, 12), None), ((8, "w"), 12, "8x12")],
+)
+def test_another_size_than_a_files_own_is_said_to_be_extrapolated(own, asked, exported_at, tmp_path):
+    net = Net(1, 4, *own)
+    net.conv(net.x, "c")
+    notes = net.analyze(tmp_path, asked).findings.query("code == 'extrapolated'")
+    assert list(notes["severity"]) == ["note"] * bool(exported_at)
+    assert all(f"exported at {exported_at}, so the figures at 12x12" in message for message in notes["message"])
