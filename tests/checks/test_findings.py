@@ -131,7 +131,11 @@ def test_unknown_layer_fires_once_for_one_reason_and_hides_nothing_before_it():
 
 def test_every_code_is_tested_and_documented():
     manual = (Path(__file__).parents[2] / "docs/findings.md").read_text(encoding="utf-8")
-    assert {*CASES, "unknown-layer", "extrapolated"} == set(SEVERITIES) == set(re.findall(r"^### (\S+)$", manual, re.MULTILINE))
+    assert (
+        {*CASES, "unknown-layer", "extrapolated"}
+        == set(SEVERITIES)
+        == set(re.findall(r"^### (\S+)$", manual, re.MULTILINE))
+    )
 
 
 @pytest.mark.parametrize("name", SHIPPED)
