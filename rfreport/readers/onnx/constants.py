@@ -46,6 +46,10 @@ def fold(call: Call) -> list[Const]:
     outputs = outputs or [Const(shape, kind, name) for name, (shape, kind) in zip(names, inferred(call))]
     for output in outputs:
         _inherit(output, call.constants)
+        if output.content is None and output.dims is not None:
+            output.columns = _columns(call, len(output.dims))
+        elif output.dims is not None and output.count == 1:
+            output.multiple = _multiple(call)
     return outputs
 
 
@@ -58,6 +62,35 @@ def _inherit(output: Const, inputs: list[Const]) -> None:
         output.stored = {name: weight for value in inputs for name, weight in value.stored.items()}
         if first.stored and first.dims and output.dims and first.count == output.count:
             output.source = first.source
+
+
+def _columns(call: Call, rank: int) -> tuple[Array, ...]:
+    """Follow a table of indices that is made by expanding a range for each dimension, and joining those."""
+    if call.op == "Expand" and (values := call.constants[0].data) is not None and values.ndim <= rank:
+        return (values.reshape((1,) * (rank - values.ndim) + values.shape),)
+    if call.op not in ("Unsqueeze", "Concat"):
+        return ()
+    parts = call.constants if call.op == "Concat" else call.constants[:1]
+    columns = [it.columns if it.data is None else (it.data,) for it in parts]
+    if any(len(it) != 1 for it in columns):
+        return ()
+    if call.op == "Unsqueeze":
+        at_end = call.numbers("axes", 1) in ([-1], [rank - 1])
+        return (columns[0][0][..., None],) if at_end else ()
+    side_by_side = call.get("axis") in (-1, rank - 1) and all(it.shape[-1:] == (1,) for it in parts)
+    return tuple(column for (column,) in columns) if side_by_side else ()
+
+
+def _multiple(call: Call) -> tuple[int, int] | None:
+    """Follow a map's length that is multiplied by a whole number."""
+    if call.op in ("Unsqueeze", "Squeeze", "Reshape"):
+        return call.constants[0].multiple
+    if call.op != "Mul":
+        return None
+    for length, factor in (call.constants, call.constants[::-1]):
+        if length.follows_size and not factor.follows_size and isinstance(number := factor.numbers()[0], int):
+            return (tag, number) if (tag := length.origins()[0]) > 0 else None
+    return None
 
 
 def _stored_in_node(call: Call, name: str) -> Const:

@@ -91,6 +91,7 @@ STANDARD: dict[str, Operator] = {
     "Split": Operator("x split", "axis split num_outputs"),
     "Gather": Operator("x indices", "axis"),
     "Concat": Operator("... x", "axis"),
+    "ScatterND": Operator("x indices updates", only={"reduction": ("none",)}),
     # Constants
     "Constant": Operator(
         "", "value sparse_value value_float value_floats value_int value_ints", unknown="value_string value_strings"

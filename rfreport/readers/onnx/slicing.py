@@ -1,8 +1,9 @@
 """Taking tensors apart, and joining them."""
 
-from rfreport.readers.builder import slicing
+from rfreport.readers.builder import layouts, slicing
 from rfreport.readers.builder.core import Builder
-from rfreport.readers.builder.values import Tensor
+from rfreport.readers.builder.proportions import proportion
+from rfreport.readers.builder.values import AxisLength, Tensor
 from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx.calls import Call
 from rfreport.readers.onnx.evaluation import concat_axis, slices, split_lengths
@@ -12,8 +13,21 @@ def _slice(builder: Builder, call: Call) -> Tensor:
     x = call.x
     origins = zip(call.origins("starts", 1), call.origins("ends", 2))
     for (place, part), tags in zip(slices(call, x.shape).items(), origins):
-        x = slicing.slice_along(builder, x, place, part, computed=any(tags))
+        if not _always_takes_all(call, place, part):
+            x = slicing.slice_along(builder, x, place, part, computed=any(tags))
     return x
+
+
+def _always_takes_all(call: Call, place: int, part: slice) -> bool:
+    """Super-resolution networks end in `y[..., :scale * width]`, which cuts nothing off if nothing was padded."""
+    x, end = call.x, call.const(2)
+    axis = layouts.whole_axis(x.layout[place], x.layer.size)
+    if end is None or end.multiple is None or axis is None:
+        return False
+    if (part.start, part.step) != (0, 1) or call.weight(1).follows_size:
+        return False
+    tag, factor = end.multiple
+    return proportion(AxisLength(x.layer, axis), call.file.lengths[tag - 1]) == factor
 
 
 def _split(builder: Builder, call: Call) -> list[Tensor]:

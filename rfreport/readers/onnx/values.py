@@ -28,6 +28,9 @@ class Const:
     tags: Array | None = None  # None: all literal
     stored: dict[str, "Const"] = field(default_factory=dict)  # the possible weights that it was made from
     guessed: bool = False  # made from the shape of a layer whose size is not known
+    # Of one that is too large to make: small arrays that broadcast to it, side by side along its last dimension.
+    columns: tuple[Array, ...] = ()
+    multiple: tuple[int, int] | None = None  # of a single number: the tag of a map's length, and a factor for it
     from_size: bool = False  # computed from a length that follows the input's size
     quantiser_scale: bool = False  # made from a scale that a quantiser measures, so nothing in it is learned
 

@@ -198,3 +198,14 @@ def test_another_size_than_a_files_own_is_said_to_be_extrapolated(own, asked, ex
     notes = net.analyze(tmp_path, asked).findings.query("code == 'extrapolated'")
     assert list(notes["severity"]) == ["note"] * bool(exported_at)
     assert all(f"exported at {exported_at}, so the figures at 12x12" in message for message in notes["message"])
+
+
+@pytest.mark.parametrize(("factor", "pads", "cuts"), [(3, 1, False), (2, 1, True), (3, 2, True)])
+def test_a_slice_to_a_multiple_of_the_inputs_length_may_never_cut(factor, pads, cuts, tmp_path):
+    net = Net(1, 1, "h", "w")
+    x = net.conv(net.SpaceToDepth(net.x, blocksize=2), "c", pads=[pads] * 4)
+    end = net.Unsqueeze(net.Mul(net.Gather(net.Shape(net.x), 3), factor), [0])
+    net.Slice(net.Resize(x, "", [1.0, 1, 6, 6]), [0], end, [3])
+    trace = net.analyze(tmp_path, (6, 10)).trace
+    assert trace.layers[-1].size == net.run(np.ones((1, 1, 6, 10))).shape[2:]
+    assert bool(trace.network.single_size) == cuts
