@@ -188,13 +188,14 @@ class Study:
         return compare(self.baseline.snapshot(), self.snapshot())
 
     def snapshot(self) -> "Snapshot":
-        from rfreport.diff.snapshot import Snapshot
+        from rfreport.diff.snapshot import Snapshot, with_typed_keys
 
-        findings, summary = (self.table(name).to_dict("records") for name in ("findings", "summary"))
+        rows = [node.layer for analysis in self.analyses for node in analysis.trace.layers]
+        table = with_typed_keys(self.table("layers"), rows)
         settings = {"channels": self.design.channels, "framework": self.design.framework}
         if self.design.model and not self.design.framework:  # it spells out its rounding layer by layer
             del settings["framework"]
-        return Snapshot(self.design.name, self.table("layers"), findings, summary, settings)
+        return Snapshot(self.design.name, table, self.table("findings"), self.table("summary"), settings)
 
 
 def _table(name: str, analyses: Sequence[Analysis], made: dict[str, "pd.DataFrame"]) -> "pd.DataFrame":

@@ -1,7 +1,7 @@
 """`rfreport diff`: from two paths of any kind, or one path and a git revision, to a `Diff`."""
 
+import filecmp
 import os
-from collections.abc import Callable
 from dataclasses import replace as replace_fields
 from pathlib import Path
 
@@ -11,19 +11,22 @@ from rfreport.analysis import Study
 from rfreport.build.discover import Source, by_report, files_in, find_sources
 from rfreport.build.names import REPORT_PAGES
 from rfreport.config.sizes import on_axes, parse_size
+from rfreport.config.top_level import Config, describe, with_baseline
 from rfreport.diff.changes import Changes, Diff
-from rfreport.diff.compare import compare
-from rfreport.diff.git import revision
+from rfreport.diff.compare import compare, introduced
+from rfreport.diff.gates import gate_changes
+from rfreport.diff.git import Revision, revision
 from rfreport.diff.moves import listing
 from rfreport.diff.saved import LAYERS_FILE, read_layers, read_report
-from rfreport.diff.snapshot import Snapshot
+from rfreport.diff.snapshot import Snapshot, lengths
+from rfreport.diff.totals import unchanged_totals
 from rfreport.errors import InputError
 from rfreport.files import CONFIG_SUFFIXES, ZOOS, find_model, report_name
 from rfreport.network.base import Size
 from rfreport.readers.design import Design, load
 from rfreport.text import by_axis, printable, suggestion
 
-Side = Design | Snapshot  # one that can be analysed at any size, or saved tables
+_Side = Design | Snapshot  # one that can be analysed at any size, or saved tables
 
 
 class _Networks:
@@ -50,7 +53,7 @@ class _Networks:
 
 
 def between(old: str, new: str, size: str | None = None) -> Diff:
-    return _diff((old, new), _Networks(_located(old)), _Networks(_located(new)), size, lambda error: error)
+    return _diff((old, new), _Networks(_located(old)), _Networks(_located(new)), size)
 
 
 def against(ref: str, given: str, size: str | None = None) -> Diff:
@@ -68,7 +71,7 @@ def against(ref: str, given: str, size: str | None = None) -> Diff:
         if not today and not copy:
             raise InputError(f"there is no `{given}`, now or in {ref}; check the path")
         try:
-            return _diff((f"{ref}:{given}", given), _Networks(copy), _Networks(today), size, past.explained)
+            return _diff((f"{ref}:{given}", given), _Networks(copy), _Networks(today), size, past)
         except InputError as error:
             raise past.explained(error) from None
 
@@ -93,11 +96,7 @@ def _name(source: Source) -> str:
 
 
 def _diff(
-    labels: tuple[str, str],
-    old: _Networks,
-    new: _Networks,
-    size: str | None,
-    explained: Callable[[InputError], InputError],
+    labels: tuple[str, str], old: _Networks, new: _Networks, size: str | None, past: Revision | None = None
 ) -> Diff:
     diff = Diff(printable(labels[0]), printable(labels[1]), [])
     if old.sources and new.sources and not (old.many and new.many):
@@ -107,36 +106,82 @@ def _diff(
                 raise InputError(f"`{label}` has no network `{name}`: {suggestion(name, side.sources)}")
         before, after = (side.sources[name] if side.many else next(iter(side.sources.values())) for side in (old, new))
         return replace(diff, networks=[_changes(before, after, size)])
-    diff.removed.extend(printable(name) for name in old.sources if name not in new.sources)
+    moved_away = set()
     for name, source in new.sources.items():
         try:
             if name in old.sources:
-                diff.networks.append(_changes(old.sources[name], source, size))
+                same = len(new.sources) > 1 and _unchanged(old.sources[name], source, size)
+                diff.networks.append(same or _changes(old.sources[name], source, size))
+            elif past and (changes := _since_rename(past, source, size)):
+                diff.networks.append(changes)
+                moved_away.add(changes.old)
             else:
-                _open(source, size)
-                diff.added.append(printable(name))
+                diff.added.append(introduced(_snapshot(_open(source, size))))
         except InputError as error:
             if not new.many:
                 raise
-            diff.errors.append(str(explained(error)))
+            diff.errors.append(str(past.explained(error) if past else error))
+    diff.removed.extend(printable(name) for name in old.sources if name not in new.sources and name not in moved_away)
     return diff
 
 
-def _open(source: Source, size: str | Size | None) -> Side:
+def _since_rename(past: Revision, source: Source, size: str | None) -> Changes | None:
+    """git says which file it may have been, and the layers say whether it is the same network."""
+    earlier = past.fetch_renamed(source) if isinstance(source, Path) else None
+    if earlier is None:
+        return None
+    try:
+        changes = _changes(earlier, source, size, one_config=True)
+    except InputError:  # if the fault is in today's file, reading it as a new network names it
+        return None
+    return replace(changes, was_moved=changes.old != changes.new) if changes.related else None
+
+
+def _unchanged(old: Source, new: Source, size: str | None) -> Changes | None:
+    """The result for two configs that read the same bytes, which takes one analysis and no table."""
+    if not (_is_config(old) and _is_config(new) and filecmp.cmp(old, new, shallow=False)):
+        return None
+    design = load(new, size)
+    files = _files_read(design.config)
+    if files != [new]:
+        earlier = _files_read(describe(Path(old)))
+        if files is None or earlier is None or len(files) != len(earlier):
+            return None
+        if not all(filecmp.cmp(*pair, shallow=False) for pair in zip(earlier, files)):
+            return None
+    traces = [analysis.trace for analysis in Study(design).analyses]
+    totals = [total for trace in traces for total in unchanged_totals(trace)]
+    return Changes(design.name, design.name, [trace.label for trace in traces], totals=totals)
+
+
+def _is_config(source: Source | None) -> bool:
+    return isinstance(source, Path) and source.suffix.lower() in CONFIG_SUFFIXES and source.is_file()
+
+
+def _files_read(config: Config) -> list[Path] | None:
+    """None if it names code, which may read more."""
+    configs = with_baseline(config)
+    for model in (model for it in configs for model in (it.model, it.baseline) if model):
+        if not isinstance(model, Path) or model.suffix == ".py":
+            return None
+    return [file for it in configs for file in it.files]
+
+
+def _open(source: Source, size: str | Size | None) -> _Side:
     if not isinstance(source, Path) or not (source.is_dir() or source.suffix.lower() in (".csv", ".tsv")):
         return load(source, size)
     saved = (read_report if source.is_dir() else read_layers)(source, _name(source))
     if size is None:
         return saved
     label = by_axis(on_axes(parse_size(size), saved.dims))
-    if label not in saved.sheets:
-        raise InputError(f"it has no rows for {label}; use one of {listing(list(saved.sheets))}", source)
-    return replace_fields(saved, layers=saved.sheets[label].rows)
+    if label not in saved.sizes:
+        raise InputError(f"it has no rows for {label}; use one of {listing(saved.sizes)}", source)
+    return replace_fields(saved, layers=saved.layers[saved.layers["input"] == label])
 
 
-def _open_both(old: Source, new: Source, size: str | None) -> list[Side]:
+def _open_both(old: Source, new: Source, size: str | None) -> list[_Side]:
     """A model that states no input size takes the other side's."""
-    sides: dict[int, Side] = {}
+    sides: dict[int, _Side] = {}
     errors: dict[int, InputError] = {}
     for index, source in enumerate((old, new)):
         try:
@@ -156,25 +201,50 @@ def _open_both(old: Source, new: Source, size: str | None) -> list[Side]:
     return [sides[0], sides[1]]
 
 
-def _sizes(side: Side) -> list[Size]:
-    return side.sizes if isinstance(side, Design) else [sheet.lengths for sheet in side.sheets.values()]
+def _sizes(side: _Side) -> list[Size]:
+    return side.sizes if isinstance(side, Design) else [lengths(size) for size in side.sizes]
 
 
-def _changes(old: Source, new: Source, size: str | None) -> Changes:
+def _snapshot(side: _Side) -> Snapshot:
+    return Study(side).snapshot() if isinstance(side, Design) else side
+
+
+def _changes(old: Source, new: Source, size: str | None, one_config: bool = False) -> Changes:
+    """`one_config`: whether the two are known to be revisions of one file, although their names differ."""
     sides = _open_both(old, new, size)
-    own = [_sizes(side) for side in sides]
-    sizes, caveats = list(own), []
-    if set(own[0]).isdisjoint(own[1]) and sides[0].dims == sides[1].dims:
-        for index, side in enumerate(sides):
-            if isinstance(side, Design) and not side.network(own[index][0]).single_size:
-                sizes[index] = own[index] + own[1 - index]
-                borrowed = listing([by_axis(it) for it in own[1 - index]])
-                caveats = [f"With no size in common, the {('old', 'new')[index]} side was also analysed at {borrowed}."]
-                break
-    changes = compare(*(Study(it, at).snapshot() if isinstance(it, Design) else it for it, at in zip(sides, sizes)))
-    return replace(
-        changes,
-        sizes_added=[by_axis(it) for it in own[1] if it not in own[0]],
-        sizes_removed=[by_axis(it) for it in own[0] if it not in own[1]],
-        caveats=caveats + changes.caveats,
-    )
+    snapshots = [_snapshot(side) for side in sides]
+    changes = compare(*snapshots)
+    if not changes.sizes and sides[0].dims == sides[1].dims:
+        changes = _at_a_common_size(sides, snapshots) or changes
+    before, after = sides
+    if not (isinstance(before, Design) and isinstance(after, Design) and _is_config(old) and _is_config(new)):
+        return changes
+    if not (one_config or _are_revisions(before, after, changes)):
+        return changes
+    renames = {cause.was: cause.layer for cause in changes.causes if cause.was}
+    return replace(changes, gates=list(gate_changes(before, after, renames)))
+
+
+def _at_a_common_size(sides: list[_Side], snapshots: list[Snapshot]) -> Changes | None:
+    """Analyse one side at the other's sizes too, to tell what the edits do from what the size does.
+
+    None if neither side can be, or if the size is all that changed.
+    """
+    for index, side in enumerate(sides):
+        if isinstance(side, Design) and not side.network(side.sizes[0]).single_size:
+            other = snapshots[1 - index]
+            wider = Study(side, side.sizes + _sizes(other)).snapshot()
+            wider = replace_fields(wider, borrowed=tuple(other.sizes))
+            changes = compare(wider, other) if index == 0 else compare(other, wider)
+            edited = changes.effects or any(cause.kind != "setting" for cause in changes.causes)
+            return changes if edited else None
+    return None
+
+
+def _are_revisions(old: Design, new: Design, changes: Changes) -> bool:
+    """A config that extends the other is a network of its own, with its own expectations."""
+    if old.name == new.name:
+        return True
+    old_files, new_files = ([file.resolve() for file in design.config.files] for design in (old, new))
+    extends = old_files[0] in new_files or new_files[0] in old_files
+    return changes.related and not extends

@@ -20,6 +20,7 @@ class Rule(NamedTuple):
     layers: frozenset[str] | None
     sizes: tuple[Size, ...]  # none: all
     reason: str
+    pattern: str | None  # its `layer`, as written
 
 
 def rules(config: Config, names: dict[str, str], dims: int, configured: list[Size]) -> list[Rule]:
@@ -33,7 +34,8 @@ def rules(config: Config, names: dict[str, str], dims: int, configured: list[Siz
         layers = None if ignore.layer is None else frozenset(names[name] for name in matching(ignore.layer, names))
         if ignore.layer and not layers and any(entry is own for own in config.ignore):
             raise no_match(ignore.layer, names, "ignore", entry.where("layer"))
-        found.append(Rule(code, layers, _sizes(entry, ignore.size, dims, configured), one_line(ignore.reason or "")))
+        sizes = _sizes(entry, ignore.size, dims, configured)
+        found.append(Rule(code, layers, sizes, one_line(ignore.reason or ""), ignore.layer))
     return found
 
 

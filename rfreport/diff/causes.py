@@ -3,17 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+import pandas as pd
+
 from rfreport.config.layers import NORMS
 from rfreport.diff.changes import Cause
-from rfreport.diff.declared import Declared, Graph
+from rfreport.diff.declarations import Declaration, Declarations
 from rfreport.diff.matching import Pairs
-from rfreport.diff.moves import Move, listing
-from rfreport.diff.snapshot import Sheet
+from rfreport.diff.moves import Move, Value, listing, same
 from rfreport.network.graph import INPUT
 from rfreport.text import compact
 
+Tables = tuple[pd.DataFrame, pd.DataFrame]  # the old layers and the new, at one size each
 
-def merged_order(old: Graph, new: Graph, pairs: Pairs) -> list[tuple[str | None, str | None]]:
+
+def merged_order(old: Declarations, new: Declarations, pairs: Pairs) -> list[tuple[str | None, str | None]]:
     """Old and new names in the new order; a removed layer follows the one that it followed."""
     kept, last = set(pairs.values()), INPUT
     removed: dict[str, list[str]] = {}
@@ -29,7 +32,7 @@ def merged_order(old: Graph, new: Graph, pairs: Pairs) -> list[tuple[str | None,
     return order[1:]
 
 
-def causes(old: Graph, new: Graph, pairs: Pairs, sheets: tuple[Sheet, Sheet], wired: bool) -> Iterator[Cause]:
+def causes(old: Declarations, new: Declarations, pairs: Pairs, tables: Tables, wired: bool) -> Iterator[Cause]:
     """`wired`: whether both sides say what each layer reads."""
     behind = _behind(old, {name: name for name in pairs.values()}), _behind(new, pairs)
 
@@ -42,7 +45,7 @@ def causes(old: Graph, new: Graph, pairs: Pairs, sheets: tuple[Sheet, Sheet], wi
     for was, name in merged_order(old, new, pairs):
         if was and name:
             before, after = old[was], new[name]
-            moves = _key_moves(before, after, sheets, (was, name))
+            moves = _key_moves(before, after, tables, (was, name))
             if was in folded or name in unfolded:
                 moves = [move for move in moves if move.figure != "activation"]
             sources = before.sources, after.sources
@@ -62,30 +65,30 @@ def causes(old: Graph, new: Graph, pairs: Pairs, sheets: tuple[Sheet, Sheet], wi
             yield Cause(was, "removed", _description(old[was]))
 
 
-def _folded_activations(graph: Graph, other: Graph, partners: Pairs) -> dict[str, str]:
+def _folded_activations(layers: Declarations, other: Declarations, partners: Pairs) -> dict[str, str]:
     """Layers, each with the activation layer after it that the other side writes as the layer's `activation`."""
     readers: dict[str, list[str]] = defaultdict(list)
-    for name, layer in graph.items():
+    for name, layer in layers.items():
         for source in layer.sources:
             readers[source].append(name)
     found = {}
-    for name, layer in graph.items():
+    for name, layer in layers.items():
         wanted = dict(other[partners[name]].keys).get("activation") if name in partners else None
         if wanted in (None, "prelu") or "activation" in dict(layer.keys):  # a PReLU's weights would change rows
             continue
         last = name
         while len(readers[last]) == 1 and (last := readers[last][0]) not in partners:
-            if graph[last].keys == (("type", wanted),):
+            if layers[last].keys == (("type", wanted),):
                 found[name] = last
-            if graph[last].type not in (*NORMS, "scale"):
+            if layers[last].type not in (*NORMS, "scale"):
                 break
     return found
 
 
-def _behind(graph: Graph, old_names: Pairs) -> dict[str, frozenset[str]]:
+def _behind(layers: Declarations, old_names: Pairs) -> dict[str, frozenset[str]]:
     """The layers of both sides that each layer stands for, so that an insertion or a removal edits no reader."""
     behind = {INPUT: frozenset([INPUT])}
-    for name, layer in graph.items():
+    for name, layer in layers.items():
         if name in old_names:
             behind[name] = frozenset([old_names[name]])
         else:
@@ -94,21 +97,45 @@ def _behind(graph: Graph, old_names: Pairs) -> dict[str, frozenset[str]]:
     return behind
 
 
-def _key_moves(before: Declared, after: Declared, sheets: tuple[Sheet, Sheet], names: tuple[str, str]) -> list[Move]:
-    if before.keys == after.keys:
+def _key_moves(before: Declaration, after: Declaration, tables: Tables, names: tuple[str, str]) -> list[Move]:
+    if before.written == after.written:
         return []
-    keys = dict(before.keys), dict(after.keys)
-    moves = [Move(key, keys[0].get(key), keys[1].get(key), "unset") for key in keys[0] | keys[1]]
-    channels = {sheet["channels"][name] for sheet, name in zip(sheets, names)}
-    # One side may state a count that the other works out.
-    implied = {
-        "channels": len(channels) == 1 and None not in channels,
-        "in_channels": all(sheet["out"][name] for sheet, name in zip(sheets, names)),
-    }
-    return [move for move in moves if move.before != move.after and (move.known or not implied.get(move.figure))]
+
+    def figure(name: str) -> list[Value]:
+        return [table.at[layer, name] if name in table else None for table, layer in zip(tables, names)]
+
+    def is_implied(key: str, value: Value, left_out: Declaration) -> bool:
+        """Whether one side spells out what the other has anyway."""
+        if key == "in_channels":  # a layer with any other count would not fit
+            return all(figure("out"))
+        if key in ("channels", "params"):
+            return None not in figure(key) and same(*figure(key))
+        usual = left_out.defaults.get(key, set())
+        if len(usual) > 1:  # it depends on a framework that is not known, so the layer's figures must tell
+            return value in usual and all(same(*figure(name)) for name in ("out", "rf", "start", "params"))
+        return value in usual
+
+    moves = []
+    for key in {**before.written, **after.written}:
+        was, now = before.written.get(key), after.written.get(key)
+        if (
+            was == now
+            or (was is None and is_implied(key, now, before))
+            or (now is None and is_implied(key, was, after))
+        ):
+            continue
+        moves.append(Move(key, _in_force(before, key), _in_force(after, key), "unset"))
+    return moves
 
 
-def _description(layer: Declared) -> str:
+def _in_force(layer: Declaration, key: str) -> Value:
+    usual = layer.defaults.get(key, set())
+    if key not in layer.written and len(usual) == 1:
+        return next(iter(usual))
+    return layer.written.get(key)
+
+
+def _description(layer: Declaration) -> str:
     """`conv, kernel 3, pad 1, after pool1`."""
     phrases = [
         value if key == "type" else f"{key} {compact(value) if isinstance(value, tuple) else value}"

@@ -1,6 +1,6 @@
 """The result of a comparison. Every phrase is plain text, for each format to escape in its own way."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Literal
 
 from msgspec import Struct
@@ -8,18 +8,23 @@ from msgspec import Struct
 from rfreport.diff.moves import Move, Value, listing
 from rfreport.text import plural
 
-Kind = Literal["added", "removed", "renamed", "edited", "setting"]
-LAYER_KINDS: tuple[Kind, ...] = ("added", "removed", "renamed", "edited")
-TOTALS = ("out", "jump", "rf", "params", "macs")
+CauseKind = Literal["added", "removed", "renamed", "edited", "setting"]
+LAYER_KINDS: tuple[CauseKind, ...] = ("added", "removed", "renamed", "edited")
+HEAD_FIGURES = ("out", "jump", "rf")
+TOTAL_COSTS = ("params", "macs")
+TOTALS = (*HEAD_FIGURES, *TOTAL_COSTS)
 
 
 class Total(Struct, frozen=True):
-    """The headline figures of one output at one input size. The costs are those of the whole network."""
+    """The headline figures of one head at one input size. The costs are those of the whole network."""
 
     size: str
     output: str
+    layer: str  # the head
     moves: tuple[Move, ...]  # one for each of TOTALS, moved or not
-    only: Literal["before", "after"] | None = None  # where one side lacks this size or output
+    only: Literal["before", "after"] | None = None  # where one side lacks this size or head
+    old_size: str | None = None  # that of the figures before, where `size` took its place
+    old_output: str | None = None  # the model's name for the output before, where that was another
 
     def cells(self, percent: bool = False) -> list[str]:
         """`7 → 14`, `427 (same)`; with `percent`, costs also give their growth."""
@@ -32,7 +37,7 @@ class Cause(Struct, frozen=True):
     """An edit of what was declared. A `setting` belongs to the whole network, and its layer is `input`."""
 
     layer: str  # its new name; the old one if it was removed
-    kind: Kind
+    kind: CauseKind
     text: str  # `stride 2 → 1`
     moves: tuple[Move, ...] = ()
     was: str | None = None  # the name before a rename
@@ -46,7 +51,7 @@ class Effect(Struct, frozen=True):
     moves: tuple[Move, ...]
 
 
-class Run(Struct, frozen=True):
+class EffectRun(Struct, frozen=True):
     """Layers, in network order, that moved alike."""
 
     layers: tuple[str, ...]
@@ -74,7 +79,36 @@ class FindingChange(Struct, frozen=True):
         return self.status == "new" and self.severity in ("error", "warning")
 
 
-class Point(Struct, frozen=True):
+class GateChange(Struct, frozen=True):
+    """An edit of `expect` or `ignore`."""
+
+    section: Literal["expect", "ignore"]
+    subject: str  # a figure, or a finding's code
+    layer: str  # empty for the whole network
+    size: str  # empty for all sizes
+    before: str | None  # what was demanded, such as `at least 400`
+    after: str | None
+
+    @property
+    def kind(self) -> CauseKind:
+        if self.before and self.after:
+            return "edited"
+        return "added" if self.after else "removed"
+
+    @property
+    def text(self) -> str:
+        """`rf of conv5 at 224x224: at least 400 → at least 300`."""
+        place = self.subject
+        if self.layer:
+            place += f" of {self.layer}"
+        if self.size:
+            place += f" at {self.size}"
+        if self.section == "ignore":
+            return place
+        return f"{place}: {' → '.join(filter(None, (self.before, self.after)))}"
+
+
+class CurvePoint(Struct, frozen=True):
     """One step of both field curves: a layer's field on each axis, or None where that side has none."""
 
     layer: str
@@ -88,20 +122,27 @@ class Changes(Struct, frozen=True):
     old: str
     new: str
     sizes: list[str]  # those that were compared
-    sizes_added: list[str]
-    sizes_removed: list[str]
-    totals: list[Total]
-    causes: list[Cause]
-    effects: list[Effect]  # every layer at every size, for programs
-    runs: list[Run]  # the same folded, for people
-    findings: list[FindingChange]
-    curves: list[Point]  # the layers of both sides in one order, at the first size
-    caveats: list[str]  # what could not be compared
+    sizes_added: list[str] = []
+    sizes_removed: list[str] = []
+    totals: list[Total] = []
+    causes: list[Cause] = []
+    effects: list[Effect] = []  # every layer at every size, for programs
+    runs: list[EffectRun] = []  # the same folded, for people
+    findings: list[FindingChange] = []
+    gates: list[GateChange] = []
+    curves: list[CurvePoint] = []  # the layers of both sides in one order, at the first size
+    caveats: list[str] = []  # what could not be compared
+    related: bool = True  # whether the two have enough in common to be revisions of one network
+    is_new: bool = False  # only the new side has it
+    was_moved: bool = False  # its file has another name, which `old` gives
 
     @property
     def changed(self) -> bool:
-        listed = (self.causes, self.effects, self.findings, self.sizes_added, self.sizes_removed)
-        return any(listed) or any(it.only or any(move.surely_moved for move in it.moves) for it in self.totals)
+        if self.was_moved or any((self.causes, self.effects, self.findings, self.gates)):
+            return True
+        if self.sizes_added or self.sizes_removed:
+            return True
+        return any(total.only or any(move.surely_moved for move in total.moves) for total in self.totals)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -112,33 +153,55 @@ class Changes(Struct, frozen=True):
 
     @property
     def title(self) -> str:
-        return self.new if self.old == self.new else f"{self.old} → {self.new}"
+        return self.new if self.old == self.new or self.was_moved else f"{self.old} → {self.new}"
 
     @property
     def summary(self) -> str:
+        if self.is_new:
+            return "A new network."
         if not self.changed:
             return "No changes."
-        return f"Layers: {', '.join(f'{count:,} {kind}' for kind, count in self.counts.items())}."
+        layers = f"Layers: {', '.join(f'{count:,} {kind}' for kind, count in self.counts.items())}."
+        return f"Renamed from {self.old}. {layers}" if self.was_moved else layers
 
     @property
     def notes(self) -> list[str]:
-        """Sentences on the sizes that come or go, then the caveats."""
-        sizes = {"added": self.sizes_added, "removed": self.sizes_removed}
-        return [f"Input sizes {how}: {listing(which)}." for how, which in sizes.items() if which] + self.caveats
+        """Sentences on the sizes and heads that come or go, then the caveats."""
+        lists = {
+            "Input sizes added": self.sizes_added,
+            "Input sizes removed": self.sizes_removed,
+            "Heads added": self._heads_only("after"),
+            "Heads removed": self._heads_only("before"),
+        }
+        return [f"{what}: {listing(which)}." for what, which in lists.items() if which] + self.caveats
+
+    def _heads_only(self, side: str) -> list[str]:
+        if self.is_new:
+            return []
+        return list(dict.fromkeys(it.layer for it in self.totals if it.only == side and it.size in self.sizes))
 
     def totals_table(self, percent: bool = False) -> list[list[str]]:
-        """A row of headings, then a row for each of `totals`. Outputs are named where there are several."""
-        named = len(self.totals) > len({total.size for total in self.totals})
-        rows = [["input", *["of"] * named, "output", "jump", "field", "parameters", "MACs"]]
+        """A row of headings, then a row for each of `totals`. Outputs and heads are named where there are several."""
+        heads: dict[tuple[str | None, str], Counter[str]] = defaultdict(Counter)
         for total in self.totals:
-            size = f"{total.size} ({total.only} only)" if total.only else total.size
-            rows.append([size, *[total.output] * named, *total.cells(percent)])
+            heads[total.old_size, total.size][total.output] += 1
+        named = any(outputs.total() > 1 for outputs in heads.values())
+        shared_outputs = {output for outputs in heads.values() for output, count in outputs.items() if count > 1}
+        rows = [["input", *["of"] * named, *(Move(figure, None, None).label for figure in TOTALS)]]
+        for total in self.totals:
+            size = f"{total.old_size} → {total.size}" if total.old_size else total.size
+            if total.only and not self.is_new:
+                size += f" ({total.only} only)"
+            name = f"{total.output}: {total.layer}" if total.output in shared_outputs else total.output
+            rows.append([size, *[name] * named, *total.cells(percent)])
         return rows
 
     def place(self, finding: FindingChange) -> str:
-        """`conv2 at 224x224`; the sizes are left out where it holds at all of them."""
-        sizes = f" at {listing(finding.sizes)}" * (len(finding.sizes) < len(self.sizes))
-        return (finding.layer or "the network") + sizes
+        """`conv2 at 224x224`; the sizes are left out where it holds at all that were compared, and no other."""
+        place = finding.layer or "the network"
+        if set(finding.sizes) == set(self.sizes) and not self.sizes_added:
+            return place
+        return f"{place} at {listing(finding.sizes)}"
 
 
 class Diff(Struct, frozen=True):
@@ -147,7 +210,7 @@ class Diff(Struct, frozen=True):
     old: str
     new: str
     networks: list[Changes]  # those that both sides have, changed or not
-    added: list[str] = []
+    added: list[Changes] = []
     removed: list[str] = []
     errors: list[str] = []  # why some networks of a folder could not be compared
 
@@ -166,14 +229,14 @@ class Diff(Struct, frozen=True):
 
     @property
     def shown(self) -> list[Changes]:
-        """The networks that get a section: a lone one, else those with something to say."""
-        return [network for network in self.networks if self.alone or network.changed or network.caveats]
+        """The networks that get a section: a lone one, else those with something to say, and then the new ones."""
+        return [network for network in self.networks if self.alone or network.changed or network.caveats] + self.added
 
     @property
     def notes(self) -> list[str]:
         """Sentences on the networks that come, go or get no section."""
-        names = {"added": self.added, "removed": self.removed}
+        names = {"added": [network.new for network in self.added], "removed": self.removed}
         notes = [f"Networks {how}: {listing(which)}." for how, which in names.items() if which]
         notes += [f"Not compared: {error}" for error in self.errors]
-        same = len(self.networks) - len(self.shown)
+        same = len(self.networks) + len(self.added) - len(self.shown)
         return notes + [f"No changes in {plural(same, 'network')}."] * bool(same)

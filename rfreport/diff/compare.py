@@ -1,79 +1,121 @@
 """Two snapshots of a network to its changes."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Literal, NamedTuple
 
 from rfreport.diff.causes import causes, merged_order
-from rfreport.diff.changes import Cause, Changes, Effect, FindingChange, Point
-from rfreport.diff.declared import COLUMNS, Graph, declared
+from rfreport.diff.changes import Cause, Changes, CurvePoint, Effect, FindingChange, Total
+from rfreport.diff.declarations import ANY_FRAMEWORK, CAUSES, declarations
 from rfreport.diff.effects import FIGURES, effects, folded
-from rfreport.diff.matching import Pairs, match
+from rfreport.diff.findings import all_new, finding_changes
+from rfreport.diff.matching import Matching, match
 from rfreport.diff.moves import Move, Rounded, listing
-from rfreport.diff.snapshot import Record, Sheet, Snapshot
-from rfreport.diff.totals import totals
+from rfreport.diff.snapshot import Snapshot
+from rfreport.diff.totals import NetworkAtSize, totals
 from rfreport.network.graph import INPUT
-from rfreport.tables.column import Cell
+from rfreport.tables.layers import BY_FIGURE
 from rfreport.text import plural
 
 
-class _FindingKey(NamedTuple):
-    """A finding is the same while these are, whatever figures its message holds."""
+class _PairedLayers:
+    """The layers of both sides at one size each, paired, and the edits between them."""
 
-    size: str
-    severity: Cell
-    code: Cell
-    layer: str | None  # its old name; None for a layer that was added
-
-
-class _Pairing:
-    """Two sheets, with their layers paired and the edits between them."""
-
-    def __init__(self, old: Sheet, new: Sheet, previous: "_Pairing | None") -> None:
-        self.old, self.new = old, new
-        columns = [column for column in COLUMNS if old.has(column) and new.has(column)]
-        self.graphs: tuple[Graph, Graph] = declared(old, columns), declared(new, columns)
-        # Layers are nearly always declared alike at every size.
-        self.pairs: Pairs = previous.pairs if previous and previous.graphs == self.graphs else match(*self.graphs)
-        self.causes = list(causes(*self.graphs, self.pairs, (old, new), wired="sources" in columns))
+    def __init__(self, old: Snapshot, new: Snapshot, sizes: tuple[str, str], previous: "_PairedLayers | None") -> None:
+        self.old, self.new = tables = old.at[sizes[0]], new.at[sizes[1]]
+        figures = [figure for figure in CAUSES if figure in self.old and figure in self.new]
+        self.declared = (
+            declarations(self.old, figures, _frameworks(old, new)),
+            declarations(self.new, figures, _frameworks(new, old)),
+        )
+        self.matching: Matching
+        if previous and previous.declared == self.declared:  # layers are nearly always declared alike at every size
+            self.matching = previous.matching
+        else:
+            self.matching = match(*self.declared, *tables)
+        self.pairs = self.matching.pairs
+        self.causes = list(causes(*self.declared, self.pairs, tables, wired="sources" in figures))
 
 
 def compare(old: Snapshot, new: Snapshot) -> Changes:
-    sizes = [size for size in new.sheets if size in old.sheets]
-    every_size = dict.fromkeys((*sizes, *old.sheets, *new.sheets))
-    narrow_old, narrow_new = _on_shared_columns(old, new)
-    pairings: list[_Pairing] = []
-    for was, now in [(size, size) for size in sizes] or [(next(iter(old.sheets)), next(iter(new.sheets)))]:
-        pairings.append(_Pairing(narrow_old.sheets[was], narrow_new.sheets[now], pairings[-1] if pairings else None))
-    first, pairs = pairings[0], {size: pairing.pairs for size, pairing in zip(sizes, pairings)}
-    by_size = {size: effects(it.old, it.new, it.pairs) for size, it in zip(sizes, pairings)}
+    shared = [size for size in new.sizes if size in old.sizes]
+    added = [size for size in new.own_sizes if size not in old.own_sizes]
+    removed = [size for size in old.own_sizes if size not in new.own_sizes]
+    replaced = list(zip(removed, added)) if old.dims == new.dims else []
+    narrow = _on_shared_columns(old, new)
+    paired: dict[str, _PairedLayers] = {}
+    previous = None
+    for sizes in [(size, size) for size in shared] or [(old.sizes[0], new.sizes[0])]:
+        paired[sizes[1]] = previous = _PairedLayers(*narrow, sizes, previous)
+    first = next(iter(paired.values()))
+    by_size = {size: effects(paired[size].old, paired[size].new, paired[size].pairs, size) for size in shared}
     moved = [effect for listed in by_size.values() for effect in listed]
-    findings = list(_findings(old, new, pairs))
+
+    headlines: list[Total] = []
+    held_against = []
+    for was, now in _sizes_side_by_side(old, new, replaced):
+        pairs = paired.get(now or "", first).pairs
+        headlines += totals(NetworkAtSize(old, was) if was else None, NetworkAtSize(new, now) if now else None, pairs)
+        if now:
+            held_against.append(([was] if was else old.sizes, now, pairs))
+    findings: list[FindingChange] = []
+    if old.findings is not None and new.findings is not None:
+        findings = finding_changes(old.findings, new.findings, held_against, added)
+    elif new.findings is not None:  # a size that the old side lacks never failed before, whatever else is unknown
+        findings = all_new(new.findings[new.findings["severity"] == "error"], added)
+
     edits: dict[tuple[str, str], Cause] = {}
-    for cause in (cause for pairing in pairings for cause in pairing.causes):
+    for cause in (cause for layers in paired.values() for cause in layers.causes):
         edits.setdefault((cause.layer, cause.kind), cause)
-    settings = list(_settings(old, new, explains=bool(moved or findings)))
-    caveats = list(_caveats(old, new, sizes))
-    if not settings and sizes and (root := _unexplained(first, by_size[sizes[0]])):
+    totals_moved = not shared and any(move.surely_moved for total in headlines for move in total.moves)
+    settings = list(_settings(old, new, explains=bool(moved or findings or totals_moved)))
+    caveats = list(_caveats(old, new, shared, replaced))
+    if not settings and shared and (root := _unexplained(first, by_size[shared[0]])):
         caveats.append(f"No edit in these tables explains {root}: check the input's channels and the framework.")
+    if replaced:
+        settings.insert(0, _setting(Move("size", listing(removed), listing(added))))
+    renamed_outputs = {Move("output", it.old_output, it.output): None for it in headlines if it.old_output}
     return Changes(
         old.name,
         new.name,
-        sizes,
-        sizes_added=[size for size in new.sheets if size not in sizes],
-        sizes_removed=[size for size in old.sheets if size not in sizes],
-        totals=[it for size in every_size for it in totals(old, new, size, pairs.get(size, {}))],
-        causes=[*settings, *edits.values()],
+        shared,
+        sizes_added=added,
+        sizes_removed=removed,
+        totals=headlines,
+        causes=[*settings, *map(_setting, renamed_outputs), *edits.values()],
         effects=moved,
-        runs=folded(by_size, first.new.names),
+        runs=folded(by_size, list(first.new.index)),
         findings=findings,
-        curves=[
-            Point(now or was or "", first.old["rf"].get(was or ""), first.new["rf"].get(now or ""))
-            for was, now in merged_order(*first.graphs, first.pairs)
-        ],
+        curves=_curves(first),
         caveats=caveats,
+        related=first.matching.related,
     )
+
+
+def introduced(new: Snapshot) -> Changes:
+    """A network that only the new side has: its totals and its findings."""
+    headlines = [total for size in new.sizes for total in totals(None, NetworkAtSize(new, size), {})]
+    findings = [] if new.findings is None else all_new(new.findings, new.sizes)
+    return Changes(new.name, new.name, new.sizes, totals=headlines, findings=findings, is_new=True)
+
+
+def _sizes_side_by_side(
+    old: Snapshot, new: Snapshot, replaced: list[tuple[str, str]]
+) -> list[tuple[str | None, str | None]]:
+    """Each size against itself, then against the one that took its place, then those that stand alone."""
+    rows: list[tuple[str | None, str | None]] = [(size, size) for size in new.sizes if size in old.sizes]
+    rows += replaced
+    listed = {size for row in rows for size in row}
+    rows += [(size, None) for size in old.sizes if size not in listed]
+    rows += [(None, size) for size in new.sizes if size not in listed]
+    return rows
+
+
+def _frameworks(side: Snapshot, other: Snapshot) -> tuple[str | None, ...]:
+    """Those whose defaults may hold for a side. A table names none, so it is taken to have the other side's."""
+    for settings in (side.settings, other.settings):
+        if settings is not None:
+            return (settings.get("framework"),)
+    return ANY_FRAMEWORK
 
 
 def _on_shared_columns(old: Snapshot, new: Snapshot) -> tuple[Snapshot, Snapshot]:
@@ -81,6 +123,16 @@ def _on_shared_columns(old: Snapshot, new: Snapshot) -> tuple[Snapshot, Snapshot
     if old.dims != new.dims or len(shared) == old.layers.shape[1] == new.layers.shape[1]:
         return old, new
     return replace(old, layers=old.layers[shared]), replace(new, layers=new.layers[shared])
+
+
+def _curves(layers: _PairedLayers) -> list[CurvePoint]:
+    before, after = (table["rf"].to_dict() if "rf" in table else {} for table in (layers.old, layers.new))
+    order = merged_order(*layers.declared, layers.pairs)
+    return [CurvePoint(now or was or "", before.get(was), after.get(now)) for was, now in order]
+
+
+def _setting(move: Move) -> Cause:
+    return Cause(INPUT, "setting", f"{move.figure} {move.arrow}", (move,))
 
 
 def _settings(old: Snapshot, new: Snapshot, explains: bool) -> Iterator[Cause]:
@@ -92,62 +144,30 @@ def _settings(old: Snapshot, new: Snapshot, explains: bool) -> Iterator[Cause]:
     for move in moves:
         # On most networks the frameworks agree.
         if move.moved and (explains or move.figure != "framework"):
-            yield Cause(INPUT, "setting", f"{move.figure} {move.arrow}", (move,))
+            yield _setting(move)
 
 
-def _unexplained(pairing: _Pairing, moved: list[Effect]) -> str | None:
+def _unexplained(layers: _PairedLayers, moved: list[Effect]) -> str | None:
     """The first layer that moved although nothing that it depends on was edited."""
-    edited = {cause.layer for cause in pairing.causes if cause.kind == "added" or cause.moves}
-    old, new = pairing.graphs
-    kept = set(pairing.pairs.values())
+    edited = {cause.layer for cause in layers.causes if cause.kind == "added" or cause.moves}
+    old, new = layers.declared
+    kept = set(layers.pairs.values())
     for name, layer in new.items():
-        if not edited.isdisjoint((*layer.sources, *dict(layer.references).values())) or (
-            name in pairing.pairs and not kept.issuperset(old[pairing.pairs[name]].sources)
-        ):
+        follows_edit = not edited.isdisjoint((*layer.sources, *dict(layer.references).values()))
+        follows_removal = name in layers.pairs and not kept.issuperset(old[layers.pairs[name]].sources)
+        if follows_edit or follows_removal:
             edited.add(name)
     return next((effect.layer for effect in moved if effect.layer not in edited), None)
 
 
-def _findings(old: Snapshot, new: Snapshot, pairs: dict[str, Pairs]) -> Iterator[FindingChange]:
-    if old.findings is None or new.findings is None:
-        return
-    before = _keyed(old.findings, dict.fromkeys(pairs))
-    after = _keyed(new.findings, pairs)
-    yield from _unmatched("new", after, before)
-    yield from _unmatched("gone", before, after)
-
-
-def _keyed(findings: list[Record], old_names: Mapping[str, Pairs | None]) -> list[tuple[_FindingKey, Record]]:
-    """Those at the sizes in `old_names`, which has the pairs of each size for the new side, and None for the old."""
-    keyed = []
-    for row in findings:
-        if (size := str(row["input"])) in old_names:
-            layer, pairs = str(row["layer"] or ""), old_names[size]
-            was = pairs.get(layer) if pairs and layer else layer
-            keyed.append((_FindingKey(size, row["severity"], row["code"], was), row))
-    return keyed
-
-
-def _unmatched(
-    status: Literal["new", "gone"], own: list[tuple[_FindingKey, Record]], other: list[tuple[_FindingKey, Record]]
-) -> Iterator[FindingChange]:
-    spare = Counter(key for key, _ in other)
-    found: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
-    for key, row in own:
-        spare[key] -= 1
-        if spare[key] < 0:
-            subject = tuple(str(row[column] or "") for column in ("severity", "code", "layer"))
-            found[subject][key.size] = str(row["message"] or "")
-    for (severity, code, layer), messages in found.items():
-        yield FindingChange(status, severity, code, layer, tuple(messages), next(iter(messages.values())))
-
-
-def _caveats(old: Snapshot, new: Snapshot, sizes: list[str]) -> Iterator[str]:
-    if not sizes:
-        yield "The two sides share no input size, so only what the layers declare was compared."
-    sheets = [next(iter(side.sheets.values())) for side in (old, new)]
-    figures = (*COLUMNS, *FIGURES)
-    if absent := dict.fromkeys(it for s in sheets for figure in figures for it in _absent(s, figure)):
+def _caveats(old: Snapshot, new: Snapshot, shared: list[str], replaced: list[tuple[str, str]]) -> Iterator[str]:
+    if not shared:
+        compared = "the totals and what the layers declare were" if replaced else "what the layers declare was"
+        yield f"The two sides share no input size, so only {compared} compared."
+    for word, side in (("old", old), ("new", new)):
+        if side.borrowed:
+            yield f"With no size in common, the {word} side was also analysed at {listing(side.borrowed)}."
+    if absent := dict.fromkeys(name for side in (old, new) for name in _absent(side)):
         yield f"Not compared, since a CSV lacks them: {listing(list(absent))}."
     for side in (old, new):
         cells = side.layers.to_numpy().flat if side.settings is None else ()
@@ -158,5 +178,9 @@ def _caveats(old: Snapshot, new: Snapshot, sizes: list[str]) -> Iterator[str]:
             )
 
 
-def _absent(sheet: Sheet, figure: str) -> list[str]:
-    return [it for it in sheet.columns(figure) if it not in sheet.rows] if sheet.has(figure) else [figure]
+def _absent(side: Snapshot) -> Iterator[str]:
+    """The figures that it lacks, or their axes where it has others."""
+    for figure in (*CAUSES, *FIGURES):
+        names = BY_FIGURE[figure].names(side.dims)
+        missing = [name for name in names if name not in side.layers]
+        yield from [figure] if missing == names else missing

@@ -5,11 +5,11 @@ from collections.abc import Hashable, Iterator
 from itertools import groupby
 
 import numpy as np
+import pandas as pd
 
-from rfreport.diff.changes import Effect, Run
+from rfreport.diff.changes import Effect, EffectRun
 from rfreport.diff.matching import Pairs
-from rfreport.diff.moves import Move, Value, same
-from rfreport.diff.snapshot import Sheet
+from rfreport.diff.moves import Move, Value
 from rfreport.tables.layers import BY_FIGURE, COLUMNS, COSTS
 from rfreport.text import number
 
@@ -18,23 +18,20 @@ _WORKED_OUT = [column.figure for column in COLUMNS if column.role in ("effect", 
 FIGURES = list(dict.fromkeys((*_FIRST, *_WORKED_OUT)))
 
 
-def effects(old: Sheet, new: Sheet, pairs: Pairs) -> list[Effect]:
-    names = [name for name in new.names if name in pairs]
-    figures = [(figure, column) for figure in FIGURES for column in new.columns(figure) if column in new.rows]
-    columns = [column for _, column in figures]
-    before = old.rows.set_index("layer").loc[[pairs[name] for name in names], columns].to_numpy()
-    after = new.rows.set_index("layer").loc[names, columns].to_numpy()
-    moved: dict[str, dict[str, None]] = defaultdict(dict)
-    for row, column in zip(*(indices.tolist() for indices in np.nonzero(before != after))):
-        if not same(before[row, column], after[row, column]):
-            moved[names[row]][figures[column][0]] = None
-    return [
-        Effect(new.size, name, tuple(Move(figure, old[figure][pairs[name]], new[figure][name]) for figure in which))
-        for name, which in moved.items()
-    ]
+def effects(old: pd.DataFrame, new: pd.DataFrame, pairs: Pairs, size: str) -> list[Effect]:
+    figures = [figure for figure in FIGURES if figure in new]
+    after = new.loc[new.index.isin(list(pairs)), figures]
+    before = old.loc[after.index.map(pairs), figures].set_axis(after.index)
+    names, was, now = after.index.tolist(), before.to_numpy(), after.to_numpy()
+    moved: dict[str, list[Move]] = defaultdict(list)
+    for row, column in zip(*np.nonzero(was != now)):
+        move = Move(figures[column], was[row, column], now[row, column])
+        if move.moved:  # two cells may differ only in digits that a CSV dropped
+            moved[names[row]].append(move)
+    return [Effect(size, name, tuple(moves)) for name, moves in moved.items()]
 
 
-def folded(by_size: dict[str, list[Effect]], order: list[str]) -> list[Run]:
+def folded(by_size: dict[str, list[Effect]], order: list[str]) -> list[EffectRun]:
     """A run lasts while the output size moves by the same amount and the jump in the same way."""
     runs: dict[tuple[str, ...], dict[str, list[str]]] = defaultdict(dict)
     for size, listed in by_size.items():
@@ -47,7 +44,7 @@ def folded(by_size: dict[str, list[Effect]], order: list[str]) -> list[Run]:
         first = next(iter(phrases.values()))
         shared = [phrase for phrase in first if all(phrase in phrases.get(size, ()) for size in by_size)]
         rest = ((size, ", ".join(phrase for phrase in own if phrase not in shared)) for size, own in phrases.items())
-        found.append(Run(layers, ", ".join(shared), tuple((size, text) for size, text in rest if text)))
+        found.append(EffectRun(layers, ", ".join(shared), tuple((size, text) for size, text in rest if text)))
     return found
 
 

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -53,6 +54,7 @@ class Revision:
     def __init__(self, ref: str, repository: Repository, commit: str, scratch: Path, cleanup: ExitStack) -> None:
         self.ref = ref
         self._root = repository.root
+        self._renames = cache(partial(repository.renames, commit))
         self._scratch = scratch
         self._cleanup = cleanup
         self._folders: dict[Path, _PastFolder] = {}
@@ -80,6 +82,14 @@ class Revision:
             if file.suffix.lower() in CONFIG_SUFFIXES:
                 pending += self._named_by(folder / file.name)
         return self._mirrored(path).is_file()
+
+    def fetch_renamed(self, path: Path) -> Path | None:
+        """The copy of a file or a report's folder that had another name in the revision."""
+        file = path / LAYERS_FILE if path.is_dir() else path
+        was = self._renames().get(file.parent.resolve() / file.name)
+        if was is None or was.suffix.lower() not in (file.suffix.lower(), *CONFIG_SUFFIXES):
+            return None
+        return self.fetch(was.parent if path.is_dir() else was)
 
     def explained(self, error: InputError) -> InputError:
         """The same error, with `REF:path` in place of the scratch folder."""

@@ -105,6 +105,19 @@ class Repository:
             folders.setdefault(folder, {})[name] = TreeEntry(mode, object_name)
         return {self.root / folder: entries for folder, entries in folders.items()}
 
+    def renames(self, commit: str) -> dict[Path, Path]:
+        """The name in a commit of each file that git takes for renamed since, in the index or in the work tree.
+
+        The likeness asked for is low, since one edit is a large share of a short config.
+        """
+        found: dict[Path, Path] = {}
+        for where in ([], ["--cached"]):
+            options = ["-z", "--find-renames=25%", "--diff-filter=R", "--name-status", *where]
+            listed = _git("-C", self.root, *self._options, "diff-index", *options, commit).stdout
+            words = os.fsdecode(listed).split("\0")  # a status, the old name and the new, for each file
+            found |= {self.root / new: self.root / old for old, new in zip(words[1::3], words[2::3])}
+        return found
+
     def copy_blob(self, name: str, target: IO[bytes], cleanup: ExitStack) -> None:
         """One git process serves all, until `cleanup` ends it."""
         if self._batch is None:

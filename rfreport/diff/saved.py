@@ -15,9 +15,9 @@ from rfreport import limits
 from rfreport.config.sizes import parse_size
 from rfreport.config.validate import flag
 from rfreport.config.words import plain_word
-from rfreport.diff.declared import words
 from rfreport.diff.numbers import decimal_marks, is_number, read_number
-from rfreport.diff.snapshot import Record, Snapshot
+from rfreport.diff.saved_keys import with_parsed_keys
+from rfreport.diff.snapshot import Snapshot
 from rfreport.errors import InputError, Position
 from rfreport.files import read_bytes
 from rfreport.network.graph import INPUT
@@ -35,36 +35,30 @@ def read_layers(path: Path, name: str) -> Snapshot:
     frame = _read(path, layers.COLUMNS, needed=("input", "layer"))
     if frame.empty:
         raise InputError("the table has no rows; build it again with `rfreport build`", path)
-    sheets = [_in_network_order(rows, path) for _, rows in frame.groupby("input", sort=False)]
+    frame = with_parsed_keys(frame, path)
+    by_size = [_in_network_order(rows, path) for _, rows in frame.groupby("input", sort=False)]
     if len({size.count("x") for size in set(frame["input"])}) > 1:
         raise InputError("its input sizes differ in their number of axes; one table holds one network", path)
-    return Snapshot(name, pd.concat(sheets))
+    return Snapshot(name, pd.concat(by_size))
 
 
 def read_report(folder: Path, name: str) -> Snapshot:
     """A network's folder, with its findings, and its rows of the summary beside it."""
     found = headlines = None
     if (path := folder / FINDINGS_FILE).is_file():
-        found = _records(path, findings.COLUMNS, ("input", "layer", "code", "severity"))
+        found = _read(path, findings.COLUMNS, ("input", "layer", "code", "severity"))
     if (path := folder.resolve().parent / SUMMARY_FILE).is_file():
         headlines = _summaries(path, path.stat().st_mtime_ns).get(name)
     return Snapshot(name, read_layers(folder / LAYERS_FILE, name).layers, found, headlines)
 
 
 @lru_cache(maxsize=2)  # each network of two folders asks
-def _summaries(path: Path, _modified: int) -> dict[Cell, list[Record]]:
-    by_network: dict[Cell, list[Record]] = {}
+def _summaries(path: Path, _modified: int) -> dict[str, pd.DataFrame]:
     try:
-        for row in _records(path, summary.COLUMNS, ("network", "input", "output", "layer", "params", "macs")):
-            by_network.setdefault(row["network"], []).append(row)
+        table = _read(path, summary.COLUMNS, ("network", "input", "output", "layer", "params", "macs"))
     except InputError:  # a file of that name that is not ours; the layers give the totals
         return {}
-    return by_network
-
-
-def _records(path: Path, columns: tuple[Column[Any], ...], needed: tuple[str, ...]) -> list[Record]:
-    blank = dict.fromkeys(column_kinds(columns))
-    return [blank | row for row in _read(path, columns, needed).to_dict("records")]
+    return {str(network): rows for network, rows in table.groupby("network", sort=False)}
 
 
 def _read(path: Path, columns: Iterable[Column[Any]], needed: tuple[str, ...]) -> pd.DataFrame:
@@ -140,15 +134,8 @@ def _in_network_order(rows: pd.DataFrame, path: Path) -> pd.DataFrame:
             remedy = "a spreadsheet keeps names such as `1.10` only in a column of text"
             raise InputError(f"{cause}; {remedy}", Position(str(path), line))
         lines[name] = line
-    reads: dict[str, list[str]] = {}
-    for column in ("options", "sources"):
-        for (name, line), cell in zip(lines.items(), rows.get(column, ())):
-            try:
-                listed = words(cell)
-            except ValueError:
-                raise InputError(f"column `{column}`: a quote is not closed", Position(str(path), line)) from None
-            if column == "sources":
-                reads[name] = [source for source in listed if source != INPUT]
+    listed = zip(lines, rows.get("sources", ()))
+    reads = {name: [source for source in sources if source != INPUT] for name, sources in listed}
     for name, sources in reads.items():
         if missing := [source for source in sources if source not in lines]:
             remedy = "restore the rows that were removed, or the names that a spreadsheet changed"

@@ -1,6 +1,6 @@
 """One side of a comparison: a network's tables, wherever they came from."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,54 +8,71 @@ from typing import Any
 import pandas as pd
 
 from rfreport.diff.moves import Value
-from rfreport.network.graph import AXES
-
-Record = dict[Any, Any]
+from rfreport.network.base import Size
+from rfreport.network.graph import Layer
+from rfreport.tables.layers import COLUMNS, COSTS
+from rfreport.tables.options import options
+from rfreport.tables.summary import cost_totals
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """What a source does not hold is None."""
+    """What a source does not hold is None.
+
+    `layers` has the columns of layers.csv, possibly not all. Two of them are not text here: `sources` holds tuples of
+    names, and `options` holds keys with their checked values.
+    """
 
     name: str
-    layers: pd.DataFrame  # columns of layers.csv, possibly not all; exact Python values, and None for unknown
-    findings: list[Record] | None = None
-    summary: list[Record] | None = None
+    layers: pd.DataFrame
+    findings: pd.DataFrame | None = None
+    summary: pd.DataFrame | None = None
     settings: Mapping[str, Value] | None = None  # what is declared for the whole network
+    borrowed: tuple[str, ...] = ()  # sizes that are not its own, at which it was analysed to meet the other side
 
     @cached_property
-    def sheets(self) -> dict[str, "Sheet"]:
-        return {str(size): Sheet(str(size), rows) for size, rows in self.layers.groupby("input", sort=False)}
+    def sizes(self) -> list[str]:
+        return list(self.layers["input"].unique())
+
+    @property
+    def own_sizes(self) -> list[str]:
+        return [size for size in self.sizes if size not in self.borrowed]
 
     @property
     def dims(self) -> int:
-        return next(iter(self.sheets.values())).dims
+        return len(lengths(self.sizes[0]))
+
+    @cached_property
+    def at(self) -> dict[str, pd.DataFrame]:
+        """The layers at each size, indexed by name, with one column for each figure. Axes are held as a tuple."""
+        figures = {}
+        for column in COLUMNS:
+            names = column.names(self.dims)
+            if self.layers.columns.intersection(names).empty:
+                continue
+            figures[column.figure] = self._by_axis(names) if column.has_axes else self.layers[column.name].tolist()
+        table = pd.DataFrame(figures, index=pd.Index(figures.pop("layer"), dtype=object), dtype=object)
+        return {str(size): rows for size, rows in table.groupby("input", sort=False)}
+
+    def _by_axis(self, names: list[str]) -> list[Value]:
+        missing = [None] * len(self.layers)
+        axes = [self.layers[name].tolist() if name in self.layers else missing for name in names]
+        unknown = (None,) * len(names)
+        return [None if cells == unknown else cells for cells in zip(*axes)]
+
+    @cached_property
+    def costs(self) -> dict[Any, dict[Any, int | None]]:
+        """The sums over its layers, by size. A cell that a spreadsheet rounded makes its sum unknown."""
+        table = self.layers.reindex(columns=["input", *COSTS]).astype(object)
+        return cost_totals(table.where(table.map(lambda cell: type(cell) in (int, str)), None))
 
 
-class Sheet:
-    """The layers at one input size, in network order."""
+def lengths(size: str) -> Size:
+    """Those of a size as the `input` column names it."""
+    return tuple(map(int, size.split("x")))
 
-    def __init__(self, size: str, rows: pd.DataFrame) -> None:
-        self.size = size
-        self.lengths = tuple(map(int, size.split("x")))
-        self.dims = len(self.lengths)
-        self.rows = rows
-        self.names: list[str] = rows["layer"].tolist()
-        self._figures: dict[str, dict[str, Value]] = {}
 
-    def columns(self, figure: str) -> list[str]:
-        """Those that hold a figure: one, or one for each axis."""
-        return [figure] if figure in self.rows else [f"{figure}_{axis}" for axis in AXES[self.dims]]
-
-    def has(self, figure: str) -> bool:
-        return any(column in self.rows for column in self.columns(figure))
-
-    def __getitem__(self, figure: str) -> dict[str, Value]:
-        """A figure of every layer, by name."""
-        if figure not in self._figures:
-            empty = [None] * len(self.names)
-            cells = [self.rows[column].tolist() if column in self.rows else empty for column in self.columns(figure)]
-            unknown = (None,) * len(cells)
-            values = cells[0] if figure in self.rows else [None if axes == unknown else axes for axes in zip(*cells)]
-            self._figures[figure] = dict(zip(self.names, values))
-        return self._figures[figure]
+def with_typed_keys(table: pd.DataFrame, layers: Iterable[Layer]) -> pd.DataFrame:
+    """A network's layers table as a snapshot holds it; `layers` has the layer of each row."""
+    typed = pd.DataFrame([(layer.sources, options(layer)) for layer in layers], dtype=object)
+    return table.assign(sources=typed[0], options=typed[1])

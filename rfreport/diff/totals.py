@@ -1,105 +1,123 @@
-"""Headline figures of both sides, from their layers."""
+"""The headline figures of both sides: a row for each head at each input size."""
 
-from typing import Literal
+from collections.abc import Iterator
+from typing import Any, Literal
 
-from rfreport.diff.changes import TOTALS, Total
-from rfreport.diff.declared import COLUMNS, Declared, declared
+import pandas as pd
+
+from rfreport.diff.changes import HEAD_FIGURES, TOTAL_COSTS, TOTALS, Total
+from rfreport.diff.heads import HeadFigures, Wiring, heads_of, pair_heads, unread
 from rfreport.diff.matching import Pairs
 from rfreport.diff.moves import Move, Value
-from rfreport.diff.snapshot import Record, Sheet, Snapshot
+from rfreport.diff.snapshot import Snapshot, lengths
+from rfreport.geometry.trace import Trace
 from rfreport.network.graph import INPUT
-from rfreport.tables.layers import COSTS
-
-Headlines = dict[str, dict[str, Value]]  # by output: each of TOTALS
+from rfreport.tables.layers import LayerRow, figure_of
 
 
-def totals(old: Snapshot, new: Snapshot, size: str, pairs: Pairs) -> list[Total]:
-    stated = [_summary(side, size) for side in (old, new)]
+class NetworkAtSize:
+    """One side at one of its input sizes."""
+
+    def __init__(self, snapshot: Snapshot, size: str) -> None:
+        self.size = size
+        self.table = snapshot.at[size]
+        self.layer_costs = snapshot.costs[size]
+        self.summary = self._own_rows(snapshot.summary)
+
+    def _own_rows(self, summary: pd.DataFrame | None) -> list[dict[Any, Any]]:
+        """Its rows of summary.csv, if they belong to these layers."""
+        if summary is None:
+            return []
+        rows = summary[summary["input"] == self.size]
+        fits = rows["layer"].isin([INPUT, *self.table.index]).all() and set(rows["macs"]) == {self.layer_costs["macs"]}
+        return rows.to_dict("records") if fits else []
+
+    @property
+    def costs(self) -> dict[str, Value]:
+        stated = self.summary[0] if self.summary else self.layer_costs
+        return {cost: stated[cost] for cost in TOTAL_COSTS}
+
+    @property
+    def lists_heads(self) -> bool:
+        """A report from before the column `local` has one row for each output, and calls the output by its layer."""
+        return bool(self.summary) and "local" in self.table
+
+
+def totals(old: NetworkAtSize | None, new: NetworkAtSize | None, layers: Pairs) -> list[Total]:
+    """A side is None where it lacks the size."""
+    before = _headlines(old, new) if old else []
+    after = _headlines(new, old) if new else []
+    paired = pair_heads(before, after, layers)
+    size = new.size if new else old.size if old else ""
+    old_size = old.size if old and old.size != size else None
+    names_outputs = bool(old and new and old.lists_heads and new.lists_heads)
+    found = []
+    for place, head in enumerate(after):
+        if place not in paired:
+            found.append(_one_sided(size, head, "after"))
+            continue
+        was = before[paired[place]]
+        moves = tuple(Move(figure, was.figures[figure], head.figures[figure]) for figure in TOTALS)
+        # An output that is called by its layer is renamed with that layer.
+        renamed = names_outputs and was.output != head.output and (was.output not in old.table.index if old else False)
+        found.append(Total(size, head.output, head.layer, moves, None, old_size, was.output if renamed else None))
+    kept = set(paired.values())
+    gone = [head for place, head in enumerate(before) if place not in kept]
+    return found + [_one_sided(old_size or size, head, "before") for head in gone]
+
+
+def unchanged_totals(trace: Trace) -> Iterator[Total]:
+    """Those of a network against itself, which need no table."""
+    for head in trace.heads:
+        figures = [figure_of(LayerRow(trace, head.node), figure) for figure in HEAD_FIGURES]
+        known = [None if set(axes) == {None} else axes for axes in figures]
+        values = zip(TOTALS, (*known, trace.params, trace.macs), strict=True)
+        yield Total(trace.label, head.output, head.node.name, tuple(Move(name, it, it) for name, it in values))
+
+
+def _one_sided(size: str, head: HeadFigures, side: Literal["before", "after"]) -> Total:
+    moves = tuple(Move(figure, None, None)._replace(**{side: head.figures[figure]}) for figure in TOTALS)
+    return Total(size, head.output, head.layer, moves, side)
+
+
+def _headlines(side: NetworkAtSize, other: NetworkAtSize | None) -> list[HeadFigures]:
+    costs = side.costs
+    if other and not side.summary and other.costs["params"] != other.layer_costs["params"]:
+        costs["params"] = None  # the model has weights that are in no layer, so the sum of the layers is no total
+    return [HeadFigures(output, layer, _figures(side, layer) | costs) for output, layer in _heads(side, other)]
+
+
+def _figures(side: NetworkAtSize, layer: str) -> dict[str, Value]:
+    if layer == INPUT:
+        size = lengths(side.size)
+        return {"out": size, "jump": (1,) * len(size), "rf": (1,) * len(size), "channels": None}
+    figures = (*HEAD_FIGURES, "channels")
+    return {figure: side.table.at[layer, figure] if layer and figure in side.table else None for figure in figures}
+
+
+def _heads(side: NetworkAtSize, other: NetworkAtSize | None) -> list[tuple[str, str]]:
+    """Each output's name, with each of its heads."""
     # A CSV names no outputs, so beside one both sides go by their layers alone.
-    complete = all(rows or size not in side.sheets for side, rows in zip((old, new), stated))
-    ends = _ends([side.sheets.get(size) for side in (old, new)], stated, complete)
-    before, after = (
-        _headlines(side.sheets[size], rows, last) if size in side.sheets else {}
-        for side, rows, last in zip((old, new), stated, ends)
-    )
-    for side, rows, other in ((old, stated[0], after), (new, stated[1], before)):
-        if rows and not complete and rows[0]["params"] != _sum(side.sheets[size], "params"):
-            for figures in other.values():  # the model has weights that are in no layer
-                figures["params"] = None
-    partners = {output: pairs[output] for output in after if pairs.get(output) in before}
-    lone = [it for it in after if it not in partners], [it for it in before if it not in partners.values()]
-    if len(lone[0]) == len(lone[1]) == 1:
-        partners[lone[0][0]] = lone[1].pop()
-    found = [_total(size, output, before.get(partners.get(output, "")), figures) for output, figures in after.items()]
-    return found + [_total(size, output, before[output], None) for output in lone[1]]
+    named = bool(side.summary) and (other is None or bool(other.summary))
+    wiring = _wiring(side.table, other.table if other else side.table)
+    if named and (side.lists_heads or wiring is None):
+        return [(row["output"], row["layer"]) for row in side.summary]
+    if wiring is None:
+        return [(side.table.index[-1], "")]
+    if named:
+        outputs = [(row["output"], row["output" if row["output"] in wiring else "layer"]) for row in side.summary]
+    else:
+        outputs = [(name, name) for name in unread(wiring)]
+    return heads_of(outputs, side.table, wiring)
 
 
-def _total(size: str, output: str, before: dict[str, Value] | None, after: dict[str, Value] | None) -> Total:
-    only: Literal["before", "after"] | None = "after" if not before else None if after else "before"
-    return Total(size, output, tuple(Move(it, (before or {}).get(it), (after or {}).get(it)) for it in TOTALS), only)
-
-
-def _summary(side: Snapshot, size: str) -> list[Record]:
-    """Its rows of summary.csv, if they belong to these layers."""
-    if size not in side.sheets:
-        return []
-    sheet = side.sheets[size]
-    rows = [row for row in side.summary or () if row["input"] == size]
-    known, macs = {INPUT, *sheet.names}, _sum(sheet, "macs")
-    return rows if all(row["layer"] in known and row["macs"] == macs for row in rows) else []
-
-
-def _sum(sheet: Sheet, cost: str) -> int | None:
-    cells = sheet[cost].values()
-    return sum(cells) if all(type(cell) is int for cell in cells) else None
-
-
-def _ends(sheets: list[Sheet | None], stated: list[list[Record]], use_outputs: bool) -> list[dict[str, str]]:
-    """For each side: its outputs, with the layer that gives each one's figures."""
-    known = [sheet for sheet in sheets if sheet]
-    wired = [sheet for sheet in known if sheet.has("sources")]
-    # Without `sources` only the order of the rows shows the end, and a spreadsheet may have sorted them.
-    common = set.intersection(*(set(sheet.names) for sheet in known))
-    in_order = len({tuple(name for name in sheet.names if name in common) for sheet in known}) == 1
-    ends: list[dict[str, str]] = []
-    for sheet, summary in zip(sheets, stated):
-        if not sheet or (use_outputs and summary):
-            ends.append({str(row["output"]): str(row["layer"]) for row in summary})
-        elif in_order or sheet in wired:
-            ends.append(_last_local(sheet, len(wired) == len(known) or not in_order))
-        elif wired and len(common) == len(sheet.names) == len(wired[0].names):
-            ends.append(_last_local(wired[0], True))
-        else:
-            ends.append({sheet.names[-1]: ""})
-    return ends
-
-
-def _headlines(sheet: Sheet, summary: list[Record], last: dict[str, str]) -> Headlines:
-    costs: dict[str, Value] = {cost: summary[0][cost] if summary else _sum(sheet, cost) for cost in COSTS}
-    ones = (1,) * sheet.dims
-    at_input = {"out": sheet.lengths, "jump": ones, "rf": ones}
-    return {
-        output: {it: value if layer == INPUT else sheet[it].get(layer) for it, value in at_input.items()} | costs
-        for output, layer in last.items()
-    }
-
-
-def _last_local(sheet: Sheet, wired: bool) -> dict[str, str]:
-    """For each layer that no other reads, its last layer that has a local field or may have one."""
-    graph = declared(sheet, [column for column in COLUMNS if wired or column != "sources"])
-    last = {INPUT: (0, INPUT)}
-    for place, (name, layer) in enumerate(graph.items(), 1):
-        follows_local = any(last[source][1] == source for source in layer.sources)
-        pooled = _is_global(layer) if layer.type else sheet["global_context"][name]
-        local = sheet["rf"][name] or (follows_local and not pooled)
-        last[name] = (place, name) if local else max(last[source] for source in layer.sources)
-    read = {source for layer in graph.values() for source in layer.sources}
-    # Without types, a layer with no field may be global or unknown, so the figures stay unknown.
-    ends = {name: last[name][1] for name in graph if name not in read}
-    return {name: layer if sheet.has("type") or sheet["rf"].get(layer) else "" for name, layer in ends.items()}
-
-
-def _is_global(layer: Declared) -> bool:
-    size = dict(layer.keys).get("size")
-    by_size = size == 1 if layer.type == "adaptivepool" else bool(size) and layer.type in ("reshape", "input")
-    return by_size or layer.type in ("globalpool", "flatten", "attention")
+def _wiring(table: pd.DataFrame, other: pd.DataFrame) -> Wiring | None:
+    """What each layer reads. Without `sources` only the order of the rows shows it, and they may have been sorted."""
+    in_step = list(table.index[table.index.isin(other.index)]) == list(other.index[other.index.isin(table.index)])
+    if in_step and not ("sources" in table and "sources" in other):
+        return {name: (previous,) for previous, name in zip((INPUT, *table.index), table.index)}
+    if "sources" in table:
+        return dict(zip(table.index, table["sources"]))
+    if "sources" in other and set(table.index) == set(other.index):
+        return dict(zip(other.index, other["sources"]))
+    return None

@@ -30,6 +30,7 @@ ALIASES = KEY_ALIASES | {
     "receptive_field": ("rf",),
     "parameters": ("params",),
 }
+_RELATIONS = {"exact": "", "min": "at least ", "max": "at most "}
 _SUBJECT = "`expect`: "
 _SCALES = {"k": 3, "m": 6, "g": 9, "b": 9, "t": 12}
 _NUMBER = re.compile(
@@ -88,6 +89,16 @@ class Limit(NamedTuple):
     relation: str  # `exact`, `min` or `max`
     on_growth: bool
     numbers: tuple[Number, ...]  # one for each of the expectation's axes
+
+    @property
+    def amount(self) -> str:
+        """`at least 400`."""
+        texts = [number.text for number in self.numbers]
+        return _RELATIONS[self.relation] + (texts[0] if len(set(texts)) == 1 else "x".join(texts))
+
+    @property
+    def words(self) -> str:
+        return f"growth of {self.amount}" if self.on_growth else self.amount
 
 
 class Expectation(NamedTuple):

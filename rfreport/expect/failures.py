@@ -16,7 +16,6 @@ from rfreport.geometry.trace import Trace
 from rfreport.text import compact, plural, printable, suggestion
 
 _CONTRIBUTORS = 5
-_RELATIONS = {"exact": "", "min": "at least ", "max": "at most "}
 _FLOAT_SLACK = Fraction(1, 10**9)  # a jump of 1/3 is a float in the table
 Failure = tuple[Target, str]
 
@@ -122,9 +121,7 @@ def _whose(target: Target, among: list[Target]) -> str:
 
 
 def _wanted(limit: Limit) -> str:
-    texts = [wanted.text for wanted in limit.numbers]
-    amount = _RELATIONS[limit.relation] + (texts[0] if len(set(texts)) == 1 else "x".join(texts))
-    return f"to grow by {amount} against the baseline" if limit.on_growth else f"to be {amount}"
+    return f"to grow by {limit.amount} against the baseline" if limit.on_growth else f"to be {limit.amount}"
 
 
 def _spelled(values: Values) -> str:

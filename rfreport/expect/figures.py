@@ -9,7 +9,7 @@ from rfreport.expect.entries import Expectation
 from rfreport.geometry.trace import Head, Trace
 from rfreport.network.base import total
 from rfreport.network.graph import INPUT
-from rfreport.tables.layers import BY_FIGURE, COLUMNS, LayerRow
+from rfreport.tables.layers import COLUMNS, LayerRow, figure_of
 from rfreport.text import number
 
 Values = tuple[Any, ...]  # one for each axis, or a single one; None where it is empty
@@ -89,11 +89,7 @@ class Figures:
         return [head for head in level if len(level) == 1 or head.node.name == target.layer]
 
     def of_layer(self, name: str, figure: str) -> Values:
-        column = BY_FIGURE[figure]
-        value = column.value(LayerRow(self.trace, self.trace.nodes[name]))
-        if not column.has_axes:
-            return (value,)
-        return tuple(value or [None] * self.trace.network.dims)
+        return figure_of(LayerRow(self.trace, self.trace.nodes[name]), figure)
 
     def of(self, target: Target, figure: str) -> Values:
         if figure not in _SUMMED:

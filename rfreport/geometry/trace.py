@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from rfreport.geometry.fields import Field, Fields, carry, upper_bounds
 from rfreport.geometry.shapes import Node, run
+from rfreport.geometry.walk import heads_behind
 from rfreport.network.base import Size, total
 from rfreport.network.graph import Network
 from rfreport.text import by_axis
@@ -98,16 +99,10 @@ class Trace:
         return min(self.heads, key=rank)
 
     def _heads_of(self, layer: str) -> set[str]:
-        """Walk back from an output through the layers with no local field. Every local layer met is a head."""
-        heads, seen, waiting = set(), {layer}, [layer]
-        while waiting:
-            node = self.nodes[waiting.pop()]
-            if node.local:
-                heads.add(node.name)
-            elif not node.layer.is_input:
-                waiting += [source for source in node.layer.sources if source not in seen]
-                seen.update(node.layer.sources)
-        return heads or {layer}  # it reads nothing but inputs that are off the grid
+        def sources(name: str) -> tuple[str, ...]:
+            return () if self.nodes[name].layer.is_input else self.nodes[name].layer.sources
+
+        return heads_behind(layer, sources, lambda name: self.nodes[name].local)
 
     @cached_property
     def params(self) -> int | None:

@@ -79,6 +79,19 @@ def backward(
             arriving.setdefault(source, []).append(value if edge.identity else through(value, node, edge))
 
 
+def heads_behind(layer: str, sources: Callable[[str], tuple[str, ...]], is_local: Callable[[str], bool]) -> set[str]:
+    """Walk back from an output through the layers with no local field. Every local layer met is a head."""
+    heads, seen, waiting = set(), {layer}, [layer]
+    while waiting:
+        name = waiting.pop()
+        if is_local(name):
+            heads.add(name)
+        else:
+            waiting += [source for source in sources(name) if source not in seen]
+            seen.update(sources(name))
+    return heads or {layer}  # it reads nothing but inputs that are off the grid
+
+
 def ancestors(nodes: Nodes, name: str) -> list[Node]:
     """A layer and all that it is computed from, sized or not, latest first."""
     wanted, found = {name}, []

@@ -106,9 +106,9 @@ class Pane:
     @cached_property
     def were(self) -> dict[str, str]:
         """The baseline's headline figures, where they differ."""
-        changes, output = self._report.changes, self.lead.output
+        changes, head = self._report.changes, (self.lead.output, self.lead.layer)
         totals = [it for it in (changes.totals if changes else ()) if it.size == self.label and not it.only]
-        moves = [move for total in totals if len(totals) == 1 or total.output == output for move in total.moves]
+        moves = [move for total in totals if (total.output, total.layer) == head for move in total.moves]
         return {
             move.figure: figures.on_axes(move.before)
             if isinstance(move.before, tuple)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from operator import attrgetter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rfreport.geometry.fields import Field
 from rfreport.geometry.shapes import Node
@@ -203,6 +203,15 @@ COLUMNS: tuple[Column[LayerRow], ...] = (
 )
 BY_FIGURE = {column.figure: column for column in COLUMNS}
 COSTS = [column.name for column in COLUMNS if column.role == "cost"]
+
+
+def figure_of(row: LayerRow, figure: str) -> tuple[Any, ...]:
+    """One layer's cells of a figure, without a table: one for each axis, or a single one."""
+    column = BY_FIGURE[figure]
+    value = column.value(row)
+    if not column.has_axes:
+        return (value,)
+    return tuple(value or [None] * row.trace.network.dims)
 
 
 def layers_table(traces: Iterable[Trace], dims: int) -> "pd.DataFrame":

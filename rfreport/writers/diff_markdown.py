@@ -43,7 +43,7 @@ def _document(diff: Diff, networks: int, rows: int) -> str:
 
 def _network(changes: Changes, rows: int) -> list[str]:
     headings, *totals = changes.totals_table(percent=True)
-    blocks = [changes.summary, *map(_prose, changes.notes)]
+    blocks = [_prose(changes.summary), *map(_prose, changes.notes)]
     blocks += _table(headings, [[*map(_prose, row)] for row in totals[:rows]], len(totals), "row")
     causes = changes.causes
     if len(causes) > rows:  # a bare rename says the least
@@ -57,7 +57,9 @@ def _network(changes: Changes, rows: int) -> list[str]:
         [f"{it.status} {_prose(it.severity)}", _code(it.code), _prose(changes.place(it)), _prose(it.message)]
         for it in changes.findings[:rows]
     ]
-    return blocks + _table(["Finding", "Code", "Where", "Message"], cells, len(changes.findings), "finding")
+    blocks += _table(["Finding", "Code", "Where", "Message"], cells, len(changes.findings), "finding")
+    cells = [[_code(gate.section), gate.kind, _prose(gate.text)] for gate in changes.gates[:rows]]
+    return blocks + _table(["Expect and ignore", "", "What"], cells, len(changes.gates), "edit")
 
 
 def _table(headings: Sequence[str], rows: list[list[str]], count: int, noun: str) -> list[str]:

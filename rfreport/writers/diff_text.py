@@ -32,6 +32,7 @@ def _network(changes: Changes, title: str) -> str:
         "Causes": aligned([[cause.kind, cause.layer, cause.text] for cause in changes.causes]).splitlines(),
         "Effects": effects,
         "Findings": aligned(findings).splitlines(),
+        "Expect and ignore": aligned([[gate.kind, gate.section, gate.text] for gate in changes.gates]).splitlines(),
     }
     parts = [_lines([f"{title}. {changes.summary}", *changes.notes]) + aligned(changes.totals_table())]
     parts += [_lines([name, *(_INDENT + line for line in lines)]) for name, lines in sections.items() if lines]

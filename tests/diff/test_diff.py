@@ -158,7 +158,9 @@ def test_equal_effects_fold_into_one_line(config, cli):
 
 
 def test_sizes_come_and_go(config, diff):
-    old, new = (config(name, residual(), input=sizes) for name, sizes in (("old", [32, 48]), ("new", [32, 64])))
+    old, new = (
+        config(name, residual(), input={"sizes": sizes}) for name, sizes in (("old", [32, 48]), ("new", [32, 64]))
+    )
     result = diff(old, new)
     assert [(size["input"], size["kind"]) for size in result["sizes"]] == [("64x64", "added"), ("48x48", "removed")]
     assert result["changed"]
@@ -172,12 +174,12 @@ def test_with_no_size_in_common_a_model_is_analysed_at_the_others(config, diff, 
         assert pair(result["totals"][0]["out"]) == ([size, size], [size // 2, size // 2])
         assert len(result["sizes"]) == 2
     tables = diff(saved(old, "old.csv"), saved(new, "new.csv"))
-    assert (causes(tables), tables["effects"]) == ([("edited", "a")], [])
+    assert (causes(tables), tables["effects"]) == ([("setting", "input"), ("edited", "a")], [])
     assert "share no input size" in tables["notes"][0]["text"]
 
 
 def test_a_side_without_a_size_takes_the_others(config, diff):
-    sized, bare = config("old", [conv("a")], input=[32, 48]), config("new", [conv("a")], input={})
+    sized, bare = config("old", [conv("a")], input={"sizes": [32, 48]}), config("new", [conv("a")], input={})
     assert not diff(sized, bare)["changed"]
     assert len(diff(bare, sized)["totals"]) == 2
 

@@ -1,0 +1,89 @@
+"""Heads are paired by what they are. A level n has a jump of 2^n, by its strides."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.diff.networks import causes, conv, detector, pair
+
+RELEASED = Path(__file__).parent / "released"
+
+
+def jumps(result):
+    return [tuple(jump and jump[0] for jump in pair(total["jump"])) for total in result["totals"]]
+
+
+@pytest.mark.parametrize("as_table", [False, True])
+@pytest.mark.parametrize(("few", "many"), [((3, 4, 5), (2, 3, 4, 5)), ((3, 4), (3, 4, 5)), ((3, 5), (3, 4, 5))])
+def test_a_new_level_changes_no_jump_although_the_layers_are_renumbered(config, saved, diff, few, many, as_table):
+    old, new = config("old", detector(few)), config("new", detector(many))
+    old = saved(old) if as_table else old
+    expected = [(2**level if level in few else None, 2**level) for level in many for _ in ("box", "cls")]
+    result = diff(old, new)
+    assert jumps(result) == expected
+    assert [effect for effect in result["effects"] if {"jump", "out"} & effect["changes"].keys()] == []
+    assert [it["layer"] for it in result["effects"] if "activations" in it["changes"]] == ["predictions"]
+    assert "removed" not in dict(causes(result))
+    back = diff(new, old)
+    assert sorted(jumps(back), key=str) == sorted(((after, before) for before, after in expected), key=str)
+
+
+def test_outputs_that_are_numbered_by_level(config, diff):
+    def pyramid(first):
+        layers = [conv(f"p{level}", stride=2) for level in range(1, 5)]
+        return layers + [conv(f"head.{it - first}", 1, **{"from": f"p{it}"}) for it in range(first, 5)]
+
+    result = diff(config("old", pyramid(2)), config("new", pyramid(1)))
+    assert jumps(result) == [(None, 2), (4, 4), (8, 8), (16, 16)]
+    assert causes(result) == [("added", "head.0"), *(("renamed", f"head.{index}") for index in (1, 2, 3))]
+
+
+def test_an_edited_stride_moves_each_head_and_adds_none(config, diff):
+    layers = detector((3, 4, 5))
+    result = diff(config("old", layers), config("new", [layers[0] | {"stride": 1}, *layers[1:]]))
+    assert jumps(result) == [(8, 4), (8, 4), (16, 8), (16, 8), (32, 16), (32, 16)]
+    assert causes(result) == [("edited", "model.0.conv")]
+
+
+def test_a_head_that_goes_is_not_the_one_that_comes(config, diff):
+    def joined(*levels):
+        trunk = [conv(name, stride=2) for name in "abc"]
+        heads = [conv(f"on_{level}", 1 + 2 * "abc".index(level), **{"from": level}) for level in levels]
+        pools = [{"name": f"pool_{level}", "type": "globalpool", "from": f"on_{level}"} for level in levels]
+        return [*trunk, *heads, *pools, {"name": "all", "type": "concat", "from": [it["name"] for it in pools]}]
+
+    result = diff(config("old", joined("b", "c"), outputs="all"), config("new", joined("a", "b"), outputs="all"))
+    assert jumps(result) == [(None, 2), (4, 4), (8, None)]
+
+
+def test_the_order_of_heads_is_no_change(config, diff):
+    wide, narrow = conv("wide", 7, **{"from": "input"}), conv("narrow", **{"from": "input"})
+    assert not diff(config("old", [wide, narrow]), config("new", [narrow, wide]))["changed"]
+
+
+def test_a_new_head_is_named_in_each_format(config, cli):
+    old, new = config("old", detector((3, 4))), config("new", detector((3, 4, 5)))
+    for form in ("table", "markdown", "html"):
+        assert "Heads added: model.22.box.2.1, model.22.cls.2.1." in cli("diff", old, new, "--format", form).stdout
+    row = "new,total,added,32x32,predictions,jump,,32,head model.22.box.2.1"
+    assert row in cli("diff", old, new, "--format", "csv").stdout.splitlines()
+
+
+def test_pooling_one_axis_and_then_the_other(config, saved, diff):
+    pools = [{"type": "adaptivepool", "size": size} for size in ([1, "keep"], ["keep", 1])]
+    model = config("net", [conv("a"), *pools, {"type": "dense", "channels": 2}])
+    assert diff(saved(model, "net.csv"), model)["totals"] == diff(model, model)["totals"]
+    assert None not in pair(diff(saved(model), model)["totals"][0]["rf"])
+
+
+@pytest.mark.parametrize("stored", ["reports", "reports/levels", "reports/levels/layers.csv"])
+def test_reports_of_the_first_release_show_no_change(cli, diff, tmp_path, stored):
+    model = RELEASED / "configs/levels.yaml"
+    cli("build", model, "-o", tmp_path / "reports", "--format", "csv")
+    expected = [total for total in diff(model, model)["totals"] if total["input"] == "32x32"]
+    assert [total["output"] for total in expected] == ["scores", "scores", "mask"]
+    for today in (model, tmp_path / "reports/levels"):
+        for sides in ((RELEASED / stored, today), (today, RELEASED / stored)):
+            result = diff(*sides)
+            assert (result["changed"], result["notes"]) == (False, [])
+            assert [total for total in result["totals"] if total["input"] == "32x32"] == expected
