@@ -41,6 +41,8 @@ class Keys(Struct, frozen=True, kw_only=True):
 
     params: Annotated[Natural | None, Meta(description="Learnable values, in place of the computed count")] = None
     shares: Annotated[Name | None, Meta(description="The layer whose weights this one reuses")] = None
+    macs: Annotated[Natural | None, Meta(description="Multiply-adds, in place of the computed count")] = None
+    macs_per: Annotated[Literal["position", "pair"] | None, Meta(description="What `macs` is counted for")] = None
 
     def declared(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if value is not None}
@@ -265,6 +267,12 @@ class UnknownKeys(Keys, frozen=True, kw_only=True):
     refused_by: str | None = None  # the framework, if it would not run the layer either
 
 
+class FailureKeys(Keys, frozen=True, kw_only=True):
+    """Where a model's code raises an error, at this input size."""
+
+    reason: str
+
+
 SCHEMAS: dict[str, type[Keys]] = {
     **{name: Keys for name in get_args(Activation) if name != "none"},
     "softmax": SoftmaxKeys,
@@ -303,8 +311,9 @@ SCHEMAS: dict[str, type[Keys]] = {
     "input": FurtherInputKeys,  # a further input
     "reshape": ResizedKeys,
     "unknown": UnknownKeys,
+    "failure": FailureKeys,
 }
-IMPORTED_ONLY = ("reshape", "unknown")
+IMPORTED_ONLY = ("reshape", "unknown", "failure")
 MERGES = ("add", "mul", "concat")
 LINEAR = ("conv", "deconv", "dense")  # the types that take a `bias`, a `norm` and an `activation`
 NORMS = ("batchnorm", "instancenorm", "groupnorm", "layernorm")

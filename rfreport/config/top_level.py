@@ -27,6 +27,7 @@ class InputKeys(Struct, frozen=True):
     sizes: Any = None
     dims: Annotated[int, Meta(ge=1, le=3, title="1, 2 or 3")] | None = None
     channels: Count | None = None
+    tensors: Annotated[Any, Meta(description="What a module's `forward` takes: each argument's shape, by name")] = None
     sample_rate: Annotated[float, Meta(gt=0, le=1e15, title="samples a second, such as `16000`")] | None = None
     spacing: Annotated[Ratio | None, Meta(description="Millimetres between pixels")] = None
 

@@ -108,6 +108,7 @@ TYPE_ADVICE = {
     "glu": "halves the channels; write it as a `split` with `parts: 2`",
     "reshape": "is for imported layers only; use `flatten`, or `pixelshuffle` to make a map of a vector",
     "unknown": "is for imported layers only; say what the layer is",
+    "failure": "is for imported layers only; it marks where a model's code raises an error",
 }
 
 

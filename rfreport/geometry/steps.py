@@ -44,7 +44,7 @@ def apply(op: Op, inputs: tuple[Shape, ...]) -> Step:
         reason = f"is past the limit of {limits.MAP_LENGTH:,} samples on an axis, or has too many channels"
         return Step(Shape(None, None), misfit=MisfitError("invalid", reason, "Check the scales and repeats before it."))
     edges = tuple(_edge(maps) for maps in zip(*by_axis))
-    return Step(shape, edges, op.params(inputs[0], shape), op.macs(inputs[0], shape))
+    return Step(shape, edges, op.params(inputs[0], shape), op.total_macs(inputs, shape))
 
 
 def _edge(maps: Maps) -> Edge:

@@ -54,6 +54,8 @@ class Op(Struct, frozen=True, cache_hash=True, kw_only=True):
     stated_params: int | None = None  # replaces the count
     shares_weights: bool = False  # another layer holds its weights and their adapter, and counts them
     in_channels: int | None = None  # those that its weights were made for, if it says
+    stated_macs: int | None = None  # replaces the count; see `total_macs`
+    macs_per: Literal["position", "pair"] | None = None
     global_statistics: bool = False  # a norm whose statistics span the map
 
     local: ClassVar[bool] = True  # False where the op has no local field at any size
@@ -79,6 +81,16 @@ class Op(Struct, frozen=True, cache_hash=True, kw_only=True):
 
     def macs(self, source: Shape, output: Shape) -> int | None:
         return product(self.weights(source, output), output.positions)
+
+    def total_macs(self, inputs: tuple[Shape, ...], output: Shape) -> int | None:
+        """A stated count may be for each position of the largest source, or for each pair of a query and a key."""
+        if self.stated_macs is None:
+            return self.macs(inputs[0], output)
+        if self.macs_per == "pair":
+            return product(self.stated_macs, output.positions, inputs[-1].positions)
+        if self.macs_per == "position":
+            return self.stated_macs * max(source.positions or 0 for source in inputs)
+        return self.stated_macs
 
     def params(self, source: Shape, output: Shape) -> int | None:
         if self.stated_params is not None:

@@ -164,15 +164,18 @@ class SideInput(Op, frozen=True):
 
 
 class Unknown(Op, frozen=True):
-    """An imported op that is not understood: nothing about its output is known."""
+    """An imported op that is not understood, or code that fails: nothing about its output is known."""
 
     reason: str
+    fails: bool = False
     refused_by: str | None = None
 
     def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap, ...]:  # noqa: ARG002
         if self.refused_by:
             hint = "Mend the model file, or say what the layer is under `override`."
             raise MisfitError("framework-refuses", f"is refused by {self.refused_by}: {self.reason}", hint)
+        if self.fails:
+            raise MisfitError("does-not-fit", self.reason)
         raise MisfitError("unknown-layer", f"is not understood: {self.reason}")
 
     def channels(self, inputs: tuple[Shape, ...]) -> None:  # noqa: ARG002

@@ -13,7 +13,7 @@ from rfreport.readers.lowering import Context, KeysError, lower
 from rfreport.readers.model import hashable, too_many_layers
 from rfreport.text import plural
 
-_MANY_SOURCES = (*MERGES, "attention", "unknown")
+_MANY_SOURCES = (*MERGES, "attention", "unknown", "failure")
 
 
 def assemble(declared: NetworkSpec, dims: int, channels: int | None, framework: Framework | None) -> Network:

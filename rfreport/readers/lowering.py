@@ -35,6 +35,10 @@ def lower(declared: schema.Keys, context: Context) -> Op:
         if context.type == "deconv" or isinstance(op, ops.Depthwise):
             raise KeysError("`lora_rank` is for a `dense` layer or a plain `conv`; remove it")
         op = replace(op, lora_rank=rank)
+    if keys.macs is not None:
+        op = replace(op, stated_macs=keys.macs, macs_per=keys.macs_per)
+    elif keys.macs_per:
+        raise KeysError("`macs_per` says what `macs` is counted for; give `macs` too")
     whole = _with_attached(op, keys, context.framework)
     if keys.shares:
         own = _unshared(declared, context)
@@ -263,4 +267,5 @@ _LOWERINGS: dict[str, Callable[[Any, Context], Op]] = {
     "input": _further_input,
     "reshape": _reshape,
     "unknown": _unknown,
+    "failure": lambda keys, _: ops.Unknown(keys.reason, fails=True),
 }

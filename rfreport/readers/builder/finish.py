@@ -20,11 +20,13 @@ class Finished(NamedTuple):
     params: int  # in the layers
 
 
-def finish(builder: Builder, outputs: Mapping[str, Tensor] | Sequence[Tensor]) -> Finished:
-    """Outputs that the model gives no names go by those of their layers."""
+def finish(
+    builder: Builder, outputs: Mapping[str, Tensor] | Sequence[Tensor], kept: Sequence[DraftLayer] = ()
+) -> Finished:
+    """Outputs that the model gives no names go by those of their layers. `kept` layers stay though none needs them."""
     tensors = outputs.values() if isinstance(outputs, Mapping) else outputs
     ends = [grid.resolve_shuffle(builder, x).layer if x.rank > 3 else x.layer for x in tensors]
-    samples = stacks.unstack_layers(needed_layers(builder, ends))
+    samples = stacks.unstack_layers(needed_layers(builder, [*ends, *kept]))
     drafts = list(dict.fromkeys(draft for each in samples.values() for draft in each))
     find_likes(drafts, builder.sizes_as_numbers)
     wanted = wanted_names(drafts[1:])

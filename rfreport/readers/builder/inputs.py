@@ -20,9 +20,19 @@ def image(builder: Builder, name: str, roles: Sequence[int], size: Size, channel
     return Tensor(layer, layouts.from_roles(roles, builder.batch, layer.channels, size))
 
 
-def further_map(builder: Builder, name: str, roles: Sequence[int], size: Size, channels: int | None) -> Tensor:
-    """Another input with axes. It shares the image's grid if their sizes are in a whole ratio on every axis."""
-    scales = _whole_ratios(size, builder.image.size)
+def further_map(
+    builder: Builder,
+    name: str,
+    roles: Sequence[int],
+    size: Size,
+    channels: int | None,
+    scales: list[Fraction] | None = None,
+) -> Tensor:
+    """Another input with axes. It shares the image's grid if their sizes are in a whole ratio on every axis.
+
+    `scales` are those ratios, where the reader knows them; the size may then have been rounded down.
+    """
+    scales = scales or _whole_ratios(size, builder.image.size)
     layer = builder.add("input", [builder.image], scale=scales and scale_key(scales, default=1), channels=channels)
     layer.size = size
     if not scales:
