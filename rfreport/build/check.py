@@ -27,7 +27,7 @@ def check(request: BuildRequest, progress: Progress) -> BuildResult:
                 result.failures[name] = made.failure
                 continue
             result.stale += [f"{name}/{file}" for file, it in made.tables.items() if not folder.holds(name, file, it)]
-            result.problems.update(made.problems)
+            result.problems.update(made.problems.values())
             result.errors[name] = made.errors
             result.warnings += made.warnings
             summaries.append(made.summary)

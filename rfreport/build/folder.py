@@ -1,5 +1,6 @@
 """The output folder. All writing and removing goes through here: whole files, rfreport's own, one build at a time."""
 
+import csv
 import json
 import os
 import shutil
@@ -7,18 +8,27 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from rfreport.build.digests import file_digest
 from rfreport.build.marks import looks_ours
-from rfreport.build.names import CACHE_FOLDER, SOURCE_FILE, is_safe
+from rfreport.build.names import ATTRIBUTES_FILE, CACHE_FOLDER, SOURCE_FILE, SUMMARY, is_safe
 from rfreport.errors import InputError
+from rfreport.text import unguarded
 
 CACHE_FILE = "cache.json"
+MERGE_RULE = f"/{SUMMARY} merge=union".encode()
 
 
 def not_ours(path: Path) -> InputError:
     return InputError("rfreport did not write this, and leaves it alone; move it, or choose a folder with -o", path)
+
+
+class _FirstManifest(NamedTuple):
+    """The cache of version 0.1.0, which wrote no source files, and no marks in pages that may have any template."""
+
+    sources: dict[str, str]  # by report
+    digests: dict[tuple[str, str], str]  # by report and file
 
 
 class OutputFolder:
@@ -38,13 +48,25 @@ class OutputFolder:
     def has(self, name: str, file: str) -> bool:
         """Whether the file is there, and is rfreport's."""
         path = self.path / name / file
+        if os.path.islink(path) or not os.path.isfile(path):  # noqa: PTH113, PTH114
+            return False
+        if file == SUMMARY and self._has_users_summary:
+            return False
         if file == SOURCE_FILE or looks_ours(path):
-            return os.path.isfile(path) and not path.is_symlink()  # noqa: PTH113
-        written = self._first_manifest.get("reports", {}).get(name, {}).get("outputs", {})
-        if not name:
-            written = self._first_manifest.get("index", {})
-        digests = [output["files"][file] for output in written.values() if file in output["files"]]
-        return bool(digests) and not path.is_symlink() and file_digest(path) in digests
+            return True
+        written = self._first_manifest.digests.get((name, file))
+        return written is not None and written == file_digest(path)
+
+    @cached_property
+    def _has_users_summary(self) -> bool:
+        """One that was saved from `show` has the heading too, but lists no report that is here."""
+        path, attributes = self.path / SUMMARY, self.path / ATTRIBUTES_FILE
+        if not looks_ours(path) or (attributes.is_file() and MERGE_RULE in attributes.read_bytes()):
+            return False
+        lines = path.read_text(encoding="utf-8", errors="replace").splitlines()[1:]
+        with suppress(csv.Error):
+            return {unguarded(cells[0]) for cells in csv.reader(lines) if cells}.isdisjoint(self.subfolders())
+        return True
 
     def is_taken(self, name: str, file: str) -> bool:
         """Whether something of the user's has this name."""
@@ -56,15 +78,19 @@ class OutputFolder:
 
     def first_version_sources(self) -> dict[str, str]:
         """The absolute paths that version 0.1.0 last built from, by report."""
-        return {name: report["source"] for name, report in self._first_manifest.get("reports", {}).items()}
+        return self._first_manifest.sources
 
     @cached_property
-    def _first_manifest(self) -> dict[str, Any]:
-        """Version 0.1.0 wrote no source files, and its pages may have any template. This is all that it left."""
-        with suppress(OSError, ValueError, TypeError, KeyError):
+    def _first_manifest(self) -> _FirstManifest:
+        with suppress(OSError, ValueError, TypeError, KeyError, AttributeError):
             manifest = json.loads((self._state / "manifest.json").read_bytes())["manifest"]
-            return {part: dict(manifest[part]) for part in ("reports", "index")}
-        return {}
+            found = _FirstManifest({name: str(it["source"]) for name, it in manifest["reports"].items()}, {})
+            outputs = {name: it["outputs"] for name, it in manifest["reports"].items()} | {"": manifest["index"]}
+            for name, forms in outputs.items():
+                for form in forms.values():
+                    found.digests.update({(name, file): digest for file, digest in form["files"].items()})
+            return found
+        return _FirstManifest({}, {})
 
     def read_cache(self) -> bytes:
         with suppress(OSError):
@@ -103,10 +129,10 @@ class OutputFolder:
         self._put(self.path / name, {file: content for file, content in files.items() if file not in taken})
         return taken
 
-    def create(self, file: str, content: bytes) -> None:
-        """Write a file that is the user's to edit from then on."""
-        if not os.path.lexists(self.path / file):
-            self._put(self.path, {file: content})
+    def add_merge_rule(self) -> None:
+        """The file is the user's to edit from then on."""
+        if self.has("", SUMMARY) and not os.path.lexists(self.path / ATTRIBUTES_FILE):
+            self._put(self.path, {ATTRIBUTES_FILE: b"# Two branches may each add a network's rows.\n%s\n" % MERGE_RULE})
 
     def _put(self, folder: Path, files: dict[str, bytes]) -> None:
         """Each file is whole, and none is in place before all are on the disk."""

@@ -18,7 +18,7 @@ class IndexPlan:
         self._plan = plan
         self.summary: bytes | None = None  # to write
         self.pages: list[str] = []  # the formats to render
-        self.outdated: list[str] = []  # files to remove, unless they are made again
+        self.outdated: dict[str, str] = {}  # files to remove unless they are made again, with the reason
         self._plan_summary(kept)
         self.content = self._content(kept, failures)
         self.mark = page_mark("", digest_of(self.content))
@@ -37,7 +37,8 @@ class IndexPlan:
         fresh = {name: it["summary"] for name, it in plan.current.items() if set(TABLE_FILES) & it["files"].keys()}
         summary = compose_summary(list(fresh.values()), plan.summary, sorted(kept - plan.current.keys()))
         if not summary.rows:
-            self.outdated += [SUMMARY] if folder.has("", SUMMARY) else []
+            if folder.has("", SUMMARY):
+                self.outdated[SUMMARY] = "there is no report left to list"
             return
         text = summary.text()
         if (plan.request.force or not folder.holds("", SUMMARY, text)) and not plan.is_blocked("", SUMMARY):
@@ -56,12 +57,15 @@ class IndexPlan:
         is_there = plan.folder.has("", page)
         mark = mark_of(plan.folder.path / page)
         is_outdated = is_there and mark != self.mark
-        if is_outdated:
-            self.outdated.append(page)
+        is_wrong = is_outdated and mark is not None and is_all_known
+        if is_wrong:
+            self.outdated[page] = "it no longer matches the reports"
+        elif is_outdated:
+            self.outdated[page] = "it may be out of date, and could not be made again"
         if form in plan.request.forms:
             cached = plan.cache["index"].get(page)
             is_cached = cached is not None and plan.is_intact("", page, cached) and plan.has_style(cached)
             if (plan.request.force or is_outdated or not is_cached) and not plan.is_blocked("", page):
                 self.pages.append(form)
-        elif is_outdated and not (mark and is_all_known):
+        elif is_outdated and not is_wrong:
             self.pages.append(form)  # it can be shown neither right nor wrong, so it is made again

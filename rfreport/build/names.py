@@ -9,6 +9,7 @@ REPORT_PAGES = {"html": "report.html", "pdf": "report.pdf"}
 SOURCE_FILE = ".rfreport-source"
 SUMMARY = "summary.csv"
 INDEX_PAGES = {"html": "index.html", "pdf": "index.pdf"}
+ATTRIBUTES_FILE = ".gitattributes"
 CACHE_FOLDER = ".rfreport"
 
 

@@ -22,13 +22,7 @@ class Ownership:
         self._folder = folder
         self.tree = SourceTree(request.output, request.sources.values(), request.searched)
         self.recorded = {name: self.tree.recorded(name) for name in folder.subfolders()}
-        # The sources of each report that is there; none for a report that does not say.
-        self.reports: dict[str, list[Source]] = {name: sources for name, sources in self.recorded.items() if sources}
-        if unrecorded := [name for name in self.recorded if name not in self.reports]:
-            hinted = self.tree.rebased(folder.first_version_sources())
-            for name in unrecorded:
-                if self._is_of_first_version(name, name in in_summary, name in hinted):
-                    self.reports[name] = [hinted[name]] if name in hinted else []
+        self.reports = self._find_reports(in_summary)
         self._by_folded_name: dict[str, list[str]] = {}
         for name in self.reports:
             self._by_folded_name.setdefault(name.casefold(), []).append(name)
@@ -45,6 +39,16 @@ class Ownership:
             if name not in request.sources and name not in request.refused and (reason := self._why_gone(name)):
                 self.gone[name] = reason
         self.left_out = sorted(self.reports.keys() - self.granted.keys() - self.gone.keys())
+
+    def _find_reports(self, in_summary: set[str]) -> dict[str, list[Source]]:
+        """The sources of each report that is there; none for a report that does not say."""
+        reports = {name: sources for name, sources in self.recorded.items() if sources}
+        if unrecorded := [name for name in self.recorded if name not in reports]:
+            hinted = self.tree.rebased(self._folder.first_version_sources())
+            for name in unrecorded:
+                if self._is_of_first_version(name, name in in_summary, name in hinted):
+                    reports[name] = [hinted[name]] if name in hinted else []
+        return reports
 
     def _is_of_first_version(self, name: str, in_summary: bool, in_manifest: bool) -> bool:
         if in_summary and any(self._folder.has(name, file) for file in TABLE_FILES):
@@ -87,6 +91,10 @@ class Ownership:
         if not any(mark == page_mark(name, mark.stamp) for mark in marks):
             return False
         return not any(self._folder.has(name, file) for file in TABLE_FILES) and not self.tree.namesakes(name)
+
+    def made_its_report(self, name: str) -> bool:
+        """Whether the report that is there is known to come from the source that is granted its name."""
+        return any(is_same(source, self.granted[name]) for source in self.reports.get(name, ()))
 
     def is_recorded(self, name: str) -> bool:
         """Whether the source file of a granted report needs no change."""

@@ -14,7 +14,7 @@ from rfreport.build.names import INDEX_PAGES, REPORT_PAGES, SOURCE_FILE, SUMMARY
 from rfreport.build.plan import BuildPlan
 from rfreport.build.request import BuildRequest, BuildResult
 from rfreport.build.sources import shown
-from rfreport.build.worker import Made, make_index, make_report
+from rfreport.build.worker import EVERY_PAGE, Made, make_index, make_report
 from rfreport.errors import InputError, UnavailableError
 from rfreport.files import CONFIG_SUFFIXES
 from rfreport.text import joined
@@ -26,7 +26,6 @@ Progress = Callable[[Iterable[Made], int], Iterator[Made]]
 Say = Callable[[str], None]
 # The source file goes last, so that a removal that is cut short is finished by the next build.
 _REPORT_FILES = (*REPORT_PAGES.values(), *TABLE_FILES, SOURCE_FILE)
-_ATTRIBUTES = f"# Two branches may each add a network's rows.\n/{SUMMARY} merge=union\n".encode()
 
 
 def build(request: BuildRequest, progress: Progress, say: Say) -> BuildResult:
@@ -83,7 +82,7 @@ class _BuildRun:
         """A fault in a source shows its own report to be wrong, and no other."""
         self._result.failures[name] = error
         self.plan.current.pop(name, None)
-        if self._ownership.reports.get(name) and not isinstance(error, UnavailableError):
+        if self._ownership.made_its_report(name) and not isinstance(error, UnavailableError):
             self._remove_report(name, f"{shown(self._ownership.granted[name])} no longer describes a network")
 
     def _remove_report(self, name: str, reason: str) -> None:
@@ -152,7 +151,9 @@ class _BuildRun:
         contents: dict[str, bytes],
         files: dict[str, CachedFile],
     ) -> None:
-        self._result.problems.update(made.problems)
+        for form, problem in made.problems.items():
+            if form in self.plan.request.forms or form == EVERY_PAGE:
+                self._result.problems.add(problem)
         for form, page in made.pages.items():
             content = contents[names[form]] = marked(page.content, form, mark)
             style = self.plan.style
@@ -179,8 +180,7 @@ class _BuildRun:
             made = next(runner([partial(make_index, index.content, index.pages, request.templates, request.paper)]))
             self._add_pages(made, INDEX_PAGES, index.mark, contents, files)
         self._write("", contents, files)
-        if self._folder.has("", SUMMARY):
-            self._folder.create(".gitattributes", _ATTRIBUTES)
-        for file in index.outdated:
+        self._folder.add_merge_rule()
+        for file, reason in index.outdated.items():
             if file not in contents:
-                self._remove_file("", file, "it no longer matches the reports")
+                self._remove_file("", file, reason)

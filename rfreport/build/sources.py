@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from rfreport.build.discover import DEFAULT_FOLDER, Source, files_in
@@ -151,18 +152,25 @@ class SourceTree:
 
     @cached_property
     def _source_folders(self) -> set[Path]:
-        return {self.root / DEFAULT_FOLDER, *(self._top_folder(self._placed(path)) for path in self._named)}
+        around = (folder / DEFAULT_FOLDER for folder in self._output.parents if folder.is_relative_to(self.root))
+        folders = {self._top_folder(self._placed(path)) for path in self._named}
+        return folders | set(islice(filter(Path.is_dir, around), 1))
 
     def _top_folder(self, file: Path) -> Path:
-        if self.root in file.parent.parents:
-            return self.root / file.relative_to(self.root).parts[0]
+        """The outermost folder of the project that holds a file and not the output; else the file's own."""
+        for folder in reversed(file.parents):
+            if self._is_source_folder(folder):
+                return folder
         return file.parent
+
+    def _is_source_folder(self, folder: Path) -> bool:
+        return folder.is_relative_to(self.root) and not self._output.is_relative_to(folder)
 
     def _listing(self, folder: Path) -> dict[str, list[Path]]:
         if folder not in self._listings:
             listing = self._listings[folder] = {}
             # Neither the whole project nor a folder outside it is searched in depth: data sets may lie there.
-            files = files_in(folder, lambda _: None) if self.root in folder.parents else folder.glob("*.*")
+            files = files_in(folder, lambda _: None) if self._is_source_folder(folder) else folder.glob("*.*")
             for file in files:
                 listing.setdefault(report_name(file), []).append(file)
         return self._listings[folder]

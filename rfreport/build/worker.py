@@ -15,6 +15,8 @@ from rfreport.text import printable
 if TYPE_CHECKING:
     from rfreport.analysis import Study
 
+EVERY_PAGE = "every page"
+
 
 class ReportJob(NamedTuple):
     """The tables are always made: they cost little, and show whether the files that are there still hold."""
@@ -46,7 +48,7 @@ class Made:
     tables: dict[str, bytes] = field(default_factory=dict)  # by file name
     summary: str = ""
     pages: dict[str, RenderedPage] = field(default_factory=dict)  # by format
-    problems: list[str] = field(default_factory=list)  # why a page is missing
+    problems: dict[str, str] = field(default_factory=dict)  # why a page is missing, by format or `EVERY_PAGE`
     errors: list[str] = field(default_factory=list)
     warnings: int = 0
     entry: dict[str, Any] | None = None
@@ -84,7 +86,7 @@ def _report(job: ReportJob, made: Made) -> None:
         try:
             _prepare_pages(study, job, made)
         except Exception as error:  # the tables hold all the same
-            made.problems.append(str(_explained(error, job.source)))
+            made.problems[EVERY_PAGE] = str(_explained(error, job.source))
             made.inputs_are_all = False
             made.meaning = []
             return
@@ -140,8 +142,8 @@ def _render(made: Made, form: str, source: Source, render: Callable[..., bytes],
         with font_hints() as hints, recording_reads() as assets:
             content = render(*arguments)
     except MissingLibraryError as error:
-        made.problems.append(str(error))
+        made.problems[form] = str(error)
     except Exception as error:
-        made.problems.append(str(_explained(error, source)))
+        made.problems[form] = str(_explained(error, source))
     else:
         made.pages[form] = RenderedPage(content, assets, hints[0] if hints else None)

@@ -128,6 +128,9 @@ def test_without_pango(project):
     assert {Path(name).suffix for name in project.files()} == {".csv", ".html"}
     assert project.build("--format", "pdf").exit_code == 0
     assert "base/report.pdf" in project.files()
+    (project.reports / ".rfreport/cache.json").unlink()
+    start(project, "--format", "pdf", "--jobs", "1", prelude=no_pango).communicate(timeout=120)
+    assert {"base/report.pdf", "base/layers.csv", "index.pdf"} <= project.files().keys()
 
 
 @pytest.mark.parametrize(("form", "unneeded"), [("csv", "jinja2 weasyprint onnx"), ("csv,html", "weasyprint onnx")])
@@ -138,4 +141,4 @@ def test_no_work_for_formats_left_out(project, form, unneeded):
     first = imported()
     assert "numpy" in first
     assert first.isdisjoint(unneeded.split())
-    assert imported().isdisjoint({"numpy", "yaml", "jinja2"})
+    assert imported().isdisjoint({"numpy", "pandas", "yaml", "jinja2"})

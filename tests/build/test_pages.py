@@ -44,10 +44,13 @@ def test_a_users_file_in_a_format_that_is_left_out_is_no_error(here):
 def test_what_the_user_saved_from_other_commands_is_theirs(here):
     here.net("configs/a.yaml")
     here.put("reports/a/layers.csv", here.cli("show", "zf5", "--format", "csv").stdout)
+    here.put("reports/summary.csv", here.cli("show", "zf5", "--table", "summary", "--format", "csv").stdout)
+    here.net("configs/b.yaml")
     here.cli("diff", "one_5x5", "two_3x3", "-o", "reports/index.html")
     before = here.files()
-    here.build(*HTML, status=2)
-    assert here.files() == before
+    for _ in range(2):
+        assert here.build(*HTML, status=2).stderr.count("did not write") == 3
+    assert here.files().items() >= before.items()
 
 
 @pytest.mark.parametrize("link", ["a", "a/layers.csv", "summary.csv", "index.html", f"a/{SOURCE_FILE}", ".rfreport"])
