@@ -87,6 +87,9 @@ def _after_renumbering(old: Declarations, new: Declarations, by_name: Pairs, jum
     if cost := edits + moved_jumps(best):  # names that count blocks or levels: model.18.conv, head.2
         for fixed in (fixing(is_in_place), fixing(lambda name: not any(map(str.isdigit, name)))):
             by_level = _complete(old, new, fixed, jumps)
+            taken = set(by_level.values())
+            # A layer that joins the levels has no one jump, so it may align with nothing.
+            by_level |= {name: name for name in new if name in old and name not in by_level and name not in taken}
             own_edits = _edits(old, new, by_level)
             if len(by_level) >= len(best) and own_edits <= edits and own_edits + moved_jumps(by_level) < cost:
                 best, edits, cost = by_level, own_edits, own_edits + moved_jumps(by_level)

@@ -61,4 +61,4 @@ def detector(levels):
             ]
     module(*heads)
     flat = [layer["name"] for layer in layers if layer["type"] == "flatten"]
-    return [*layers, {"name": "predictions", "type": "concat", "from": flat}]
+    return [*layers, {"name": "output0", "type": "concat", "from": flat}]

@@ -22,7 +22,7 @@ def test_a_new_level_changes_no_jump_although_the_layers_are_renumbered(config, 
     result = diff(old, new)
     assert jumps(result) == expected
     assert [effect for effect in result["effects"] if {"jump", "out"} & effect["changes"].keys()] == []
-    assert [it["layer"] for it in result["effects"] if "activations" in it["changes"]] == ["predictions"]
+    assert [it["layer"] for it in result["effects"] if "activations" in it["changes"]] == ["output0"]
     assert "removed" not in dict(causes(result))
     back = diff(new, old)
     assert sorted(jumps(back), key=str) == sorted(((after, before) for before, after in expected), key=str)
@@ -65,7 +65,7 @@ def test_a_new_head_is_named_in_each_format(config, cli):
     old, new = config("old", detector((3, 4))), config("new", detector((3, 4, 5)))
     for form in ("table", "markdown", "html"):
         assert "Heads added: model.22.box.2.1, model.22.cls.2.1." in cli("diff", old, new, "--format", form).stdout
-    row = "new,total,added,32x32,predictions,jump,,32,head model.22.box.2.1"
+    row = "new,total,added,32x32,output0,jump,,32,head model.22.box.2.1"
     assert row in cli("diff", old, new, "--format", "csv").stdout.splitlines()
 
 
