@@ -1,7 +1,6 @@
 """Two snapshots of a network to its changes."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from rfreport.diff.causes import causes, merged_order
 from rfreport.diff.changes import Cause, Changes, CurvePoint, Effect, FindingChange, Total
@@ -10,7 +9,7 @@ from rfreport.diff.effects import FIGURES, effects, folded
 from rfreport.diff.findings import all_new, finding_changes
 from rfreport.diff.matching import Matching, match
 from rfreport.diff.moves import Move, Rounded, listing
-from rfreport.diff.snapshot import Snapshot
+from rfreport.diff.snapshot import Snapshot, on_common_ground
 from rfreport.diff.totals import NetworkAtSize, totals
 from rfreport.network.graph import INPUT
 from rfreport.tables.layers import BY_FIGURE
@@ -41,7 +40,7 @@ def compare(old: Snapshot, new: Snapshot) -> Changes:
     added = [size for size in new.own_sizes if size not in old.own_sizes]
     removed = [size for size in old.own_sizes if size not in new.own_sizes]
     replaced = list(zip(removed, added)) if old.dims == new.dims else []
-    narrow = _on_shared_columns(old, new)
+    narrow = on_common_ground(old, new)
     paired: dict[str, _PairedLayers] = {}
     previous = None
     for sizes in [(size, size) for size in shared] or [(old.sizes[0], new.sizes[0])]:
@@ -116,13 +115,6 @@ def _frameworks(side: Snapshot, other: Snapshot) -> tuple[str | None, ...]:
         if settings is not None:
             return (settings.get("framework"),)
     return ANY_FRAMEWORK
-
-
-def _on_shared_columns(old: Snapshot, new: Snapshot) -> tuple[Snapshot, Snapshot]:
-    shared = [column for column in new.layers if column in old.layers]
-    if old.dims != new.dims or len(shared) == old.layers.shape[1] == new.layers.shape[1]:
-        return old, new
-    return replace(old, layers=old.layers[shared]), replace(new, layers=new.layers[shared])
 
 
 def _curves(layers: _PairedLayers) -> list[CurvePoint]:

@@ -1,7 +1,7 @@
 """One side of a comparison: a network's tables, wherever they came from."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,14 @@ from rfreport.network.graph import Layer
 from rfreport.tables.layers import COLUMNS, COSTS
 from rfreport.tables.options import options
 from rfreport.tables.summary import cost_totals
+
+# A table without the column `local` is from release 0.1.0, which knew these keys and so says nothing of any other.
+_FIRST_KEYS = frozenset([
+    "activation", "affine", "align_corners", "amount", "bias", "ceil", "channels", "coordinates", "dilation",
+    "groups", "in_channels", "kernel", "like", "mode", "multiplier", "norm", "offset", "op", "output_pad", "over",
+    "pad", "pad_mode", "params", "part", "parts", "per_position", "rate", "rounding", "scale", "separable", "shares",
+    "size", "slopes", "stride", "within_channel",
+])  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -65,6 +73,22 @@ class Snapshot:
         """The sums over its layers, by size. A cell that a spreadsheet rounded makes its sum unknown."""
         table = self.layers.reindex(columns=["input", *COSTS]).astype(object)
         return cost_totals(table.where(table.map(lambda cell: type(cell) in (int, str)), None))
+
+
+def on_common_ground(old: Snapshot, new: Snapshot) -> tuple[Snapshot, Snapshot]:
+    """Both sides, cut to the columns and keys that both can hold."""
+    shared = [column for column in new.layers if column in old.layers]
+
+    def narrowed(side: Snapshot) -> Snapshot:
+        table = side.layers[shared] if old.dims == new.dims else side.layers
+        if "options" in shared and "local" not in shared:
+            known = [tuple(pair for pair in keys if pair[0] in _FIRST_KEYS) for keys in table["options"]]
+            table = table.assign(options=pd.Series(known, index=table.index, dtype=object))
+        return replace(side, layers=table)
+
+    if len(shared) == old.layers.shape[1] == new.layers.shape[1]:
+        return old, new
+    return narrowed(old), narrowed(new)
 
 
 def lengths(size: str) -> Size:

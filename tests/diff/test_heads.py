@@ -87,3 +87,10 @@ def test_reports_of_the_first_release_show_no_change(cli, diff, tmp_path, stored
             result = diff(*sides)
             assert (result["changed"], result["notes"]) == (False, [])
             assert [total for total in result["totals"] if total["input"] == "32x32"] == expected
+
+
+def test_a_table_of_the_first_release_says_nothing_of_later_keys(config, diff):
+    model = str(RELEASED / "configs/levels.yaml")
+    later = config("later", extends=model, override={"mask": {"arithmetic": "pytorch"}})
+    assert causes(diff(model, later)) == [("edited", "mask")]
+    assert not diff(RELEASED / "reports/levels/layers.csv", later)["changed"]
