@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from rfreport.checks import CHECKS, ignores
 from rfreport.checks.finding import SEVERITIES, Finding
 from rfreport.checks.validity import refuse_invalid
-from rfreport.errors import InputError
+from rfreport.errors import InputError, UnavailableError
 from rfreport.expect.entries import expectations
 from rfreport.expect.failures import check_testable, on_growth, unmet
 from rfreport.expect.figures import Figures
@@ -226,7 +226,7 @@ def load_baseline(design: Design) -> Design | None:
     try:
         baseline = load(source, design.sizes[0])
     except InputError as error:
-        raise InputError(f"its baseline cannot be used: {error}", design.path) from None
+        raise UnavailableError(f"its baseline cannot be used: {error}", design.path) from None
     baseline.config.baseline, baseline.config.expect = None, []
     return baseline
 
