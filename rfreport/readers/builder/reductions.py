@@ -61,13 +61,15 @@ def instance_norm(builder: Builder, x: Tensor, scale: Constant | None, bias: Con
         return _norm(builder, "layernorm", x, scale, bias)
     if channels == 1:
         return _norm(builder, "instancenorm", x, scale, bias)
-    if not builder.knows_weights:  # the first half of a group norm that is spelled out, with constant ones and zeros
-        scale = bias = None
+    if not builder.knows_weights and (scale is None or scale.values is None or scale.uniform):
+        scale = bias = None  # the first half of a group norm that is spelled out, with constant ones and zeros
     return _norm(builder, "groupnorm", x, scale, bias, groups=x.layer.channels // channels)
 
 
 def group_norm(builder: Builder, x: Tensor, groups: int, scale: Constant | None, bias: Constant | None) -> Tensor:
     """With statistics over each group of the second dimension, and all dimensions after it."""
+    if layouts.positions(x.layout[1:2]) > 1:
+        raise NotUnderstoodError("what it takes for channels are not the map's channels")
     x, spans_map, _ = _statistics(builder, x, range(2, x.rank))
     if not spans_map:
         return _norm(builder, "layernorm", x, scale, bias)

@@ -43,6 +43,8 @@ def fold(call: Call) -> list[Const]:
         outputs = []
     if call.op in _RECODINGS:
         return [_recoded(call, outputs, names[0])]
+    if call.node.op_type != call.op:  # a quantised form, whose values are codes
+        outputs = [Const(it.dims, it.element_type, it.source) for it in outputs]
     outputs = outputs or [Const(shape, kind, name) for name, (shape, kind) in zip(names, inferred(call))]
     for output in outputs:
         _inherit(output, call.constants)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from math import prod
 
 import onnx
 
@@ -33,29 +34,32 @@ def choose_image(graph: onnx.GraphProto, shapes: Mapping[str, DeclaredShape]) ->
         return next(iter(shapes))
     uses = Uses(graph)
     fresh = [name for name in shapes if uses.is_read(name) and not uses.is_state(name)] or list(shapes)
-    image = max(fresh, key=lambda name: _extent(shapes[name]))
+    windowed = _read_by_windows(graph, set(shapes))
+    image = max(fresh, key=lambda name: _extent(shapes[name], name in windowed))
     rivals = [name for name in fresh if name != image and len(shapes[name]) >= 2]
-    if rivals and _may_be_state(graph, image, rivals, shapes):
+    if rivals and _may_be_state(graph, image, rivals, shapes, windowed):
         names = joined([f"`{name}`" for name in fresh if name == image or name in rivals])
         remedy = "name it with `--input`, or in a config as `input: {name: NAME}`"
         raise InputError(f"it is not plain which of the inputs {names} is the image or signal; {remedy}")
     return image
 
 
-def _extent(shape: DeclaredShape) -> tuple[int, int]:
+def _extent(shape: DeclaredShape, windowed: bool) -> tuple[int, ...]:
     lengths = [length if isinstance(length, int) else limits.LENGTH for length in shape]
     if len(shape) > 3:
         return len(shape), lengths[-2]  # an axis, whether channels come first or last
-    return len(shape), max(lengths[1:], default=0)
+    # A signal's length cannot be told from its channels, and an embedding may have more values than a short signal.
+    return len(shape), windowed, min(prod(lengths[1:]), limits.LENGTH)
 
 
-def _may_be_state(graph: onnx.GraphProto, image: str, rivals: list[str], shapes: Mapping[str, DeclaredShape]) -> bool:
+def _may_be_state(
+    graph: onnx.GraphProto, image: str, rivals: list[str], shapes: Mapping[str, DeclaredShape], windowed: set[str]
+) -> bool:
     """Whether the model hands back an input's shape, as it does a state's, and nothing else speaks for that input."""
     if not any(_alike(shapes[image], declared_shape(output)) for output in graph.output):
         return False
     if not any(plain(node)[0] in WINDOWS for node in all_nodes(graph.node)):
         return len(graph.output) > 1
-    windowed = _read_by_windows(graph, set(shapes))
     return image not in windowed and any(name in windowed and shapes[name][2:] != shapes[image][2:] for name in rivals)
 
 
@@ -72,7 +76,7 @@ def _read_by_windows(graph: onnx.GraphProto, inputs: set[str]) -> set[str]:
     for node in all_nodes(graph.node):
         op, names = plain(node)
         sources = set[str]().union(*(origins.get(name, ()) for name in names))
-        if op in WINDOWS and len(sources) == 1:
+        if op in WINDOWS and len(sources) == 1 and not _has_one_tap(node):
             found |= sources
         if op in _READ_NO_VALUES:
             continue
@@ -80,6 +84,10 @@ def _read_by_windows(graph: onnx.GraphProto, inputs: set[str]) -> set[str]:
             sources = inputs
         origins |= dict.fromkeys(node.output, sources)
     return found
+
+
+def _has_one_tap(node: onnx.NodeProto) -> bool:
+    return any(attribute.name == "kernel_shape" and set(attribute.ints) == {1} for attribute in node.attribute)
 
 
 class Uses:

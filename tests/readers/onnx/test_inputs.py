@@ -42,11 +42,13 @@ def test_a_streaming_cache_is_not_the_signal(tmp_path):
     assert rfreport.analyze(net.save(tmp_path, *outputs)).size == (3,)
 
 
-def test_the_longest_signal_is_the_input_and_never_one_that_nothing_reads(tmp_path):
-    net = Net(1, 4, 50)
+@pytest.mark.parametrize("order", [1, -1])
+def test_neither_an_embedding_nor_an_input_that_nothing_reads_is_the_signal(order, tmp_path):
+    net = Net(1, 1, 50)
     net.input("spare", 1, 3, 64, 64)
-    net.Add(net.conv(net.x, "c", kernel=(3,)), net.input("speaker", 1, 4, 1))
-    net.inputs.reverse()
+    voice = net.conv(net.input("speaker", 1, 256, 1), "voice", 256, kernel=(1,))
+    net.Add(net.conv(net.x, "c", 1, kernel=(3,)), voice)
+    net.inputs = net.inputs[::order]
     assert net.analyze(tmp_path).size == (50,)
 
 
