@@ -35,7 +35,9 @@ def conv(draw, net, x, shape):
 def conv_transpose(draw, net, x, shape):
     kernel, attributes = window(draw, shape)
     strides = attributes.get("strides", [1] * len(kernel))
-    target = [(length - 1) * step + taps + draw.randint(-3, 1) for length, step, taps in zip(shape[2:], strides, kernel)]
+    target = [
+        (length - 1) * step + taps + draw.randint(-3, 1) for length, step, taps in zip(shape[2:], strides, kernel)
+    ]
     attributes |= some(draw, 0.3, output_padding=[draw.randrange(step) for step in strides], output_shape=target)
     return net.ConvTranspose(x, net.weight(shape[1], 2, *kernel), group=draw.choice([1, shape[1]]), **attributes)
 

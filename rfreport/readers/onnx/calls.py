@@ -35,10 +35,13 @@ class Call:
         self.op = op
         self.inputs = inputs
         self.file = file
-        self.opset = file.opsets.of(node)
         self.tensors = [value for value in inputs if isinstance(value, Tensor)]
         self.constants = [value for value in inputs if isinstance(value, Const)]
-        self._attributes = {attribute.name: attribute for attribute in node.attribute}
+        self._attributes = {attribute.name: attribute for attribute in node.attribute[:]}
+
+    @property
+    def opset(self) -> int:
+        return self.file.opsets.of(self.node)
 
     def get(self, name: str, default: Any = None) -> Any:
         if name not in self._attributes:

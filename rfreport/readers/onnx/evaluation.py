@@ -20,6 +20,7 @@ from rfreport.readers.onnx.values import Const
 from rfreport.readers.onnx.wire import LARGEST_KEPT
 
 Evaluator = Callable[..., Any]  # takes the call, and then the values of its inputs
+_LARGEST_DEQUANTISED = 4096  # a larger tensor is a kernel, whose values never matter
 _LARGEST_WHOLE = (2**31 - 1, 2**63 - 1)
 
 
@@ -159,7 +160,7 @@ def _elementwise(function: np.ufunc) -> Evaluator:
 
 
 def _dequantize(call: Call, array: Array, step: Array, offset: Array | None = None) -> Array:
-    if call.get("block_size") or step.ndim > 1:
+    if call.get("block_size") or step.ndim > 1 or array.size > _LARGEST_DEQUANTISED:
         raise ArithmeticError
     along = [1] * array.ndim
     if step.size > 1:

@@ -6,7 +6,8 @@ import onnx
 
 from rfreport.readers.onnx.operators import STANDARD_DOMAINS
 
-_OPSET_NOTE = "rfreport.opset"
+_OPSET_NOTE = "inlined from opset "
+_WITH_BODIES = ("If", "Loop", "Scan", "SequenceMap")
 
 
 class Opsets:
@@ -17,18 +18,19 @@ class Opsets:
         self.standard = self._versions.get("", 0)
 
     def of(self, node: onnx.NodeProto) -> int:
-        for note in node.metadata_props:
-            if note.key == _OPSET_NOTE:
-                return int(note.value)
+        if (note := str(node.doc_string)).startswith(_OPSET_NOTE):
+            return int(note.removeprefix(_OPSET_NOTE))
         return self.standard if node.domain in STANDARD_DOMAINS else self._versions.get(node.domain, 1)
 
     def note_on(self, node: onnx.NodeProto) -> None:
         """Let a node keep its version when it moves to a graph with other opsets."""
-        node.metadata_props.add(key=_OPSET_NOTE, value=str(self.of(node)))
+        node.doc_string = f"{_OPSET_NOTE}{self.of(node)}"
 
 
-def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
-    return (attribute.g for attribute in node.attribute if attribute.type == onnx.AttributeProto.GRAPH)
+def subgraphs(node: onnx.NodeProto) -> list[onnx.GraphProto]:
+    if node.op_type not in _WITH_BODIES and not node.domain:
+        return []
+    return [attribute.g for attribute in node.attribute if attribute.type == onnx.AttributeProto.GRAPH]
 
 
 def all_nodes(nodes: Sequence[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
@@ -41,7 +43,7 @@ def all_nodes(nodes: Sequence[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
 
 def names_read(node: onnx.NodeProto) -> list[str]:
     """A node's inputs, and all that its branches or its body read, which may lie outside them."""
-    names = list(node.input)
+    names = node.input[:]
     for graph in subgraphs(node):
         names += [output.name for output in graph.output]
         names += [name for inner in graph.node for name in names_read(inner)]

@@ -30,10 +30,15 @@ class Operator:
     def accepted(self) -> frozenset[str]:
         return frozenset([*self.modelled.split(), *self.harmless.split(), *self.only])
 
+    @cached_property
+    def _input_words(self) -> tuple[list[str], list[str]]:
+        first, _, repeated = self.inputs.partition("...")
+        return first.split(), repeated.split()
+
     def input_names(self, count: int) -> list[str]:
         """Of a node with `count` inputs; fewer if the op does not take so many."""
-        first, _, repeated = self.inputs.partition("...")
-        return (first.split() + repeated.split() * count)[:count]
+        first, repeated = self._input_words
+        return (first + repeated * count)[:count]
 
 
 def _each(ops: str, operator: Operator) -> dict[str, Operator]:
@@ -225,9 +230,9 @@ def plain(node: onnx.NodeProto) -> tuple[str, list[str]]:
     """The op that a node computes, and its inputs without scales and zero points. No op, if it is not in the table."""
     operator = operator_of(node)
     if operator is None:
-        return "", list(node.input)
+        return "", node.input[:]
     if not operator.same_as:
-        return node.op_type, list(node.input)
+        return node.op_type, node.input[:]
     roles = operator.input_names(len(node.input))
     return operator.same_as, [name for name, role in zip(node.input, roles) if role not in QUANTISATION]
 
@@ -242,22 +247,26 @@ def objection(node: onnx.NodeProto, opset: int) -> str | None:
     if not _is_audited(node.domain, node.op_type, opset):
         return f"its opset, {opset}, is newer than this version of rfreport knows"
     roles = operator.input_names(len(node.input))
-    if any(node.input[len(roles) :]):
+    if len(roles) < len(node.input) and any(node.input[len(roles) :]):
         return "it has more inputs than are known of this op"
     if operator.unknown:
         for name, role in zip(node.input, roles):
             if name and role in operator.unknown.split():
                 return f"its input `{role}` is not understood"
-    for attribute in node.attribute:
-        if attribute.name not in operator.accepted:
-            return f"its attribute `{attribute.name}` is not understood"
-        if attribute.name in operator.only and (value := value_of(attribute)) not in operator.only[attribute.name]:
-            return f"`{attribute.name}: {value!s:.40}` is not understood"
+    for attribute in node.attribute[:]:
+        name = attribute.name
+        if name not in operator.accepted:
+            return f"its attribute `{name}` is not understood"
+        if name in operator.only and (value := value_of(attribute)) not in operator.only[name]:
+            return f"`{name}: {value!s:.40}` is not understood"
     return None
 
 
 def value_of(attribute: onnx.AttributeProto) -> object:
-    value = onnx.helper.get_attribute_value(attribute)
+    # The two usual kinds are read directly, which is several times as fast.
+    if (kind := attribute.type) == onnx.AttributeProto.INTS:
+        return attribute.ints[:]
+    value = attribute.i if kind == onnx.AttributeProto.INT else onnx.helper.get_attribute_value(attribute)
     return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 

@@ -27,9 +27,19 @@ def _tidy(graph: onnx.GraphProto, opsets: Opsets) -> None:
         parts = taken_apart(node, opsets.of(node)) if node.domain else []
         nodes += parts or [node]
         changed = changed or bool(parts)
-    order = _in_order(nodes)
-    if changed or order != sorted(order):
-        replace_nodes(graph, [nodes[place] for place in order])
+    if not _is_in_order(nodes):
+        nodes, changed = [nodes[place] for place in _in_order(nodes)], True
+    if changed:
+        replace_nodes(graph, nodes)
+
+
+def _is_in_order(nodes: list[onnx.NodeProto]) -> bool:
+    made_later: set[str] = set()
+    for node in reversed(nodes):
+        made_later.update(node.output[:])
+        if any(made_later.intersection(names_read(node))):  # an empty name stands for no tensor
+            return False
+    return True
 
 
 def _in_order(nodes: list[onnx.NodeProto]) -> list[int]:

@@ -50,7 +50,7 @@ def _is_mask(name: str, stored: Const) -> bool:
 
 def _is_coordinates(stored: Const) -> bool:
     """A table of whole or half numbers, as a detector's grid is."""
-    if stored.data is None or not _is_table(stored) or stored.uniform:
+    if stored.data is None or stored.data.dtype.kind != "f" or not _is_table(stored) or stored.uniform:
         return False
     doubled = stored.data.astype(float) * 2
     return bool((doubled == np.rint(doubled)).all())

@@ -87,6 +87,13 @@ def test_a_single_value_with_a_parameters_name_counts(tmp_path):
     assert net.analyze(tmp_path).trace.params == 145
 
 
+def test_a_quantised_table_is_not_taken_for_a_grid(tmp_path):
+    net, coding = Net(1, 4, 8, 8), (0.1, np.uint8(0))
+    table = np.arange(36, dtype="u1").reshape(6, 6)
+    net.QLinearAdd(net.conv(net.x, "c"), *coding, table, *coding, *coding, domain="com.microsoft")
+    assert net.analyze(tmp_path).trace.params == 144 + 36
+
+
 def test_pytorchs_constant_nodes_are_no_parameters(tmp_path):
     net = Net(1, 4, 8, 8, producer="pytorch")
     net.Mul(net.conv(net.x, "c"), net.Constant(value=numpy_helper.from_array(np.linspace(0, 1, 6, dtype="f"))))
