@@ -11,13 +11,12 @@ from rfreport.checks.fixes import any_of, clean_sizes, edit_hint, half_padding, 
 from rfreport.checks.wording import grouped, likewise, listed
 from rfreport.geometry.branches import branches
 from rfreport.geometry.fields import Fields, carry
-from rfreport.geometry.lengths import Margins, geometry_of, outer_margins, padding_used
+from rfreport.geometry.lengths import geometry_of, padding_used
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.size_rules import SizeRules
 from rfreport.geometry.spans import Span, Uniform
 from rfreport.geometry.trace import Trace
-from rfreport.network.axes import Slide
-from rfreport.network.ops import Merge
+from rfreport.network.axes import Margins
 from rfreport.network.windows import Window
 from rfreport.text import by_axis, compact, pixels
 
@@ -31,7 +30,7 @@ class _Shift(NamedTuple):
 def merge_shift(trace: Trace) -> Iterator[Finding]:
     shifts = []
     for node in trace.layers:
-        if isinstance(node.layer.op, Merge) and (shift := _shift(node, trace.fields)):
+        if node.layer.op.merges and (shift := _shift(node, trace.fields)):
             own, forks = branches(trace.nodes, trace.order, list(shift.pair))
             if not _inherited(trace, node, forks):
                 shifts.append((shift, [layer for layer, _ in own if _may_move(layer)]))
@@ -67,7 +66,7 @@ def _gap(spans: Sequence[Span], length: int) -> tuple[float, int, int]:
         return 0, 0, 0
     # A stretched map has no exact centre, so there only half a unit counts; elsewhere half a pixel does too.
     jump = min(span.jump or 1 for span in spans)
-    if gap < (jump if any(span.fitted for span in spans) else min(jump, 1)):
+    if gap < (jump if any(span.stretched for span in spans) else min(jump, 1)):
         return 0, 0, 0
     first, second = sorted((doubled.index(min(doubled)), doubled.index(max(doubled))))
     return round(float(Fraction(gap) / 2), 2), first, second
@@ -82,10 +81,8 @@ def _inherited(trace: Trace, merge: Node, forks: list[str]) -> bool:
 
 def _may_move(node: Node) -> bool:
     """Whether a layer is anything but a pointwise one or a centred window of stride 1."""
-    return any(
-        not isinstance(through, Slide) or through.stride > 1 or through.before != through.overhang
-        for through in node.step.edges[0].maps
-    )
+    windows = [through.slide for through in node.step.edges[0].maps]
+    return any(window is None or window.stride > 1 or window.before != window.overhang for window in windows)
 
 
 def _recentred(trace: Trace, merges: list[str], suspects: list[Node]) -> str:
@@ -93,7 +90,7 @@ def _recentred(trace: Trace, merges: list[str], suspects: list[Node]) -> str:
     def mended(tried: Trace) -> bool:
         return all(tried.nodes[name].size and not _shift(tried.nodes[name], tried.fields) for name in merges)
 
-    windows = {node.name: op for node in suspects if isinstance(op := node.layer.op, Window) and op.kind != "deconv"}
+    windows = {node.name: op for node in suspects if (op := node.layer.op.window) and op.kind != "deconv"}
     edits = [
         {name: replace(op, padding=half_padding(op)) for name, op in windows.items() if op.padded},
         {name: _centred_on_stride(op) for name, op in windows.items()},
@@ -114,7 +111,7 @@ def uneven_padding(trace: Trace) -> Iterator[Finding]:
     uneven = [
         (node.name, used)
         for node in trace.layers
-        if isinstance(op := node.layer.op, Window) and max(op.stride) > 1 and (used := _lopsided(trace, node))
+        if (op := node.layer.op.window) and max(op.stride) > 1 and (used := _lopsided(trace, node))
     ]
     if not uneven:
         return
@@ -131,9 +128,9 @@ def uneven_padding(trace: Trace) -> Iterator[Finding]:
 def _lopsided(trace: Trace, node: Node) -> list[Margins]:
     """The padding used on each axis, if a strided one uses more on one side."""
     source, used, uneven = trace.nodes[node.layer.sources[0]].layer, [], False
-    for axis, window in enumerate(node.step.edges[0].maps if node.step.edges else ()):
-        if isinstance(window, Slide):
-            margins = outer_margins(source, axis)
+    for axis, through in enumerate(node.step.edges[0].maps if node.step.edges else ()):
+        if window := through.slide:
+            margins = source.op.added_padding(axis)
             before, after = (max(side, 0) for side in padding_used(window, margins))
             causal = trace.network.dims == 1 and before > 0 and window.after + margins[1] == 0
             uneven = uneven or (window.stride > 1 and before != after and not causal)

@@ -84,7 +84,7 @@ def _put_to_work(trace: Trace, names: list[str]) -> str:
 
 
 def _windows(trace: Trace, names: list[str]) -> dict[str, Window]:
-    return {name: op for name in names if isinstance(op := trace.nodes[name].layer.op, Window)}
+    return {name: op for name in names if (op := trace.nodes[name].layer.op.window)}
 
 
 def _padded_at_most_half(op: Window) -> Window:

@@ -43,8 +43,8 @@ def _spanned(trace: Trace) -> dict[str, Size]:
     """The spatial convolutions whose source sees the whole input, with that source's field by its shortest path."""
     found = {}
     for node in trace.layers:
-        op = node.layer.op
-        if isinstance(op, Window) and op.kind in ("conv", "window") and max(op.kernel) > 1 and node.size:
+        op = node.layer.op.window
+        if op and op.kind in ("conv", "window") and max(op.kernel) > 1 and node.size:
             field = trace.shortest_fields.get(node.layer.sources[0])
             # A generator's maps are finer than its input, which they are meant to span.
             if field and all(span.rf >= length and (span.jump or 1) >= 1 for span, length in zip(field, trace.size)):
@@ -53,7 +53,7 @@ def _spanned(trace: Trace) -> dict[str, Size]:
 
 
 def stackable_kernel(trace: Trace) -> Iterator[Finding]:
-    large = [(node, op) for node in trace.layers if isinstance(op := node.layer.op, Window) and _is_stackable(node, op)]
+    large = [(node, op) for node in trace.layers if (op := node.layer.op.window) and _is_stackable(node, op)]
     for (node, op), *rest in grouped(large, lambda pair: pair[1].kernel):
         kernels, also = _stack(op.kernel), tuple(other.name for other, _ in rest)
         counts = Counter(map(by_axis, kernels))

@@ -24,6 +24,7 @@ SEVERITIES: dict[str, Severity] = {
     "stackable-kernel": "note",
     "port-shift": "note",
     "port-size": "note",
+    "port-border": "note",
 }
 
 

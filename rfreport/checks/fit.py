@@ -16,7 +16,6 @@ from rfreport.network.axes import Slide
 from rfreport.network.base import MisfitError, Size
 from rfreport.network.graph import Layer
 from rfreport.network.resizing import Pad
-from rfreport.network.windows import Window
 from rfreport.text import by_axis, plural
 
 
@@ -95,8 +94,7 @@ def _shortest(trace: Trace, merge: Node) -> tuple[str, int]:
 
 
 def _window(node: Node, axis: int) -> Slide | None:
-    through = node.step.edges[0].maps[axis] if node.step.edges else None
-    return through if isinstance(through, Slide) else None
+    return node.step.edges[0].maps[axis].slide if node.step.edges else None
 
 
 def _rounding(trace: Trace, suspects: list[Node], axis: int, sizes: list[Size]) -> str:
@@ -120,7 +118,7 @@ def _resizing(suspects: list[Node], axis: int) -> str:
     changes = [(node, through) for node, through in maps if through.source != through.length]
     if not changes:
         return ""
-    node, through = min(changes, key=lambda change: change[1].cycle != (1, 1))
+    node, through = min(changes, key=lambda change: change[1].local and change[1].step != 1)
     return f"{node.name} takes {through.source} to {through.length}."
 
 
@@ -135,8 +133,8 @@ def _first_loss(trace: Trace, failed: Node) -> str:
 
 def _padded(trace: Trace, node: Node, suspects: list[Node]) -> str:
     """Try `pad: same` on the suspects that change the size."""
-    ops = {it.name: it.layer.op for it in suspects}
-    edit = {name: replace(op, padding="same", output_pad=None) for name, op in ops.items() if isinstance(op, Window)}
+    ops = {it.name: it.layer.op.window for it in suspects}
+    edit = {name: replace(op, padding="same", output_pad=None) for name, op in ops.items() if op}
     resizing = {name: op for name, op in edit.items() if trace.nodes[name].size != _given(trace, trace.nodes[name])[0]}
     edits = [{name: op for name, op in resizing.items() if set(op.stride) == {1}}, resizing]
     found = working_edit(trace, edits, lambda tried: bool(tried.nodes[node.name].size))

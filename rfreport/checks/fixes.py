@@ -1,7 +1,7 @@
 """Fixes are tried on the network before they are proposed."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -89,7 +89,8 @@ def as_wide_as_stride(op: Window) -> Window:
 
 
 def _settings(trace: Trace, name: str, new: Window) -> str:
-    old = cast("Window", trace.nodes[name].layer.op)
+    old = trace.nodes[name].layer.op.window
+    assert old  # an edit changes only windows
     spellings: dict[str, Callable[[Window], str]] = {
         "kernel": lambda op: _per_axis(op.kernel),
         "dilation": lambda op: _per_axis(op.dilation),

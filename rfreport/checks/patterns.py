@@ -11,7 +11,7 @@ from rfreport.geometry.holes import Filling, filling
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.trace import Trace
 from rfreport.geometry.walk import ancestors
-from rfreport.network.axes import AxisMap, Slide, Spread, Windowed
+from rfreport.network.axes import AxisMap
 from rfreport.network.windows import Window
 from rfreport.text import by_axis, compact
 
@@ -33,7 +33,7 @@ def _gridding(trace: Trace, end: str, fill: Filling, openers: list[Node], suspec
         after = filling(tried, end)
         return after is not None and after.exact and not after.holes
 
-    windows = {node.name: _dense(op) for node in suspects if isinstance(op := node.layer.op, Window)}
+    windows = {node.name: _dense(op) for node in suspects if (op := node.layer.op.window)}
     likely = dict.fromkeys(node.name for node in (*openers[::-1], *suspects) if node.name in windows)
     edits: list[Edit] = [{name: windows[name]} for name in islice(likely, _MOST_TRIED)]
     edits += [{node.name: windows[node.name] for node in openers if node.name in windows}, windows]
@@ -60,10 +60,9 @@ def _maps(node: Node) -> tuple[AxisMap, ...]:
 def _is_sparse(trace: Trace, node: Node) -> bool:
     """Whether a layer is dilated, or skips so many samples that its neighbouring units may not touch."""
     for axis, through in enumerate(_maps(node)):
-        if isinstance(through, Windowed) and through.dilation > 1 and through.kernel > 1:
+        if (window := through.window) and window.dilation > 1 and window.kernel > 1:
             return True
-        outputs, sources = through.cycle
-        if sources > outputs * through.width and (field := trace.shortest_fields.get(node.name)):
+        if through.step > through.width and (field := trace.shortest_fields.get(node.name)):
             span = field[axis]
             if span.jump is None or span.jump > span.rf_min:
                 return True
@@ -74,7 +73,7 @@ def _opens_holes(trace: Trace, node: Node) -> bool:
     """Whether the fields of a window's neighbouring taps do not touch."""
     maps = _maps(node)
     return any(
-        isinstance(through, Slide) and through.kernel > 1 and through.dilation * (span.jump or 0) > span.rf
+        (window := through.slide) and window.kernel > 1 and window.dilation * (span.jump or 0) > span.rf
         for through, span in zip(maps, (maps and trace.fields.get(node.layer.sources[0])) or ())
     )
 
@@ -90,7 +89,7 @@ def checkerboard(trace: Trace) -> Iterator[Finding]:
     uneven = [
         (node, op)
         for node in trace.layers
-        if isinstance(op := node.layer.op, Window) and op.kind == "deconv" and len(set(_overlaps(node))) > 1
+        if (op := node.layer.op.window) and op.kind == "deconv" and len(set(_overlaps(node))) > 1
     ]
     for group in grouped(uneven, lambda pair: (pair[1].kernel, pair[1].stride, pair[1].dilation)):
         (node, op), also = group[0], tuple(other.name for other, _ in group[1:])
@@ -107,10 +106,10 @@ def _overlaps(node: Node) -> tuple[int, int]:
     """The fewest and the most taps that land on one unit, away from the borders."""
     fewest = most = 1
     for through in _maps(node):
-        if isinstance(through, Spread) and through.source > 1:
-            common = gcd(through.stride, through.dilation)  # the taps reach only one phase in this many
-            fewest *= through.kernel // through.stride if common == 1 else 0
-            most *= -(through.kernel * common // -through.stride)
+        if (window := through.window) and window.transposed and window.source > 1:
+            common = gcd(window.stride, window.dilation)  # the taps reach only one phase in this many
+            fewest *= window.kernel // window.stride if common == 1 else 0
+            most *= -(window.kernel * common // -window.stride)
     return fewest, most
 
 

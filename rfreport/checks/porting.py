@@ -1,14 +1,13 @@
-"""`port-shift` and `port-size`: what the usual TensorFlow port does to the output."""
+"""`port-shift`, `port-size` and `port-border`: what the usual TensorFlow port does to the output."""
 
 from collections.abc import Iterator
 
 from rfreport.checks.finding import Finding
 from rfreport.checks.wording import listed
-from rfreport.geometry.ports import Port, compare, fix
+from rfreport.geometry.ports import Port, changes_border, compare, fix
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.steps import Step, apply
 from rfreport.geometry.trace import Trace
-from rfreport.network.axes import Windowed
 from rfreport.network.conventions import USUAL_PORT, is_portable, under
 from rfreport.network.windows import Window
 from rfreport.text import pixels
@@ -30,6 +29,8 @@ def port(trace: Trace) -> Iterator[Finding]:
         code, effect = "port-size", ported.sentence()
     elif end := next((end for end in ends if verdicts[end] == "shifted"), None):
         code, effect = "port-shift", _drift(ported, [first, *also], end)
+    elif any(verdicts[end] == "repadded" for end in ends):
+        code, effect = "port-border", ported.sentence()
     else:
         return
     message = f"The usual TensorFlow port (SAME where padded, else VALID) {effect}."
@@ -37,17 +38,17 @@ def port(trace: Trace) -> Iterator[Finding]:
 
 
 def _differs(trace: Trace, node: Node, op: Window) -> bool:
-    """Whether the port changes this layer's size or position, on the input that it has as declared."""
+    """Whether the port changes this layer's size, position or padding values, on the input that it has as declared."""
     if not node.step.edges or node.step.edges[0].identity:
         return False
     step = apply(under(op, USUAL_PORT), (trace.nodes[node.layer.sources[0]].step.shape,))
-    if step.shape != node.step.shape:
+    if step.shape != node.step.shape or changes_border(node.step, step):
         return True
     return _leads(step) != _leads(node.step)
 
 
 def _leads(step: Step) -> list[int]:
-    return [through.before for through in step.edges[0].maps if isinstance(through, Windowed)]
+    return [through.window.before for through in step.edges[0].maps if through.window]
 
 
 def _drift(ported: Port, changed: list[str], end: str) -> str:
@@ -57,6 +58,8 @@ def _drift(ported: Port, changed: list[str], end: str) -> str:
 
 
 def _faithful(trace: Trace, node: Node, op: Window, also: list[str]) -> str:
+    if refusal := under(op, USUAL_PORT).refusal(trace.network.dims):
+        return f"To port {node.name}: {refusal.hint[0].lower()}{refusal.hint[1:]}"
     found = compare(op, trace.nodes[node.layer.sources[0]].size or ())
     way = fix(op, node.layer.type, found) or ("VALID" if found.tensorflow == "valid" else "SAME")
     hint = f"For an exact port of {node.name}: {way}."

@@ -65,7 +65,7 @@ def command(
         echo_data(table, form)
         return
     sections = {"Input sizes": [*rule_lines(rules), *(size_line(rules, it.size) for it in analyses if rules.axes)]}
-    if lengths or not rules.bound:
+    if lengths or not rules.retrace_reason:
         lengths = lengths or _DEFAULT_RANGE
         sections[f"From {lengths[0]} to {lengths[-1]}"] = range_lines(_table(analysis, lengths))
     sections |= _in_pieces(analysis)
@@ -79,7 +79,7 @@ def _table(analysis: "Analysis", lengths: range) -> "pd.DataFrame":
 
     design, rules = analysis.design, analysis.size_rules
     most = _MOST_RERUN if str(design.config.model).startswith(ZOOS) else _MOST_REREAD
-    if rules.bound and len(lengths) > most:
+    if rules.retrace_reason and len(lengths) > most:
         raise InputError(
             f"each size must be traced anew, since {rules.unknown}; give a --range of at most {most} sizes"
         )

@@ -27,6 +27,7 @@ _OF_ANY_TYPE: dict[str, Any] = {
     "batch_statistics": False,
     "align_corners": False,
     "recompute_scale": False,
+    "antialias": False,
     "within_channel": False,
     "over": "channels",
 }

@@ -110,6 +110,7 @@ class UpsampleKeys(Keys, frozen=True, kw_only=True):
     coordinates: Literal["half_pixel", "pytorch_half_pixel", "asymmetric"] | None = None
     rounding: Literal["floor", "ceil", "half_down", "half_up"] | None = None
     recompute_scale: Annotated[bool | None, Meta(description="Sample by the ratio of the sizes, not by `scale`")] = None
+    antialias: Annotated[bool | None, Meta(description="Widens the filter where it shrinks")] = None
     arithmetic: Annotated[Arithmetic | None, Meta(description="Whose floating point gives sizes and positions")] = None
 
 

@@ -4,16 +4,13 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from rfreport.geometry.samples import NOTHING, Samples, read_by, readers_of, united
-from rfreport.geometry.shapes import Node
+from rfreport.geometry.shapes import Node, Nodes
 from rfreport.geometry.steps import Edge
 from rfreport.geometry.trace import Trace
-from rfreport.geometry.walk import Follow, followed
-from rfreport.network.axes import AxisMap, Resample, Slide, Whole, Windowed
+from rfreport.geometry.walk import Follow, backward, followed
+from rfreport.network.axes import AxisMap
 from rfreport.network.graph import INPUT
-from rfreport.network.windows import Window
 
 LONGEST_SET = 2**24  # a map that is longer on an axis is not followed sample by sample
 _SHORT = 64
@@ -39,24 +36,40 @@ def unread_input(trace: Trace) -> Unread | None:
         or any(max(node.size) > LONGEST_SET for node in nodes.values() if node.size)
     ):
         return None
-    missed, passing = [], set()
+    missed = []
+    passing: set[str] = set()
     for axis, length in enumerate(trace.size):
-        read = {name: Samples.run(0, size[axis]) for name in whole if (size := nodes[name].size)}
-        for node in reversed(trace.layers):
-            for source, edge in followed(nodes, node, Follow.VALUES) if node.name in read else ():
-                through = edge.maps[axis]
-                units = Samples.run(0, through.length) if node.layer.op.global_statistics else read[node.name]
-                if source not in whole:
-                    read[source] = read.get(source, NOTHING).union(read_by(units, through))
+        read = _read_on_axis(nodes, whole, axis)
         missed.append(_without(length, read.get(INPUT, NOTHING)))
-        for node in trace.layers if missed[-1].bits else ():
-            for source, edge in followed(nodes, node, Follow.VALUES) if node.name in read else ():
-                through = edge.maps[axis]
-                if through.local and read[source].size < through.source and not _covers(through):
-                    passing.add(node.name)
+        if missed[-1].bits:
+            passing.update(name for name in read if _passes_over(nodes, nodes[name], read, axis))
     if not any(samples.bits for samples in missed):
         return None
     return Unread(tuple(missed), [name for name in nodes if name in passing])
+
+
+def _read_on_axis(nodes: Nodes, whole: set[str], axis: int) -> dict[str, Samples]:
+    """The units of each layer that are read, given the layers that are read whole."""
+    starts = {name: Samples.run(0, size[axis]) for name in whole if (size := nodes[name].size)}
+
+    def through(units: Samples, _reader: Node, edge: Edge) -> Samples:
+        return read_by(units, edge.maps[axis])
+
+    def with_statistics(units: Samples, node: Node, _source: str) -> Samples:
+        return Samples.run(0, node.size[axis]) if node.size and node.layer.op.global_statistics else units
+
+    def unite(sets: list[Samples], _node: Node) -> Samples:
+        return united(sets)
+
+    return {node.name: units for node, units in backward(nodes, starts, through, unite, Follow.VALUES, with_statistics)}
+
+
+def _passes_over(nodes: Nodes, node: Node, read: dict[str, Samples], axis: int) -> bool:
+    for source, edge in followed(nodes, node, Follow.VALUES):
+        through = edge.maps[axis]
+        if through.local and read[source].size < through.source and not _covers(through):
+            return True
+    return False
 
 
 def _reads_input(trace: Trace) -> bool:
@@ -78,7 +91,7 @@ def idle_units(trace: Trace) -> Iterator[tuple[Node, tuple[Samples, ...]]]:
         busy = [_busy_in_any(sets, length) for sets, length in zip(zip(*by_source), node.size or ())]
         if busy == everything:
             continue
-        if isinstance(node.layer.op, Window):
+        if node.layer.op.window:
             yield node, tuple(_without(n, units) if units else NOTHING for units, n in zip(busy, node.size or ()))
         else:
             padded[node.name] = busy
@@ -102,10 +115,11 @@ def _busy(values: Samples | None, through: AxisMap) -> Samples | None:
     if through.identity or (values is None and _is_busy(through)):
         return values
     values = values or Samples.run(0, through.source)
-    if isinstance(through, Slide) and through.border == "zeros" and values.gapless and through.dilation <= values.size:
+    window = through.slide
+    if window and window.border == "zeros" and values.gapless and window.dilation <= values.size:
         # No window can step over a run this long, so its readers are a run too, found without listing them.
-        first = -((through.extent - 1 - through.before - values.first) // through.stride)
-        count = (values.last + through.before) // through.stride - first + 1
+        first = -((window.extent - 1 - window.before - values.first) // window.stride)
+        count = (values.last + window.before) // window.stride - first + 1
         return Samples.run(first, count).within(through.length) if count > 0 else NOTHING
     return readers_of(values, through)
 
@@ -124,8 +138,8 @@ def _edge_is_busy(edge: Edge) -> bool:
 def _covers(through: AxisMap) -> bool:
     """Whether every source sample is known to be read."""
     if not through.local:
-        return isinstance(through, Whole)
-    short = _shortened(through)
+        return through.context == "whole"
+    short = through.shortened()
     if max(short.source, short.length) > LONGEST_SET:
         return False
     return read_by(Samples.run(0, short.length), short).size == short.source
@@ -134,22 +148,10 @@ def _covers(through: AxisMap) -> bool:
 @lru_cache(maxsize=4096)
 def _is_busy(through: AxisMap) -> bool:
     """Whether every unit is known to read a sample."""
-    if isinstance(through, Slide):
-        stays = max(through.before, through.overhang) < through.extent and through.dilation <= through.source
-        return stays or through.border != "zeros"
-    if not isinstance(through, Windowed):
-        return True
-    short = _shortened(through)
-    if short.length * short.width > LONGEST_SET:
+    if window := through.slide:
+        stays = max(window.before, window.overhang) < window.extent and window.dilation <= window.source
+        return stays or window.border != "zeros"
+    short = through.shortened()
+    if max(short.length * short.width, short.source) > LONGEST_SET:
         return False
     return readers_of(Samples.run(0, short.source), short).size == short.length
-
-
-def _shortened(through: AxisMap) -> AxisMap:
-    """The same two ends, with whole cycles cut out of the middle."""
-    if not isinstance(through, Windowed | Resample):
-        return through
-    outputs, sources = through.cycle
-    ends = through.extent + abs(through.before) + abs(through.after) if isinstance(through, Windowed) else 0
-    laps = max(min(through.length // outputs, through.source // sources) - 2 * ends - _SHORT, 0)
-    return replace(through, source=through.source - laps * sources, length=through.length - laps * outputs)

@@ -1,7 +1,11 @@
 """The effective field: each input pixel's share of influence on a central unit, when every layer averages.
 
-It is a linear network's gradient. That is held as a small core times one thin matrix for each axis, which is exact
-for sums of branches and costs only the sides of a map.
+It is the gradient of a linear copy of the network, carried backward from that unit. As an array it would cost a map's
+area at every layer, so it is held as a Tucker decomposition: a small core with one axis for each of the map's, times a
+thin matrix (a factor) on each axis. A layer acts on each axis alone, so going through it changes only the factors, at
+the cost of the map's sides. Where branches meet, their factors are set side by side and made orthogonal (QR), their
+cores are added in that common basis, and the directions that hold nothing are dropped (a higher-order SVD). Only
+rounding noise is dropped, so the result is exact, and the core stays small because branches have most in common.
 """
 
 from functools import reduce
@@ -13,12 +17,12 @@ import numpy as np
 
 from rfreport.geometry.footprint import Box
 from rfreport.geometry.shapes import Node, Nodes
+from rfreport.geometry.steps import Edge
 from rfreport.geometry.trace import Head, Trace
-from rfreport.geometry.walk import Follow, ancestors, followed
-from rfreport.network.axes import AxisMap, Slide, Spread, Weights
+from rfreport.geometry.walk import Follow, backward
+from rfreport.network.axes import AxisMap, Weights
 from rfreport.network.base import Size
 from rfreport.network.graph import INPUT
-from rfreport.network.ops import Merge
 
 CELLS = {1: 256, 2: 64, 3: 64}  # of the heat map, on each axis, at most
 _NEGLIGIBLE = 1e-12  # of the largest value; rounding leaves about 1e-16
@@ -118,24 +122,26 @@ def effective_field(trace: Trace, head: Head, cells: int | None = None) -> Effec
 
 def _backward(nodes: Nodes, last: Node, unit: Size) -> _Gradient | None:
     start = _Gradient(0.0, np.ones((1,) * len(unit)), tuple(_Factor(index, np.ones((1, 1))) for index in unit))
-    terms, running = {last.name: [start]}, _RunningSum()
-    for node in ancestors(nodes, last.name):
-        if node.name not in terms:
-            continue
-        gradient = running.of(terms.pop(node.name))
+    running = _RunningSum()
+
+    def through(gradient: _Gradient | None, _reader: Node, edge: Edge) -> _Gradient | None:
+        return gradient and _through(gradient, edge.maps)
+
+    def unite(terms: list[_Gradient | None], _node: Node) -> _Gradient | None:
+        known = [term for term in terms if term]
+        return running.of(known) if known else None
+
+    def shared(gradient: _Gradient | None, reader: Node, source: str) -> _Gradient | None:
+        """The layer after a concatenation averages its channels, so each branch counts by its number of them."""
+        if gradient is None or reader.layer.op.channel_use != "joins":
+            return gradient
+        share = (nodes[source].channels or 1) / reader.channels if reader.channels else 1 / len(reader.layer.sources)
+        return gradient._replace(log_gain=gradient.log_gain + log(share))
+
+    starts: dict[str, _Gradient | None] = {last.name: start}
+    for node, gradient in backward(nodes, starts, through, unite, Follow.FIELD, shared):
         if node.name == INPUT:
             return gradient
-        # The layer after a concatenation averages its channels, so each branch counts by its number of them.
-        by_channels = isinstance(node.layer.op, Merge) and node.layer.op.concatenates
-        for source, edge in followed(nodes, node, Follow.FIELD):
-            share = 1.0
-            if by_channels:
-                share = (nodes[source].channels or 1) / node.channels if node.channels else 1 / len(node.layer.sources)
-            term: _Gradient | None = gradient._replace(log_gain=gradient.log_gain + log(share))
-            if term and not edge.identity:
-                term = _through(term, edge.maps)
-            if term:
-                terms.setdefault(source, []).append(term)
     return None
 
 
@@ -145,16 +151,9 @@ def _through(gradient: _Gradient, maps: tuple[AxisMap, ...]) -> _Gradient | None
         first, rows = _scatter(factor, through)
         if not (peak := np.abs(rows).max(initial=0)):
             return None
-        log_gain += log(peak * _tap_weight(through))
+        log_gain += log(peak / through.mean_weight)  # a constant input then comes out unchanged, on average
         factors.append(_Factor(first, rows / peak))
     return _Gradient(log_gain, gradient.core, tuple(factors))
-
-
-def _tap_weight(through: AxisMap) -> float:
-    """Equal for all taps of a window, and such that a constant input comes out unchanged on average."""
-    if isinstance(through, Spread):
-        return through.stride / through.kernel
-    return 1 / through.kernel if isinstance(through, Slide) else 1
 
 
 def _scatter(factor: _Factor, through: AxisMap) -> _Factor:

@@ -9,8 +9,6 @@ from rfreport.geometry.spans import PIXEL, Needed, Span, advance, union
 from rfreport.geometry.steps import Edge
 from rfreport.geometry.walk import Follow, backward, followed, forward
 from rfreport.network.graph import INPUT
-from rfreport.network.ops import Merge, Select
-from rfreport.network.resizing import PixelShuffle
 
 Field = tuple[Span, ...]  # one span for each axis
 Fields = dict[str, Field | None]  # None: unknown. A layer with no local field on the origin is absent.
@@ -58,9 +56,8 @@ def _units_read(nodes: Nodes, axis: int) -> dict[str, range]:
     """For each layer: its own units, and those past its borders that later layers read."""
 
     def through(units: range, _reader: Node, edge: Edge) -> range:
-        ends = np.array([units.start, units.stop - 1]).clip(-_FARTHEST_UNIT, _FARTHEST_UNIT)
-        indices, _ = edge.maps[axis].taps(ends)
-        return range(int(indices.min()), int(indices.max()) + 1)
+        first, last = (min(max(unit, -_FARTHEST_UNIT), _FARTHEST_UNIT) for unit in (units.start, units.stop - 1))
+        return edge.maps[axis].tap_range(range(first, last + 1))
 
     def unite(ranges: list[range], _node: Node) -> range:
         return range(min(units.start for units in ranges), max(units.stop for units in ranges))
@@ -72,16 +69,16 @@ def _units_read(nodes: Nodes, axis: int) -> dict[str, range]:
 def upper_bounds(nodes: Nodes, fields: Fields) -> set[str]:
     """Layers whose field is only an upper bound: they depend on some of a map's channels, whose fields differ."""
     bounded: set[str] = set()
-    if not any(isinstance(node.layer.op, Select | PixelShuffle) for node in nodes.values()):
+    # An op that does not say how it uses the channels may both pick some and make their fields differ.
+    if not any(node.layer.op.channel_use in ("picks", None) for node in nodes.values()):
         return bounded
     unequal: set[str] = set()
     for name, node in nodes.items():
-        op, sources = node.layer.op, [source for source, _ in followed(nodes, node, Follow.FIELD)]
+        use, sources = node.layer.op.channel_use, [source for source, _ in followed(nodes, node, Follow.FIELD)]
         reads_unequal = not unequal.isdisjoint(sources)
-        picks = isinstance(op, Select) or (isinstance(op, PixelShuffle) and not op.inverse)
-        if (picks and reads_unequal) or not bounded.isdisjoint(sources):
+        if (use in ("picks", None) and reads_unequal) or not bounded.isdisjoint(sources):
             bounded.add(name)
-        stacks = isinstance(op, Merge) and op.concatenates and len({fields.get(s) for s in node.layer.sources}) > 1
-        if stacks or (isinstance(op, PixelShuffle) and op.inverse) or (reads_unequal and not op.mixes_channels()):
+        joins_unequal = use == "joins" and len({fields.get(s) for s in node.layer.sources}) > 1
+        if joins_unequal or use in ("folds", None) or (reads_unequal and use != "mixes"):
             unequal.add(name)
     return bounded

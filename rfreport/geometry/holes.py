@@ -1,4 +1,9 @@
-"""How fully a unit reads its field, on a borderless input."""
+"""How fully a unit reads its field, on a borderless input.
+
+The footprint of a central unit is followed back to the input, and the field has holes if some line through it, along
+any axis, has a gap. Where the footprint needs too many grids, each axis is followed alone instead. The product of
+those sets contains the footprint, so a gap in one of them is still a real hole, but some holes may be missed.
+"""
 
 from typing import NamedTuple
 

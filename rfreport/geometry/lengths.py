@@ -1,4 +1,16 @@
-"""A network reduced to what decides its lengths on one axis, so that many input sizes are cheap to try."""
+"""A network reduced to what decides its lengths on one axis, so that many input sizes are cheap to try.
+
+Each op states a `LengthRule`, and together these give the chain a period: when the input is one period longer, every
+length in the network is longer by a whole number that does not depend on the input. So over the inputs n, n + period,
+n + 2 period and so on, each length is a linear function of the number of periods, and each window meets its source's
+end in the same way. The exception is a length of 1, which may be broadcast, or be what a framework rounds up to.
+
+Along such a series an outcome can change only where a line crosses a threshold or another line, and lines cross once.
+An `Attempt` records the side of each crossing that matters: how many lengths are 1, the first link that fails, and the
+order of that link's lengths. Hence the invariant on which the search in size_rules.py rests: **if two inputs a whole
+number of periods apart have equal attempts, so has every such input between them.** Inputs that are too short for some
+layer all share one attempt, since lengths never fall as the input grows.
+"""
 
 from collections.abc import Mapping
 from fractions import Fraction
@@ -7,14 +19,12 @@ from math import gcd, lcm
 from typing import NamedTuple
 
 from rfreport import limits
-from rfreport.network.axes import AxisMap, Slide
-from rfreport.network.base import MisfitCode, MisfitError, Op, Size
-from rfreport.network.graph import INPUT, Layer, Network
-from rfreport.network.ops import Global, Merge
-from rfreport.network.resizing import Pad, PixelShuffle, Resize
-from rfreport.network.windows import Window
+from rfreport.network.axes import AxisMap, Margins, Slide
+from rfreport.network.base import SAME_LENGTH, MisfitCode, MisfitError, Op, Size
+from rfreport.network.graph import INPUT, Network
+from rfreport.network.ops import Global, Merge, Pointwise
 
-Margins = tuple[int, int]  # before and after
+_UNKNOWN = 0  # as a length
 
 
 class Link(NamedTuple):
@@ -23,32 +33,24 @@ class Link(NamedTuple):
     op: Op
     reads: tuple[int, ...]
     margins: Margins = (0, 0)
+    shortest: int = 1  # the least output length that runs
 
 
 class Attempt(NamedTuple):
-    """One input length. Two lengths a whole period apart that have equal attempts share it with all between."""
+    """What becomes of one input length."""
 
     runs: bool | None  # None: a layer is not understood
     clean: bool | None
     cause: tuple[int, ...] = ()
 
 
-_TOO_SMALL = Attempt(False, False)
+_TOO_SHORT = Attempt(False, False)
 
 
 @lru_cache(maxsize=4096)
 def geometry_of(op: Op) -> Op:
-    """A window without its channels and weights, so that layers and networks that differ only in those are alike."""
-    if not isinstance(op, Window):
-        return op
-    shape = op.kind, op.kernel, op.stride, op.dilation, op.padding
-    return Window(*shape, op.framework, op.ceil, op.border, op.output_pad)
-
-
-def outer_margins(source: Layer, axis: int) -> Margins:
-    """The padding that a `pad` layer adds for the window after it, which counts as that window's own."""
-    op = source.op
-    return op.amounts[axis] if isinstance(op, Pad) and op.amounts and not op.crops else (0, 0)
+    """Layers and networks that differ only in channels and weights are then alike."""
+    return op.geometry()
 
 
 def padding_used(window: Slide, margins: Margins) -> Margins:
@@ -57,7 +59,11 @@ def padding_used(window: Slide, margins: Margins) -> Margins:
 
 
 def is_uneven(through: AxisMap, margins: Margins) -> bool:
-    return isinstance(through, Slide) and through.stride > 1 and len(set(padding_used(through, margins))) > 1
+    window = through.slide
+    if window is None or window.stride == 1:
+        return False
+    before, after = padding_used(window, margins)
+    return before != after
 
 
 class Chain(NamedTuple):
@@ -65,60 +71,82 @@ class Chain(NamedTuple):
     links: tuple[Link, ...]
 
     @classmethod
-    def of(cls, network: Network, axis: int, pins: Mapping[str, Size]) -> "Chain":
-        """`pins` names the layers whose size is fixed by weights further on."""
-        slots, margins = {INPUT: 0}, {}
+    def of(cls, network: Network, axis: int, pins: Mapping[str, Size], above_one: tuple[str, ...] = ()) -> "Chain":
+        """`pins` names the layers whose size is fixed by weights further on; `above_one`, those that must exceed 1."""
+        slots, margins = {INPUT: 0}, {INPUT: (0, 0)}
         links: dict[Link, int] = {}
 
         def slot(link: Link) -> int:
             return links.setdefault(link, len(links) + 1)
 
         for layer in network.layers:
-            op, reads = layer.op, tuple([slots[name] for name in layer.needs])
-            if isinstance(op, Merge):
+            op, reads = geometry_of(layer.op), tuple([slots[name] for name in layer.needs])
+            if op.merges:
                 reads = tuple(dict.fromkeys(reads))
-            elif isinstance(op, Pad):
-                margins[layer.name] = outer_margins(layer, axis)
-            if len(reads) == 1 and _keeps_length(geometry_of(op), axis):
+            margins[layer.name] = op.added_padding(axis)
+            if len(reads) == 1 and _keeps_length(op, axis):
                 slots[layer.name] = reads[0]
             else:
-                slots[layer.name] = slot(Link(geometry_of(op), reads, margins.get(layer.sources[0], (0, 0))))
+                slots[layer.name] = slot(Link(op, reads, margins[layer.sources[0]]))
         for name, size in pins.items():
-            slot(Link(Merge(concatenates=True), (slots[name], slot(Link(Global(size=size), (0,))))))
+            wanted = slot(Link(Global(size=size), (0,)))
+            slot(Link(Merge(concatenates=True), (slots[name], wanted)))
+        for name in above_one:
+            slot(Link(Pointwise(), (slots[name],), shortest=2))
         return cls(axis, tuple(links))
 
     @property
-    def period(self) -> int:
-        """A growth of the input under which every length grows by a whole number."""
-        slopes = [Fraction(1)]
-        for op, reads, _ in self.links:
-            read = [slopes[slot] for slot in reads]
+    def period(self) -> int | None:
+        """A growth of the input under which every op's sources grow by whole periods; None if an op has no rule."""
+        period, slopes = 1, [Fraction(1)]  # what each length gains for each input sample
+        for link in self.links:
+            rule = link.op.length_rule(self.axis)
+            if rule is None:
+                return None
+            read = [slopes[slot] for slot in link.reads]
+            # Whichever source sets the output's length, its slope is a multiple of this one.
             common = Fraction(gcd(*(slope.numerator for slope in read)), lcm(*(slope.denominator for slope in read)))
-            slopes.append(common * _growth(op, self.axis))
-        return lcm(*(slope.denominator for slope in slopes))
+            period = lcm(period, (common / rule.period).denominator)
+            slopes.append(common * rule.gain / rule.period)
+        return period
 
     def attempt(self, length: int) -> Attempt:
-        lengths, clean, axis = [length], True, self.axis  # 0 stands for unknown
-        for op, reads, margins in self.links:
+        lengths, clean, axis = [length], True, self.axis
+        for op, reads, margins, shortest in self.links:
             given = (lengths[reads[0]],) if len(reads) == 1 else tuple([lengths[slot] for slot in reads])
-            result, uneven = ("unknown-layer", False) if 0 in given else _fit(op, axis, given, margins)
-            if isinstance(result, int):
+            if _UNKNOWN in given:
+                lengths.append(_UNKNOWN)
+                continue
+            result, uneven = _fit(op, axis, given, margins)
+            if result == "unknown-layer":
+                lengths.append(_UNKNOWN)
+            elif isinstance(result, str):
+                return self._failure(op, given, lengths)
+            elif result < shortest:
+                return _TOO_SHORT
+            else:
                 lengths.append(result)
                 clean = clean and not uneven
-            elif result == "unknown-layer":
-                lengths.append(0)
-            elif result == "does-not-fit" and len(given) == 1 and isinstance(op, Window | Pad | Resize):
-                return _TOO_SMALL
-            else:
-                ranks = map(sorted(given).index, given)
-                return Attempt(False, False, (lengths.count(1), len(lengths), *ranks))
-        # Lengths are linear in the number of periods, except where a length of 1 is broadcast or rounded to.
         cause = (lengths.count(1),)
-        return Attempt(None, None if clean else False, cause) if 0 in lengths else Attempt(True, clean, cause)
+        if _UNKNOWN in lengths:
+            return Attempt(None, None if clean else False, cause)
+        return Attempt(True, clean, cause)
+
+    def _failure(self, op: Op, given: tuple[int, ...], lengths: list[int]) -> Attempt:
+        rule, too_long = op.length_rule(self.axis), False
+        if rule and rule.longest:
+            too_long = max(given) > rule.longest
+        elif rule and len(given) == 1:
+            far = given[0] % rule.period + rule.period * limits.MAP_LENGTH
+            if isinstance(_fit(op, self.axis, (far,))[0], int):
+                return _TOO_SHORT
+        order = map(sorted(given).index, given)
+        return Attempt(False, False, (lengths.count(1), len(lengths), too_long, *order))
 
 
 @lru_cache(maxsize=65536)
 def _fit(op: Op, axis: int, lengths: tuple[int, ...], margins: Margins = (0, 0)) -> tuple[int | MisfitCode, bool]:
+    """The output length, or why there is none; and whether the op pads unevenly."""
     try:
         through = op.fit(axis, lengths)[0]
     except MisfitError as misfit:
@@ -128,13 +156,15 @@ def _fit(op: Op, axis: int, lengths: tuple[int, ...], margins: Margins = (0, 0))
 
 @lru_cache(maxsize=4096)
 def _keeps_length(op: Op, axis: int) -> bool:
-    return _growth(op, axis) == 1 and all(_fit(op, axis, (length,))[0] == length for length in (1, limits.LENGTH))
+    """By its rule, an op that keeps a length of 1 keeps every longer one."""
+    return op.length_rule(axis) == SAME_LENGTH and _fit(op, axis, (1,))[0] == 1
 
 
-def _growth(op: Op, axis: int) -> Fraction:
-    """Output samples for each further input sample; 1 will do for an op with a size of its own."""
-    if isinstance(op, Window):
-        return Fraction(op.stride[axis]) ** (1 if op.kind == "deconv" else -1)
-    if isinstance(op, PixelShuffle):
-        return Fraction(op.factor[axis]) ** (-1 if op.inverse else 1)
-    return op.scale[axis] if isinstance(op, Resize) and op.scale else Fraction(1)
+def fixed_lengths(network: Network, axis: int) -> set[str]:
+    """The layers whose length is the same for every input."""
+    fixed: set[str] = set()
+    for layer in network.layers:
+        rule = layer.op.length_rule(axis)
+        if (rule and rule.gain == 0) or fixed.issuperset([layer.like] if layer.like else layer.sources):
+            fixed.add(layer.name)
+    return fixed

@@ -5,15 +5,15 @@ from typing import Literal, NamedTuple
 
 from rfreport.geometry.fields import Field
 from rfreport.geometry.shapes import Node
-from rfreport.geometry.spans import Exact
+from rfreport.geometry.steps import Step
 from rfreport.geometry.trace import Trace
-from rfreport.network.axes import Windowed
+from rfreport.network.axes import AxisMap, Exact, Windowed
 from rfreport.network.base import MisfitError, Size
 from rfreport.network.conventions import CONVENTIONS, ported, under
 from rfreport.network.windows import Pairs, Window
 from rfreport.text import compact, pixels
 
-Verdict = Literal["match", "shifted", "resized", "fails"]
+Verdict = Literal["match", "repadded", "shifted", "resized", "fails"]
 Shift = tuple[float | None, ...]
 
 
@@ -39,15 +39,26 @@ class Port:
         declared, trace = self.declared, self.trace
         same_maps = all(a.step.edges == b.step.edges for a, b in zip(declared.layers, trace.layers))
         fields = declared.fields if same_maps else trace.fields
-        outcomes = {}
+        outcomes, repadded = {}, self._repadded()
         for before, after in zip(declared.layers, trace.layers):
             name = before.layer.name
             old, new = declared.fields.get(name), fields.get(name)
             shift = None
             if old and new:
                 shift = tuple([_shift(was.twice_start, now.twice_start) for was, now in zip(old, new)])
-            outcomes[name] = PortedLayer(after, new, shift, self._verdict(before, after, shift))
+            verdict = self._verdict(before, after, shift)
+            if verdict == "match" and name in repadded:
+                verdict = "repadded"
+            outcomes[name] = PortedLayer(after, new, shift, verdict)
         return outcomes
+
+    def _repadded(self) -> set[str]:
+        """The layers that read zeros in place of copied samples, and all that are computed from them."""
+        found: set[str] = set()
+        for before, after in zip(self.declared.layers, self.trace.layers):
+            if not found.isdisjoint(before.layer.sources) or changes_border(before.step, after.step):
+                found.add(before.layer.name)
+        return found
 
     def _verdict(self, before: Node, after: Node, shift: Shift | None) -> Verdict | None:
         if after.blocked_by:
@@ -94,14 +105,28 @@ class Port:
     def _change(self, outcome: PortedLayer) -> str:
         was, now = self.declared.nodes[outcome.node.name], outcome.node
         if not now.size:
-            return "does not fit"
+            misfit = now.step.misfit
+            return misfit.reason if misfit and misfit.code == "framework-refuses" else "does not fit"
         if not was.size:
             return f"fits, with a size of {compact(now.size)}"
         changes = [f"has size {compact(now.size)} in place of {compact(was.size)}"] if now.size != was.size else []
         if outcome.shift and any(outcome.shift):
             distance = pixels([shift and round(abs(shift), 2 if abs(shift) >= 0.01 else 6) for shift in outcome.shift])
             changes.append(f"moves {distance}")
+        if outcome.verdict == "repadded":
+            changes.append("pads with zeros" if changes_border(was.step, now.step) else "differs near the borders")
         return " and ".join(changes) or "is back in its place"
+
+
+def changes_border(declared: Step, ported: Step) -> bool:
+    if declared is ported or not (declared.edges and ported.edges):
+        return False
+    pairs = zip(declared.edges[0].maps, ported.edges[0].maps)
+    return any(own.local and other.local and _pads_otherwise(own, other) for own, other in pairs)
+
+
+def _pads_otherwise(own: AxisMap, other: AxisMap) -> bool:
+    return own.border != other.border and max(own.overreach) > 0
 
 
 def all_ports(trace: Trace) -> dict[str, Port]:
@@ -126,7 +151,7 @@ def compare(op: Window, source: Size) -> Comparison:
     fits = {name: _fit(under(op, name), source) for name in ("floor", "caffe", "tf_same", "tf_valid")}
     sizes = {name: tuple(axis.length if axis else None for axis in axes) for name, axes in fits.items()}
     declared = [axis for axis in _fit(op, source) if axis]
-    if len(declared) < len(source):
+    if len(declared) < len(source) or under(op, "tf_valid").refusal(len(source)):
         return Comparison(sizes, None, None, None)
     later = -1 if op.kind == "deconv" else 1
     shifts = tuple(later * (own.before - same.before) for own, same in zip(declared, fits["tf_same"]) if same)
@@ -150,6 +175,8 @@ def fix(op: Window, kind: str, found: Comparison) -> str | None:
 
 
 def _fit(op: Window, source: Size) -> list[Windowed | None]:
+    if op.refusal(len(source)):
+        return [None] * len(source)
     axes: list[Windowed | None] = []
     for axis, length in enumerate(source):
         try:
@@ -162,8 +189,7 @@ def _fit(op: Window, source: Size) -> list[Windowed | None]:
 def _reproduces(other: Windowed | None, own: Windowed) -> bool:
     if other is None or (other.length, other.before) != (own.length, own.before):
         return False
-    # TensorFlow's own padding is zeros.
-    return getattr(own, "border", "zeros") == "zeros" or not (own.before or own.after)
+    return not _pads_otherwise(own, other)
 
 
 def _explicit(own: Windowed, valid: Windowed | None, transposed: bool) -> tuple[int, int]:

@@ -15,7 +15,7 @@ import numpy as np
 from rfreport.geometry.shapes import Node, Nodes
 from rfreport.geometry.steps import Edge
 from rfreport.geometry.walk import Follow, forward
-from rfreport.network.axes import AxisMap, Indices, Weights, Whole
+from rfreport.network.axes import AxisMap, Indices, Weights
 from rfreport.network.graph import INPUT
 
 # Past these, a layer's boxes are left to `locate`.
@@ -125,17 +125,10 @@ def _advance(bounds: Reach, through: AxisMap) -> Reach:
     if not through.local:
         last_lap = np.arange(before.end - before.period, before.end)
         low, high = bounds.at(np.concatenate([before.stored(), last_lap]))
-        ends = (low.min(), high.max()) if isinstance(through, Whole) else (np.inf, -np.inf)
+        ends = (low.min(), high.max()) if through.context == "whole" else (np.inf, -np.inf)
         pattern = Pattern.within(through.length, 0, through.length, 1, 0)
         return Reach(pattern, *(np.full(len(pattern.stored()), end) for end in ends))
-    outputs, sources = through.cycle
-    cycles = before.period // gcd(sources, before.period)
-    first_taps, _ = through.taps(np.zeros(1, np.int64))
-    # The units whose taps all fall on the source's repeats.
-    first = -((int(first_taps.min()) - before.head) // sources) * outputs
-    end = (before.end - 1 - int(first_taps.max())) // sources * outputs + 1
-    step = before.step * cycles * sources // before.period
-    pattern = Pattern.within(through.length, first, end, cycles * outputs, step)
+    pattern = _repeats(before, through)
     units = pattern.stored()
     if len(units) * through.width > _MOST_TAPS:
         raise _TooIrregularError
@@ -145,6 +138,19 @@ def _advance(bounds: Reach, through: AxisMap) -> Reach:
     read = (taps >= 0) & (weights > 0)
     low, high = bounds.at(np.maximum(taps, 0))
     return Reach(pattern, np.where(read, low, np.inf).min(axis=0), np.where(read, high, -np.inf).max(axis=0))
+
+
+def _repeats(before: Pattern, through: AxisMap) -> Pattern:
+    """The pattern of the units whose taps all fall on the source's repeats."""
+    if through.cycle is None:
+        return Pattern.within(through.length, 0, 0, 1, 0)
+    outputs, sources = through.cycle
+    cycles = before.period // gcd(sources, before.period)
+    first_taps = through.tap_range(range(1 if through.ordered else outputs))
+    first = -((first_taps.start - before.head) // sources) * outputs
+    end = (before.end - first_taps.stop) // sources * outputs + 1
+    step = before.step * cycles * sources // before.period
+    return Pattern.within(through.length, first, end, cycles * outputs, step)
 
 
 def _shared(all_bounds: Sequence[Reach]) -> Pattern:

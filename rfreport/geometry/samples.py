@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rfreport.network.axes import AxisMap, Indices, Slide, Spread, Whole
+from rfreport.network.axes import AxisMap, Indices, Slide
 
 _TAPS_AT_ONCE = 2**20
 
@@ -85,12 +85,15 @@ def read_by(units: Samples, through: AxisMap, borders: bool = True) -> Samples:
     """The source samples that `units` read."""
     if not units.bits:
         return NOTHING
-    if not through.local:
-        return Samples.run(0, through.source) if isinstance(through, Whole) else NOTHING
-    if isinstance(through, Slide) and (through.border == "zeros" or not borders):
-        read = _slide(units, through)
+    if through.context == "whole":
+        return Samples.run(0, through.source)
+    if through.context == "none":
+        return NOTHING
+    if (slide := through.slide) and (slide.border == "zeros" or not borders):
+        read = _slide(units, slide)
         return read.within(through.source) if borders else read
-    if isinstance(through, Spread) and units.gapless and through.dilation == 1 and through.kernel >= through.stride:
+    window = through.window
+    if window and window.transposed and units.gapless and window.dilation == 1 and window.kernel >= window.stride:
         # Neighbouring windows touch, so the two ends say it all, however long the kernel.
         taps, weights = through.taps(np.array([units.first, units.last]))
         first, last = int(taps[weights > 0].min()), int(taps[weights > 0].max())
@@ -119,8 +122,10 @@ def _slide(units: Samples, window: Slide) -> Samples:
 
 def readers_of(samples: Samples, through: AxisMap) -> Samples:
     """The units that read any of `samples`."""
-    if not through.local:
-        return Samples.run(0, through.length) if isinstance(through, Whole) and samples.bits else NOTHING
+    if through.context == "none" or not samples.bits:
+        return NOTHING
+    if through.context == "whole":
+        return Samples.run(0, through.length)
     wanted = np.append(samples.mask(0, through.source), False)  # index -1 is padding
     readers = NOTHING
     for units in np.array_split(np.arange(through.length), through.length * through.width // _TAPS_AT_ONCE + 1):

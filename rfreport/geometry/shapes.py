@@ -3,8 +3,9 @@
 from msgspec import Struct
 
 from rfreport.geometry.steps import Step, apply
-from rfreport.network.base import Op, Shape, Size
+from rfreport.network.base import Shape, Size
 from rfreport.network.graph import INPUT, Layer, Network
+from rfreport.network.ops import Pointwise
 
 
 class Node(Struct, frozen=True):
@@ -30,7 +31,7 @@ class Node(Struct, frozen=True):
 
 
 Nodes = dict[str, Node]  # in network order, starting with the input
-_INPUT_LAYER = Layer(INPUT, INPUT, (), Op())
+_INPUT_LAYER = Layer(INPUT, INPUT, (), Pointwise())
 
 
 def run(network: Network, size: Size) -> Nodes:

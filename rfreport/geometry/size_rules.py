@@ -6,14 +6,12 @@ from itertools import groupby
 from typing import NamedTuple
 
 from rfreport import limits
-from rfreport.geometry.lengths import Attempt, Chain
+from rfreport.geometry.lengths import Attempt, Chain, fixed_lengths
 from rfreport.geometry.size_sets import ENDLESS, SizeSet
 from rfreport.geometry.steps import apply
 from rfreport.geometry.trace import Trace
 from rfreport.network.base import Shape, Size
 from rfreport.network.graph import INPUT, Layer
-from rfreport.network.ops import Global, Merge
-from rfreport.network.resizing import Resize
 from rfreport.text import by_axis
 
 _MOST_WORK = 2**19  # the period times the links of a chain
@@ -31,19 +29,21 @@ class SizeRules:
         self._trace = trace
         self._pins: dict[str, Size] = {}
         self.note = ""  # a sentence on what, besides the windows, limits the sizes
-        self.never = False  # whether the channels disagree, whatever the size
-        self.bound = trace.one_size_only  # a clause: why each size must be traced anew
+        self.never = False  # whether a layer fails whatever the size
+        self.retrace_reason = trace.one_size_only  # a clause: why each size must be traced anew
+        self._normalised: list[str] = []  # the layers that need more than one position
         self._follow_channels()
+        self._above_one = self._axes_above_one()
 
     @cached_property
     def chains(self) -> tuple[Chain, ...]:
         network = self._trace.network
-        return tuple(Chain.of(network, axis, self._pins) for axis in range(network.dims))
+        return tuple(Chain.of(network, axis, self._pins, self._above_one[axis]) for axis in range(network.dims))
 
     @cached_property
     def axes(self) -> tuple[AxisRules, ...]:
         """One for each axis; none where `unknown` gives a reason."""
-        if self.bound:
+        if self.retrace_reason:
             return ()
         if self.never:
             return (AxisRules(SizeSet(), SizeSet()),) * self._trace.network.dims
@@ -55,12 +55,17 @@ class SizeRules:
         """Why there are no rules, as a clause."""
         if self.axes:
             return None
-        if self.bound:
-            return self.bound
+        if self.retrace_reason:
+            return self.retrace_reason
         if costly := [chain for chain in self.chains if _too_costly(chain)]:
             return f"the strides repeat only every {costly[0].period:,} samples, which is too many sizes to try"
-        lost = next((node.name for node in self._trace.misfits if self._trace.is_unknown(node)), None)
-        return f"{lost} is not understood" if lost else "a layer is not understood at some sizes"
+        trace = self._trace
+        if lost := next((node.name for node in trace.misfits if trace.is_unknown(node)), None):
+            return f"{lost} is not understood"
+        for layer in trace.network.layers:
+            if not all(map(layer.op.length_rule, range(trace.network.dims))):
+                return f"the sizes of {layer.name} follow no rule that is known"
+        return "a layer is not understood at some sizes"
 
     def verdicts(self, length: int) -> list[tuple[bool | None, bool | None]]:
         """Whether a length runs and is clean, on each axis; it is tried where there are no rules."""
@@ -71,10 +76,12 @@ class SizeRules:
     def nearest(self, size: Size, clean: bool = False) -> list[Size]:
         """`size` itself if it runs (or is clean); else the nearest below and above, as far as there are any."""
         sets = [rules.clean if clean else rules.runs for rules in self.axes]
-        below = [known.at_most(length) for known, length in zip(sets, size)]
-        above = [known.at_least(length) for known, length in zip(sets, size)]
-        sides = (tuple(first or second or 0 for first, second in zip(*way)) for way in ((below, above), (above, below)))
-        return [side for side in dict.fromkeys(sides) if side and all(side)]
+        below, above = [], []
+        for known, length in zip(sets, size):
+            lower, higher = known.at_most(length), known.at_least(length)
+            below.append(lower or higher or 0)
+            above.append(higher or lower or 0)
+        return [side for side in dict.fromkeys([tuple(below), tuple(above)]) if side and all(side)]
 
     def _follow_channels(self) -> None:
         """Find the faults that no size mends, and the weights that were made for one size of a flattened map."""
@@ -84,22 +91,49 @@ class SizeRules:
         for layer in network.layers:
             op, step = layer.op, apply(layer.op, tuple([shapes[name] for name in layer.needs]))
             shapes[layer.name] = step.shape
-            if step.misfit:
-                self.never, self.note = True, f"At any size, {layer.name} {step.misfit.reason}."
+            if misfit := step.misfit or op.refusal(network.dims):
+                self.never, self.note = True, f"At any size, {layer.name} {misfit.reason}."
                 return
-            if isinstance(op, Resize) and op.arithmetic != "exact" and any(float(it) != it for it in op.scale or ()):
-                self.bound = self.bound or f"PyTorch rounds the scale of {layer.name} in floating point"
+            if op.needs_two_positions(step.shape.channels):
+                self._normalised.append(layer.name)
             maps = {name: None for source in layer.sources for name in flattened.get(source, ())} if flattened else {}
-            if isinstance(op, Global) and op.flattens:
-                flattened[layer.name] = maps or ({layer.sources[0]: None} if shapes[layer.sources[0]].channels else {})
-            elif maps and (getattr(op, "in_channels", None) or (isinstance(op, Merge) and step.shape.channels)):
+            if op.channel_use == "flattens":
+                source = layer.sources[0]
+                flattened[layer.name] = maps or ({source: None} if shapes[source].channels else {})
+            elif not maps:
+                continue
+            elif op.in_channels or (op.merges and step.shape.channels):
                 self._pin(layer, {name: shapes[name].channels or 1 for name in maps})
-            elif len(maps) > 1 and isinstance(op, Merge) and not op.concatenates:
-                self.bound = self.bound or f"{layer.name} needs flattened maps of equal length, which ties the axes"
-            elif maps and step.shape.channels is None:
+            elif len(maps) > 1 and op.merges and op.channel_use != "joins":
+                self._retrace(f"{layer.name} needs flattened maps of equal length, which ties the axes")
+            elif step.shape.channels is None:
                 flattened[layer.name] = maps
-            elif maps and op.mixes_channels() and not self.note:
+            elif op.channel_use == "mixes" and not self.note:
                 self._note_trained_size(layer, next(iter(maps)))
+
+    def _retrace(self, reason: str) -> None:
+        self.retrace_reason = self.retrace_reason or reason
+
+    def _axes_above_one(self) -> list[tuple[str, ...]]:
+        """For each axis, the layers that must be longer than 1 on it.
+
+        A norm that needs two positions can get them from any axis, which rules for single axes cannot say. So they ask
+        it of every axis that can grow, but for those on which the traced size gets by with 1.
+        """
+        network, axes = self._trace.network, range(self._trace.network.dims)
+        fixed = [fixed_lengths(network, axis) for axis in axes] if self._normalised else []
+        above_one: list[list[str]] = [[] for _ in axes]
+        for name in self._normalised:
+            size = self._trace.nodes[name].size
+            growing = [axis for axis in axes if name not in fixed[axis]]
+            if size and any(size[axis] > 1 for axis in axes if axis not in growing):
+                continue
+            asked = [axis for axis in growing if not size or size[axis] > 1]
+            for axis in asked or axes:
+                above_one[axis].append(name)
+            if len(growing) > 1 and name == self._normalised[-1] and not self.note:
+                self.note = f"One axis may be shorter if another is not: {name} needs more than one position."
+        return [tuple(names) for names in above_one]
 
     def _note_trained_size(self, layer: Layer, flattened: str) -> None:
         node = self._trace.nodes[flattened]
@@ -113,10 +147,10 @@ class SizeRules:
         if not nodes[layer.name].size:
             # It fails here, so all that is known is the number of positions: take the map to be square.
             (name, count), *others = channels.items()
-            wanted = getattr(layer.op, "in_channels", 0)
+            wanted = layer.op.in_channels or 0
             side = round((wanted / count) ** (1 / dims))
             if others or not side or side**dims * count != wanted:
-                self.bound = self.bound or f"the weights of {layer.name} were made for a map whose shape is not known"
+                self._retrace(f"the weights of {layer.name} were made for a map whose shape is not known")
                 return
             sizes = {name: (side,) * dims}
         self._pins.update(sizes)
@@ -126,15 +160,15 @@ class SizeRules:
 
 
 def _too_costly(chain: Chain) -> bool:
-    return chain.period * len(chain.links) > _MOST_WORK
+    return (chain.period or 0) * len(chain.links) > _MOST_WORK
 
 
 @lru_cache(maxsize=64)
 def _search(chain: Chain) -> AxisRules | None:
     """Each residue of the period alone, up to the longest input that is allowed."""
-    if _too_costly(chain):
-        return None
     period = chain.period
+    if period is None or _too_costly(chain):
+        return None
     runs: list[range] = []
     clean: list[range] = []
     for first in range(1, period + 1):
@@ -148,7 +182,11 @@ def _search(chain: Chain) -> AxisRules | None:
 
 
 def _changes(attempt: Callable[[int], Attempt], last: int) -> Iterator[tuple[int, Attempt]]:
-    """Lap 0, and each lap up to `last` whose attempt differs from the one before. Changes come early, so gallop."""
+    """Lap 0, and each lap up to `last` whose attempt differs from the one before.
+
+    Equal attempts at both ends of a stretch hold throughout it (see lengths.py), so only the other stretches are
+    split. Changes come early, so a split falls no further than twice the lap that has been reached.
+    """
     yield 0, attempt(0)
     low, highs = 0, [last]
     while highs:

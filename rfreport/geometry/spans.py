@@ -1,17 +1,22 @@
-"""The nominal field on one axis: the lowest and highest input pixel of each unit, with no borders."""
+"""The nominal field on one axis: the lowest and highest input pixel of each unit, with no borders.
+
+A span is carried forward from the input. Through a map, a unit's bounds are the least and greatest of those of the
+units that it reads; at a merge, those of the same unit in each branch. Behind sliding windows alone every unit is
+alike, so three numbers say all (`Uniform`). A map with a period, such as an upsampling, makes the units differ, but
+their bounds repeat after a whole number of both the map's and the source's periods, so only those units are kept
+(`Varying`). Where nothing repeats within the map, every unit is kept.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cached_property
 from math import gcd, lcm
 
 import numpy as np
 from msgspec import Struct
 
-from rfreport.network.axes import AxisMap, Indices, Slide, Weights
+from rfreport.network.axes import AxisMap, Exact, Indices, Weights
 
-Exact = int | Fraction
 _LONGEST_PERIOD = 4096
 # Past these, a field is reported as unknown.
 _MOST_TAPS = 2**24
@@ -26,7 +31,7 @@ class Uniform(Struct, frozen=True):
     high: int
 
     period = 1
-    fitted = False
+    stretched = False
 
     @property
     def rf(self) -> int:
@@ -58,7 +63,7 @@ class Varying:
 
     jump: Exact | None  # None where merged branches disagree on it
     period: int | None
-    fitted: bool
+    stretched: bool  # some map on the way has a step that follows the input's size
     units: range  # those that `low` and `high` describe
     low: Weights
     high: Weights
@@ -112,22 +117,24 @@ PIXEL = Uniform(1, 0, 0)
 
 def advance(span: Span, through: AxisMap, needed: Needed) -> Span | None:
     """The span of a layer that reads `span` through a map."""
-    if isinstance(span, Uniform) and isinstance(through, Slide):
-        jump, first = span.jump, -through.before
-        moved = Uniform(jump * through.stride, span.low + first * jump, span.high + (first + through.extent - 1) * jump)
+    if isinstance(span, Uniform) and (window := through.slide):
+        jump, first = span.jump, -window.before
+        moved = Uniform(jump * window.stride, span.low + first * jump, span.high + (first + window.extent - 1) * jump)
         return moved if max(moved.jump, abs(moved.low), abs(moved.high)) <= _LARGEST_EXACT_FLOAT else None
-    outputs, sources = through.cycle
-    step = None if span.jump is None else span.jump * Fraction(sources, outputs)
-    period = span.period and outputs * span.period // gcd(sources, span.period)
-    fitted = span.fitted or through.fitted
-    period, units = _units(period, through.length, fitted, needed)
+    step = None if span.jump is None else span.jump * through.step
+    period = None
+    if span.period and (cycle := through.cycle):
+        outputs, sources = cycle
+        period = outputs * span.period // gcd(sources, span.period)
+    stretched = span.stretched or through.stretch is not None
+    period, units = _units(period, through.length, stretched, needed)
     if units.stop - units.start > _MOST_TAPS // through.width:
         return None
     indices, weights = through.taps(np.arange(units.start, units.stop))
     low, high = span.at(indices)
     read = weights > 0
     low, high = np.where(read, low, np.inf).min(axis=1), np.where(read, high, -np.inf).max(axis=1)
-    return _simplest(Varying(step, period, fitted, units, low, high, through.length))
+    return _simplest(Varying(step, period, stretched, units, low, high, through.length))
 
 
 def union(spans: Sequence[Span], length: int, needed: Needed) -> Span | None:
@@ -137,7 +144,7 @@ def union(spans: Sequence[Span], length: int, needed: Needed) -> Span | None:
     if len(uniform) == len(spans):
         return Uniform(uniform[0].jump, min([span.low for span in uniform]), max([span.high for span in uniform]))
     # A branch that was stretched to fit another drifts against it; the other's jump is the layer's.
-    strided = [span for span in spans if not span.fitted]
+    strided = [span for span in spans if not span.stretched]
     jumps = {span.jump for span in strided or spans}
     periods = [span.period for span in spans if span.period and span.jump == first.jump]
     period, units = _units(lcm(*periods) if len(periods) == len(spans) else None, length, not strided, needed)
@@ -148,9 +155,9 @@ def union(spans: Sequence[Span], length: int, needed: Needed) -> Span | None:
     return _simplest(Varying(jump, period, not strided, units, np.min(lows, axis=0), np.max(highs, axis=0), length))
 
 
-def _units(period: int | None, length: int, fitted: bool, needed: Needed) -> tuple[int | None, range]:
-    # A strided pattern holds on any input, so all of its phases count. A fitted one exists at this size only.
-    if period and (period <= length or (not fitted and period <= _LONGEST_PERIOD)):
+def _units(period: int | None, length: int, stretched: bool, needed: Needed) -> tuple[int | None, range]:
+    # A strided pattern holds on any input, so all of its phases count. A stretched one exists at this size only.
+    if period and (period <= length or (not stretched and period <= _LONGEST_PERIOD)):
         return period, range(period)
     return None, needed()
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from rfreport import limits
-from rfreport.network.axes import AxisMap, Whole
+from rfreport.network.axes import AxisMap
 from rfreport.network.base import MisfitError, Op, Shape
 
 Maps = tuple[AxisMap, ...]  # one for each axis
@@ -36,6 +36,8 @@ def apply(op: Op, inputs: tuple[Shape, ...]) -> Step:
         if len(sizes) < len(inputs):
             shape = Shape(None, channels)
             return Step(shape, params=op.params(inputs[0], shape))
+        if refusal := op.refusal(len(sizes[0])):
+            raise refusal
         by_axis = [op.fit(axis, lengths) for axis, lengths in enumerate(zip(*sizes))]
     except MisfitError as misfit:
         return Step(Shape(None, channels), misfit=misfit.with_traceback(None))
@@ -43,10 +45,13 @@ def apply(op: Op, inputs: tuple[Shape, ...]) -> Step:
     if max(shape.size or ()) > limits.MAP_LENGTH or (channels or 0) > limits.MAP_CHANNELS:
         reason = f"is past the limit of {limits.MAP_LENGTH:,} samples on an axis, or has too many channels"
         return Step(Shape(None, None), misfit=MisfitError("invalid", reason, "Check the scales and repeats before it."))
+    if shape.positions == 1 and op.needs_two_positions(channels):
+        reason = "normalises a single position, which PyTorch refuses for one sample"
+        return Step(Shape(None, channels), misfit=MisfitError("does-not-fit", reason))
     edges = tuple(_edge(maps) for maps in zip(*by_axis))
     return Step(shape, edges, op.params(inputs[0], shape), op.total_macs(inputs, shape))
 
 
 def _edge(maps: Maps) -> Edge:
     local = all(axis.local for axis in maps)
-    return Edge(maps, local, all(axis.identity for axis in maps), any(isinstance(axis, Whole) for axis in maps))
+    return Edge(maps, local, all(axis.identity for axis in maps), any(axis.context == "whole" for axis in maps))

@@ -1,20 +1,25 @@
-"""How to cut an input into tiles that reproduce the whole output, and how far a 1-D network looks."""
+"""How to cut an input into tiles that reproduce the whole output, and how far a 1-D network looks.
 
+A tile gives the whole input's values under two conditions. First, moving the input by a step must only move each
+layer's output: so the step is a multiple of every map's period and of every length rule's, in input pixels, and a
+layer that wraps around, reads the whole map or stretches with the input's size rules tiling out (`_grid`). Second, a
+unit must not be computed from the padding at a cut, at any layer. `_Borders` finds the units that are by carrying a
+span forward, as for the field, with each layer's own ends added to it; the halo is what those units cover.
+"""
+
+from collections.abc import Iterator
 from fractions import Fraction
 from math import ceil, floor, lcm
 from typing import NamedTuple
 
 import numpy as np
 
-from rfreport.geometry.lengths import Margins
 from rfreport.geometry.shapes import Node
-from rfreport.geometry.spans import Exact, Span, Uniform, advance, union
+from rfreport.geometry.spans import Span, Uniform, advance, union
 from rfreport.geometry.trace import Trace
 from rfreport.geometry.walk import ancestors
-from rfreport.network.axes import Slide
+from rfreport.network.axes import TO_A_SIZE, AxisMap, Exact, Margins
 from rfreport.network.graph import INPUT
-from rfreport.network.ops import Dense, SideInput
-from rfreport.network.resizing import AdaptivePool, Resize
 
 
 class AxisTiling(NamedTuple):
@@ -87,7 +92,7 @@ def _streaming(trace: Trace, output: str) -> Streaming:
     earlier = ancestors(trace.nodes, layer)[::-1]
     obstacles = [obstacle for node in earlier[1:] if (obstacle := _beyond_field(trace, node))]
     if obstacles:
-        first = min(obstacles, key=lambda obstacle: not obstacle.certain)
+        first = _surest(obstacles)
         return Streaming(output, causal=False if first.certain else None, reason=first.reason)
     field, size = trace.fields.get(layer), trace.nodes[layer].size
     if not (field and size and field[0].bounds and field[0].jump):
@@ -100,11 +105,11 @@ def _streaming(trace: Trace, output: str) -> Streaming:
 
 
 def _mirrors(node: Node) -> bool:
-    return any(window.border == "reflect" and window.before > 0 for window in _slides(node))
+    return any(through.border == "reflect" and through.overreach[0] > 0 for through in _local_maps(node))
 
 
-def _slides(node: Node) -> list[Slide]:
-    return [through for edge in node.step.edges[:1] for through in edge.maps if isinstance(through, Slide)]
+def _local_maps(node: Node) -> list[AxisMap]:
+    return [through for edge in node.step.edges if not edge.identity for through in edge.maps if through.local]
 
 
 def _beyond_field(trace: Trace, node: Node) -> _Obstacle | None:
@@ -116,44 +121,69 @@ def _beyond_field(trace: Trace, node: Node) -> _Obstacle | None:
     if layer.op.global_statistics and node.local:
         return _Obstacle(f"{name} normalises by statistics of the whole map")
     if any(edge.whole and source.local for source, edge in zip(sources, node.step.edges)):
-        if isinstance(layer.op, Resize) and layer.like:
+        if layer.like:
             return _Obstacle(f"at {trace.label}, {name} stretches a map of size 1", certain=False)
         return _Obstacle(f"{name}{f' ({layer.type})' * (layer.type not in name)} reads the whole map")
-    if any(window.border == "circular" and max(window.before, window.overhang) > 0 for window in _slides(node)):
-        return _Obstacle(f"the circular padding of {name} reads the far side of the map")
+    if any(through.border == "circular" and max(through.overreach) > 0 for through in _local_maps(node)):
+        wrapping = f"the circular padding of {name}" if layer.op.window or layer.op.border_change else name
+        return _Obstacle(f"{wrapping} reads the far side of the map")
     return None
 
 
 def _grid(trace: Trace, node: Node, grids: dict[str, Jumps | _Obstacle | None]) -> Jumps | _Obstacle | None:
     """A layer's jumps, if moving the input by whole steps only moves its output."""
-    name, layer, op = node.name, node.layer, node.layer.op
-    given = [grids[source] for source in layer.needs]
-    inherited = [grid for grid in given[: len(layer.sources)] if isinstance(grid, _Obstacle)]
-    if obstacle := min(inherited, key=lambda it: not it.certain) if inherited else _beyond_field(trace, node):
+    name, layer = node.name, node.layer
+    given = [grids[source] for source in layer.sources]
+    lent = grids[layer.like] if layer.like else None
+    if inherited := [grid for grid in given if isinstance(grid, _Obstacle)]:
+        return _surest(inherited)
+    if obstacle := _beyond_field(trace, node):
         return obstacle
-    if (isinstance(op, SideInput) and op.size) or not any(given[: len(layer.sources)]):
-        return _Obstacle(f"{name} is stretched to the size of {layer.like}") if layer.like and given[-1] else None
+    on_image = [(grid, edge) for grid, edge in zip(given, node.step.edges) if grid and edge.local]
+    if not on_image:
+        return _Obstacle(f"{name} is stretched to the size of {layer.like}") if lent else None
     off_image = [trace.nodes[source].step.shape for source in layer.sources if grids[source] is None]
-    if any(shape.positions != 1 for shape in off_image) or (isinstance(op, Dense) and not op.per_position):
+    if any(shape.positions != 1 for shape in off_image):
         return _Obstacle(f"{name} takes a map of one size only")
-    if op.per_value:
-        return _Obstacle(f"{name} has a weight for each position")
-    if (isinstance(op, AdaptivePool) and any(op.size)) or (isinstance(op, Resize) and op.size):
-        return _Obstacle(f"{name} resizes to a fixed size, so its scale follows the input's size")
-    if isinstance(op, Resize) and op.coordinates == "align_corners" and (op.scale or not node.step.edges[0].identity):
-        return _Obstacle(f"{name} aligns corners, so its scale follows the input's size")
+    if obstacle := _follows_size(trace, node):
+        return obstacle
     jumps = {
-        tuple(jump * Fraction(*through.cycle[::-1]) for jump, through in zip(grid, edge.maps))
-        for grid, edge in zip(given, node.step.edges)
-        if grid and not isinstance(grid, _Obstacle)
+        tuple(jump * through.step for jump, through in zip(grid, edge.maps))
+        for grid, edge in on_image
+        if not isinstance(grid, _Obstacle)
     }
     if len(jumps) > 1:
         return _Obstacle(f"{name} merges branches of different strides")
-    if layer.like and isinstance(given[-1], _Obstacle):
-        return _Obstacle(f"{name} takes its size from {layer.like}, and {given[-1].reason}", certain=False)
-    if layer.like and given[-1] not in jumps:
-        return _Obstacle(f"{name} is fitted to {layer.like}, by an amount that changes with the input's size")
+    if isinstance(lent, _Obstacle):
+        return _Obstacle(f"{name} takes its size from {layer.like}, and {lent.reason}", certain=False)
+    if layer.like and lent not in jumps:
+        return _Obstacle(f"{name} is matched to {layer.like}, by an amount that changes with the input's size")
+    if any(through.period is None for through in _local_maps(node)):
+        return _Obstacle(f"at {trace.label}, the samples that {name} reads do not repeat", certain=False)
     return jumps.pop()
+
+
+def _surest(obstacles: list[_Obstacle]) -> _Obstacle:
+    return next((obstacle for obstacle in obstacles if obstacle.certain), obstacles[0])
+
+
+def _follows_size(trace: Trace, node: Node) -> _Obstacle | None:
+    """Why a layer would treat a shorter map in another way, or may."""
+    name, op = node.name, node.layer.op
+    if op.per_value:
+        return _Obstacle(f"{name} has a weight for each position")
+    # With `like`, a stretch does no harm if it comes to the ratio of the strides, which the caller checks.
+    stretches = [] if node.layer.like else [through.stretch for through in _local_maps(node)]
+    rules = [op.length_rule(axis) for axis in range(trace.network.dims)]
+    if any(rule and rule.gain == 0 for rule in rules):
+        stretches.append(TO_A_SIZE)
+    if stretch := next(filter(None, stretches), None):
+        return _Obstacle(f"{name} {stretch}, so its scale follows the input's size")
+    if any(rule and rule.longest for rule in rules):
+        return _Obstacle(f"{name} takes a map of one size only")
+    if None in rules:
+        return _Obstacle(f"the sizes of {name} follow no rule that is known", certain=False)
+    return None
 
 
 class _Borders:
@@ -165,13 +195,24 @@ class _Borders:
     def __init__(self, trace: Trace, axis: int, tiled: dict[str, Jumps]) -> None:
         self.trace, self.axis = trace, axis
         jumps = {name: Fraction(on_axes[axis]) for name, on_axes in tiled.items()}
-        self.step = lcm(*(jump.numerator for jump in jumps.values()))
+        self.step = lcm(*(period.numerator for period in self._periods(jumps)))
         self.scale = lcm(*(jump.denominator for jump in jumps.values()))  # makes every jump whole
         # `high` is measured from the far border, plus this, since a span must not end before it starts.
         self.far = max((self._length(name) * int(jump * self.scale) for name, jump in jumps.items()), default=0)
         self.reaches: dict[str, Span | None] = {}
         for name, jump in jumps.items():
             self.reaches[name] = self._reach(trace.nodes[name], int(jump * self.scale))
+
+    def _periods(self, jumps: dict[str, Fraction]) -> Iterator[Fraction]:
+        """In input pixels, each distance that a tile may only be moved or lengthened by multiples of."""
+        for name, jump in jumps.items():
+            yield jump
+            node = self.trace.nodes[name]
+            for source, edge in zip(node.layer.sources, node.step.edges):
+                if source in jumps:
+                    rule, cycle = node.layer.op.length_rule(self.axis), edge.maps[self.axis].cycle
+                    assert rule and cycle  # or `_grid` had found an obstacle
+                    yield jumps[source] * lcm(rule.period, cycle[1])
 
     def _length(self, name: str) -> int:
         return (self.trace.nodes[name].size or ())[self.axis]

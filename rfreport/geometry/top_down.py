@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rfreport.geometry.samples import NOTHING, Samples, read_by
+from rfreport.geometry.samples import Samples, read_by, united
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.spans import Span, Uniform
+from rfreport.geometry.steps import Edge
 from rfreport.geometry.trace import Trace
-from rfreport.geometry.walk import Follow, ancestors, followed
+from rfreport.geometry.walk import Follow, backward, followed
 from rfreport.network.axes import AxisMap
 from rfreport.network.graph import INPUT
 
@@ -30,18 +31,23 @@ def descend(trace: Trace, layer: str, axis: int) -> list[Descent] | None:
     field = trace.fields.get(layer)
     if not field or not 0 < field[axis].rf <= _WIDEST_FIELD:
         return None
-    spanned = {layer: Samples(_widest_unit(field[axis]), 1)}
+
+    def through(units: Samples, _reader: Node, edge: Edge) -> Samples:
+        return read_by(units, edge.maps[axis], borders=False)
+
+    def unite(sets: list[Samples], _node: Node) -> Samples:
+        return united(sets)
+
     widest: dict[str, tuple[Node, AxisMap, int, int]] = {}  # for each layer, the reader that spans most of it
     extents = {}
-    for node in ancestors(trace.nodes, layer):
-        if units := spanned.pop(node.name, None):
-            extents[node.name] = units.bits.bit_length()
-            for source, edge in followed(trace.nodes, node, Follow.FIELD):
-                read = read_by(units, edge.maps[axis], borders=False)
-                if extent := read.bits.bit_length():
-                    spanned[source] = read.union(spanned.get(source, NOTHING))
-                    if source not in widest or extent >= widest[source][3]:
-                        widest[source] = node, edge.maps[axis], extents[node.name], extent
+    for node, units in backward(
+        trace.nodes, {layer: Samples(_widest_unit(field[axis]), 1)}, through, unite, Follow.FIELD
+    ):
+        extents[node.name] = units.bits.bit_length()
+        for source, edge in followed(trace.nodes, node, Follow.FIELD):
+            extent = (units if edge.identity else through(units, node, edge)).bits.bit_length()
+            if extent and (source not in widest or extent >= widest[source][3]):
+                widest[source] = node, edge.maps[axis], extents[node.name], extent
     steps, source = [], INPUT
     while source != layer:
         steps.append(Descent(*widest[source], extents[source]))

@@ -63,10 +63,12 @@ def backward(
     through: Callable[[T, Node, Edge], T],
     unite: Callable[[list[T], Node], T],
     follow: Follow,
+    leaving: Callable[[T, Node, str], T] | None = None,
 ) -> Iterator[tuple[Node, T]]:
     """Carry values from some layers to each layer that they read, latest first, starting with their own.
 
     `through` takes a layer's value to one of its sources, and `unite` joins those that several readers send.
+    `through` is not asked about an identity; `leaving` may change what a layer sends to a source by any edge.
     """
     arriving = {name: [start] for name, start in starts.items()}
     for name, node in reversed(nodes.items()):
@@ -76,7 +78,8 @@ def backward(
         value = arrived[0] if len(arrived) == 1 else unite(arrived, node)
         yield node, value
         for source, edge in followed(nodes, node, follow):
-            arriving.setdefault(source, []).append(value if edge.identity else through(value, node, edge))
+            sent = leaving(value, node, source) if leaving else value
+            arriving.setdefault(source, []).append(sent if edge.identity else through(sent, node, edge))
 
 
 def heads_behind(layer: str, sources: Callable[[str], tuple[str, ...]], is_local: Callable[[str], bool]) -> set[str]:

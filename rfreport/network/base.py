@@ -1,13 +1,27 @@
-"""What every op offers: its size on each axis, its channels and its cost."""
+"""What an op states about itself. The analyses know ops by these statements alone, never by their class."""
 
+from collections.abc import Callable
 from math import prod
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from rfreport.network.axes import AxisMap, Slide
+from rfreport.network.axes import AxisMap, Margins
+
+if TYPE_CHECKING:
+    from rfreport.network.windows import Framework, Window
 
 Size = tuple[int, ...]
+Convention = Callable[["Window"], "Window"]  # how a port runs a sliding window
+ChannelUse = Literal[
+    "passes",  # each output channel reads some input channels, and together they read all
+    "mixes",  # each output channel reads every input channel
+    "picks",  # a unit may leave input channels unread
+    "joins",  # the sources' channels, side by side
+    "folds",  # neighbouring positions become channels
+    "flattens",  # all positions become channels
+]
 # `invalid` is a fault of the description at any size; the others are finding codes.
 MisfitCode = Literal["does-not-fit", "merge-size", "framework-refuses", "unknown-layer", "invalid"]
 
@@ -33,6 +47,25 @@ class MisfitError(Exception):
         self.hint = hint
 
 
+def refused(framework: str, reason: str, hint: str) -> MisfitError:
+    return MisfitError("framework-refuses", f"is refused by {framework}: {reason}", hint)
+
+
+class LengthRule(NamedTuple):
+    """When each source of an op is `period` samples longer, its output is `gain` units longer.
+
+    That holds for all lengths that fit. Once a length fits, so does each that is whole periods longer, up to `longest`.
+    A stride of 2 is (2, 1), an upsampling by 3 is (1, 3), windows of 7 are (7, 7), and a fixed output size is (1, 0).
+    """
+
+    period: int
+    gain: int
+    longest: int | None = None
+
+
+SAME_LENGTH = LengthRule(1, 1)
+
+
 def product(*factors: int | None) -> int | None:
     """Unknown if any factor is, unless another is 0."""
     if 0 in factors:
@@ -45,7 +78,11 @@ def total(*terms: int | None) -> int | None:
 
 
 class Op(Struct, frozen=True, cache_hash=True, kw_only=True):
-    """On its own, a pointwise op: an activation, a normalisation, dropout."""
+    """What a subclass does not state is unknown, and so is every figure that rests on it.
+
+    The members under "For checks and tables" are the exception: no figure rests on them, and their defaults only keep a
+    check or a cell from applying.
+    """
 
     per_channel: int = 0  # learnable values for each output channel: a bias, a norm's scale and shift
     per_value: int = 0
@@ -57,35 +94,98 @@ class Op(Struct, frozen=True, cache_hash=True, kw_only=True):
     stated_macs: int | None = None  # replaces the count; see `total_macs`
     macs_per: Literal["position", "pair"] | None = None
     global_statistics: bool = False  # a norm whose statistics span the map
+    statistics_by_channel: bool = False  # and each channel has its own
+    framework: "Framework | None" = None  # whose rounding and refusals it follows
+
+    def __init_subclass__(cls) -> None:
+        if "fit" in vars(cls) and "length_rule" not in vars(cls):
+            raise TypeError(f"{cls.__name__} has its own `fit`, so it must state its own `length_rule`")
+
+    # Geometry
 
     local: ClassVar[bool] = True  # False where the op has no local field at any size
 
-    def at(self, inputs: tuple[Shape, ...]) -> "Op":  # noqa: ARG002
-        """The op that this one amounts to on these inputs."""
+    def at(self, inputs: tuple[Shape, ...]) -> "Op":
+        """The op that this one amounts to on these inputs. It has the same output size."""
         return self
 
-    def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap, ...]:  # noqa: ARG002
+    def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap, ...]:
         """One map for each source. `lengths` holds the sources' lengths on this axis, then that of `like`."""
-        return (Slide(lengths[0], lengths[0]),)
+        raise MisfitError("unknown-layer", "is not understood: its op does not say which samples it reads")
 
-    def channels(self, inputs: tuple[Shape, ...]) -> int | None:
-        return channels_read(self.in_channels, inputs[0])
+    def length_rule(self, axis: int) -> LengthRule | None:
+        """None if its lengths follow no such rule."""
+        return None
 
-    def mixes_channels(self) -> bool:
-        """Whether every output channel reads every input channel."""
+    def geometry(self) -> "Op":
+        """An op with the same `fit`, equal for as many layers as can be, so that they share their work."""
+        return self
+
+    # Frameworks
+
+    def refusal(self, dims: int) -> MisfitError | None:
+        """Why its framework does not run it at any size."""
+        return None
+
+    def needs_two_positions(self, channels: int | None) -> bool:
+        """PyTorch refuses to take statistics of a single value."""
+        return self.statistics_by_channel and self.framework == "pytorch"
+
+    def ported(self, convention: Convention) -> "Op | None":
+        """The op that a port runs in its place."""
+        return None
+
+    # For checks and tables
+
+    @property
+    def window(self) -> "Window | None":
+        """Itself, if it has a kernel, a stride and padding, which tables show and hints may change."""
+        return None
+
+    @property
+    def merges(self) -> bool:
+        """Whether it lays its sources on one another, position by position."""
         return False
 
-    def weights(self, source: Shape, output: Shape) -> int | None:  # noqa: ARG002
-        """The values that multiply the input, in a convolution or a dense layer."""
-        return 0
+    @property
+    def elementwise(self) -> bool:
+        """Whether each value follows from the values in the same place, so that a table may fold its row."""
+        return False
 
-    def macs(self, source: Shape, output: Shape) -> int | None:
-        return product(self.weights(source, output), output.positions)
+    @property
+    def weighted(self) -> bool:
+        """Whether it is a convolution or a dense layer."""
+        return False
+
+    @property
+    def border_change(self) -> Literal["pads", "crops"] | None:
+        """For a layer that does nothing else."""
+        return None
+
+    def added_padding(self, axis: int) -> Margins:
+        """What it pads for the window after it, which counts as that window's own padding."""
+        return 0, 0
+
+    # Channels and cost
+
+    @property
+    def channel_use(self) -> ChannelUse | None:
+        return None
+
+    def channels(self, inputs: tuple[Shape, ...]) -> int | None:
+        return None
+
+    def weights(self, source: Shape, output: Shape) -> int | None:
+        """The learnable values that multiply the input, as in a convolution or a dense layer."""
+        return None
+
+    def macs(self, inputs: tuple[Shape, ...], output: Shape) -> int | None:
+        return None
 
     def total_macs(self, inputs: tuple[Shape, ...], output: Shape) -> int | None:
         """A stated count may be for each position of the largest source, or for each pair of a query and a key."""
         if self.stated_macs is None:
-            return self.macs(inputs[0], output)
+            return self.macs(inputs, output)
         if self.macs_per == "pair":
             return product(self.stated_macs, output.positions, inputs[-1].positions)
         if self.macs_per == "position":
@@ -111,6 +211,26 @@ class Op(Struct, frozen=True, cache_hash=True, kw_only=True):
         if weights is None or not output.channels:
             return None
         return self.lora_rank * (weights // output.channels + output.channels)
+
+
+class ChannelWise(Op, frozen=True):
+    """A base for ops that keep the channels, multiply by no weights, and are the same in every framework."""
+
+    def ported(self, convention: Convention) -> Op:
+        return replace(self, framework=None) if self.framework else self
+
+    @property
+    def channel_use(self) -> ChannelUse:
+        return "passes"
+
+    def channels(self, inputs: tuple[Shape, ...]) -> int | None:
+        return channels_read(self.in_channels, inputs[0])
+
+    def weights(self, source: Shape, output: Shape) -> int | None:
+        return 0
+
+    def macs(self, inputs: tuple[Shape, ...], output: Shape) -> int | None:
+        return 0
 
 
 def check_groups(channels: int | None, groups: int | None, side: str) -> None:

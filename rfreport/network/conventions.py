@@ -1,13 +1,13 @@
 """A windowed layer as another convention would run it."""
 
-from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TypeGuard
 
 from msgspec.structs import replace
 
-from rfreport.network.base import Op
+from rfreport.network.base import Convention, Op
 from rfreport.network.graph import Network
+from rfreport.network.ops import Unknown
 from rfreport.network.windows import Window
 
 
@@ -25,11 +25,11 @@ def _floor(op: Window) -> Window:
 
 
 def _caffe(op: Window) -> Window:
-    return replace(_floor(op), framework="caffe")
+    return replace(_floor(op), framework="caffe", border="zeros")
 
 
 def _tf_same(op: Window) -> Window:
-    return replace(op, padding="same", framework="tensorflow", ceil=None, output_pad=None)
+    return replace(op, padding="same", framework="tensorflow", ceil=None, output_pad=None, border="zeros")
 
 
 def _tf_valid(op: Window) -> Window:
@@ -41,7 +41,7 @@ def _tf_port(op: Window) -> Window:
 
 
 USUAL_PORT = "tf_port"
-CONVENTIONS: dict[str, Callable[[Window], Window]] = {
+CONVENTIONS: dict[str, Convention] = {
     "floor": _floor,
     "caffe": _caffe,
     "tf_same": _tf_same,
@@ -56,5 +56,9 @@ def under(op: Window, convention: str) -> Window:
 
 
 def ported(network: Network, convention: str) -> Network:
-    ops = {layer.name: under(layer.op, convention) for layer in network.layers if is_portable(layer.op)}
-    return network.with_ops(ops)
+    rule, changed = partial(under, convention=convention), {}
+    for layer in network.layers:
+        op = layer.op.ported(rule) or Unknown("its op does not say how it is ported")
+        if op is not layer.op:
+            changed[layer.name] = op
+    return network.with_ops(changed)

@@ -5,22 +5,70 @@ from math import prod
 from typing import ClassVar
 
 from rfreport.network.axes import AxisMap, Detached, Slide, Spread, Whole
-from rfreport.network.base import MisfitError, Op, Shape, Size, channels_read, check_groups, product, total
+from rfreport.network.base import (
+    SAME_LENGTH,
+    ChannelUse,
+    ChannelWise,
+    Convention,
+    LengthRule,
+    MisfitError,
+    Op,
+    Shape,
+    Size,
+    channels_read,
+    check_groups,
+    product,
+    refused,
+    total,
+)
 from rfreport.network.windows import Window
 
 
-class Merge(Op, frozen=True):
+class PerPosition(ChannelWise, frozen=True):
+    """A base for ops whose units each read their own position, and no other."""
+
+    def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap, ...]:
+        return (Slide(lengths[0], lengths[0]),)
+
+    def length_rule(self, axis: int) -> LengthRule:
+        return SAME_LENGTH
+
+
+class Pointwise(PerPosition, frozen=True):
+    """An activation, a normalisation, dropout."""
+
+    @property
+    def elementwise(self) -> bool:
+        return True
+
+
+class Merge(ChannelWise, frozen=True):
     """A concatenation of channels, or an elementwise op, which broadcasts a length of 1."""
 
     concatenates: bool
     broadcasts: bool = True
 
-    def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap, ...]:  # noqa: ARG002
+    def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap, ...]:
         length = max(lengths)
         if any(source != length and (source != 1 or self.concatenates or not self.broadcasts) for source in lengths):
             raise MisfitError("merge-size", "merges branches of different sizes")
         same = Slide(length, length)
         return tuple(same if source == length else Whole(source, length) for source in lengths)
+
+    def length_rule(self, axis: int) -> LengthRule:
+        return SAME_LENGTH
+
+    @property
+    def merges(self) -> bool:
+        return True
+
+    @property
+    def elementwise(self) -> bool:
+        return not self.concatenates
+
+    @property
+    def channel_use(self) -> ChannelUse:
+        return "joins" if self.concatenates else "passes"
 
     def channels(self, inputs: tuple[Shape, ...]) -> int | None:
         counts = [source.channels for source in inputs]
@@ -33,7 +81,7 @@ class Merge(Op, frozen=True):
         return wide[0] if wide else product(*counts)
 
 
-class Dense(Op, frozen=True):
+class Dense(PerPosition, frozen=True):
     out_channels: int
     per_position: bool = False
 
@@ -43,15 +91,26 @@ class Dense(Op, frozen=True):
             raise MisfitError("does-not-fit", "is dense, but gets a map larger than 1", hint)
         return super().fit(axis, lengths)
 
+    def length_rule(self, axis: int) -> LengthRule:
+        return SAME_LENGTH if self.per_position else LengthRule(1, 1, longest=1)
+
     def channels(self, inputs: tuple[Shape, ...]) -> int:
         channels_read(self.in_channels, inputs[0])
         return self.out_channels
 
-    def mixes_channels(self) -> bool:
+    @property
+    def weighted(self) -> bool:
         return True
+
+    @property
+    def channel_use(self) -> ChannelUse:
+        return "mixes"
 
     def weights(self, source: Shape, output: Shape) -> int | None:
         return product(self.in_channels or source.channels, output.channels)
+
+    def macs(self, inputs: tuple[Shape, ...], output: Shape) -> int | None:
+        return product(self.weights(inputs[0], output), output.positions)
 
 
 class Depthwise(Window, frozen=True):
@@ -68,12 +127,16 @@ class Depthwise(Window, frozen=True):
         return product(self.in_channels or source.channels, self.multiplier, each)
 
 
-class Select(Op, frozen=True):
+class Select(PerPosition, frozen=True):
     """Some of the channels, from `offset` on: `count` of them, one of `parts` equal parts, or all the rest."""
 
     count: int | None
     parts: int = 1
     offset: int = 0
+
+    @property
+    def channel_use(self) -> ChannelUse:
+        return "picks"
 
     def channels(self, inputs: tuple[Shape, ...]) -> int | None:
         read = inputs[0].channels
@@ -93,10 +156,13 @@ class Select(Op, frozen=True):
         return taken
 
 
-class Grouped(Op, frozen=True):
+class Grouped(PerPosition, frozen=True):
     """A pointwise op on equal groups of channels."""
 
     groups: int
+
+    def needs_two_positions(self, channels: int | None) -> bool:
+        return self.groups == channels and self.framework == "pytorch"
 
     def channels(self, inputs: tuple[Shape, ...]) -> int | None:
         read = channels_read(self.in_channels, inputs[0])
@@ -104,7 +170,7 @@ class Grouped(Op, frozen=True):
         return read
 
 
-class Rechannel(Op, frozen=True):
+class Rechannel(PerPosition, frozen=True):
     """Keeps every position, and rearranges or reduces the channels."""
 
     out_channels: int | None = None
@@ -124,6 +190,13 @@ class Global(Rechannel, frozen=True):
     def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap, ...]:
         return tuple(Whole(source, self.size[axis] if self.size else lengths[0]) for source in lengths)
 
+    def length_rule(self, axis: int) -> LengthRule:
+        return LengthRule(1, 0) if self.size else SAME_LENGTH
+
+    @property
+    def channel_use(self) -> ChannelUse:
+        return "flattens" if self.flattens else "passes"
+
     def channels(self, inputs: tuple[Shape, ...]) -> int | None:
         return product(inputs[0].channels, inputs[0].positions) if self.flattens else super().channels(inputs)
 
@@ -140,7 +213,7 @@ class Reshape(Global, frozen=True):
         return written
 
 
-class SideInput(Op, frozen=True):
+class SideInput(ChannelWise, frozen=True):
     """Another input: on the image's grid, perhaps at another `scale`, or with a `size` of its own and no field."""
 
     out_channels: int | None = None
@@ -159,7 +232,12 @@ class SideInput(Op, frozen=True):
             raise MisfitError("does-not-fit", f"is 1/{coarser} of {source} samples, which leaves nothing")
         return (Slide(source, source // coarser, coarser, coarser),)
 
-    def channels(self, inputs: tuple[Shape, ...]) -> int | None:  # noqa: ARG002
+    def length_rule(self, axis: int) -> LengthRule:
+        if self.size:
+            return LengthRule(1, 0)
+        return LengthRule(self.scale[axis].denominator, self.scale[axis].numerator) if self.scale else SAME_LENGTH
+
+    def channels(self, inputs: tuple[Shape, ...]) -> int | None:
         return self.out_channels
 
 
@@ -170,16 +248,18 @@ class Unknown(Op, frozen=True):
     fails: bool = False
     refused_by: str | None = None
 
-    def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap, ...]:  # noqa: ARG002
-        if self.refused_by:
-            hint = "Mend the model file, or say what the layer is under `override`."
-            raise MisfitError("framework-refuses", f"is refused by {self.refused_by}: {self.reason}", hint)
+    def refusal(self, dims: int) -> MisfitError | None:
+        if not self.refused_by:
+            return None
+        return refused(self.refused_by, self.reason, "Mend the model file, or say what the layer is under `override`.")
+
+    def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap, ...]:
         if self.fails:
             raise MisfitError("does-not-fit", self.reason)
         raise MisfitError("unknown-layer", f"is not understood: {self.reason}")
 
-    def channels(self, inputs: tuple[Shape, ...]) -> None:  # noqa: ARG002
+    def length_rule(self, axis: int) -> None:
         return None
 
-    def weights(self, source: Shape, output: Shape) -> None:  # noqa: ARG002
-        return None
+    def ported(self, convention: Convention) -> Op:
+        return self

@@ -1,10 +1,24 @@
-"""Convolution, pooling and transposed convolution, with each framework's rounding and refusals."""
+"""Convolution, pooling and transposed convolution, with each framework's rounding."""
 
 from math import prod
 from typing import Literal
 
+from msgspec.structs import replace
+
+from rfreport.network import refusals
 from rfreport.network.axes import Border, Slide, Spread, Windowed
-from rfreport.network.base import MisfitError, Op, Shape, Size, channels_read, check_groups, product
+from rfreport.network.base import (
+    ChannelUse,
+    Convention,
+    LengthRule,
+    MisfitError,
+    Op,
+    Shape,
+    Size,
+    channels_read,
+    check_groups,
+    product,
+)
 
 Framework = Literal["caffe", "tensorflow", "pytorch"]
 Pairs = tuple[tuple[int, int], ...]
@@ -18,12 +32,21 @@ class Window(Op, frozen=True):
     stride: Size
     dilation: Size
     padding: Pairs | Literal["same"]
-    framework: Framework | None = None
     ceil: bool | None = None  # None: the framework's default
     border: Border = "zeros"
     output_pad: Size | None = None
     out_channels: int | None = None
     groups: int | Literal["depthwise"] = 1
+    averages: bool = False  # for a pooling
+
+    @property
+    def window(self) -> "Window":
+        return self
+
+    @property
+    def needs_whole_window(self) -> bool:
+        """PyTorch's 3-D average pooling compares its window with the input before padding."""
+        return self.averages and self.framework == "pytorch" and len(self.kernel) == 3
 
     def extent(self, axis: int) -> int:
         return self.dilation[axis] * (self.kernel[axis] - 1) + 1
@@ -33,20 +56,34 @@ class Window(Op, frozen=True):
         return self.padding == "same" or any(any(pair) for pair in self.padding)
 
     def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[Windowed]:
-        fitted = self._spread(axis, lengths[0]) if self.kind == "deconv" else self._slide(axis, lengths[0])
-        if refusal := self._refusal(axis, fitted):
-            raise MisfitError("framework-refuses", *refusal)
-        if fitted.length < 1:
-            padding = fitted.before + fitted.after
+        window = self._spread(axis, lengths[0]) if self.kind == "deconv" else self._slide(axis, lengths[0])
+        if refusal := refusals.on_axis(self, axis, window):
+            raise refusal
+        if window.length < 1:
+            padding = window.before + window.after
             if self.kind == "deconv":
                 raise MisfitError("does-not-fit", f"crops {padding} samples, which is all that it produces")
-            beside = f"{fitted.source} plus {padding} of padding" if padding else fitted.source
-            raise MisfitError("does-not-fit", f"has a window of {fitted.extent}, which does not fit in {beside}")
-        return (fitted,)
+            beside = f"{window.source} plus {padding} of padding" if padding else window.source
+            raise MisfitError("does-not-fit", f"has a window of {window.extent}, which does not fit in {beside}")
+        return (window,)
+
+    def length_rule(self, axis: int) -> LengthRule:
+        return LengthRule(1, self.stride[axis]) if self.kind == "deconv" else LengthRule(self.stride[axis], 1)
+
+    def geometry(self) -> "Window":
+        shape = self.kind, self.kernel, self.stride, self.dilation, self.padding, self.ceil, self.border
+        return Window(*shape, self.output_pad, averages=self.needs_whole_window, framework=self.framework)
+
+    def refusal(self, dims: int) -> MisfitError | None:
+        return refusals.of_layer(self)
+
+    def ported(self, convention: Convention) -> "Window":
+        return replace(self, framework=None) if self.kind == "fixed" else convention(self)
 
     def _slide(self, axis: int, source: int) -> Slide:
         extent, stride = self.extent(axis), self.stride[axis]
         if self.padding == "same":
+            # As in TensorFlow's kernel_shape_util.cc, the odd sample of padding goes after.
             length = -(source // -stride)
             needed = max((length - 1) * stride + extent - source, 0)
             before, after = needed // 2, needed - needed // 2
@@ -57,7 +94,11 @@ class Window(Op, frozen=True):
         return Slide(source, length, self.kernel[axis], stride, self.dilation[axis], before, after, self.border)
 
     def _rounded(self, slack: int, stride: int, source_end: int) -> int:
-        """The output length, where the window can move `slack` samples."""
+        """The output length, where the window can move `slack` samples.
+
+        Rounding up follows `pooling_output_shape` in PyTorch's Pool.h and `Reshape` in Caffe's pooling_layer.cpp.
+        Caffe's convolution follows `compute_output_shape` in conv_layer.cpp.
+        """
         caffe = self.framework == "caffe"
         rounded_down, rounded_up = slack // stride + 1, -(slack // -stride) + 1
         # A last window that starts past the source is dropped; Caffe does so only if some axis is padded.
@@ -86,33 +127,8 @@ class Window(Op, frozen=True):
             if self.output_pad:
                 length += self.output_pad[axis]
             elif self.framework == "tensorflow" and not self.padded:
-                length += max(stride - extent, 0)
+                length += max(stride - extent, 0)  # Keras gives each source a whole stride
         return Spread(source, length, self.kernel[axis], stride, self.dilation[axis], before, after)
-
-    def _refusal(self, axis: int, fitted: Windowed) -> tuple[str, str] | None:
-        pad, kernel = max(fitted.before, fitted.after), fitted.kernel
-        if self.framework == "caffe" and self.kind == "pool":
-            if pad >= kernel:
-                return f"is refused by Caffe: a pooling's pad ({pad}) must be less than its kernel ({kernel})", (
-                    f"Use a pad of {kernel - 1} or less."
-                )
-            if fitted.dilation > 1:
-                return "is refused by Caffe, whose pooling has no dilation", "Remove `dilation`."
-        if self.framework != "pytorch":
-            return None
-        if self.padding == "same" and (self.kind in ("pool", "deconv") or (self.kind == "conv" and fitted.stride > 1)):
-            return "is refused by PyTorch, which allows `same` padding only in a convolution of stride 1", (
-                f"Give the padding as a number, such as {(fitted.extent - 1) // 2}."
-            )
-        if self.kind == "pool" and pad > kernel // 2:
-            return f"is refused by PyTorch: a pooling's pad ({pad}) must be at most half its kernel ({kernel})", (
-                f"Use a pad of {kernel // 2} or less."
-            )
-        if self.output_pad and self.output_pad[axis] >= (bound := max(fitted.stride, fitted.dilation)):
-            return "is refused by PyTorch: `output_pad` must be less than the stride or the dilation", (
-                f"Use an `output_pad` of {bound - 1} or less."
-            )
-        return None
 
     def channels(self, inputs: tuple[Shape, ...]) -> int | None:
         if self.kind == "window":
@@ -124,17 +140,23 @@ class Window(Op, frozen=True):
         check_groups(written, groups, "output")
         return written
 
-    def mixes_channels(self) -> bool:
-        return self.kind in ("conv", "deconv") and self.groups == 1
+    @property
+    def weighted(self) -> bool:
+        return self.kind in ("conv", "deconv")
+
+    @property
+    def channel_use(self) -> ChannelUse:
+        return "mixes" if self.weighted and self.groups == 1 else "passes"
 
     def weights(self, source: Shape, output: Shape) -> int | None:
-        if self.kind not in ("conv", "deconv"):
+        if not self.weighted:
             return None if self.kind == "window" else 0
         read = self.in_channels or source.channels
         in_group = 1 if self.groups == "depthwise" else read and read // self.groups
         return product(prod(self.kernel), in_group, output.channels)
 
-    def macs(self, source: Shape, output: Shape) -> int | None:
+    def macs(self, inputs: tuple[Shape, ...], output: Shape) -> int | None:
+        source = inputs[0]
         return product(self.weights(source, output), (source if self.kind == "deconv" else output).positions)
 
 

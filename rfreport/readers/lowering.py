@@ -1,14 +1,15 @@
 """Each layer type's checked keys to an op, with the framework's defaults filled in."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import asdict, replace
 
+from rfreport import limits
 from rfreport.config import layers as schema
 from rfreport.config.defaults import is_affine, usual_slopes, with_defaults
 from rfreport.config.values import PerAxis
-from rfreport.network import ops, resizing
+from rfreport.network import interpolation, ops, resizing
 from rfreport.network.base import Op
 from rfreport.network.windows import Framework, Kind, Pairs, Window
 
@@ -61,7 +62,7 @@ def _with_attached(op: Op, keys: schema.Keys, framework: Framework | None) -> Op
     """With the `norm` and the `activation` that are written on the layer's own line."""
     norm = getattr(keys, "norm", None) or "none"
     if norm != "none":
-        op = _with_norm(op, norm, is_affine(norm, framework, own_layer=False))
+        op = _with_norm(op, norm, framework, is_affine(norm, framework, own_layer=False))
     if getattr(keys, "activation", None) == "prelu":
         op = _with_slopes(op, usual_slopes(framework))
     return op
@@ -73,12 +74,14 @@ def _unshared(declared: schema.Keys, context: Context) -> dict[str, int]:
     holds_bias = held.get("bias", held.get("norm", "none") == "none")
     own_bias = context.type in schema.LINEAR and keys.get("bias") and not holds_bias
     in_common = {key: "none" for key in ("norm", "activation") if key in keys and keys[key] == held.get(key)}
-    own = _with_attached(Op(per_channel=int(bool(own_bias))), replace(declared, **in_common), context.framework)
+    own = _with_attached(
+        ops.Pointwise(per_channel=int(bool(own_bias))), replace(declared, **in_common), context.framework
+    )
     return {"per_channel": own.per_channel, "per_value": own.per_value, "extra_params": own.extra_params}
 
 
 def _pointwise(_keys: schema.Keys, _context: Context) -> Op:
-    return Op()
+    return ops.Pointwise()
 
 
 def _window(keys: schema.WindowKeys, context: Context, kind: Kind, **more: Any) -> Window:
@@ -91,7 +94,12 @@ def _window(keys: schema.WindowKeys, context: Context, kind: Kind, **more: Any) 
         padding = tuple(
             (0, max(far + 1 - step, 0)) if kind == "deconv" else (far, 0) for far, step in zip(reach, stride)
         )
-    return Window(kind, kernel, stride, dilation, "same" if rule == "same" else padding, context.framework, **more)
+    sides: Pairs | Literal["same"] = "same" if rule == "same" else padding
+    return Window(kind, kernel, stride, dilation, sides, framework=context.framework, **more)
+
+
+def _pool(keys: schema.PoolKeys, context: Context) -> Op:
+    return _window(keys, context, "pool", ceil=keys.ceil, averages=context.type == "avgpool")
 
 
 def _conv(keys: schema.ConvKeys, context: Context) -> Op:
@@ -125,6 +133,8 @@ def _same_with_output_pad(window: Window, output_pad: tuple[int, ...]) -> Window
     """Keras then crops half the window from each side, less `output_pad`."""
     if window.framework != "tensorflow":
         raise KeysError("`pad: same` fixes the output size; remove `output_pad`, or give `pad` as a number")
+    if window.refusal(len(output_pad)):
+        return window
     crops = [window.extent(axis) // 2 * 2 - extra for axis, extra in enumerate(output_pad)]
     padding = tuple((max(crop, 0) // 2, (max(crop, 0) + 1) // 2) for crop in crops)
     return replace(window, padding=padding, output_pad=tuple(max(-crop, 0) for crop in crops))
@@ -139,10 +149,22 @@ def _upsample(keys: schema.UpsampleKeys, context: Context) -> Op:
     _one_of(keys, "scale", "size", "like")
     assert keys.mode and keys.coordinates and keys.rounding and keys.arithmetic  # they have defaults
     support = {"nearest": 1, "linear": 2, "cubic": 4}[keys.mode]
-    coordinates: resizing.Coordinates = "align_corners" if keys.align_corners else keys.coordinates
+    coordinates: interpolation.Coordinates = "align_corners" if keys.align_corners else keys.coordinates
     scale, size = context.each(keys.scale), context.each(keys.size)
-    return resizing.Resize(
-        support, coordinates, keys.rounding, scale, size, keys.arithmetic, bool(keys.recompute_scale)
+    if keys.antialias and (support == 1 or coordinates != "half_pixel"):
+        raise KeysError("`antialias` is for `linear` and `cubic` at half-pixel centres; remove it")
+    if scale and keys.arithmetic == "exact":  # 0.33333333 then means 1/3
+        scale = tuple(ratio.limit_denominator(limits.WINDOW) for ratio in scale)
+    return interpolation.Resize(
+        support,
+        coordinates,
+        keys.rounding,
+        scale,
+        size,
+        keys.arithmetic,
+        recompute_scale=bool(keys.recompute_scale),
+        antialias=bool(keys.antialias),
+        framework=context.framework,
     )
 
 
@@ -193,19 +215,22 @@ def _split(keys: schema.SplitKeys, _context: Context) -> Op:
     return ops.Select(keys.channels, keys.parts or 1, keys.offset or 0)
 
 
-def _with_norm(op: Op, norm: str, affine: bool, learned: int = 2) -> Op:
-    spans_map = norm in ("instancenorm", "groupnorm")
-    return replace(op, per_channel=op.per_channel + learned * affine, global_statistics=spans_map)
+def _with_norm(op: Op, norm: str, framework: Framework | None, affine: bool, learned: int = 2) -> Op:
+    op = replace(op, per_channel=op.per_channel + learned * affine)
+    if norm not in ("instancenorm", "groupnorm"):
+        return op
+    return replace(op, global_statistics=True, statistics_by_channel=norm == "instancenorm", framework=framework)
 
 
 def _norm(keys: schema.NormalizeKeys, context: Context) -> Op:
     learned = bool(keys.scale) + bool(keys.bias)
     if isinstance(keys, schema.LayerNormKeys) and keys.over == "space":
-        return Op(per_value=learned * bool(keys.affine), global_statistics=True, in_channels=keys.channels)
-    op = ops.Grouped(keys.groups) if isinstance(keys, schema.GroupNormKeys) and keys.groups else Op()
-    op = _with_norm(replace(op, in_channels=keys.channels), context.type, bool(keys.affine), learned)
+        return ops.Pointwise(per_value=learned * bool(keys.affine), global_statistics=True, in_channels=keys.channels)
+    groups = keys.groups if isinstance(keys, schema.GroupNormKeys) else None
+    op: Op = ops.Grouped(groups) if groups else ops.Pointwise()
+    op = _with_norm(replace(op, in_channels=keys.channels), context.type, context.framework, bool(keys.affine), learned)
     if isinstance(keys, schema.BatchNormKeys) and keys.batch_statistics:
-        return replace(op, global_statistics=True)
+        return replace(op, global_statistics=True, statistics_by_channel=True, framework=context.framework)
     return op
 
 
@@ -217,9 +242,9 @@ def _with_slopes(op: Op, slopes: str) -> Op:
 
 def _lrn(keys: schema.LrnKeys, context: Context) -> Op:
     if not keys.within_channel:
-        return Op()
+        return ops.Pointwise()
     kernel, ones = context.each(keys.kernel), (1,) * context.dims
-    return Window("fixed", kernel, ones, ones, "same")
+    return Window("fixed", kernel, ones, ones, "same", framework=context.framework)
 
 
 def _reshape(keys: schema.ResizedKeys, context: Context) -> Op:
@@ -236,13 +261,16 @@ def _further_input(keys: schema.FurtherInputKeys, context: Context) -> Op:
 
 
 def _unknown(keys: schema.UnknownKeys, _context: Context) -> Op:
-    return ops.Unknown("; ".join(filter(None, (keys.op and f"its op is {keys.op}", keys.reason))), keys.refused_by)
+    return ops.Unknown(
+        "; ".join(filter(None, (keys.op and f"its op is {keys.op}", keys.reason))), refused_by=keys.refused_by
+    )
 
 
 _LOWERINGS: dict[str, Callable[[Any, Context], Op]] = {
     "conv": _conv,
     "deconv": _conv,
-    **dict.fromkeys(("maxpool", "avgpool"), lambda keys, context: _window(keys, context, "pool", ceil=keys.ceil)),
+    "maxpool": _pool,
+    "avgpool": _pool,
     "window": lambda keys, context: _window(keys, context, "window", out_channels=keys.channels),
     "upsample": _upsample,
     "subsample": _subsample,
@@ -260,8 +288,8 @@ _LOWERINGS: dict[str, Callable[[Any, Context], Op]] = {
     "split": _split,
     **dict.fromkeys(schema.NORMS, _norm),
     "lrn": _lrn,
-    "scale": lambda keys, _: Op(per_channel=1 + bool(keys.bias)),
-    "prelu": lambda keys, _: _with_slopes(Op(in_channels=keys.channels), keys.slopes),
+    "scale": lambda keys, _: ops.Pointwise(per_channel=1 + bool(keys.bias)),
+    "prelu": lambda keys, _: _with_slopes(ops.Pointwise(in_channels=keys.channels), keys.slopes),
     "pointwise": lambda keys, _: ops.Rechannel(keys.channels),
     "attention": lambda keys, context: ops.Global(keys.channels, context.each(keys.size)),
     "input": _further_input,

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from rfreport.geometry.top_down import Descent, descend
 from rfreport.geometry.trace import Trace
-from rfreport.network.axes import Slide, Spread
 from rfreport.network.graph import AXIS_NAMES
 
 _MOST_STEPS = 36
@@ -47,19 +46,21 @@ def _steps(path: Sequence[Descent]) -> list[DerivationLine]:
 
 def _worked(descent: Descent) -> Iterator[DerivationLine]:
     node, through, above, alone, below = descent
-    if isinstance(through, Slide):
-        yield DerivationLine(node.name, f"{through.extent} + ({above} − 1) × {through.stride} =", alone)
+    if window := through.slide:
+        yield DerivationLine(node.name, f"{window.extent} + ({above} − 1) × {window.stride} =", alone)
+    elif through.window:
+        yield DerivationLine(node.name, f"{above}, transposed, span", alone)
+    elif through.step != 1:
+        yield DerivationLine(node.name, f"{above}, resized, span", alone)
     else:
-        yield DerivationLine(
-            node.name, f"{above}, {'transposed' if isinstance(through, Spread) else 'resized'}, span", alone
-        )
+        yield DerivationLine(node.name, f"{above} span", alone)
     if below != alone:
         yield DerivationLine("", "with the other branches", below)
 
 
 def _repeated(descent: Descent) -> object:
     """Equal for neighbours that each add the same."""
-    plain = isinstance(descent.through, Slide) and descent.through.stride == 1 and descent.alone == descent.below
+    plain = descent.through.slide and descent.through.step == 1 and descent.alone == descent.below
     return descent.alone - descent.above if plain else descent.node.name
 
 

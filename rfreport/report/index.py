@@ -14,7 +14,7 @@ from rfreport.report.drawing import PAGE_WIDTH
 from rfreport.report.listing import Listing
 
 _HEADS = ("Network", "Input", "Output", "Jump", "Field ", "Of input", "Params", "MACs", "TF port", "Findings")
-_PORT_WORDS = {"shifted": "shifts", "resized": "resizes", "fails": "fails"}
+_PORT_WORDS = {"repadded": "repads", "shifted": "shifts", "resized": "resizes", "fails": "fails"}
 _MOST_CELLED_ROWS = 100  # a longer PDF is set as a listing
 _STRIP = 13
 

@@ -9,10 +9,6 @@ from rfreport.config.values import PerAxis
 from rfreport.geometry.fields import Field
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.trace import Trace
-from rfreport.network.axes import Windowed
-from rfreport.network.ops import Dense
-from rfreport.network.resizing import Pad
-from rfreport.network.windows import Window
 from rfreport.report import figures, lanes
 from rfreport.report.drawing import PAGE_WIDTH, Drawing
 from rfreport.report.listing import Listing
@@ -140,8 +136,7 @@ def _mark(row: Row, marks: Mapping[str, str]) -> str:
 
 
 def _dot(node: Node) -> str:
-    op = node.layer.op
-    return "weighted" if isinstance(op, Dense) or (isinstance(op, Window) and "conv" in op.kind) else "plain"
+    return "weighted" if node.layer.op.weighted else "plain"
 
 
 def _cells(trace: Trace, row: Row) -> Cells:
@@ -181,17 +176,18 @@ def _operation(row: Row) -> str:
 
 def window_words(node: Node) -> list[str]:
     """`k3 s2 d2 p1 g32`, without what is 1 or 0 anyway. Padding is as resolved at this size."""
-    op, words = node.layer.op, []
-    if isinstance(op, Window):
+    op, change, words = node.layer.op.window, node.layer.op.border_change, []
+    if op:
         words = [f"k{figures.on_axes(op.kernel)}"]
         steps = {"s": op.stride, "d": op.dilation}
         words += [letter + figures.on_axes(values) for letter, values in steps.items() if set(values) != {1}]
-    if isinstance(op, Window | Pad) and node.step.edges:
-        sign = -1 if isinstance(op, Pad) and op.crops else 1
-        pairs = [(sign * it.before, sign * it.after) for it in node.step.edges[0].maps if isinstance(it, Windowed)]
+    if (op or change) and node.step.edges:
+        sign = -1 if change == "crops" else 1
+        windows = [through.window for through in node.step.edges[0].maps if through.window]
+        pairs = [(sign * window.before, sign * window.after) for window in windows]
         amounts = [str(before) if before == after else f"({before},{after})" for before, after in pairs]
         if set(amounts) - {"0"}:
-            words.append("p" * isinstance(op, Window) + (amounts[0] if len(set(amounts)) == 1 else "x".join(amounts)))
-    if isinstance(op, Window) and op.groups != 1:
+            words.append(("p" if op else "") + (amounts[0] if len(set(amounts)) == 1 else "x".join(amounts)))
+    if op and op.groups != 1:
         words.append("dw" if op.groups == "depthwise" else f"g{op.groups}")
     return words

@@ -6,9 +6,8 @@ from itertools import groupby
 
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.trace import Trace
-from rfreport.network.base import Op, total
+from rfreport.network.base import total
 from rfreport.network.graph import INPUT
-from rfreport.network.ops import Merge
 
 _MOST_STAGES = 20
 _DEEPEST_NAME = 4
@@ -67,10 +66,8 @@ def fold(trace: Trace) -> list[Row]:
     hosts: dict[str, Row | None] = {INPUT: None}
     for node in trace.layers:
         sources = list(dict.fromkeys(hosts[name] for name in node.layer.sources))
-        op = node.layer.op
         # A merge of one row with itself is an activation spelled out, such as x * sigmoid(x).
-        pointwise = type(op) is Op or (isinstance(op, Merge) and not op.concatenates)
-        if pointwise and len(sources) == 1 and (host := sources[0]) and not node.step.misfit:
+        if node.layer.op.elementwise and len(sources) == 1 and (host := sources[0]) and not node.step.misfit:
             host.nodes.append(node)
         else:
             rows.append(host := Row([node], sources))

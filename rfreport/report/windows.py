@@ -31,7 +31,7 @@ def windows(found: Iterable[Difference]) -> Windows | None:
         for axis in reversed(range(dims if op.kind != "deconv" else 0)):
             ways: dict[tuple[int, int] | None, tuple[str, Slide | None]] = {}
             for title, rule in rules.items():
-                slide = _fitted(rule, axis, difference.source[axis])
+                slide = _slide(rule, axis, difference.source[axis])
                 if slide or op.kind != "window":
                     ways.setdefault((slide.before, slide.length) if slide else None, (title, slide))
             if len(ways) > 1:
@@ -39,12 +39,14 @@ def windows(found: Iterable[Difference]) -> Windows | None:
     return None
 
 
-def _fitted(op: Window, axis: int, source: int) -> Slide | None:
+def _slide(op: Window, axis: int, source: int) -> Slide | None:
+    if op.refusal(len(op.kernel)):
+        return None
     try:
-        (fitted,) = op.fit(axis, (source,))
+        (window,) = op.fit(axis, (source,))
     except MisfitError:
         return None
-    return fitted if isinstance(fitted, Slide) else None
+    return window.slide
 
 
 def _drawn(ways: list[tuple[str, Slide | None]]) -> Drawing:

@@ -5,10 +5,10 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from rfreport.config.top_level import InputKeys
-from rfreport.geometry.lengths import Margins
 from rfreport.geometry.size_rules import SizeRules
 from rfreport.geometry.size_sets import spelled
 from rfreport.geometry.tiling import Streaming, Tiling
+from rfreport.network.axes import Margins
 from rfreport.network.base import Size
 from rfreport.network.graph import AXIS_NAMES
 from rfreport.text import SAMPLE_NOUNS, by_axis, compact, counted

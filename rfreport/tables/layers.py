@@ -9,8 +9,6 @@ from rfreport.geometry.shapes import Node
 from rfreport.geometry.trace import Trace
 from rfreport.network.axes import Windowed
 from rfreport.network.base import product
-from rfreport.network.resizing import Pad
-from rfreport.network.windows import Window
 from rfreport.tables.column import Column
 from rfreport.tables.frames import tabulate
 from rfreport.tables.options import options, options_text
@@ -29,10 +27,10 @@ class LayerRow:
         self.layer = node.layer
         self.field = trace.fields.get(node.layer.name) or ()
         op, edges = node.layer.op, node.step.edges
-        self.window = op if isinstance(op, Window) else None
+        self.window = op.window
         self.padded_axes: list[Windowed] = []
-        if edges and isinstance(op, (Window, Pad)):
-            self.padded_axes = [axis for axis in edges[0].maps if isinstance(axis, Windowed)]
+        if edges and (op.window or op.border_change):
+            self.padded_axes = [axis.window for axis in edges[0].maps if axis.window]
 
 
 def starts(field: Field | None) -> list[float | None]:

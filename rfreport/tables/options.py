@@ -4,7 +4,6 @@ from functools import lru_cache
 from typing import Any
 
 from rfreport.network.graph import DeclaredKeys, Layer
-from rfreport.network.windows import Window
 from rfreport.text import printable, quoted
 
 _WINDOW_COLUMNS = ("kernel", "stride", "dilation")
@@ -12,7 +11,7 @@ _FOR_FINDINGS = ("reason", "broadcast")
 
 
 def options(layer: Layer) -> DeclaredKeys:
-    return _options(layer.keys, isinstance(layer.op, Window))
+    return _options(layer.keys, layer.op.window is not None)
 
 
 @lru_cache(maxsize=4096)

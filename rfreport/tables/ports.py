@@ -38,7 +38,8 @@ COLUMNS: tuple[Column[PortRow], ...] = (
     Column(
         "verdict",
         "text",
-        "`match`, `shifted`, `resized` (also where it fits only in the port) or `fails`; empty if unknown",
+        "`match`, `repadded` (zeros at the borders), `shifted`, `resized` (also where it fits only in the port) "
+        "or `fails`; empty if unknown",
         attrgetter("ported.verdict"),
     ),
 )

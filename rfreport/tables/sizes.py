@@ -41,7 +41,7 @@ COLUMNS: tuple[Column[LengthRow], ...] = (
 
 def sizes_table(rules: SizeRules, network_at: Callable[[Size], Network], dims: int, lengths: range) -> "pd.DataFrame":
     """`network_at` is asked for each size if the rules' own layers hold at one only."""
-    if rules.bound:
+    if rules.retrace_reason:
         rows = [_traced(network_at, length, dims) for length in lengths]
     else:
         rows = [_by_rule(rules, length) for length in lengths]

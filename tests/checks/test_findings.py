@@ -102,6 +102,8 @@ CASES = {
     "beyond-input": (stack(5), "c", "already 5|input of 6", stack(6)),
     "stackable-kernel": (net(conv("c", 5)), "c", "two 3x3|18 weights|against 25", net(conv("c", 3))),
     "port-shift": (stem(224), "conv1", "pool1 by 3 pixels|[[3, 3], [3, 3]]", stem(225)),
+    "port-border": (net(conv("c", 7, pad=3, pad_mode="reflect")), "c", "pads with zeros|(reflect), then VALID",
+                    net(conv("c", 7, pad=3))),
     "port-size": (net(conv("c", 5, pad=1)), "c", "size 32 in place of 30", net(conv("c", 5, pad=2))),
 }  # fmt: skip
 

@@ -95,7 +95,7 @@ def test_figures_do_not_need_an_input_larger_than_the_field():
         ([layer("slopes", "prelu", slopes="per_value")], "a weight for each position"),
         ([layer("bins", "adaptivepool", size=7)], "fixed size"),
         ([conv("c", 3, pad=1, pad_mode="circular")], "circular padding of c"),
-        ([conv("c", 3), layer("up", "upsample", like="input")], "up is fitted to input"),
+        ([conv("c", 3), layer("up", "upsample", like="input")], "up is matched to input"),
         ([conv("c", 30), layer("fc", "dense", channels=2)], "fc takes a map of one size"),
         ([conv("b", 2, stride=2), conv("c", 16, "a"), layer("sum", "add", ["b", "c"])], "different strides"),
     ],
