@@ -20,6 +20,7 @@ from rfreport.readers.builder.values import Constant, DraftLayer, Operand, Tenso
 from rfreport.readers.model import NotUnderstoodError
 
 _LAYER_TYPES = frozenset(get_args(Activation))
+_OPERATIONS = {"sub": "subtract", "div": "divide", "pow": "power", "max": "max", "min": "min"}  # a merge's label
 _LINEAR = ("add", "sub", "mul", "div")
 # Layers that models spell out, and the functions that must be among those between a layer and its product with itself.
 _SPELLED_OUT = [
@@ -121,7 +122,9 @@ def _merged(builder: Builder, parts: list[Tensor], function: str) -> Tensor:
     if layer is None:
         if _broadcasts(parts):  # over some of the channels, which a merge cannot say
             sources = [it if it.channels == 1 else builder.with_channels(it, channels) for it in sources]
-        layer = builder.add("mul" if function in ("mul", "div") else "add", sources)
+        layer = builder.add(
+            "mul" if function in ("mul", "div") else "add", sources, operation=_OPERATIONS.get(function)
+        )
         layer.size, layer.channels = builder.size_in(layout), channels
     return Tensor(layer, layout, in_windows=any(x.in_windows for x in parts))
 

@@ -88,6 +88,13 @@ def test_the_old_broadcast_starts_at_its_axis(tmp_path):
     assert (table.at["c", "params"], *table.loc["gated", ["channels", "out_w", "rf_w"]]) == (148, 4, 6, 3)
 
 
+def test_a_merge_says_what_it_computes(tmp_path):
+    net = Net(1, 4, 8, 8)
+    other = net.conv(net.x, "c", pads=[1] * 4)
+    net.Div(net.Max(net.Add(net.x, other), other), net.x)
+    assert list(net.analyze(tmp_path).layers["options"].fillna(""))[1:] == ["", "operation=max", "operation=divide"]
+
+
 def test_a_gemm_with_a_beta_of_0_has_no_bias(tmp_path):
     net = Net(1, 4, 2, 2)
     net.Gemm(net.Flatten(net.x), net.weight(16, 3), net.weight(3), beta=0.0)
