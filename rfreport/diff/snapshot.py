@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import pandas as pd
 
@@ -69,7 +68,7 @@ class Snapshot:
         return [None if cells == unknown else cells for cells in zip(*axes)]
 
     @cached_property
-    def costs(self) -> dict[Any, dict[Any, int | None]]:
+    def costs(self) -> dict[str, dict[str, int | None]]:
         """The sums over its layers, by size. A cell that a spreadsheet rounded makes its sum unknown."""
         table = self.layers.reindex(columns=["input", *COSTS]).astype(object)
         return cost_totals(table.where(table.map(lambda cell: type(cell) in (int, str)), None))

@@ -1,11 +1,13 @@
 """Where the parameters and the MACs go."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from rfreport.network.base import total
+import pandas as pd
+
 from rfreport.report import figures
 from rfreport.report.outline import Stage
+from rfreport.tables.frames import sums
 
 _FEW_LAYERS = 12  # with weights; so few get a bar each
 
@@ -32,17 +34,18 @@ def costs(stages: Sequence[Stage]) -> list[Cost]:
     if sum(bool(stage.params or stage.macs) for stage in stages) < 3:
         return []
     outputs = [figures.on_axes(stage.rows[-1].node.size) for stage in stages]
-    bars = _bars([stage.params for stage in stages]), _bars([stage.macs for stage in stages])
+    steps = [(place, node.step) for place, stage in enumerate(stages) for row in stage.rows for node in row.nodes]
+    table = pd.DataFrame([(place, step.params, step.macs) for place, step in steps], dtype=object)
+    table.columns = pd.Index(["stage", "params", "macs"])
+    bars = [_bars(sums(table[cost], table["stage"])) for cost in ("params", "macs")]
     return [*map(Cost, [stage.title for stage in stages], outputs, *bars)]
 
 
-def _bars(values: Sequence[int | None]) -> list[Bar]:
-    whole, largest = total(*values), max(value or 1 for value in values)
+def _bars(by_stage: "pd.Series[Any]") -> list[Bar]:
+    amounts = by_stage.astype(float)
+    shares = (amounts / amounts.sum(skipna=False)).fillna(0)
+    lengths = (100 * amounts / amounts.max()).fillna(0)
     return [
-        Bar(
-            figures.rounded(value),
-            figures.percent(value / whole) if value and whole else "",
-            round(100 * (value or 0) / largest, 1),
-        )
-        for value in values
+        Bar(figures.rounded(value), figures.percent(share) if share else "", round(length, 1))
+        for value, share, length in zip(by_stage, shares, lengths)
     ]

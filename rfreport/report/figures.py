@@ -5,7 +5,7 @@ from typing import SupportsFloat
 
 from rfreport.geometry.fields import Field
 from rfreport.network.base import Size
-from rfreport.text import number
+from rfreport.text import readable
 
 UNKNOWN = "–"
 _DIGIT, _GUTTER = 5.4, 7  # in points, in DejaVu Sans at the size of a PDF's tables
@@ -27,12 +27,10 @@ def on_axes(values: Iterable[SupportsFloat | None] | None) -> str:
 def figure(value: SupportsFloat | None) -> str:
     if value is None:
         return "?"
-    if isinstance(value, int):
-        return f"{value:,}" if abs(value) > 9999 else str(value)
     real = float(value)
-    if real.is_integer():
-        return figure(int(real))
-    return number(real) if round(real, 4) == real else f"~{real:.2f}" if abs(real) > 1 else f"~{real:.2g}"
+    if round(real, 4) == real:
+        return readable(value)
+    return f"~{real:.2f}" if abs(real) > 1 else f"~{real:.2g}"
 
 
 def rounded(value: float | None) -> str:

@@ -47,12 +47,13 @@ def _cells(columns: Sequence[Column[Subject]], subjects: Sequence[Subject], dims
             yield list(values)
 
 
-def sums(figures: "pd.DataFrame", groups: Any) -> "pd.DataFrame":
-    """Each column's exact sum in each group of rows. It is None if any part is, since a partial sum would mislead."""
-    grouped = figures.groupby(groups, sort=False)
-    complete = grouped.count().to_numpy() == grouped.size().to_numpy()[:, None]
+def sums(figure: "pd.Series[Any]", groups: Any) -> "pd.Series[Any]":
+    """The exact sum in each group of rows. It is None if any part is, since a partial sum would mislead."""
+    grouped = figure.groupby(groups, sort=False)
     totals = grouped.sum().astype(object)
-    return totals if complete.all() else totals.where(complete, None)
+    if None not in figure.tolist():
+        return totals
+    return totals.where(grouped.count() == grouped.size(), None)
 
 
 def with_dtypes(frame: "pd.DataFrame", columns: Iterable[Column[Any]]) -> "pd.DataFrame":

@@ -17,7 +17,7 @@ class HeadRow(NamedTuple):
     network: str
     output: str
     head: LayerRow
-    totals: Mapping[Any, int | None]  # of the whole network, by column
+    totals: Mapping[str, int | None]  # of the whole network, by column
 
 
 def _of_head(figure: str, meaning: str) -> Column[HeadRow]:
@@ -51,14 +51,18 @@ COLUMNS: tuple[Column[HeadRow], ...] = (
 def summary_table(network: str, traces: Iterable[Trace], layers: "pd.DataFrame") -> "pd.DataFrame":
     totals = cost_totals(layers)
     rows = [
-        HeadRow(network, head.output, LayerRow(trace, head.node), totals.get(trace.label, dict.fromkeys(COSTS, 0)))
+        HeadRow(network, head.output, LayerRow(trace, head.node), totals[trace.label])
         for trace in traces
         for head in trace.heads
     ]
     return tabulate(COLUMNS, rows, dims=3)
 
 
-def cost_totals(layers: "pd.DataFrame") -> dict[Any, dict[Any, int | None]]:
+def cost_totals(layers: "pd.DataFrame") -> dict[str, dict[str, int | None]]:
     """Each cost of the whole network, by input size."""
-    totals = sums(layers[COSTS], layers["input"].to_numpy())
-    return {size: dict(zip(COSTS, costs)) for size, costs in zip(totals.index, totals.to_numpy())}
+    sizes = layers["input"].to_numpy()
+    totals: dict[str, dict[str, int | None]] = {size: {} for size in set(sizes)}
+    for cost in COSTS:
+        for size, total in sums(layers[cost], sizes).items():
+            totals[str(size)][cost] = total
+    return totals
