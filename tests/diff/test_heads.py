@@ -94,3 +94,12 @@ def test_a_table_of_the_first_release_says_nothing_of_later_keys(config, diff):
     later = config("later", extends=model, override={"mask": {"arithmetic": "pytorch"}})
     assert causes(diff(model, later)) == [("edited", "mask")]
     assert not diff(RELEASED / "reports/levels/layers.csv", later)["changed"]
+
+
+def test_outputs_that_the_model_names(config, diff):
+    layers = [conv("a"), conv("b", stride=2)]
+    old = config("old", layers, outputs={"boxes": "a", "scores": "b"})
+    assert not diff(old, config("swapped", layers, outputs={"scores": "b", "boxes": "a"}))["changed"]
+    result = diff(old, config("new", layers, outputs={"corners": "a", "scores": "b"}))
+    assert [cause["text"] for cause in result["causes"]] == ["output boxes → corners"]
+    assert jumps(result) == [(1, 1), (2, 2)]
