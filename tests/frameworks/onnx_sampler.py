@@ -60,6 +60,7 @@ def resize(draw, net, x, shape):
         coordinate_transformation_mode=draw.choice(COORDINATES),
         nearest_mode=draw.choice(["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"]),
     )
+    attributes |= some(draw, 0.3, antialias=1)
     if draw.random() < 0.5:
         return net.Resize(x, np.zeros(0), scales, **attributes)
     sizes = [*shape[:2], *(draw.choice([1, draw.randint(2, 30)]) for _ in shape[2:])]

@@ -66,7 +66,7 @@ def outcome(sampler, seed, folder):
     sampler(draw, net, net.conv(net.x, "first", kernel=(1,) * (len(shape) - 2)), shape)
     try:
         run = runner(net)
-        result, changed = net.reads(shape, range(2, len(shape)))
+        result, changed = net.reads(shape, range(2, len(shape)), tolerance=1e-3)  # rounding can give a tap 1e-7
     except REFUSALS:
         return "invalid"
     if 0 in result:

@@ -32,6 +32,9 @@ def _resize(builder: Builder, call: Call) -> Tensor:
         return resizing.resize_to(builder, x, lengths, dict(zip(places, call.number_sources("sizes", 3))), **keys)
     setting = "scales", 1 if old else 2
     scales = dict(zip(places, map(_ratio, call.numbers(*setting)), strict=True))
+    too_slight = any(scale > 1 and scale * shape[place] < shape[place] + 1 for place, scale in scales.items())
+    if too_slight and call.get("antialias"):
+        raise NotUnderstoodError("ONNX's spec and ONNX Runtime disagree on antialiasing that keeps a length")
     keys = _sampling(call, old, list(scales.values()), to_size=False)
     return resizing.resize_by(builder, x, scales, any(call.origins(*setting)), **keys)
 
@@ -54,8 +57,6 @@ def _sampling(call: Call, old: bool, scale: list[Fraction], to_size: bool) -> di
         if max(scale) > 1:
             raise NotUnderstoodError("it shrinks one axis and stretches another, for which its opset has no rule")
         rounding = "ceil"
-    if mode and call.get("antialias") and shrinks:
-        raise NotUnderstoodError("it shrinks with antialiasing")
     if mode == "cubic" and call.get("cubic_coeff_a") == 0:
         raise NotUnderstoodError("its `cubic_coeff_a` of 0 takes the outer taps away")
 
@@ -72,6 +73,10 @@ def _sampling(call: Call, old: bool, scale: list[Fraction], to_size: bool) -> di
         raise NotUnderstoodError(f"it samples by the rule `{coordinates}`")
 
     keys: dict[str, Any] = {"mode": mode}
+    if mode and call.get("antialias") and coordinates == "half_pixel":
+        keys["antialias"] = True
+    elif mode and call.get("antialias") and shrinks:
+        raise NotUnderstoodError(f"it shrinks with antialiasing by the rule `{coordinates}`")
     if coordinates == "align_corners":
         keys["align_corners"] = True
     elif coordinates != ("half_pixel" if mode else "asymmetric"):

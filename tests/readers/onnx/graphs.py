@@ -60,13 +60,13 @@ class Net:
     def run(self, x):
         return ReferenceEvaluator(self.model()).run(None, {"x": x.astype("f")})[0]
 
-    def reads(self, shape, spatial):
+    def reads(self, shape, spatial, tolerance=0):
         """The output's shape, and for each axis of the input which of its indices change which outputs."""
         x = self.random.uniform(0.5, 1, shape)
         plain, changed = self.run(x), []
         for place in spatial:
             marked = [np.where(np.indices(shape)[place] == index, x * 50, x) for index in range(shape[place])]
-            changed.append(np.stack([self.run(it) != plain for it in marked]))
+            changed.append(np.stack([~np.isclose(self.run(it), plain, tolerance, 0) for it in marked]))
         return plain.shape, changed
 
 

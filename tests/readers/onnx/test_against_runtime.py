@@ -77,6 +77,7 @@ CASES = {
     "linear": resized([2.0, 2.0], mode="linear"),
     "corners": resized(sizes=[13, 7], mode="linear", coordinate_transformation_mode="align_corners"),
     "cubic": resized([2.0, 1.0], mode="cubic"),
+    "antialiased": resized([0.5, 0.25], mode="linear", antialias=1),
     "reflect": lambda n, x: n.Pad(x, [0, 0, 2, 0, 0, 0, 1, 3], mode="reflect"),
     "pad and crop": lambda n, x: n.Pad(x, [2, 1], "", [-1], mode="edge"),
     "margins": lambda n, x: n.Slice(x, [1, 2], [-2, END], [2, -1]),
@@ -135,7 +136,9 @@ MIXING = {
     "misread as rows": lambda n, x: n.conv(n.Reshape(x, [1, 4, 4, 16]), "c"),
     "grid sampling": lambda n, x: n.GridSample(x, n.weight(1, 8, 8, 2)),
     "repeated": lambda n, x: n.Tile(x, [1, 1, 2, 1]),
-    "antialiased": resized([0.5, 0.5], mode="linear", antialias=1),
+    "antialiased from the corner": resized(
+        [0.5, 0.5], mode="linear", antialias=1, coordinate_transformation_mode="asymmetric"
+    ),
     "computed kernel": lambda n, x: n.Conv(x, n.MaxPool(x, kernel_shape=[6, 6])),
     "rows times columns": lambda n, x: n.MatMul(x, x),
     "another domain": lambda n, x: n.Relu(x, domain="mine"),

@@ -54,6 +54,7 @@ def test_valid_sets_the_pads_aside(tmp_path):
     [
         lambda n: n.MaxPool(n.x, kernel_shape=[3], dilations=[2], auto_pad="SAME_UPPER"),
         lambda n: n.MaxPool(n.x, kernel_shape=[1], strides=[4], auto_pad="SAME_UPPER"),
+        lambda n: n.Resize(n.x, "", [1.0, 1.0, 1.05], mode="linear", antialias=1),
         lambda n: n.ConvTranspose(n.x, n.weight(1, 1, 1), strides=[2], auto_pad="SAME_LOWER"),
     ],
 )
