@@ -1,0 +1,121 @@
+"""The tensors that stay real during a recording: what is made from sizes, buffers and plain numbers alone."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from math import prod
+from typing import Any
+
+import torch
+
+from rfreport.readers.pytorch.aliases import Alias, ViewOp
+from rfreport.readers.pytorch.forms import TensorForm, outcome_of, schema_of
+from rfreport.readers.pytorch.hollow import CPU
+from rfreport.readers.pytorch.lending import hollow_constant
+from rfreport.readers.pytorch.recording import Recorded
+
+# Larger constants have no data, so that a map of zeros or of noise costs no memory. Attention masks are made by
+# comparing two smaller tensors, and may be larger.
+_LARGEST_MADE = 2**20
+_LARGEST_DERIVED = 2**26
+_FILL_VALUES = {"ones_like": 1, "new_ones": 1}
+
+
+class RealConstants:
+    def __init__(self) -> None:
+        self._aliases: dict[int, tuple[Any, Alias]] = {}  # by id; the tensor is kept so that the id stays its own
+        self._made: set[int] = set()  # the storages that this pass allocated
+        self._backups: dict[int, tuple[Any, Any]] = {}  # each other storage that it wrote to, and its old bytes
+        self._used: dict[int, list[Recorded]] = defaultdict(list)  # the values in each storage that an op has read
+
+    def alias_of(self, tensor: Any) -> Alias:
+        if id(tensor) not in self._aliases:
+            self._aliases[id(tensor)] = tensor, Alias(_real_value(tensor))
+        return self._aliases[id(tensor)][1]
+
+    def like(self, op: str, form: TensorForm, fill_value: Any) -> Any:
+        """The result of `zeros_like` and its kin."""
+        if prod(form.shape) > _LARGEST_MADE or op.startswith("rand"):
+            return hollow_constant(form, {})
+        tensor = torch.empty_strided(form.shape, form.strides, dtype=form.dtype, device=CPU)
+        self._made.add(_storage_id(tensor))
+        return tensor.fill_(_FILL_VALUES.get(op, 0) if fill_value is None else fill_value)
+
+    def can_run(self, function: Any, keywords: tuple[str, ...], forms: list[Any]) -> bool:
+        """Whether an op on real constants is cheap enough."""
+        schema = schema_of(function)
+        if "conv" in schema.name:
+            return False
+        counts = [prod(form.shape) for form in forms if isinstance(form, TensorForm)]
+        is_factory = not counts and "device" in schema.arguments
+        if not is_factory and (schema.written or len(counts) < 2 or prod(counts) <= _LARGEST_DERIVED):
+            return True
+        try:
+            results = outcome_of(function, keywords, *forms).results
+        except Exception:  # the real op will raise too, or needs the values
+            return True
+        largest = _LARGEST_MADE if is_factory else _LARGEST_DERIVED
+        return all(prod(it.form.shape) <= largest for it in results if isinstance(it.form, TensorForm))
+
+    def run(self, function: Any, args: Any, kwargs: Any, given: dict[str, Any], arguments: dict[str, Any]) -> Any:
+        schema = schema_of(function)
+        for name in schema.written:
+            for tensor in _tensors_in(given.get(name)):
+                self._before_write(tensor)
+        source = args[0] if args and isinstance(args[0], torch.Tensor) else None
+        parent = source is not None and self.alias_of(source)
+        returned = function(*map(_on_cpu, args), **{name: _on_cpu(value) for name, value in kwargs.items()})
+        tensors = list(_tensors_in(returned))
+        for index, tensor in enumerate(tensors):
+            if schema.name == "lift_fresh" or not any(_shares(tensor, it) for it in _tensors_in(list(given.values()))):
+                self._made.add(_storage_id(tensor))
+            elif parent and _shares(tensor, source) and (tensor is not source or schema.reshapes_in_place):
+                shapes = [tuple(it.shape) for it in tensors]
+                view = ViewOp(schema.name, schema.defaults | arguments, schema.arguments[0], shapes, index)
+                self._aliases[id(tensor)] = tensor, Alias(_real_value(tensor), parent, view)
+        return returned
+
+    def as_it_is_now(self, argument: Any) -> Any:
+        """An op's argument, safe from later writes. It is copied only if one comes."""
+        if isinstance(argument, list):
+            return [self.as_it_is_now(item) for item in argument]
+        if not isinstance(argument, Recorded) or argument.data is None:
+            return argument
+        value = Recorded(argument.shape, False, argument.weights, argument.data)
+        self._used[_storage_id(value.data)].append(value)
+        return value
+
+    def _before_write(self, tensor: Any) -> None:
+        storage = _storage_id(tensor)
+        for value in self._used.pop(storage, ()):
+            value.data = value.data.clone()
+        if storage not in self._made and storage not in self._backups:
+            self._backups[storage] = tensor.untyped_storage(), tensor.untyped_storage().clone()
+
+    def restore(self) -> None:
+        """Undo the writes to buffers, and to any other tensor that was there before the pass."""
+        for storage, old_bytes in self._backups.values():
+            storage.copy_(old_bytes)
+
+
+def _real_value(tensor: Any) -> Recorded:
+    return Recorded(tuple(tensor.shape), False, {}, tensor)
+
+
+def _storage_id(tensor: Any) -> int:
+    return int(tensor.untyped_storage()._cdata) if tensor.layout is torch.strided else id(tensor)
+
+
+def _shares(tensor: Any, other: Any) -> bool:
+    return bool(torch._C._is_alias_of(tensor, other))
+
+
+def _on_cpu(argument: Any) -> Any:
+    return CPU if isinstance(argument, torch.device) else argument
+
+
+def _tensors_in(value: Any) -> Iterator[Any]:
+    if isinstance(value, torch.Tensor):
+        yield value
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _tensors_in(item)

@@ -1,0 +1,117 @@
+"""A module at any input size. Each size gets a pass of its own, since the module's code may do otherwise there."""
+
+from functools import cache
+from typing import Any
+
+from torch import nn
+
+from rfreport.config.spec import NetworkSpec
+from rfreport.config.tensors import InputTensor, main_tensor
+from rfreport.config.words import type_word
+from rfreport.errors import InputError
+from rfreport.network.base import Size
+from rfreport.readers.model import Model
+from rfreport.readers.pytorch.inputs import TENSORS_REMEDY, ModuleInputs, matched, plain_input
+from rfreport.readers.pytorch.lending import unwrapped
+from rfreport.readers.pytorch.loading import Loaded
+from rfreport.readers.pytorch.recording import AtenCall, EarlyEnd, Recording
+from rfreport.readers.pytorch.running import record
+from rfreport.readers.pytorch.sites import gist, is_deliberate
+from rfreport.readers.pytorch.translation import KEPT_WHOLE, translate
+from rfreport.text import by_axis
+
+_TRIAL_LENGTH = 32
+_USUAL_CHANNELS = (3, 1, 2, 4)
+_MISTAKES = (TypeError, AttributeError, NameError, ImportError, OSError, SystemExit)
+
+
+def read_module(loaded: Loaded, input_name: str | None, tensors: list[InputTensor]) -> Model:
+    module = unwrapped(loaded.module)
+    if tensors:
+        inputs = matched(module, tensors, main_tensor(tensors, input_name))
+    else:
+        inputs = _one_input(module, loaded.size)
+
+    @cache
+    def spec(size: Size) -> NetworkSpec:
+        recording = record(module, inputs, size, KEPT_WHOLE)
+        if recording.end and recording.end.error:
+            _refuse_unless_size_fails(recording, recording.end, given=bool(tensors))
+        return translate(recording, inputs, size).spec
+
+    channels = inputs.channels if inputs.channels_known else None
+    own_size = loaded.size if loaded.size and len(loaded.size) == inputs.dims else None
+    return Model(spec, inputs.dims, channels, own_size, "pytorch", loaded.title)
+
+
+def _one_input(module: Any, own_size: Size | None) -> ModuleInputs:
+    """One tensor, with the axes and channels that get through to the first convolution that runs.
+
+    The first that the module lists need not be that one, and the code before it may repeat or rearrange the channels.
+    """
+    convs = [_takes(part) for part in module.modules() if _kind(part).removeprefix("Lazy").startswith("Conv")]
+    shown = [form for form in convs if form]
+    if not shown:
+        return _input_without_convs(module)
+    first = shown[0]
+    usual = [(dims, channels) for dims in (first[0], 2, 1, 3) for channels in _USUAL_CHANNELS]
+    for dims, channels in dict.fromkeys((first, *usual, *shown)):
+        inputs = plain_input(module, dims, channels)
+        size = own_size if own_size and len(own_size) == dims else (_TRIAL_LENGTH,) * dims
+        recording = record(module, inputs, size, KEPT_WHOLE, last_op="conv")
+        if (conv := _first_conv(recording)) and _suits(conv):
+            return inputs
+    return plain_input(module, *first)
+
+
+def _kind(part: Any) -> str:
+    if isinstance(part, nn.modules.conv._ConvNd):
+        return "Conv"
+    return str(getattr(part, "original_name", type(part).__name__))  # TorchScript keeps the class's name alone
+
+
+def _takes(conv: Any) -> tuple[int, int | None] | None:
+    """The axes and channels that a convolution takes. A lazy one takes any channels."""
+    weight = conv._parameters["weight"] if "weight" in conv._parameters else None
+    if isinstance(conv, nn.modules.conv._ConvNd):
+        return len(conv.kernel_size), conv.in_channels or None
+    if weight is None or weight.ndim < 3:
+        return None
+    return weight.ndim - 2, getattr(conv, "in_channels", weight.shape[1])
+
+
+def _input_without_convs(module: Any) -> ModuleInputs:
+    parts = list(module.modules())
+    dims = next(filter(None, (type_word(_kind(part))[1] for part in parts)), None)  # as in `MaxPool2d`
+    if not dims:
+        raise InputError(f"the module has no layer that shows its input's axes; {TENSORS_REMEDY}")
+    return plain_input(module, dims, next(filter(None, (getattr(part, "num_features", 0) for part in parts)), None))
+
+
+def _first_conv(recording: Recording) -> AtenCall | None:
+    """Also if it failed."""
+    calls = [*recording.calls, recording.end.call] if recording.end and recording.end.call else recording.calls
+    return next((call for call in calls if call.op.lstrip("_").startswith("conv") and call.arguments["input"].varies), None)
+
+
+def _suits(conv: AtenCall) -> bool:
+    """Whether a convolution gets a batch with the axes and channels that it takes."""
+    arguments = conv.arguments
+    given, kernel = arguments["input"].shape, arguments["weight"].shape
+    transposed = arguments.get("transposed") or "transpose" in conv.op
+    return len(given) == len(kernel) and given[1] == (kernel[0] if transposed else kernel[1] * arguments["groups"])
+
+
+def _refuse_unless_size_fails(recording: Recording, end: EarlyEnd, given: bool) -> None:
+    """A mistake in the code, or an input of the wrong form, is no finding on the size."""
+    assert end.error
+    shapes = " and ".join(by_axis(value.shape) or "one number" for value in recording.inputs.values())
+    remedy = "check `tensors`" if given else f"if it takes its input in another form, {TENSORS_REMEDY}"
+    first_conv = _first_conv(recording)
+    if end.call:
+        is_about_form = end.call is first_conv and not _suits(end.call)
+    else:
+        is_about_form = not is_deliberate(end.error) or isinstance(end.error, _MISTAKES)
+    if is_about_form:
+        message = f"the module cannot run on an input of {shapes} ({gist(end.error)}); {remedy}"
+        raise InputError(message, end.site.line) from end.error

@@ -1,0 +1,251 @@
+"""Sees each op of a forward pass, and notes it down instead of running it.
+
+What derives from an input or a weight has no data, and only its shape is worked out. Other constants stay real, since
+masks, index tables and amounts of padding are made from them, and their values matter.
+"""
+
+from collections.abc import Container
+from typing import Any, NoReturn
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from rfreport import limits
+from rfreport.network.base import Size
+from rfreport.readers.model import too_many_layers
+from rfreport.readers.pytorch.aliases import SAME_VALUES, SPLITS, Alias, ViewOp, viewed
+from rfreport.readers.pytorch.constants import RealConstants
+from rfreport.readers.pytorch.forms import OpOutcome, OpSchema, TensorForm, outcome_of, schema_of
+from rfreport.readers.pytorch.hollow import Hollow
+from rfreport.readers.pytorch.lending import Loan
+from rfreport.readers.pytorch.recording import AtenCall, CallSite, EarlyEnd, Recorded, Recording, SizeRead
+from rfreport.readers.pytorch.sites import SiteFinder
+
+_MOST_CALLS = 20 * limits.LAYERS
+_NO_WEIGHTS: dict[str, int] = {}
+_NOWHERE = CallSite("", None)
+_MADE_AS_VIEWS = frozenset((*SAME_VALUES, *SPLITS, "slice"))
+_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+# They take a tensor for its shape or type alone.
+_LIKE_A_TENSOR = frozenset(
+    {f"{word}_like" for word in ("zeros", "ones", "full", "empty", "rand", "randn", "randint")}
+    | {f"new_{word}" for word in ("zeros", "ones", "full", "empty", "empty_strided")}
+)
+# They overwrite a tensor without reading it.
+_FILLS = ("zero", "fill", "normal", "uniform", "bernoulli", "random", "exponential")
+# They cost something even on constants, so they are noted even so.
+_PRODUCTS = frozenset(
+    {"convolution", "_convolution", "linear", "matmul", "mm", "bmm", "addmm", "baddbmm"}
+    | {f"conv{kind}{dims}d" for kind in ("", "_transpose") for dims in (1, 2, 3)}
+)
+
+
+class EndOfRecording(BaseException):
+    """Leaves the model's code, past any `except Exception` in it."""
+
+
+class Recorder(TorchDispatchMode):  # type: ignore[misc]
+    def __init__(self, loan: Loan, sites: SiteFinder, kept_whole: Container[str], last_op: str | None) -> None:
+        """An op that PyTorch defines by other ops is noted as those, unless it is to be `kept_whole`.
+
+        The pass ends after the first op on an input whose name starts with `last_op`.
+        """
+        super().__init__()
+        self.recording = Recording()
+        self.constants = RealConstants()
+        self.failed: EarlyEnd | None = None  # the last op that raised; the model may catch the error and go on
+        self._last_op = last_op
+        self._loan = loan
+        self._sites = sites
+        self._kept_whole = kept_whole
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # or else the first op imports the compiler, which takes seconds
+
+    def new_input(self, name: str, form: TensorForm) -> Hollow:
+        self.recording.inputs[name] = value = Recorded(form.shape, True, _NO_WEIGHTS)
+        return Hollow.of(form, Alias(value))
+
+    def value_of(self, tensor: Any) -> Recorded:
+        return self._alias_of(tensor).read(self._emit)
+
+    def rebind(self, tensor: Hollow, other: Any) -> None:
+        tensor.become(_form_of(other), self._alias_of(other))
+
+    def note_size_read(self, tensor: Hollow, place: int | None) -> None:
+        site, places = self._sites.size_read(place)
+        if places != []:
+            self.recording.size_reads.append(SizeRead(self.value_of(tensor), places, site, len(self.recording.calls)))
+
+    def end_at_values(self, method: str, tensor: Any) -> NoReturn:
+        self._end(method, {"self": self.value_of(tensor)}, "what comes next depends on values")
+
+    def __torch_dispatch__(self, function: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if self.recording.end:
+            raise EndOfRecording
+        schema, kwargs = schema_of(function), kwargs or {}
+        given = dict(zip(schema.arguments, args))
+        given.update(kwargs)
+        arguments, forms, all_real = self._looked_up(given)
+        if schema.name in _LIKE_A_TENSOR:
+            form = outcome_of(function, tuple(kwargs), *forms).results[0].form
+            return self.constants.like(schema.name, form, given.get("fill_value"))
+        decomposes = schema.is_composite and schema.name not in self._kept_whole
+        if all_real and not (decomposes and function.is_view) and self.constants.can_run(function, tuple(kwargs), forms):
+            return self.constants.run(function, args, kwargs, given, arguments)
+        if decomposes:
+            with self:
+                return function._op_dk(_COMPOSITE, *args, **kwargs)
+        arguments |= {name: value for name, value in schema.defaults.items() if name not in arguments}
+        outcome = self._outcome(function, tuple(kwargs), forms, arguments)
+        if schema.written and not schema.reshapes_in_place:
+            results = self._note_write(schema, given, arguments, outcome)
+        else:
+            results = self._note(schema, given, arguments, outcome)
+        return outcome.container(results) if outcome.container else results[0]
+
+    def _looked_up(self, given: dict[str, Any]) -> tuple[dict[str, Any], list[Any], bool]:
+        """The arguments with values for tensors, the same with forms for tensors, and whether all tensors are real."""
+        arguments, forms, all_real = {}, [], True
+        for name, argument in given.items():
+            form = argument
+            if isinstance(argument, torch.Tensor):
+                form, argument = _form_of(argument), self.value_of(argument)
+                all_real = all_real and argument.data is not None
+            elif isinstance(argument, list | tuple):
+                form = tuple(argument)
+                if any(isinstance(item, torch.Tensor) for item in argument):
+                    items, item_forms, items_real = self._looked_up(dict(enumerate(argument)))  # type: ignore[arg-type]
+                    argument, form, all_real = list(items.values()), tuple(item_forms), all_real and items_real
+            arguments[name] = argument
+            forms.append(form)
+        return arguments, forms, all_real
+
+    def _alias_of(self, tensor: Any) -> Alias:
+        if type(tensor) is Hollow:
+            return tensor.alias
+        if isinstance(tensor, torch.nn.Parameter) or not tensor.is_cpu:
+            stand_in: Hollow = self._loan.stand_in(tensor)
+            return stand_in.alias
+        return self.constants.alias_of(tensor)
+
+    def _outcome(self, function: Any, keywords: tuple[str, ...], forms: list[Any], arguments: dict[str, Any]) -> OpOutcome:
+        schema = schema_of(function)
+        if schema.name == "index":
+            forms = [forms[0], tuple(_as_index_forms(arguments["indices"], forms[1]))]
+        try:
+            return outcome_of(function, keywords, *forms)
+        except Exception as error:
+            if schema.reads_values and not (schema.name == "index" and isinstance(error, IndexError)):
+                self._end(schema.name, arguments, "what comes next depends on values")
+            if isinstance(error, NotImplementedError) or "::" in schema.name:
+                self._end(schema.name, arguments, "PyTorch cannot tell the size of its result without running it")
+            call = AtenCall(schema.name, arguments, self._sites.here(), schema.is_pointwise)
+            self.failed = EarlyEnd("", call.site, call, error)
+            raise
+
+    def _note(self, schema: OpSchema, given: dict[str, Any], arguments: dict[str, Any], outcome: OpOutcome) -> list[Any]:
+        """Note an op that writes to nothing, and make the tensors that it returns."""
+        first = outcome.results[0] if outcome.results else None
+        if first and first.is_argument and not schema.reshapes_in_place and not outcome.container:
+            return [given[first.argument or ""]]
+        shapes = [result.form.shape for result in outcome.results if isinstance(result.form, TensorForm)]
+        values: list[Recorded] = []
+        if schema.name not in _MADE_AS_VIEWS and shapes:
+            values = self._emit(schema.name, arguments, shapes, schema.is_pointwise)
+        tensors, index = [], 0
+        for form, source, _ in outcome.results:
+            if not isinstance(form, TensorForm):
+                tensors.append(form)
+                continue
+            if source or schema.name in _MADE_AS_VIEWS:
+                source = source or "self"
+                view = ViewOp(schema.name, arguments, source, shapes, index)
+                value = values[index] if values else viewed(self._emit, view, arguments[source])
+                alias = Alias(value, self._alias_of(given[source]), view)
+            else:
+                alias = Alias(values[index])
+            if schema.reshapes_in_place:
+                tensors.append(self._reshaped_in_place(schema, given["self"], arguments, form, alias))
+            else:
+                tensors.append(Hollow.of(form, alias))
+            index += 1
+        return tensors
+
+    def _reshaped_in_place(self, schema: OpSchema, tensor: Any, arguments: dict[str, Any], form: TensorForm, alias: Alias) -> Any:
+        if type(tensor) is not Hollow:
+            self._end(schema.name, arguments, "it changes the shape of a tensor that was made as a constant")
+        tensor.become(form, alias)
+        return tensor
+
+    def _note_write(self, schema: OpSchema, given: dict[str, Any], arguments: dict[str, Any], outcome: OpOutcome) -> list[Any]:
+        """Note an op such as `add_` as the op that makes a new value, and then write that value."""
+        targets = [tensor for name in schema.written for tensor in _listed(given.get(name))]
+        fresh = [it.form for it in outcome.results if isinstance(it.form, TensorForm) and not it.is_argument]
+        shapes = [_form_of(target).shape for target in targets]
+        if any(it.is_argument and it.form.shape not in shapes for it in outcome.results):
+            self._end(schema.name, arguments, "it resizes the tensor that it writes to")
+        unread = {"self"} if schema.name == "copy" or schema.name in _FILLS else {"out"}
+        arguments = {name: value for name, value in arguments.items() if name not in unread}
+        if schema.name == "copy" and isinstance(arguments["src"], Recorded) and arguments["src"].shape == shapes[0]:
+            values = [arguments["src"]]
+        else:
+            values = self._emit(schema.name, arguments, shapes + [form.shape for form in fresh], schema.is_pointwise)
+        for target, value in zip(targets, values):
+            if value.data is not None:
+                value = Recorded(value.shape, False, _NO_WEIGHTS)
+            self._alias_of(target).write(self._emit, value)
+        made = (Hollow.of(form, Alias(value)) for form, value in zip(fresh, values[len(targets) :]))
+        results = []
+        for form, source, is_argument in outcome.results:
+            if is_argument:
+                results.append(given[source or ""])
+            else:
+                results.append(next(made) if isinstance(form, TensorForm) else form)
+        return results
+
+    def _emit(self, op: str, arguments: dict[str, Any], shapes: list[Size], is_pointwise: bool = False) -> list[Recorded]:
+        call = AtenCall(op, arguments, _NOWHERE, is_pointwise)
+        reads = list(call.reads())
+        varies = any([value.varies for value in reads])
+        weights = _NO_WEIGHTS
+        if not varies:
+            weights = {name: count for value in reads for name, count in value.weights.items()}
+        call.outputs = [Recorded(shape, varies and 0 not in shape, weights, None, call) for shape in shapes]
+        if varies or op in _PRODUCTS:
+            call.site = self._sites.here()
+            if any([value.data is not None for value in reads]):
+                call.arguments = {name: self.constants.as_it_is_now(value) for name, value in arguments.items()}
+            self.recording.calls.append(call)
+            if len(self.recording.calls) > _MOST_CALLS:
+                raise too_many_layers()
+            if self._last_op and varies and op.lstrip("_").startswith(self._last_op):
+                raise EndOfRecording
+        return call.outputs
+
+    def _end(self, op: str, arguments: dict[str, Any], reason: str) -> NoReturn:
+        call = AtenCall(op, arguments, self._sites.here())
+        self.recording.end = self.recording.end or EarlyEnd(reason, call.site, call, None)
+        raise EndOfRecording
+
+
+def _form_of(tensor: Any) -> TensorForm:
+    return tensor.form if type(tensor) is Hollow else TensorForm.of(tensor)
+
+
+def _listed(argument: Any) -> list[Any]:
+    if argument is None:
+        return []
+    return list(argument) if isinstance(argument, list | tuple) else [argument]
+
+
+def _as_index_forms(indices: list[Recorded | None], forms: tuple[Any, ...]) -> list[Any]:
+    """A mask whose values are known takes as many elements as the lists of indices that it stands for."""
+    found: list[Any] = []
+    for index, form in zip(indices, forms):
+        if index and index.data is not None and form.dtype in (torch.bool, torch.uint8):
+            found += [TensorForm.contiguous((int(index.data.count_nonzero()),), torch.int64)] * len(index.shape)
+        else:
+            found.append(form)
+    return found

@@ -1,0 +1,70 @@
+"""What one forward pass did, as plain data: each op that ran, and the values that it read and made."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from rfreport.errors import Position
+from rfreport.network.base import Size
+
+OutputPath = tuple[str | int, ...]  # the keys, field names and indices that lead to a tensor in what a module returns
+
+
+@dataclass(eq=False, slots=True)
+class Recorded:
+    """A tensor's contents at one moment. A write to the tensor makes a new one."""
+
+    shape: Size
+    varies: bool  # whether an input affects it
+    weights: Mapping[str, int]  # for a constant: the parameters that it was made from, with their sizes
+    data: Any = None  # for a constant that is neither large nor learned: a real tensor
+    maker: "AtenCall | None" = None
+
+
+class CallSite(NamedTuple):
+    module: str  # the path of the innermost module that was running
+    line: Position | None  # the innermost line of code that is not PyTorch's own
+
+
+@dataclass(eq=False, slots=True)
+class AtenCall:
+    op: str  # such as `add`, for `add_` too; an op from outside PyTorch has its namespace, as in `torchvision::nms`
+    arguments: dict[str, Any]  # by their names in the op's schema, defaults included
+    site: CallSite
+    is_pointwise: bool = False
+    outputs: list[Recorded] = field(default_factory=list)
+
+    def reads(self) -> Iterator[Recorded]:
+        for argument in self.arguments.values():
+            if isinstance(argument, Recorded):
+                yield argument
+            elif isinstance(argument, list):
+                yield from (item for item in argument if isinstance(item, Recorded))
+
+
+class SizeRead(NamedTuple):
+    """Python code asked for a tensor's size. What it did with the answer leaves no trace."""
+
+    value: Recorded
+    places: list[int] | None  # the dimensions; None for all of them
+    site: CallSite
+    calls_before: int
+
+
+class EarlyEnd(NamedTuple):
+    """Why the pass did not reach its end."""
+
+    reason: str
+    site: CallSite
+    call: AtenCall | None  # the op that was running; None where Python code raised
+    error: BaseException | None  # None where nothing failed, but what comes next cannot be known
+
+
+@dataclass
+class Recording:
+    inputs: dict[str, Recorded] = field(default_factory=dict)
+    calls: list[AtenCall] = field(default_factory=list)
+    outputs: list[tuple[OutputPath, Recorded]] = field(default_factory=list)
+    size_reads: list[SizeRead] = field(default_factory=list)
+    end: EarlyEnd | None = None
+    params: int | None = None  # the module's own total; None if some lazy layer never ran

@@ -1,0 +1,178 @@
+"""A recording to layers: each op goes to its handler, which calls the builder."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from rfreport.config.spec import NetworkSpec
+from rfreport.errors import InputError, Position
+from rfreport.network.base import Size
+from rfreport.readers.builder import unknowns
+from rfreport.readers.builder.core import Builder
+from rfreport.readers.builder.finish import finish
+from rfreport.readers.builder.values import DraftLayer, Origin, Tensor
+from rfreport.readers.model import NotUnderstoodError
+from rfreport.readers.pytorch import elementwise, movement, products, reductions, resizing, windows
+from rfreport.readers.pytorch.calls import BoundCall, Handler
+from rfreport.readers.pytorch.inputs import ModuleInputs
+from rfreport.readers.pytorch.recording import AtenCall, EarlyEnd, OutputPath, Recorded, Recording
+from rfreport.readers.pytorch.sites import gist
+from rfreport.readers.pytorch.size_reads import SizeReads
+
+HANDLERS: dict[str, Handler] = {
+    op: handler
+    for module in (windows, resizing, movement, elementwise, reductions, products)
+    for op, handler in module.HANDLERS.items()
+}
+# Not understood, and better one unknown layer under their own name than the many ops that PyTorch makes of them.
+_NO_HANDLER = (
+    "lstm", "gru", "rnn_tanh", "rnn_relu", "stft", "istft", "grid_sampler", "bilinear", "cdist",
+    *(f"fft_{kind}{dims}" for kind in ("fft", "ifft", "rfft", "irfft") for dims in ("", "2", "n")),
+)  # fmt: skip
+# The builder has more use for the view or the copy that a reshape comes to.
+KEPT_WHOLE = frozenset((*HANDLERS, *_NO_HANDLER)) - {"reshape"}
+_COSTLY = ("conv", "deconv", "dense", "unknown")
+
+
+class Translated(NamedTuple):
+    spec: NetworkSpec
+    first_size_read: Position | None  # None if the code never asks for a length that follows the input's size
+
+
+def translate(recording: Recording, inputs: ModuleInputs, size: Size) -> Translated:
+    builder = Builder(len(size), inputs.batch(size), framework="pytorch", sizes_as_numbers=bool(recording.size_reads))
+    tensors = {recording.inputs[name]: x for name, x in inputs.read(builder, size).items()}
+    walk = _Walk(builder, tensors, SizeReads(recording.size_reads, tensors))
+    for index, call in enumerate(recording.calls):
+        walk.size_reads.advance(index, call.site.module)
+        walk.read(call)
+    end = recording.end
+    walk.size_reads.advance(len(recording.calls), end.site.module if end else "")
+    if end:
+        ends = _loose_ends(recording, tensors, end)
+        finished = finish(builder, [*ends, walk.end_early(end)], walk.kept)
+    elif recording.outputs:
+        outputs = [tensors[value] for _, value in recording.outputs]
+        names = _output_names([path for path, _ in recording.outputs])
+        finished = finish(builder, dict(zip(names, outputs)) if names else outputs, walk.kept)
+    else:
+        finished = finish(builder, _loose_ends(recording, tensors, None), walk.kept)
+    spec = finished.spec
+    # Parameters that no layer reads, such as those of heads used in training only, still belong to the total.
+    if finished.params != recording.params or end or any(layer.type == "unknown" for layer in spec.layers):
+        spec = replace(spec, stated_params=recording.params)
+    return Translated(spec, walk.size_reads.first)
+
+
+class _Walk:
+    def __init__(self, builder: Builder, tensors: dict[Recorded, Tensor], size_reads: SizeReads) -> None:
+        self.builder = builder
+        self.tensors = tensors
+        self.size_reads = size_reads
+        self.kept: list[DraftLayer] = []  # they ran, and cost something or may, even if no output needs them
+
+    def read(self, call: AtenCall) -> None:
+        self._start(call)
+        if not any(value.varies for value in call.reads()):
+            self._cost_of_constants(call)
+            return
+        if call.outputs and not any(value.varies for value in call.outputs):  # it is empty
+            return
+        try:
+            outputs = self._handled(call)
+            for value, x in zip(call.outputs, outputs):
+                if x.shape != value.shape and all(layer.size_known for layer in x.layer.sources):
+                    raise NotUnderstoodError("its output does not have the size that was expected")
+        except NotUnderstoodError as error:
+            outputs = self._unknown(call, str(error))
+        except InputError as error:
+            outputs = self._unknown(call, error.message)
+        self.tensors.update(zip(call.outputs, outputs))
+        layer = outputs[0].layer
+        if layer.kind in _COSTLY or "macs" in layer.keys and layer.purpose != "scores":
+            self.kept.append(layer)
+
+    def _start(self, call: AtenCall) -> None:
+        self.builder.origin = Origin(call.op, module=call.site.module, where=call.site.line)
+
+    def _handled(self, call: AtenCall) -> Sequence[Tensor]:
+        handler = HANDLERS.get(call.op) or (elementwise.pointwise if call.is_pointwise else None)
+        if handler is None:
+            raise NotUnderstoodError
+        bound = BoundCall(call, self.tensors, self.size_reads)
+        result = handler(self.builder, bound)
+        bound.refuse_unseen()
+        outputs = [result] if isinstance(result, Tensor) else result
+        if len(outputs) < len(call.outputs):
+            raise NotUnderstoodError("only its first output is understood")
+        return outputs
+
+    def _unknown(self, call: AtenCall, reason: str) -> list[Tensor]:
+        operands = BoundCall(call, self.tensors, self.size_reads).operands()
+        shapes = [value.shape for value in call.outputs] or [None]
+        return [unknowns.unknown(self.builder, operands, shape, reason) for shape in shapes]
+
+    def _cost_of_constants(self, call: AtenCall) -> None:
+        """A convolution or a product that no input affects, such as a network that makes a table of biases."""
+        arguments, result = call.arguments, call.outputs[0].shape
+        if call.op in products.FACTORS:
+            macs = prod(result) * arguments[products.FACTORS[call.op][0]].shape[-1]
+        elif call.op == "linear":
+            macs = prod(result) * arguments["weight"].shape[-1]
+        else:
+            transposed = arguments.get("transposed") or "transpose" in call.op
+            macs = prod(arguments["input"].shape if transposed else result) * prod(arguments["weight"].shape[1:])
+        self.builder.origin = Origin(call.op, f"{call.site.module}.constant".lstrip("."), where=call.site.line)
+        self.kept.append(self.builder.add("identity", [self.builder.image], macs=macs))
+
+    def end_early(self, end: EarlyEnd) -> Tensor:
+        """The layer at which the pass ended."""
+        builder = self.builder
+        reads = [self.tensors[value] for value in end.call.reads() if value.varies] if end.call else []
+        reads = reads or [next(reversed(self.tensors.values()))]
+        builder.origin = Origin(end.call.op if end.call else "", module=end.site.module, where=end.site.line)
+        if end.error is None:
+            return unknowns.unknown(builder, reads, None, end.reason)
+        if any(layer.kind == "unknown" for layer in self.kept):
+            # A layer with no size would hide the failure.
+            reads = [next(iter(self.tensors.values()))]
+        elif end.call and (misfit := self._misfit(end.call)):
+            # This one explains the error. The failure still follows, in case an override mends it: the rest is missing.
+            reads = [misfit]
+            builder.origin = Origin("", "failure", where=end.site.line)
+        sources = list(dict.fromkeys(x.layer for x in reads))
+        return Tensor(builder.add("failure", sources, reason=f"raises {gist(end.error)}"), ())
+
+    def _misfit(self, call: AtenCall) -> Tensor | None:
+        """The layer of an op that failed, if that layer does not fit either."""
+        if not any(value.varies for value in call.reads()):
+            return None
+        try:
+            x = self._handled(call)[0]
+        except (NotUnderstoodError, ValueError, LookupError):  # its arguments may be wrong in any way
+            return None
+        return None if x.layer.size_known or x.layer.kind == "unknown" else x
+
+
+def _loose_ends(recording: Recording, tensors: dict[Recorded, Tensor], end: EarlyEnd | None) -> list[Tensor]:
+    """What no op has read yet. Where the pass has no outputs, any of it might have become one."""
+    calls = [*recording.calls, end.call] if end and end.call else recording.calls
+    read = {tensors[value].layer for call in calls for value in call.reads() if value.varies and _computes(call, tensors, value)}
+    loose = {x.layer: x for x in tensors.values() if x.layer not in read and x.layer.kind != "input"}
+    return list(loose.values())
+
+
+def _computes(call: AtenCall, tensors: dict[Recorded, Tensor], value: Recorded) -> bool:
+    """Whether an op makes more of a value than another view of it."""
+    return not any(tensors[output].layer is tensors[value].layer for output in call.outputs if output in tensors)
+
+
+def _output_names(paths: list[OutputPath]) -> list[str]:
+    """Keys and field names, joined by dots; none if there are only indices. An index is left out where it can be."""
+    if not any(isinstance(key, str) for path in paths for key in path):
+        return []
+    short = [".".join(key for key in path if isinstance(key, str)) for path in paths]
+    full = [".".join(map(str, path)) for path in paths]
+    return [name if name and short.count(name) == 1 else other for name, other in zip(short, full)]
