@@ -1,6 +1,6 @@
 """The Python interface: a network analysed at one input size, or at all of its sizes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -45,15 +45,17 @@ def analyze(
     model: object,
     size: int | str | Sequence[int] | None = None,
     *,
+    tensors: Mapping[str, Any] | None = None,
     input_name: str | None = None,
     outputs: str | Sequence[str] = (),
 ) -> "Analysis":
     """Analyse a config, a model file, a shipped network's name, a mapping or a PyTorch module.
 
     `size` defaults to the first in the config, or the model's own. `input_name` and `outputs` take a part of the
-    network, as `input.name` and `outputs` do in a config. Raises `InputError` on unreadable input.
+    network, as `input.name` and `outputs` do in a config. `tensors` gives the shapes that a module's `forward` takes,
+    as `input.tensors` does. Raises `InputError` on unreadable input.
     """
-    design = load(model, size, input_name, [outputs] if isinstance(outputs, str) else outputs)
+    design = load(model, size, input_name, [outputs] if isinstance(outputs, str) else outputs, tensors)
     return Analysis(design, design.sizes[0])
 
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from rfreport import limits
 from rfreport.config.arithmetic import calculate
 from rfreport.config.source import Map, entries
-from rfreport.config.validate import as_map, checked, shown
+from rfreport.config.validate import as_map, canonical, checked, keys_of, shown
 from rfreport.errors import InputError, Position
 
 DType = Literal[
@@ -19,6 +19,7 @@ DType = Literal[
 AXIS_LETTERS = {1: "W", 2: "HW", 3: "DHW"}
 _WORD = re.compile(r"\$?[A-Za-z_]\w*")
 _FUNCTIONS = ("min", "max")
+_DTYPE_ALIASES = {"float": "float32", "half": "float16", "double": "float64", "int": "int32", "long": "int64"}
 _MOST_DIMS = 8
 
 
@@ -88,8 +89,12 @@ def main_tensor(tensors: list[InputTensor], wanted: str | None) -> InputTensor:
 
 def _tensor(name: str, value: Any, where: Position | None) -> InputTensor:
     subject = f"tensor `{name}`: "
-    keys = checked(value, TensorKeys, subject) if isinstance(value, Map) else TensorKeys(value)
-    shape = value["shape"] if isinstance(value, Map) else value
+    shape, dtype = value, None
+    if isinstance(value, Map):
+        if isinstance(value.get("dtype"), str):
+            value = value.updated(Map({"dtype": _dtype_name(value["dtype"])}, value.where("dtype")))
+        dtype = checked(value, TensorKeys, subject).dtype
+        shape = canonical(value, keys_of(TensorKeys))["shape"]
     if not isinstance(shape, list | tuple) or not all(isinstance(length, str) for length in shape):
         raise InputError(f"{subject}its shape cannot be `{shown(shape)}`; give a list such as `[1, 3, H, W]`", where)
     if len(shape) > _MOST_DIMS:
@@ -101,4 +106,9 @@ def _tensor(name: str, value: Any, where: Position | None) -> InputTensor:
                 remedy = "the input size is H and W, with D in 3-D and W alone in 1-D; give other lengths as numbers"
                 raise InputError(f"{subject}`{shown(word)}` means nothing in a shape: {remedy}", place)
         lengths.append(length.strip())
-    return InputTensor(name, tuple(lengths), keys.dtype, where)
+    return InputTensor(name, tuple(lengths), dtype, where)
+
+
+def _dtype_name(written: str) -> str:
+    name = written.removeprefix("torch.")
+    return _DTYPE_ALIASES.get(name, name)

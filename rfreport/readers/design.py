@@ -14,6 +14,7 @@ from rfreport.config.selection import layer_named, starting_at, with_outputs
 from rfreport.config.sizes import distinct, infer_dims, on_axes, parse_size, written_sizes
 from rfreport.config.source import Map, from_python
 from rfreport.config.spec import NetworkSpec
+from rfreport.config.tensors import InputTensor, parse_tensors
 from rfreport.config.top_level import Config, InputKeys
 from rfreport.config.validate import checked
 from rfreport.errors import InputError
@@ -27,10 +28,12 @@ from rfreport.readers.model import Model
 from rfreport.text import by_axis, printable
 
 
-def load(source: object, size: Any = None, input_name: str | None = None, outputs: Sequence[str] = ()) -> "Design":
+def load(
+    source: object, size: Any = None, input_name: str | None = None, outputs: Sequence[str] = (), tensors: Any = None
+) -> "Design":
     """Read a path, a shipped network's name, a mapping or a PyTorch module.
 
-    `size`, `input_name` and `outputs` replace what a config says.
+    `size`, `input_name`, `outputs` and `tensors` replace what a config says.
     """
     path = None
     if isinstance(source, Mapping):
@@ -43,8 +46,11 @@ def load(source: object, size: Any = None, input_name: str | None = None, output
     else:
         name, config = type(source).__name__, Config()
     top_level.narrow(config, input_name, outputs)
+    if tensors is not None:
+        config.input = config.input.updated(Map({"tensors": from_python(tensors)}))
     start = checked(config.input, InputKeys, "`input`: ").name
-    model = None if "layers" in config.network else open_model(config.model or source, start)
+    shapes = _tensors(config)
+    model = None if "layers" in config.network else open_model(config.model or source, start, shapes)
     if start is None:
         return Design(name, config, model, size, path)
     whole = _before_start(name, config, model, size, path)
@@ -52,6 +58,14 @@ def load(source: object, size: Any = None, input_name: str | None = None, output
     if layer == INPUT:  # the reader knew the name
         return Design(name, config, model, size, path)
     return _from_layer(whole, layer, config, size)
+
+
+def _tensors(config: Config) -> list[InputTensor]:
+    where = config.input.where("tensors")
+    tensors = parse_tensors(config.input.get("tensors"), where)
+    if tensors and ("layers" in config.network or isinstance(config.model, Path)):
+        raise InputError("`tensors` is for PyTorch modules; a file or a list of layers declares its own inputs", where)
+    return tensors
 
 
 def _before_start(name: str, config: Config, model: Model | None, size: Any, path: Path | None) -> "Design":

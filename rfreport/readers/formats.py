@@ -1,8 +1,10 @@
 """Which reader opens which model. Each is imported only when it is needed."""
 
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
+from rfreport.config.tensors import InputTensor
 from rfreport.errors import InputError
 from rfreport.files import CONFIG_SUFFIXES
 from rfreport.readers.model import Model
@@ -24,12 +26,12 @@ _WEIGHTS = {
 MODEL_SUFFIXES = (*READERS, *_WEIGHTS)
 
 
-def open_model(source: object, input_name: str | None = None) -> Model:
+def open_model(source: object, input_name: str | None = None, tensors: Sequence[InputTensor] = ()) -> Model:
     """Open a model file, a name such as `torchvision:resnet50`, or a PyTorch module.
 
     If the model has a tensor called `input_name`, that becomes `input`, and the spec lists the name among its aliases.
+    `tensors` are what a module is called with.
     """
-    reader = "pytorch"
     if isinstance(source, Path):
         suffix = source.suffix.lower()
         if suffix in _WEIGHTS:
@@ -37,6 +39,7 @@ def open_model(source: object, input_name: str | None = None) -> Model:
         if suffix not in READERS:
             endings = ", ".join((*CONFIG_SUFFIXES, *READERS))
             raise InputError(f"cannot tell what kind of file this is; its name should end in one of {endings}", source)
-        reader = READERS[suffix]
-    model: Model = import_module(f"rfreport.readers.{reader}").open_model(source, input_name)
+        model: Model = import_module(f"rfreport.readers.{READERS[suffix]}").open_model(source, input_name)
+    else:
+        model = import_module("rfreport.readers.pytorch").open_model(source, input_name, tensors)
     return model

@@ -88,7 +88,9 @@ def _product(
     if isinstance(right, Constant):
         return _dense(builder, first, right, right_lengths, result)
     second = _Side.of(right, right_letters, dict(zip(left_letters, left.shape)), result)
-    return _gated(builder, first, second, result) or _attended(builder, first, second, result)
+    lengths = {letter: max(n, right_lengths.get(letter, 1)) for letter, n in zip(left_letters, left.shape)}
+    macs = prod((right_lengths | lengths).values()) // builder.batch
+    return _gated(builder, first, second, result, macs) or _attended(builder, first, second, result, macs)
 
 
 def _with_samples_apart(
@@ -155,7 +157,7 @@ def as_channels(builder: Builder, x: Tensor, places: list[int]) -> Tensor:
     return regridded
 
 
-def _gated(builder: Builder, left: _Side, right: _Side, result: str) -> Tensor | None:
+def _gated(builder: Builder, left: _Side, right: _Side, result: str, macs: int) -> Tensor | None:
     """A product with weights that were computed from the whole map, or from the same position: it stays local."""
     for lead, other in ((left, right), (right, left)):
         in_step = [*map(layouts.significant, lead.shared)] == [*map(layouts.significant, other.shared)]
@@ -166,11 +168,13 @@ def _gated(builder: Builder, left: _Side, right: _Side, result: str) -> Tensor |
             gate = builder.with_channels(other.x.layer, 1)
             if gate.scrambled and layer.on_grid:
                 raise NotUnderstoodError("it merges values from different positions")
-            return Tensor(builder.add("mul", [layer, gate]), layout)
+            product = builder.add("mul", [layer, gate])
+            _state_macs(product, macs, in_pairs=False)
+            return Tensor(product, layout)
     return None
 
 
-def _attended(builder: Builder, left: _Side, right: _Side, result: str) -> Tensor:
+def _attended(builder: Builder, left: _Side, right: _Side, result: str, macs: int) -> Tensor:
     """A product in which different positions meet: attention's scores, or its weighted sum."""
     lead, other = (left, right) if layouts.positions(left.summed) == 1 else (right, left)
     layout, sources = _result_layout(lead, other, result), [lead.x.layer, other.x.layer]
@@ -181,6 +185,10 @@ def _attended(builder: Builder, left: _Side, right: _Side, result: str) -> Tenso
         sources = [sources[0], *steps[-1].sources]
     if _sees_all(lead) and _sees_all(other) and not any(step.kind == "unknown" for step in steps):
         layer = _global_attention(builder, sources, layout)
+        if steps:
+            _state_macs(layer, macs + steps[-1].product_macs, in_pairs=steps[-1].keys.get("macs_per") == "pair")
+        else:
+            _state_macs(layer, macs, in_pairs=layouts.positions(lead.own) > 1 and layouts.positions(other.own) > 1)
         counts_keys = layouts.positions(other.own) > 1 or ("size" in layer.keys and layer.positions > 1)
         layer.fixed_for_size = "shape" if layer.follows_input_size and (counts_keys or left.x.in_windows) else ""
     elif layouts.positions(lead.summed) == 1:
@@ -192,6 +200,20 @@ def _attended(builder: Builder, left: _Side, right: _Side, result: str) -> Tenso
         layer.weights = {name: count for step in steps for name, count in step.weights.items()}
     layer.purpose = None if steps else "scores"
     return Tensor(layer, layout, in_windows=left.x.in_windows)
+
+
+def _state_macs(layer: DraftLayer, macs: int, in_pairs: bool) -> None:
+    """Give a product's cost for each position or pair of them, so that it follows the size."""
+    pairs = layer.positions * layer.sources[-1].positions
+    positions = max(source.positions for source in layer.sources)
+    each_sample = macs // layer.samples
+    if in_pairs and each_sample % pairs == 0:
+        layer.keys |= {"macs": each_sample // pairs, "macs_per": "pair"}
+    elif not in_pairs and each_sample % positions == 0:
+        layer.keys |= {"macs": each_sample // positions, "macs_per": "position"}
+    else:
+        raise NotUnderstoodError("its cost cannot be related to the positions of the map")
+    layer.product_macs = macs
 
 
 def _sees_all(side: _Side) -> bool:

@@ -83,6 +83,7 @@ class DraftLayer:
     name: str = ""  # one that is better than its origin's
     weights: dict[str, int] = field(default_factory=dict)
     samples: int = 1  # over 1 if it runs on a stack: see `stacks`
+    product_macs: int = 0  # at this size, if it multiplies maps with each other
     local: bool = True
     follows_input_size: bool = True
     size_known: bool = True

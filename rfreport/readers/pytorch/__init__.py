@@ -1,10 +1,8 @@
 """PyTorch modules. One forward pass is recorded on tensors without data, and its ops go to the builder.
 
-| Step | Files |
-|---|---|
-| Make the module, and its inputs | `loading`, `inputs`, `reader` |
-| Record a pass | `running`, `recorder`; `lending`, `hollow`, `forms`, `constants`, `aliases`, `sites`; `recording` is the result |
-| Turn it into layers | `translation`, `calls`, `size_reads`; the other files are tables of handlers |
+- `loading` makes the module, `inputs` says what it is called with, and `reader` reads it at each size.
+- `running` and `recorder` make a `recording`, with `lending`, `hollow`, `forms`, `constants`, `aliases` and `sites`.
+- `translation` turns that into layers, with `calls` and `size_reads`. The other files are tables of handlers.
 """
 
 from collections.abc import Sequence

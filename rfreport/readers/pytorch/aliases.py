@@ -6,6 +6,7 @@ then out of date, and is made anew from its parent when it is next read.
 """
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from rfreport.network.base import Size
@@ -17,6 +18,7 @@ Emit = Callable[[str, dict[str, Any], list[Size]], list[Recorded]]
 SAME_VALUES = ("alias", "detach", "lift_fresh")
 _RESHAPES = ("view", "reshape", "_unsafe_view", "_reshape_alias", "squeeze", "unsqueeze")
 SPLITS = ("split", "split_with_sizes", "unsafe_split", "unsafe_split_with_sizes")
+_CUTS = ("slice", "select", "unbind", *SPLITS)
 
 
 class ViewOp(NamedTuple):
@@ -51,12 +53,31 @@ class Alias:
         return self._value
 
     def write(self, emit: Emit, value: Recorded) -> None:
-        if value is self.read(emit):
-            return
-        if self._parent and self._view:
-            self._parent.write(emit, _undone(emit, self._view, self._parent.read(emit), value))
-        self._value = value
-        self._writes = self.root._writes if self.root else self._writes + 1
+        if value is not self.read(emit):
+            self._write_region(emit, value, [range(length) for length in value.shape])
+            self._value = value
+            self._writes = (self.root or self)._writes
+
+    def _write_region(self, emit: Emit, value: Recorded, region: list[range]) -> None:
+        """Slices of slices are carried up as one region, so that `y[:, :4, 1:] = z` is one write."""
+        parent, view = self._parent, self._view
+        if not parent or not view:
+            self._value = _assigned(emit, self._value, value, region)
+            self._writes += 1
+        elif view.op in SAME_VALUES:
+            parent._write_region(emit, value, region)
+        elif view.op in _CUTS:
+            place, taken = _range_of(view, parent._value.shape)
+            if len(region) < len(parent._value.shape):
+                shape = (*value.shape[:place], 1, *value.shape[place:])
+                value = emit("unsqueeze", {"self": value, "dim": place}, [shape])[0]
+                region.insert(place, taken)
+            else:
+                region[place] = taken[region[place].start : region[place].stop : region[place].step]
+            parent._write_region(emit, value, region)
+        else:
+            whole = _assigned(emit, self.read(emit), value, region)
+            parent.write(emit, _undone(emit, view, parent.read(emit), whole))
 
 
 def viewed(emit: Emit, view: ViewOp, parent: Recorded) -> Recorded:
@@ -104,8 +125,6 @@ def _sliced(emit: Emit, value: Recorded, place: int, taken: range) -> Recorded:
 def _undone(emit: Emit, view: ViewOp, old: Recorded, new: Recorded) -> Recorded:
     """The parent's value, once its view holds `new`."""
     op, arguments, shape = view.op, view.arguments, old.shape
-    if op in SAME_VALUES:
-        return new
     if op in _RESHAPES:
         return emit("reshape", {"self": new, "shape": list(shape)}, [shape])[0]
     if op in ("transpose", "t"):
@@ -113,23 +132,20 @@ def _undone(emit: Emit, view: ViewOp, old: Recorded, new: Recorded) -> Recorded:
     if op == "permute":
         order = [place % len(shape) for place in arguments["dims"]]
         return emit(op, {"self": new, "dims": [order.index(place) for place in range(len(shape))]}, [shape])[0]
-    if op in ("slice", "select", "unbind", *SPLITS):
-        place, written = _range_of(view, shape)
-        if len(new.shape) < len(shape):
-            new = emit("unsqueeze", {"self": new, "dim": place}, [_with_length(shape, place, 1)])[0]
-        return _overwritten(emit, old, new, place, written)
     return emit(f"write through {op}", {"self": old, "src": new}, [shape])[0]
 
 
-def _overwritten(emit: Emit, old: Recorded, new: Recorded, place: int, written: range) -> Recorded:
-    length = old.shape[place]
-    if not written:
+def _assigned(emit: Emit, old: Recorded, new: Recorded, region: list[range]) -> Recorded:
+    """`old`, after `old[region] = new`."""
+    if not all(region):
         return old
-    if len(written) == length:
+    partial = {place: indices for place, indices in enumerate(region) if len(indices) < old.shape[place]}
+    if not partial:
         return new
-    if written.step > 1 and len(written) > 1:
-        return emit("interleave", {"self": old, "src": new, "dim": place}, [old.shape])[0]
-    before, after = range(written[0]), range(written[-1] + 1, length)
+    if len(partial) > 1 or any(indices.step > 1 for indices in partial.values()):
+        return emit("assign", {"self": old, "src": new, "region": partial}, [old.shape])[0]
+    ((place, written),) = partial.items()
+    before, after = range(written.start), range(written.stop, old.shape[place])
     pieces = [*_kept(emit, old, place, before), new, *_kept(emit, old, place, after)]
     return emit("overwrite", {"tensors": pieces, "dim": place}, [old.shape])[0]
 
@@ -142,5 +158,5 @@ def _kept(emit: Emit, old: Recorded, place: int, kept: range) -> list[Recorded]:
             edges.append(edges[-1] + piece.shape[place])
     else:
         edges.append(old.shape[place])
-    parts = (range(max(start, kept.start), min(stop, kept.stop)) for start, stop in zip(edges, edges[1:]))
+    parts = (range(max(start, kept.start), min(stop, kept.stop)) for start, stop in pairwise(edges))
     return [_sliced(emit, old, place, part) for part in parts if part]

@@ -81,9 +81,10 @@ class BoundCall:
 
     def refuse_unseen(self) -> None:
         for name, argument in self._call.arguments.items():
-            if name not in self._seen and argument is not None:
-                if name not in _HARMLESS or (isinstance(argument, Recorded) and argument.varies):
-                    raise NotUnderstoodError(f"its argument `{name}` is not understood")
+            if name in self._seen or argument is None:
+                continue
+            if name not in _HARMLESS or (isinstance(argument, Recorded) and argument.varies):
+                raise NotUnderstoodError(f"its argument `{name}` is not understood")
 
     def _operand(self, value: Recorded) -> Operand:
         if value.varies:

@@ -21,7 +21,9 @@ class Hollow(torch.Tensor):  # type: ignore[misc]
 
     @classmethod
     def of(cls, form: TensorForm, alias: Alias) -> "Hollow":
-        tensor: Hollow = torch.Tensor._make_wrapper_subclass(cls, form.shape, form.strides, dtype=form.dtype, device=CPU)
+        tensor: Hollow = torch.Tensor._make_wrapper_subclass(
+            cls, form.shape, form.strides, dtype=form.dtype, device=CPU
+        )
         torch._C._set_throw_on_mutable_data_ptr(tensor)  # an extension that reads its memory gets an error, not a crash
         tensor.form = form
         tensor.alias = alias

@@ -61,7 +61,9 @@ class ModuleInputs(NamedTuple):
         others = [place for place in range(len(shape)) if place not in axes]
         values = prod(shape[place] for place in others)
         if values % builder.batch:
-            raise InputError(f"tensor `{tensor.name}` lacks the batch of {builder.batch}; make it 1 in all", tensor.where)
+            raise InputError(
+                f"tensor `{tensor.name}` lacks the batch of {builder.batch}; make it 1 in all", tensor.where
+            )
         roles, channels = (BATCH, CHANNEL, *range(self.dims)), values // builder.batch
         own_size = tuple(shape[place] for place in axes)
         if tensor is self.main:
@@ -92,16 +94,16 @@ def _channel_places(tensor: InputTensor, dims: int) -> list[int]:
     return [place for place in range(_has_batch(tensor, dims), len(tensor.lengths)) if not tensor.letters_at(place)]
 
 
-def _scales(tensor: InputTensor, axes: list[int], size: Size) -> list[Fraction]:
-    """As for `H // 4`, which has that ratio also where 4 does not divide the height. Empty if there is none."""
+def _scales(tensor: InputTensor, axes: list[int], size: Size) -> list[Fraction] | None:
+    """As for `H // 4`, which has that ratio also where 4 does not divide the height. None if there is none."""
     try:
         large, shape = tensor.shape((_DIVISIBLE,) * len(size)), tensor.shape(size)
     except InputError:
-        return []
+        return None
     ratios = [Fraction(large[place], _DIVISIBLE) for place in axes]
     for ratio, place, length in zip(ratios, axes, size):
         if 1 not in (ratio.numerator, ratio.denominator) or shape[place] != int(length * ratio):
-            return []
+            return None
     return ratios
 
 
@@ -119,7 +121,9 @@ def matched(module: Any, tensors: list[InputTensor], main: InputTensor) -> Modul
     required = [it.name for it in named if it.default is it.empty]
     kinds = {it.kind for it in parameters}
     strangers = [tensor for tensor in tensors if tensor.name not in [it.name for it in named]]
-    if len(strangers) == len(tensors) and (inspect.Parameter.VAR_POSITIONAL in kinds or len(tensors) == len(required) == 1):
+    if len(strangers) == len(tensors) and (
+        inspect.Parameter.VAR_POSITIONAL in kinds or len(tensors) == len(required) == 1
+    ):
         return ModuleInputs(tensors, len(tensors), main)  # names cannot matter
     if strangers and inspect.Parameter.VAR_KEYWORD not in kinds:
         names = [it.name for it in named]
@@ -139,7 +143,9 @@ def _parameters(module: Any) -> list[inspect.Parameter]:
     if schema := getattr(module.forward, "schema", None):  # TorchScript
         kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
         defaults = [it.default_value if it.has_default_value() else inspect.Parameter.empty for it in schema.arguments]
-        return [inspect.Parameter(it.name, kind, default=default) for it, default in zip(schema.arguments, defaults)][1:]
+        return [inspect.Parameter(it.name, kind, default=default) for it, default in zip(schema.arguments, defaults)][
+            1:
+        ]
     return list(inspect.signature(module.forward).parameters.values())
 
 

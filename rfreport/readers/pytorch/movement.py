@@ -4,7 +4,7 @@ from fractions import Fraction
 
 from msgspec.structs import replace
 
-from rfreport.readers.builder import grid, layouts, movement, resizing, slicing
+from rfreport.readers.builder import elementwise, grid, layouts, movement, resizing, slicing, writes
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.values import Constant, Operand, Tensor
 from rfreport.readers.model import NotUnderstoodError
@@ -86,7 +86,7 @@ def _index_select(builder: Builder, call: BoundCall) -> Tensor:
 
 def _concat(builder: Builder, call: BoundCall) -> Tensor:
     operands: list[Operand] = [it for it in call["tensors"] if 0 not in it.shape]
-    return _joined(builder, operands, call["dim"])
+    return slicing.concat(builder, operands, call["dim"])
 
 
 def _stack(builder: Builder, call: BoundCall) -> Tensor:
@@ -100,28 +100,19 @@ def _stack(builder: Builder, call: BoundCall) -> Tensor:
     return slicing.concat(builder, operands, place)
 
 
-def _joined(builder: Builder, operands: list[Operand], place: int) -> Tensor:
-    """A map between fixed constants, along one of its axes, is that map padded."""
-    maps = [order for order, it in enumerate(operands) if isinstance(it, Tensor)]
-    x = operands[maps[0]]
-    assert isinstance(x, Tensor)
-    fixed = all(isinstance(it, Tensor) or not it.weights for it in operands)
-    if len(maps) == 1 and fixed and layouts.whole_axis(x.layout[place], x.layer.size) is not None and x.layer.on_grid:
-        before = sum(it.shape[place] for it in operands[: maps[0]])
-        after = sum(it.shape[place] for it in operands[maps[0] + 1 :])
-        return resizing.pad(builder, x, {place: (before, after)}, computed=True)
-    return slicing.concat(builder, operands, place)
-
-
-def _interleave(builder: Builder, call: BoundCall) -> Tensor:
-    """A write to every nth index. The order of channels never matters, so there it is a concatenation."""
-    old, new, place = call["self"], call["src"], call["dim"]
-    if not all(layouts.only_channels(it.layout[place]) for it in (old, new) if isinstance(it, Tensor)):
-        raise NotUnderstoodError("it writes to every nth position")
-    if isinstance(old, Constant):
-        return grid.with_length(builder, new, place, call.shape[place])
-    kept = slicing.slice_along(builder, old, place, slice(old.shape[place] - new.shape[place]))
-    return slicing.concat(builder, [kept, new], place)
+def _assign(builder: Builder, call: BoundCall) -> Tensor:
+    old, new, region = call["self"], call["src"], dict(call["region"])
+    some = new if isinstance(new, Tensor) else old
+    for place, indices in region.items():
+        if indices.step > 1 and not layouts.only_channels(some.layout[place]):
+            raise NotUnderstoodError("it writes to every nth position")
+        if indices.step > 1:  # the order of channels never matters
+            region[place] = range(len(indices))
+    if isinstance(new, Tensor):
+        return writes.assign(builder, old, region, new)
+    if not any(layouts.only_channels(old.layout[place]) and old.shape[place] > 1 for place in region):
+        raise NotUnderstoodError("it blanks a part of the map")
+    return elementwise.combine(builder, "add", [old, Constant((), new.weights)])  # other channels keep each position
 
 
 def _among_channels(builder: Builder, call: BoundCall) -> list[Tensor]:
@@ -160,6 +151,6 @@ HANDLERS: dict[str, Handler] = {
     "cat": _concat,
     "stack": _stack,
     "overwrite": _concat,  # this and the next stand for a write through a view
-    "interleave": _interleave,
+    "assign": _assign,
     **dict.fromkeys(_AMONG_CHANNELS, _among_channels),
 }

@@ -28,7 +28,8 @@ _MISTAKES = (TypeError, AttributeError, NameError, ImportError, OSError, SystemE
 def read_module(loaded: Loaded, input_name: str | None, tensors: list[InputTensor]) -> Model:
     module = unwrapped(loaded.module)
     if tensors:
-        inputs = matched(module, tensors, main_tensor(tensors, input_name))
+        main = main_tensor(tensors, input_name)
+        inputs = matched(module, tensors, main)
     else:
         inputs = _one_input(module, loaded.size)
 
@@ -91,7 +92,9 @@ def _input_without_convs(module: Any) -> ModuleInputs:
 def _first_conv(recording: Recording) -> AtenCall | None:
     """Also if it failed."""
     calls = [*recording.calls, recording.end.call] if recording.end and recording.end.call else recording.calls
-    return next((call for call in calls if call.op.lstrip("_").startswith("conv") and call.arguments["input"].varies), None)
+    return next(
+        (call for call in calls if call.op.lstrip("_").startswith("conv") and call.arguments["input"].varies), None
+    )
 
 
 def _suits(conv: AtenCall) -> bool:

@@ -92,7 +92,11 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             form = outcome_of(function, tuple(kwargs), *forms).results[0].form
             return self.constants.like(schema.name, form, given.get("fill_value"))
         decomposes = schema.is_composite and schema.name not in self._kept_whole
-        if all_real and not (decomposes and function.is_view) and self.constants.can_run(function, tuple(kwargs), forms):
+        if (
+            all_real
+            and not (decomposes and function.is_view)
+            and self.constants.can_run(function, tuple(kwargs), forms)
+        ):
             return self.constants.run(function, args, kwargs, given, arguments)
         if decomposes:
             with self:
@@ -130,7 +134,9 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             return stand_in.alias
         return self.constants.alias_of(tensor)
 
-    def _outcome(self, function: Any, keywords: tuple[str, ...], forms: list[Any], arguments: dict[str, Any]) -> OpOutcome:
+    def _outcome(
+        self, function: Any, keywords: tuple[str, ...], forms: list[Any], arguments: dict[str, Any]
+    ) -> OpOutcome:
         schema = schema_of(function)
         if schema.name == "index":
             forms = [forms[0], tuple(_as_index_forms(arguments["indices"], forms[1]))]
@@ -145,7 +151,9 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             self.failed = EarlyEnd("", call.site, call, error)
             raise
 
-    def _note(self, schema: OpSchema, given: dict[str, Any], arguments: dict[str, Any], outcome: OpOutcome) -> list[Any]:
+    def _note(
+        self, schema: OpSchema, given: dict[str, Any], arguments: dict[str, Any], outcome: OpOutcome
+    ) -> list[Any]:
         """Note an op that writes to nothing, and make the tensors that it returns."""
         first = outcome.results[0] if outcome.results else None
         if first and first.is_argument and not schema.reshapes_in_place and not outcome.container:
@@ -173,13 +181,17 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             index += 1
         return tensors
 
-    def _reshaped_in_place(self, schema: OpSchema, tensor: Any, arguments: dict[str, Any], form: TensorForm, alias: Alias) -> Any:
+    def _reshaped_in_place(
+        self, schema: OpSchema, tensor: Any, arguments: dict[str, Any], form: TensorForm, alias: Alias
+    ) -> Any:
         if type(tensor) is not Hollow:
             self._end(schema.name, arguments, "it changes the shape of a tensor that was made as a constant")
         tensor.become(form, alias)
         return tensor
 
-    def _note_write(self, schema: OpSchema, given: dict[str, Any], arguments: dict[str, Any], outcome: OpOutcome) -> list[Any]:
+    def _note_write(
+        self, schema: OpSchema, given: dict[str, Any], arguments: dict[str, Any], outcome: OpOutcome
+    ) -> list[Any]:
         """Note an op such as `add_` as the op that makes a new value, and then write that value."""
         targets = [tensor for name in schema.written for tensor in _listed(given.get(name))]
         fresh = [it.form for it in outcome.results if isinstance(it.form, TensorForm) and not it.is_argument]
@@ -205,7 +217,9 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
                 results.append(next(made) if isinstance(form, TensorForm) else form)
         return results
 
-    def _emit(self, op: str, arguments: dict[str, Any], shapes: list[Size], is_pointwise: bool = False) -> list[Recorded]:
+    def _emit(
+        self, op: str, arguments: dict[str, Any], shapes: list[Size], is_pointwise: bool = False
+    ) -> list[Recorded]:
         call = AtenCall(op, arguments, _NOWHERE, is_pointwise)
         reads = list(call.reads())
         varies = any([value.varies for value in reads])

@@ -38,10 +38,7 @@ def _stored_or_own_statistics(builder: Builder, call: BoundCall) -> Tensor:
     scale, bias = _scale_and_bias(call)
     if call["use_input_stats"]:
         return reductions.instance_norm(builder, x, scale, bias)
-    normalized = reductions.batch_norm(builder, x, scale, bias)
-    if call["training"]:
-        normalized.layer.keys["batch_statistics"] = True
-    return normalized
+    return reductions.batch_norm(builder, x, scale, bias, batch_statistics=bool(call["training"]))
 
 
 def _layer_norm(builder: Builder, call: BoundCall) -> Tensor:

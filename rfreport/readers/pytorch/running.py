@@ -21,7 +21,9 @@ from rfreport.readers.pytorch.sites import SiteFinder
 _DEEPEST_OUTPUT = 8
 
 
-def record(module: Any, inputs: ModuleInputs, size: Size, kept_whole: Container[str], last_op: str | None = None) -> Recording:
+def record(
+    module: Any, inputs: ModuleInputs, size: Size, kept_whole: Container[str], last_op: str | None = None
+) -> Recording:
     """In evaluation mode. With `last_op`, only up to the first op whose name starts so."""
     shapes = [tensor.shape(size) for tensor in inputs.tensors]
     loan = Loan(module)

@@ -59,6 +59,8 @@ class SizeReads:
         """Of a size that a map is resized to: the last layer of that size whose size was read."""
         axes = {place: layouts.whole_axis(x.layout[place], x.layer.size) for place in lengths}
         for layer in reversed(self._layers):
-            if layer is not x.layer and all(axis is not None and layer.size[axis] == lengths[place] for place, axis in axes.items()):
+            if layer is not x.layer and all(
+                axis is not None and layer.size[axis] == lengths[place] for place, axis in axes.items()
+            ):
                 return {place: AxisLength(layer, axis or 0) for place, axis in axes.items()}
         return dict.fromkeys(lengths, "computed" if self.first else "written")

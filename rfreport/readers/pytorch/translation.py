@@ -35,6 +35,9 @@ _NO_HANDLER = (
 KEPT_WHOLE = frozenset((*HANDLERS, *_NO_HANDLER)) - {"reshape"}
 _COSTLY = ("conv", "deconv", "dense", "unknown")
 
+# Indexing makes many views that nothing reads.
+_MERE_VIEWS = ("slice", "select", "unsqueeze", "view", "reshape", "permute", "transpose")
+
 
 class Translated(NamedTuple):
     spec: NetworkSpec
@@ -80,6 +83,7 @@ class _Walk:
             return
         if call.outputs and not any(value.varies for value in call.outputs):  # it is empty
             return
+        first_new = len(self.builder.layers)
         try:
             outputs = self._handled(call)
             for value, x in zip(call.outputs, outputs):
@@ -91,7 +95,12 @@ class _Walk:
             outputs = self._unknown(call, error.message)
         self.tensors.update(zip(call.outputs, outputs))
         layer = outputs[0].layer
-        if layer.kind in _COSTLY or "macs" in layer.keys and layer.purpose != "scores":
+        if (
+            layer.index >= first_new
+            and call.op not in _MERE_VIEWS
+            and (layer.kind in _COSTLY or "macs" in layer.keys)
+            and layer.purpose != "scores"
+        ):
             self.kept.append(layer)
 
     def _start(self, call: AtenCall) -> None:
@@ -135,7 +144,7 @@ class _Walk:
         builder.origin = Origin(end.call.op if end.call else "", module=end.site.module, where=end.site.line)
         if end.error is None:
             return unknowns.unknown(builder, reads, None, end.reason)
-        if any(layer.kind == "unknown" for layer in self.kept):
+        if any(layer.kind == "unknown" for layer in builder.layers):
             # A layer with no size would hide the failure.
             reads = [next(iter(self.tensors.values()))]
         elif end.call and (misfit := self._misfit(end.call)):
@@ -159,7 +168,12 @@ class _Walk:
 def _loose_ends(recording: Recording, tensors: dict[Recorded, Tensor], end: EarlyEnd | None) -> list[Tensor]:
     """What no op has read yet. Where the pass has no outputs, any of it might have become one."""
     calls = [*recording.calls, end.call] if end and end.call else recording.calls
-    read = {tensors[value].layer for call in calls for value in call.reads() if value.varies and _computes(call, tensors, value)}
+    read = {
+        tensors[value].layer
+        for call in calls
+        for value in call.reads()
+        if value.varies and _computes(call, tensors, value)
+    }
     loose = {x.layer: x for x in tensors.values() if x.layer not in read and x.layer.kind != "input"}
     return list(loose.values())
 
