@@ -1,174 +1,18 @@
-"""PyTorch modules, and ONNX files as real exporters and quantisers write them, against the frameworks themselves."""
+"""ONNX files as real exporters and quantisers write them, against the frameworks themselves."""
 
 import copy
-import sys
 
 import numpy as np
 import pytest
 import torch
 import torchvision
 from torch import nn
-from torch.nn import functional
 
 import rfreport
+from tests.frameworks.pytorch.models import MODULES, Residual, Segmenter
 from tests.frameworks.torch_oracle import compare
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-
-
-class Segmenter(nn.Module):
-    """Its head is listed first, and it takes three sizes from other layers."""
-
-    def __init__(self):
-        super().__init__()
-        self.head = nn.Conv2d(24, 2, 1)
-        self.stem = nn.Sequential(nn.Conv2d(3, 8, 3, 2, 1), nn.BatchNorm2d(8), nn.SiLU())
-        self.deep = nn.Sequential(nn.MaxPool2d(2), nn.Conv2d(8, 8, 3, padding=2, dilation=2), nn.GroupNorm(2, 8))
-        self.pooled = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Conv2d(8, 8, 1))
-        self.smooth = nn.Conv2d(2, 2, 3, padding=1, padding_mode="reflect")
-
-    def forward(self, x):
-        fine = self.stem(x)
-        others = [functional.interpolate(it(fine), fine.shape[2:], mode="bilinear") for it in (self.deep, self.pooled)]
-        return self.smooth(functional.interpolate(self.head(torch.cat([fine, *others], 1)), x.shape[2:]))
-
-
-class Residual(nn.Sequential):
-    def forward(self, x):
-        return x + super().forward(x)
-
-
-class NonLocal(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.query, self.key, self.value = nn.Conv2d(4, 2, 1), nn.Conv2d(4, 2, 1), nn.Conv2d(4, 4, 1)
-        self.gamma = nn.Parameter(torch.ones(1))
-
-    def forward(self, x):
-        scores = torch.bmm(self.query(x).flatten(2).transpose(1, 2), self.key(x).flatten(2)).softmax(-1)
-        return x + self.gamma * torch.bmm(self.value(x).flatten(2), scores.transpose(1, 2)).view_as(x)
-
-
-class Cropper(nn.Module):
-    """`center_crop` cannot be traced."""
-
-    def __init__(self):
-        super().__init__()
-        self.body = nn.Sequential(nn.Conv2d(3, 4, 5), nn.BatchNorm2d(4), nn.Conv2d(4, 4, 3))
-        self.head = nn.Conv2d(7, 2, 3)
-
-    def forward(self, x):
-        y = self.body(x)
-        return self.head(torch.cat([torchvision.transforms.functional.center_crop(x, list(y.shape[2:])), y], 1))
-
-
-def twice():
-    conv = nn.Conv2d(4, 4, 3)
-    return nn.Sequential(nn.Conv2d(1, 4, 1), conv, nn.PReLU(4), conv, nn.InstanceNorm2d(4), nn.Conv2d(4, 4, 1))
-
-
-MODULES = {
-    "segmenter": (Segmenter, (37, 50)),
-    "signal": (lambda: nn.Sequential(nn.Conv1d(2, 4, 5, 2), nn.MaxPool1d(3), nn.ConvTranspose1d(4, 1, 4, 2)), (90,)),
-    "volume": (lambda: nn.Sequential(nn.Conv3d(1, 2, 3), nn.AvgPool3d((1, 2, 2)), nn.Conv3d(2, 2, 2)), (6, 12, 14)),
-    "bins": (lambda: nn.Sequential(nn.Conv2d(3, 4, 3), nn.AdaptiveAvgPool2d((5, None)), nn.Conv2d(4, 4, 2)), (19, 9)),
-    "shuffles": (
-        lambda: nn.Sequential(nn.PixelUnshuffle(2), nn.Conv2d(12, 8, 3), nn.PixelShuffle(2), nn.Conv2d(2, 2, 2)),
-        (16, 20),
-    ),
-    "circular": (lambda: nn.Sequential(nn.Conv2d(3, 4, 5, padding=2, padding_mode="circular")), (9, 11)),
-    "same": (lambda: nn.Sequential(nn.Conv2d(3, 4, 4, padding="same"), nn.Conv2d(4, 4, 3, padding="valid")), (9, 11)),
-    "non-local": (lambda: nn.Sequential(nn.Conv2d(3, 4, 3), NonLocal(), nn.Conv2d(4, 4, 3)), (12, 14)),
-    "untraceable": (Cropper, (16, 18)),
-    "response norm": (lambda: nn.Sequential(nn.Conv2d(3, 4, 3), nn.LocalResponseNorm(3), nn.Conv2d(4, 4, 3)), (8, 9)),
-    "shared": (twice, (12, 12)),
-}
-
-
-@pytest.mark.parametrize("name", MODULES)
-def test_modules_agree_with_pytorch(name):
-    build, size = MODULES[name]
-    module = build()
-    analysis = rfreport.analyze(module, size)
-    assert analysis.layers["params"].sum() == sum(parameter.numel() for parameter in module.parameters())
-    assert analysis.trace.macs is not None
-    faults, sizes, _ = compare(module, analysis)
-    assert faults == []
-    assert sizes
-
-
-def test_the_module_is_left_as_it_was(capfd):
-    module = Segmenter().double().train()
-    module.deep.eval()
-    module.head.register_forward_hook(lambda *_: print("noise"))
-    before, random_state = copy.deepcopy(module.state_dict()), torch.get_rng_state()
-    rfreport.analyze(module, 32)
-    assert all(
-        torch.equal(before[name], it) and it.dtype == before[name].dtype for name, it in module.state_dict().items()
-    )
-    assert (module.training, module.deep.training, module.head.weight.requires_grad) == (True, False, True)
-    assert (len(module.head._forward_hooks), len(module.head._forward_pre_hooks)) == (1, 0)
-    assert torch.equal(random_state, torch.get_rng_state())
-    assert capfd.readouterr() == ("", "")
-
-
-def test_wrapped_normalised_and_weightless_modules():
-    with torch.device("meta"):
-        weightless = nn.Sequential(nn.Conv2d(3, 4, 3))
-    normalised = [norm(nn.Conv2d(3, 4, 3)) for norm in (nn.utils.weight_norm, nn.utils.parametrizations.weight_norm)]
-    for module, params in ((weightless, 112), (nn.DataParallel(weightless), 112), *((it, 116) for it in normalised)):
-        layers = rfreport.analyze(nn.Sequential(module) if params == 116 else module, 8).layers
-        assert layers[["layer", "params", "macs"]].to_numpy().tolist() == [["0", params, 108 * 36]]
-
-
-def test_resnet50_keeps_its_total_under_an_override():
-    override = {"layer4.0.conv2": {"stride": 1}, "layer4.0.downsample.0": {"stride": 1}}
-    assert rfreport.analyze("torchvision:resnet50").layers["params"].sum() == 25_557_032
-    trace = rfreport.analyze({"model": "torchvision:resnet50", "override": override}).trace
-    assert (trace.params, trace.macs) == (25_557_032, 6_208_618_496)
-
-
-def test_an_override_of_a_stride_reaches_the_decoder():
-    override = {"backbone.0.0": {"stride": 1}}
-    analysis = rfreport.analyze({"model": "torchvision:lraspp_mobilenet_v3_large", "override": override}, 128)
-    module = torchvision.models.segmentation.lraspp_mobilenet_v3_large(weights_backbone=None)
-    module.backbone["0"][0].stride = (1, 1)
-    assert compare(module, analysis)[0] == []
-    assert analysis.trace.layers[-1].size == (128, 128)
-
-
-def test_an_op_that_onnx_lacks_is_unknown():
-    class Spectral(nn.Conv2d):
-        def forward(self, x):
-            return torch.fft.irfft2(torch.fft.rfft2(super().forward(x)))
-
-    analysis = rfreport.analyze(nn.Sequential(Spectral(3, 4, 3), nn.Conv2d(4, 4, 3)), 10)
-    assert (analysis.field("0"), analysis.trace.macs) == ((3, 3), None)
-    assert "unknown-layer" in set(analysis.findings["code"])
-
-
-@pytest.mark.parametrize(
-    ("source", "size", "cause"),
-    [
-        ("torchvision:resnet5", None, "did you mean `resnet50`"),
-        ("timm:hf-hub:someone/model", None, "timm has no model"),
-        (nn.Conv2d(3, 4, 3), None, "size is not given"),
-        (nn.Conv2d(3, 4, 9), 4, "cannot run .* 1x3x4x4"),
-        (nn.LazyConv2d(4, 3), 8, "lazy"),
-        (nn.Linear(3, 4), 8, "no layer that shows"),
-        (torch.zeros(3), 8, "cannot analyse a `Tensor`"),
-    ],
-)
-def test_errors_name_their_cause(source, size, cause, capfd):
-    with pytest.raises(rfreport.InputError, match=cause):
-        rfreport.analyze(source, size)
-    assert capfd.readouterr().out == ""
-
-
-def test_a_missing_package_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "timm", None)
-    with pytest.raises(rfreport.InputError, match="pip install timm"):
-        rfreport.analyze("timm:resnet18")
 
 
 def exported(module, path, size, dynamo, open_axes=False):
@@ -264,10 +108,3 @@ def test_tensorflows_converter_gives_the_figures_of_the_keras_file(size, tmp_pat
     assert ours.trace.params == model.count_params()
     columns = ["out_h", "out_w", "jump_h", "rf_h", "rf_w", "macs"]
     assert ours.summary[columns].to_dict() == theirs.summary[columns].to_dict()
-
-
-def test_a_module_of_poolings_alone():
-    module = torch.nn.Sequential(torch.nn.AvgPool2d(3, 2, 1), torch.nn.MaxPool2d(2))
-    last = rfreport.analyze(module, size=20).layers.iloc[-1]
-    assert (last["out_h"], last["out_w"]) == module(torch.zeros(1, 1, 20, 20)).shape[2:]
-    assert last.isna()["channels"]

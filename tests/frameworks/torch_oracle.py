@@ -7,6 +7,8 @@ import torch
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
+from tests.frameworks.pytorch.measuring import counted_macs
+
 CONVS = {f"conv{kind}{dims}d" for kind in ("", "_transpose") for dims in (1, 2, 3)}
 KEPT_AS_IS = {
     "relu", "relu6", "leaky_relu", "prelu", "elu", "selu", "gelu", "silu", "mish", "hardswish", "hardsigmoid",
@@ -21,7 +23,6 @@ class Linearised(TorchFunctionMode):
 
     def __init__(self):
         super().__init__()
-        self.macs = 0
         self.global_paths = False  # whether gradients pass global pooling and attention
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
@@ -43,16 +44,12 @@ class Linearised(TorchFunctionMode):
             args = (*args, kwargs.pop("weight")) if "weight" in kwargs else args
             weight = torch.rand(args[1].shape[0], *[1] * (args[1].ndim - 1)).add(0.5).expand_as(args[1])
             y = function(x, weight, *args[2:], **kwargs)
-            self.macs += weight.numel() * ((x if "transpose" in name else y).numel() // weight.shape[0])
             return self.refreshed(y)
         if name.startswith("max_pool"):
             return self.summed(function, *args, **kwargs)
         y = function(*args, **kwargs)
         if name == "multi_head_attention_forward":
-            self.macs += 4 * x.numel() * x.shape[-1]
             return self.gated(y[0]), None
-        if name in PRODUCTS and len(live) == 1:
-            self.macs += y.numel() * x.shape[-1]
         pools = name.startswith("adaptive") and 1 in y.shape[2:]
         reduces = name in REDUCTIONS and x.ndim > 3 and y.numel() * min(x.shape[-2:]) <= x.numel()
         over_space = reduces and not (y.shape[-2:] == x.shape[-2:] or y.shape[1:3] == x.shape[1:3] != (1, 1))
@@ -86,6 +83,7 @@ def compare(module, analysis, probes=3):
         return y.clone()
 
     module.eval().requires_grad_(False)
+    macs = counted_macs(module, torch.zeros(1, analysis.design.channels, *analysis.size))
     for parameter in module.parameters():
         if parameter.squeeze().ndim < 2:  # a scale that starts at 0 would cut its branch off
             parameter.fill_(1)
@@ -104,7 +102,7 @@ def compare(module, analysis, probes=3):
         f"{node.name} {node.step.misfit.reason}" for node in analysis.trace.misfits if node.layer.type != "unknown"
     ]
     check("params", sum(parameter.numel() for parameter in module.parameters()), analysis.trace.params)
-    check("macs", mode.macs, analysis.trace.macs)
+    check("macs", macs, analysis.trace.macs)
     sized = [name for name in outputs if name in nodes and nodes[name].size]
     for name in sized:
         node, y = nodes[name], outputs[name]

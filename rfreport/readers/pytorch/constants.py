@@ -35,7 +35,7 @@ class RealConstants:
     def like(self, op: str, form: TensorForm, fill_value: Any) -> Any:
         """The result of `zeros_like` and its kin."""
         if prod(form.shape) > _LARGEST_MADE or op.startswith("rand"):
-            return hollow_constant(form, {})
+            return hollow_constant(form)
         tensor = torch.empty_strided(form.shape, form.strides, dtype=form.dtype, device=CPU)
         self._made.add(_storage_id(tensor))
         return tensor.fill_(_FILL_VALUES.get(op, 0) if fill_value is None else fill_value)

@@ -7,6 +7,7 @@ for a stand-in without data, so nothing can read or change a weight, wherever it
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from math import prod
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
@@ -70,7 +71,7 @@ class Loan:
             if name:
                 self._stand_ins[id(parameter)] = self._weight(name, TensorForm.of(parameter))
             else:
-                self._stand_ins[id(parameter)] = hollow_constant(TensorForm.of(parameter), {})
+                self._stand_ins[id(parameter)] = hollow_constant(TensorForm.of(parameter))
         return self._stand_ins[id(parameter)]
 
     def _exchange_tensors(self, part: Any) -> None:
@@ -81,11 +82,14 @@ class Loan:
             return
         for name, parameter in part._parameters.items():
             if isinstance(parameter, nn.UninitializedParameter):
-                part._parameters[name] = self._lazy_weight(part, name, prefix + name, parameter.dtype)
+                self._counts[prefix + name] = None
+                part._parameters[name] = _lazy(parameter, part._parameters, name, partial(self._weight, prefix + name))
             elif parameter is not None:
                 part._parameters[name] = self.stand_in(parameter, prefix + name)
         for name, buffer in part._buffers.items():
-            if buffer is not None:
+            if isinstance(buffer, nn.UninitializedBuffer):
+                part._buffers[name] = _lazy(buffer, part._buffers, name, hollow_constant)
+            elif buffer is not None:
                 part._buffers[name] = _buffer_stand_in(buffer)
         if isinstance(part, nn.DataParallel):
             part.device_ids = []  # it then calls its module as it is
@@ -99,26 +103,26 @@ class Loan:
         weight._is_param = True  # what `isinstance(weight, nn.Parameter)` looks at
         return weight
 
-    def _lazy_weight(self, part: Any, key: str, name: str, dtype: Any) -> Any:
-        def materialize(shape: Any, *_args: Any, **_kwargs: Any) -> None:
-            part._parameters[key] = self._weight(name, TensorForm.contiguous(tuple(shape), dtype))
 
-        self._counts[name] = None
-        lazy = nn.UninitializedParameter(requires_grad=False, device=CPU, dtype=dtype)
-        lazy.materialize = materialize
-        return lazy
+def _lazy(tensor: Any, holder: dict[str, Any], key: str, make: Callable[[TensorForm], Hollow]) -> Any:
+    """For a tensor of a lazy layer: one that gives way to a stand-in once its shape is known."""
+
+    def materialize(shape: Any, *_args: Any, **_kwargs: Any) -> None:
+        holder[key] = make(TensorForm.contiguous(tuple(shape), tensor.dtype))
+
+    lazy = type(tensor)(requires_grad=False, device=CPU, dtype=tensor.dtype)
+    lazy.materialize = materialize
+    return lazy
 
 
-def hollow_constant(form: TensorForm, weights: dict[str, int]) -> Hollow:
-    return Hollow.of(form, Alias(Recorded(form.shape, False, weights)))
+def hollow_constant(form: TensorForm, weights: dict[str, int] | None = None) -> Hollow:
+    return Hollow.of(form, Alias(Recorded(form.shape, False, weights or {})))
 
 
 def _buffer_stand_in(buffer: Any) -> Any:
     """A buffer keeps its values, since it may be a mask or a table of indices."""
-    if isinstance(buffer, nn.UninitializedBuffer):
-        return nn.UninitializedBuffer(device=CPU, dtype=buffer.dtype)
     if buffer.is_meta:
-        return hollow_constant(TensorForm.of(buffer), {})
+        return hollow_constant(TensorForm.of(buffer))
     return buffer.detach() if buffer.is_cpu else buffer.detach().cpu()
 
 

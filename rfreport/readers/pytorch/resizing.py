@@ -3,7 +3,7 @@
 from fractions import Fraction
 from typing import Any
 
-from rfreport.readers.builder import resizing
+from rfreport.readers.builder import layouts, resizing
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.values import Tensor
 from rfreport.readers.model import NotUnderstoodError
@@ -49,7 +49,8 @@ def _pad(builder: Builder, call: BoundCall) -> Tensor:
     x, amounts = call.x, call["pad"] or call["padding"] or []
     mode = _BORDERS.get(call.op) or call["mode"]
     pairs = {-1 - order: (before, after) for order, (before, after) in enumerate(zip(amounts[::2], amounts[1::2]))}
-    computed = call.size_reads.in_this_module
+    padded = [x.layout[place] for place, pair in pairs.items() if any(pair)]
+    computed = call.size_reads.in_this_module and not (padded and all(map(layouts.only_channels, padded)))
     return resizing.pad(builder, x, pairs, None if mode == "constant" else mode, computed)
 
 
