@@ -40,7 +40,7 @@ class Hollow(torch.Tensor):  # type: ignore[misc]
     def __torch_dispatch__(cls, *_args: Any, **_kwargs: Any) -> NoReturn:
         raise RuntimeError("this tensor was made while rfreport read a module, and has no values")
 
-    def __repr__(self) -> str:  # type: ignore[override]
+    def __repr__(self) -> str:
         return f"tensor(..., size={self.form.shape})"
 
     def __format__(self, _format_spec: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from rfreport.config.tensors import AXIS_LETTERS, InputTensor
 from rfreport.errors import InputError
 from rfreport.network.base import Size
-from rfreport.readers.builder import inputs, layouts, movement, unknowns
+from rfreport.readers.builder import inputs, movement, unknowns
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.layouts import BATCH, CHANNEL
 from rfreport.readers.builder.values import Origin, Tensor
@@ -72,7 +72,8 @@ class ModuleInputs(NamedTuple):
         else:
             x = inputs.further_map(builder, tensor.name, roles, own_size, channels, _scales(tensor, axes, size))
         order = [*others, *axes]
-        x = Tensor(x.layer, (*layouts.reshaped(x.layout[:2], [shape[place] for place in others]), *x.layout[2:]))
+        if x.shape != (in_order := tuple(shape[place] for place in order)):
+            x = movement.reshape(builder, x, in_order)
         return movement.transpose(builder, x, [order.index(place) for place in range(len(shape))])
 
 

@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Any
 
-from torch import nn
+from torch import jit, nn
 
 from rfreport.config.spec import NetworkSpec
 from rfreport.config.tensors import InputTensor, main_tensor
@@ -50,11 +50,13 @@ def _one_input(module: Any, own_size: Size | None) -> ModuleInputs:
 
     The first that the module lists need not be that one, and the code before it may repeat or rearrange the channels.
     """
-    convs = [_takes(part) for part in module.modules() if _kind(part).removeprefix("Lazy").startswith("Conv")]
+    convs = [_takes(part) for part in module.modules() if _kind(part).startswith("Conv")]
     shown = [form for form in convs if form]
     if not shown:
         return _input_without_convs(module)
     first = shown[0]
+    if first[1] is None:
+        raise InputError(f"the module's first convolution is lazy, so it does not show the channels; {TENSORS_REMEDY}")
     usual = [(dims, channels) for dims in (first[0], 2, 1, 3) for channels in _USUAL_CHANNELS]
     for dims, channels in dict.fromkeys((first, *usual, *shown)):
         inputs = plain_input(module, dims, channels)
@@ -73,9 +75,9 @@ def _kind(part: Any) -> str:
 
 def _takes(conv: Any) -> tuple[int, int | None] | None:
     """The axes and channels that a convolution takes. A lazy one takes any channels."""
-    weight = conv._parameters["weight"] if "weight" in conv._parameters else None
     if isinstance(conv, nn.modules.conv._ConvNd):
         return len(conv.kernel_size), conv.in_channels or None
+    weight = getattr(conv, "weight", None) if isinstance(conv, jit.ScriptModule) else None
     if weight is None or weight.ndim < 3:
         return None
     return weight.ndim - 2, getattr(conv, "in_channels", weight.shape[1])

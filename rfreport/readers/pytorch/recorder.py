@@ -32,7 +32,7 @@ _LIKE_A_TENSOR = frozenset(
     | {f"new_{word}" for word in ("zeros", "ones", "full", "empty", "empty_strided")}
 )
 # They overwrite a tensor without reading it.
-_FILLS = ("zero", "fill", "normal", "uniform", "bernoulli", "random", "exponential")
+_FILLS = ("copy", "zero", "fill", "normal", "uniform", "bernoulli", "random", "exponential")
 # They cost something even on constants, so they are noted even so.
 _PRODUCTS = frozenset(
     {"convolution", "_convolution", "linear", "matmul", "mm", "bmm", "addmm", "baddbmm"}
@@ -198,8 +198,11 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         shapes = [_form_of(target).shape for target in targets]
         if any(it.is_argument and it.form.shape not in shapes for it in outcome.results):
             self._end(schema.name, arguments, "it resizes the tensor that it writes to")
-        unread = {"self"} if schema.name == "copy" or schema.name in _FILLS else {"out"}
-        arguments = {name: value for name, value in arguments.items() if name not in unread}
+        if schema.name in _FILLS and getattr(given["self"], "_is_param", False):
+            # A weight stays one, whatever a lazy layer or a hook sets it to.
+            return [given["self"]]
+        unread = "self" if schema.name in _FILLS else "out"
+        arguments = {name: value for name, value in arguments.items() if name != unread}
         if schema.name == "copy" and isinstance(arguments["src"], Recorded) and arguments["src"].shape == shapes[0]:
             values = [arguments["src"]]
         else:
@@ -222,14 +225,14 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
     ) -> list[Recorded]:
         call = AtenCall(op, arguments, _NOWHERE, is_pointwise)
         reads = list(call.reads())
-        varies = any([value.varies for value in reads])
+        varies = any(value.varies for value in reads)
         weights = _NO_WEIGHTS
         if not varies:
             weights = {name: count for value in reads for name, count in value.weights.items()}
         call.outputs = [Recorded(shape, varies and 0 not in shape, weights, None, call) for shape in shapes]
         if varies or op in _PRODUCTS:
             call.site = self._sites.here()
-            if any([value.data is not None for value in reads]):
+            if any(value.data is not None for value in reads):
                 call.arguments = {name: self.constants.as_it_is_now(value) for name, value in arguments.items()}
             self.recording.calls.append(call)
             if len(self.recording.calls) > _MOST_CALLS:

@@ -28,9 +28,11 @@ _BORDERS = {
 
 def _interpolate(builder: Builder, call: BoundCall) -> Tensor:
     x, size, factors = call.x, call["output_size"], call["scale_factors"]
-    keys = _SAMPLING[call.op] | {"align_corners": call["align_corners"] or None}
-    if call.op.endswith("_aa") and any(new < old for new, old in zip(call.shape, x.shape)):
-        raise NotUnderstoodError("it shrinks with antialiasing")
+    keys: dict[str, Any] = _SAMPLING[call.op] | {"align_corners": call["align_corners"] or None}
+    if call.op.endswith("_aa"):
+        if keys["align_corners"]:
+            raise NotUnderstoodError("it antialiases with its corners aligned")
+        keys["antialias"] = True
     if factors:
         scales = {place: _fraction(factor) for place, factor in enumerate(factors, 2)}
         return resizing.resize_by(builder, x, scales, **keys)

@@ -81,7 +81,7 @@ class _Walk:
         if not any(value.varies for value in call.reads()):
             self._cost_of_constants(call)
             return
-        if call.outputs and not any(value.varies for value in call.outputs):  # it is empty
+        if not any(value.varies for value in call.outputs):  # it makes no tensor, or an empty one
             return
         first_new = len(self.builder.layers)
         try:
@@ -120,8 +120,7 @@ class _Walk:
 
     def _unknown(self, call: AtenCall, reason: str) -> list[Tensor]:
         operands = BoundCall(call, self.tensors, self.size_reads).operands()
-        shapes = [value.shape for value in call.outputs] or [None]
-        return [unknowns.unknown(self.builder, operands, shape, reason) for shape in shapes]
+        return [unknowns.unknown(self.builder, operands, value.shape, reason) for value in call.outputs]
 
     def _cost_of_constants(self, call: AtenCall) -> None:
         """A convolution or a product that no input affects, such as a network that makes a table of biases."""

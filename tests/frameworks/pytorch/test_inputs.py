@@ -21,7 +21,7 @@ class Guided(nn.Module):
         self.guide, self.stem, self.steps = conv(1, 4, 5), nn.Conv2d(3, 4, 4, 4), nn.Embedding(10, 4)
 
     def forward(self, depth, image, *, step, unused=None):
-        assert step.dtype == torch.int64
+        assert (step.dtype, unused) == (torch.int64, None)
         return self.stem(image) + self.guide(depth) + self.steps(step)[:, :, None, None]
 
 
@@ -112,6 +112,7 @@ def mistaken(net, x):
     [
         (conv(), {"size": None}, "size is not given"),
         (nn.Linear(3, 4), {}, "no layer that shows .* `input.tensors`"),
+        (nn.LazyConv2d(4, 3), {}, "lazy, so it does not show the channels"),
         (torch.zeros(3), {}, "cannot analyse a `Tensor`"),
         (Guided(), {}, "also needs `image` and `step`; give the shapes under `input.tensors`"),
         (Guided(), {"tensors": TENSORS | {"unsed": [1]}}, "no argument `unsed`: did you mean `unused`"),

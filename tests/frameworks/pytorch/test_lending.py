@@ -66,9 +66,7 @@ def test_a_wrapping_changes_no_figure(name):
 
 def test_a_lazy_module_stays_lazy():
     module = lazy()
-    analysis = rfreport.analyze(module, 16)
-    assert analysis.trace.layers[-1].size == (6, 6)
-    assert analysis.trace.params is None  # its channels are not known
+    assert rfreport.analyze(module, 16, tensors={"x": [1, 3, "H", "W"]}).trace.params == 112 + 8 + 74
     assert isinstance(module[0], nn.LazyConv2d)
     assert module(torch.zeros(2, 5, 16, 16)).shape == (2, 2, 6, 6)
 

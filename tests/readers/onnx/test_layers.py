@@ -24,7 +24,7 @@ def test_attention_over_all_positions_is_global(tmp_path):
     analysis = net.analyze(tmp_path)
     assert kinds(analysis) == ["conv", "dense", "dense", "dense", "attention", "add"]
     assert tuple(rows(analysis).loc["sum", ["rf_h", "global_context"]]) == (3, True)
-    assert (analysis.trace.params, analysis.trace.macs) == (144 + 3 * 16 + 256, 16 * (144 + 3 * 16))
+    assert (analysis.trace.params, analysis.trace.macs) == (144 + 3 * 16 + 256, 16 * (144 + 3 * 16) + 2 * 16 * 16 * 4)
 
 
 @pytest.mark.parametrize(("shape", "mask"), [([2, 8, 4], None), ([1, 16, 4], np.triu(np.full((16, 16), -1e9), 1))])
