@@ -316,6 +316,7 @@ SCHEMAS: dict[str, type[Keys]] = {
 }
 IMPORTED_ONLY = ("reshape", "unknown", "failure")
 MERGES = ("add", "mul", "concat")
+MANY_SOURCES = (*MERGES, "attention", "unknown", "failure")
 LINEAR = ("conv", "deconv", "dense")  # the types that take a `bias`, a `norm` and an `activation`
 NORMS = ("batchnorm", "instancenorm", "groupnorm", "layernorm")
 REFERENCES = ("like", "shares")  # the keys that name another layer

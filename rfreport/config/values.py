@@ -50,7 +50,12 @@ class PerAxis(Generic[T]):
     def __init__(self, given: Any) -> None:
         if isinstance(given, str):
             text = given.strip()
-            given = nested(text) if text[:1] in "([" else parts if len(parts := _BY.split(text)) > 1 else text
+            if text[:1] in "([":
+                given = nested(text)
+            elif _BY.search(text):
+                given = _BY.split(text)
+            else:
+                given = text
         self.bare = isinstance(given, str | dict) or not isinstance(given, Iterable)
         self.values: tuple[T, ...] = tuple(map(self.entry, [given] if self.bare else given))
         if not 1 <= len(self.values) <= 3:

@@ -30,11 +30,9 @@ def unread_input(trace: Trace) -> Unread | None:
         elif node.layer.name in whole:
             pairs = followed(nodes, node, Follow.VALUES)
             whole.update([source for source, edge in pairs if edge.identity or _edge_covers(edge)])
-    if (
-        INPUT in whole
-        or not _reads_input(trace)
-        or any(max(node.size) > LONGEST_SET for node in nodes.values() if node.size)
-    ):
+    if INPUT in whole or not _reads_input(trace):
+        return None
+    if any(max(node.size) > LONGEST_SET for node in nodes.values() if node.size):
         return None
     missed = []
     passing: set[str] = set()

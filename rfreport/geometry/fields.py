@@ -1,6 +1,7 @@
 """Nominal fields of all layers: spans carried forward through the graph."""
 
 from functools import cache, partial
+from typing import cast
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from rfreport.network.graph import INPUT
 
 Field = tuple[Span, ...]  # one span for each axis
 Fields = dict[str, Field | None]  # None: unknown. A layer with no local field on the origin is absent.
+_Spans = tuple[Span | None, ...]  # a field on its way, with None for an axis on which the branch is not local
 _FARTHEST_UNIT = 2**31
 
 
@@ -23,39 +25,59 @@ def carry(nodes: Nodes, origin: str = INPUT, shortest: bool = False) -> Fields:
     def needed(node: Node) -> list[Needed]:
         return [partial(lambda axis: units_read(axis)[node.name], axis) for axis in axes]
 
-    def through(field: Field | None, node: Node, edge: Edge) -> Field | None:
-        return field and _known([*map(advance, field, edge.maps, needed(node))])
+    def through(spans: _Spans | None, node: Node, edge: Edge) -> _Spans | None:
+        return spans and _advance(spans, edge, needed(node))
 
-    def unite(branches: list[Field | None], node: Node) -> Field | None:
+    def unite(branches: list[_Spans | None], node: Node) -> _Spans | None:
         return _merge(branches, node, needed(node), shortest)
 
     fields: Fields = {origin: (PIXEL,) * len(axes)}
-    for node, field in forward(nodes, origin, fields[origin], through, unite, Follow.FIELD):
-        fields[node.layer.name] = field
+    start: _Spans | None = fields[origin]
+    for node, spans in forward(nodes, origin, start, through, unite, Follow.FIELD if shortest else Follow.SPANS):
+        if node.local and (spans is None or all(spans)):
+            fields[node.layer.name] = cast("Field | None", spans)
     for name, node in nodes.items():
         if node.blocked_by and node.local and any(source in fields for source in node.layer.sources):
             fields[name] = None
     return fields
 
 
-def _merge(branches: list[Field | None], node: Node, needed: list[Needed], shortest: bool) -> Field | None:
+def _advance(spans: _Spans, edge: Edge, needed: list[Needed]) -> _Spans | None:
+    advanced: list[Span | None] = []
+    for span, through, units in zip(spans, edge.maps, needed):
+        if span is None or not through.local:
+            advanced.append(None)
+        elif further := advance(span, through, units):
+            advanced.append(further)
+        else:
+            return None
+    return tuple(advanced)
+
+
+def _merge(branches: list[_Spans | None], node: Node, needed: list[Needed], shortest: bool) -> _Spans | None:
     known = [branch for branch in branches if branch]
     if len(known) < len(branches):
         return None
-    if shortest:
-        return tuple([min(spans, key=lambda span: span.rf or np.inf) for spans in zip(*known)])
-    return _known([*map(union, zip(*known), node.size or (), needed)])
-
-
-def _known(spans: list[Span | None]) -> Field | None:
-    known = tuple([span for span in spans if span is not None])
-    return known if len(known) == len(spans) else None
+    merged: list[Span | None] = []
+    for on_axis, length, units in zip(zip(*known), node.size or (), needed):
+        spans = [span for span in on_axis if span]
+        if not spans:
+            merged.append(None)
+        elif shortest:
+            merged.append(min(spans, key=lambda span: span.rf or np.inf))
+        elif united := union(spans, length, units):
+            merged.append(united)
+        else:
+            return None
+    return tuple(merged)
 
 
 def _units_read(nodes: Nodes, axis: int) -> dict[str, range]:
     """For each layer: its own units, and those past its borders that later layers read."""
 
     def through(units: range, _reader: Node, edge: Edge) -> range:
+        if not edge.maps[axis].local:
+            return range(edge.maps[axis].source)
         first, last = (min(max(unit, -_FARTHEST_UNIT), _FARTHEST_UNIT) for unit in (units.start, units.stop - 1))
         return edge.maps[axis].tap_range(range(first, last + 1))
 
@@ -63,7 +85,7 @@ def _units_read(nodes: Nodes, axis: int) -> dict[str, range]:
         return range(min(units.start for units in ranges), max(units.stop for units in ranges))
 
     own = {name: range(node.size[axis]) for name, node in nodes.items() if node.size}
-    return {node.name: units for node, units in backward(nodes, own, through, unite, Follow.FIELD)}
+    return {node.name: units for node, units in backward(nodes, own, through, unite, Follow.SPANS)}
 
 
 def upper_bounds(nodes: Nodes, fields: Fields) -> set[str]:
@@ -74,7 +96,7 @@ def upper_bounds(nodes: Nodes, fields: Fields) -> set[str]:
         return bounded
     unequal: set[str] = set()
     for name, node in nodes.items():
-        use, sources = node.layer.op.channel_use, [source for source, _ in followed(nodes, node, Follow.FIELD)]
+        use, sources = node.layer.op.channel_use, [source for source, _ in followed(nodes, node, Follow.SPANS)]
         reads_unequal = not unequal.isdisjoint(sources)
         if (use in ("picks", None) and reads_unequal) or not bounded.isdisjoint(sources):
             bounded.add(name)

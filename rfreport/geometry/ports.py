@@ -156,8 +156,10 @@ def compare(op: Window, source: Size) -> Comparison:
     later = -1 if op.kind == "deconv" else 1
     shifts = tuple(later * (own.before - same.before) for own, same in zip(declared, fits["tf_same"]) if same)
     same, valid = (all(map(_reproduces, fits[name], declared)) for name in ("tf_same", "tf_valid"))
+    if same and valid:
+        return Comparison(sizes, shifts or None, "either", None)
     if same or valid:
-        return Comparison(sizes, shifts or None, "either" if same and valid else "same" if same else "valid", None)
+        return Comparison(sizes, shifts or None, "same" if same else "valid", None)
     padding = tuple(_explicit(own, unpadded, op.kind == "deconv") for own, unpadded in zip(declared, fits["tf_valid"]))
     return Comparison(sizes, shifts if len(shifts) == len(source) else None, "explicit", padding)
 
@@ -170,7 +172,9 @@ def fix(op: Window, kind: str, found: Comparison) -> str | None:
     if op.kind == "deconv":
         extends = any(after < 0 for _, after in found.padding)
         return f"VALID, then crop {amounts}{' (a negative amount appends zeros)' * extends}"
-    filling = " with -inf" if kind == "maxpool" else "" if op.border == "zeros" else f" ({op.border})"
+    filling = "" if op.border == "zeros" else f" ({op.border})"
+    if kind == "maxpool":
+        filling = " with -inf"
     return f"pad {amounts}{filling}, then VALID"
 
 

@@ -78,11 +78,19 @@ def _progressions(lengths: Iterable[int], any_step: bool = True) -> list[range]:
     for length in lengths:
         if groups and length == groups[-1][-1] + groups[-1].step:
             groups[-1] = range(groups[-1].start, length + 1, groups[-1].step)
-        elif any_step and [*map(len, groups[-2:])] == [1, 1] and 2 * groups[-1][0] == groups[-2][0] + length:
+        elif any_step and _evenly_spaced(groups[-2:], length):
             groups[-2:] = [range(groups[-2][0], length + 1, length - groups[-1][0])]
         else:
             groups.append(range(length, length + 1))
     return groups
+
+
+def _evenly_spaced(groups: list[range], length: int) -> bool:
+    """Whether these are two lone lengths, and `length` is the third of a progression."""
+    if [len(group) for group in groups] != [1, 1]:
+        return False
+    first, second = groups[0].start, groups[1].start
+    return second - first == length - second
 
 
 def _terms(pieces: Iterable[range]) -> list[str]:
@@ -106,7 +114,9 @@ def _endless_text(pieces: Sequence[range]) -> str:
     if step == 1:
         return "any size" if first == 1 else f"{first} or more"
     if len(pieces) == 1:
-        return f"{step}n" if first == step else f"{step}n + {first}" if first < step else f"{first} + {step}n"
+        if first == step:
+            return f"{step}n"
+        return f"{step}n + {first}" if first < step else f"{first} + {step}n"
     terms = _terms(_progressions((piece.start for piece in pieces), any_step=False))
     if len(terms) <= _MOST_TERMS:
         return f"({joined(terms, 'or')}) + {step}n"

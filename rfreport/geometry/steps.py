@@ -15,7 +15,8 @@ class Edge(Struct, frozen=True):
     """How a layer reads one of its sources."""
 
     maps: Maps
-    local: bool
+    local: bool  # on every axis
+    local_axes: frozenset[int]
     identity: bool
     whole: bool
 
@@ -53,5 +54,7 @@ def apply(op: Op, inputs: tuple[Shape, ...]) -> Step:
 
 
 def _edge(maps: Maps) -> Edge:
-    local = all(axis.local for axis in maps)
-    return Edge(maps, local, all(axis.identity for axis in maps), any(axis.context == "whole" for axis in maps))
+    local_axes = frozenset(axis for axis, through in enumerate(maps) if through.local)
+    identity = all(through.identity for through in maps)
+    whole = any(through.context == "whole" for through in maps)
+    return Edge(maps, len(local_axes) == len(maps), local_axes, identity, whole)

@@ -99,9 +99,12 @@ def _streaming(trace: Trace, output: str) -> Streaming:
         return Streaming(output, reason=f"the units of {output} have no regular place on the input")
     (low, high), jump = field[0].bounds, field[0].jump
     first_sample = max(_crop(field[0], trace.size[0], size[0])[0], 0)
-    behind, ahead = max(floor(first_sample - low), 0), max(floor(high - first_sample - jump) + 1, 0)
-    mirrors = (f"near the start, the mirrored padding of {node.name} reads ahead" for node in earlier if _mirrors(node))
-    return Streaming(output, behind, ahead, ahead == 0, None if ahead else next(mirrors, None))
+    behind = max(floor(first_sample - low), 0)
+    ahead = max(floor(high - first_sample - jump) + 1, 0)
+    caveat = None
+    if ahead == 0 and (mirror := next(filter(_mirrors, earlier), None)):
+        caveat = f"near the start, the mirrored padding of {mirror.name} reads ahead"
+    return Streaming(output, behind, ahead, ahead == 0, caveat)
 
 
 def _mirrors(node: Node) -> bool:
@@ -123,7 +126,8 @@ def _beyond_field(trace: Trace, node: Node) -> _Obstacle | None:
     if any(edge.whole and source.local for source, edge in zip(sources, node.step.edges)):
         if layer.like:
             return _Obstacle(f"at {trace.label}, {name} stretches a map of size 1", certain=False)
-        return _Obstacle(f"{name}{f' ({layer.type})' * (layer.type not in name)} reads the whole map")
+        subject = name if layer.type in name else f"{name} ({layer.type})"
+        return _Obstacle(f"{subject} reads the whole map")
     if any(through.border == "circular" and max(through.overreach) > 0 for through in _local_maps(node)):
         wrapping = f"the circular padding of {name}" if layer.op.window or layer.op.border_change else name
         return _Obstacle(f"{wrapping} reads the far side of the map")
@@ -239,6 +243,7 @@ class _Borders:
         jump, lap = Fraction(reach.jump, self.scale), int(reach.period * reach.jump)
         phases = np.arange(reach.period)
         lows, highs = ([int(bound) for bound in bounds] for bounds in reach.at(phases))
+        # Each phase's bounds move by `lap` in a period, which gives its last unit below 0 and its first above `far`.
         last_spoilt = max(phase + (-1 - low) // lap * reach.period for phase, low in enumerate(lows))
         first_spoilt = min(phase + ((self.far - high) // lap + 1) * reach.period for phase, high in enumerate(highs))
         discard = last_spoilt + 1, length - first_spoilt
@@ -257,5 +262,7 @@ def _crop(span: Span, source: int, length: int) -> Margins:
     """Each unit stands for `jump` pixels, centred on its field as far as the input has pixels to spare."""
     jump = span.jump or 0
     spare = source - length * jump
-    before = floor(min(max(Fraction((span.twice_start or 0) - jump) / 2, min(spare, 0)), max(spare, 0)))
+    centred = Fraction((span.twice_start or 0) - jump) / 2
+    least, most = sorted((spare, 0))
+    before = floor(min(max(centred, least), most))
     return before, floor(spare - before)

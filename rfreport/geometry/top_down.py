@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rfreport.geometry.samples import Samples, read_by, united
+from rfreport.geometry.samples import NOTHING, Samples, read_by, united
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.spans import Span, Uniform
 from rfreport.geometry.steps import Edge
@@ -33,7 +33,7 @@ def descend(trace: Trace, layer: str, axis: int) -> list[Descent] | None:
         return None
 
     def through(units: Samples, _reader: Node, edge: Edge) -> Samples:
-        return read_by(units, edge.maps[axis], borders=False)
+        return read_by(units, edge.maps[axis], borders=False) if axis in edge.local_axes else NOTHING
 
     def unite(sets: list[Samples], _node: Node) -> Samples:
         return united(sets)
@@ -41,10 +41,10 @@ def descend(trace: Trace, layer: str, axis: int) -> list[Descent] | None:
     widest: dict[str, tuple[Node, AxisMap, int, int]] = {}  # for each layer, the reader that spans most of it
     extents = {}
     for node, units in backward(
-        trace.nodes, {layer: Samples(_widest_unit(field[axis]), 1)}, through, unite, Follow.FIELD
+        trace.nodes, {layer: Samples(_widest_unit(field[axis]), 1)}, through, unite, Follow.SPANS
     ):
         extents[node.name] = units.bits.bit_length()
-        for source, edge in followed(trace.nodes, node, Follow.FIELD):
+        for source, edge in followed(trace.nodes, node, Follow.SPANS):
             extent = (units if edge.identity else through(units, node, edge)).bits.bit_length()
             if extent and (source not in widest or extent >= widest[source][3]):
                 widest[source] = node, edge.maps[axis], extents[node.name], extent

@@ -13,19 +13,22 @@ T = TypeVar("T")
 class Follow(Enum):
     """The question that a walk asks, which decides the branches that it follows."""
 
-    FIELD = auto()  # local branches only. A further input counts as the part of `input` that it lies on
-    FOOTPRINT = auto()  # local branches; all branches of a layer that has no local one. Each input is an end
+    FIELD = auto()  # branches that are local on every axis. A further input counts as the part of `input` under it
+    SPANS = auto()  # the same, and branches that are local on some axes only, such as a broadcast strip
+    FOOTPRINT = auto()  # branches that are local on some axis; all, for a layer that has none. Each input is an end
     VALUES = auto()  # all branches. Each input is an end
 
 
 def followed(nodes: Nodes, node: Node, follow: Follow) -> list[tuple[str, Edge]]:
     """The sources of a layer that a walk goes to or comes from. A layer with no size has none."""
-    if node.layer.is_input and follow is not Follow.FIELD:
+    if node.layer.is_input and follow in (Follow.FOOTPRINT, Follow.VALUES):
         return []
     branches = zip(node.layer.sources, node.step.edges)
-    if follow is Follow.VALUES or (follow is Follow.FOOTPRINT and not node.local):
+    if follow is Follow.VALUES or (follow is Follow.FOOTPRINT and not node.local_axes):
         return list(branches)
-    return [(source, edge) for source, edge in branches if edge.local and nodes[source].local]
+    if follow is Follow.FIELD:
+        return [(source, edge) for source, edge in branches if edge.local and nodes[source].local]
+    return [(source, edge) for source, edge in branches if not edge.local_axes.isdisjoint(nodes[source].local_axes)]
 
 
 def forward(

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from rfreport import limits
-from rfreport.network.axes import TO_A_SIZE, AxisMap, Indices, Slide, Weights, Whole, without_cycles
+from rfreport.network.axes import TO_A_SIZE, AxisMap, Border, Indices, Slide, Weights, Whole, without_cycles
 from rfreport.network.base import ChannelWise, LengthRule, MisfitError, Op, Shape, Size, refused
 
 Coordinates = Literal["half_pixel", "pytorch_half_pixel", "asymmetric", "align_corners"]
@@ -112,7 +112,7 @@ class Resize(ChannelWise, frozen=True):
         if self.arithmetic == "onnxruntime" and self.shortcut:  # no axis changes its length: a copy
             return None
         if self.arithmetic == "pytorch":  # `compute_source_index_and_lambda` and `nearest_idx`, in UpSample.h
-            if self.support == 2 and length == source and not self.antialias:
+            if length == source and (self.support == 2 or self.antialias):
                 return None
             if self.shortcut and self.coordinates == "asymmetric" and length in (source, 2 * source):
                 return None
@@ -205,7 +205,11 @@ class Resample(AxisMap, frozen=True):
     sampler: FloatSampler | None = None
 
     ordered = True
-    border = "replicate"
+
+    @property
+    def border(self) -> Border:
+        """An antialiasing filter drops its taps past the ends."""
+        return "zeros" if self.blur > 1 else "replicate"
 
     @property
     def width(self) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 
 from rfreport import limits
-from rfreport.config.layers import MERGES, REFERENCES, LayerSpec, spatial_keys
+from rfreport.config.layers import MANY_SOURCES, MERGES, REFERENCES, LayerSpec, spatial_keys
 from rfreport.config.spec import NetworkSpec
 from rfreport.errors import InputError
 from rfreport.network.base import Op
@@ -12,8 +12,6 @@ from rfreport.network.windows import Framework
 from rfreport.readers.lowering import Context, KeysError, lower
 from rfreport.readers.model import hashable, too_many_layers
 from rfreport.text import plural
-
-_MANY_SOURCES = (*MERGES, "attention", "unknown", "failure")
 
 
 def assemble(declared: NetworkSpec, dims: int, channels: int | None, framework: Framework | None) -> Network:
@@ -42,7 +40,7 @@ def _check_sources(spec: LayerSpec) -> None:
     where = spec.keys.where("from")
     if spec.type in MERGES and len(spec.sources) < 2:
         raise InputError(f"{spec.subject}`{spec.type}` merges layers; name them, as in `from: [a, b]`", where)
-    if spec.type not in _MANY_SOURCES and len(spec.sources) > 1:
+    if spec.type not in MANY_SOURCES and len(spec.sources) > 1:
         remedy = "merge them first, with `add` or `concat`"
         raise InputError(f"{spec.subject}a `{spec.type}` reads one layer, not {len(spec.sources)}; {remedy}", where)
 
