@@ -207,7 +207,9 @@ def _our_crash(patch):
     patch.setattr(worker, "_count_findings", lambda *_: 1 / 0)
 
 
-@pytest.mark.parametrize("mishap", [_lfs_pointer, _unreadable, _broken_baseline, _missing_model, _our_crash])
+@pytest.mark.parametrize(
+    "mishap", [_lfs_pointer, _unreadable, _no_package, _broken_baseline, _missing_model, _our_crash]
+)
 def test_a_failure_that_says_nothing_of_the_network_keeps_its_report(here, monkeypatch, mishap):
     here.put("m.prototxt", prototxt(3))
     here.put("configs/a.yaml", "model: ../m.prototxt")
