@@ -3,11 +3,13 @@
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
+from msgspec import Struct
+
 from rfreport.geometry.fields import Field
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.steps import Step
 from rfreport.geometry.trace import Trace
-from rfreport.network.axes import AxisMap, Exact, Windowed
+from rfreport.network.axes import AxisMap, Windowed
 from rfreport.network.base import MisfitError, Size
 from rfreport.network.conventions import CONVENTIONS, ported, under
 from rfreport.network.windows import Pairs, Window
@@ -17,7 +19,7 @@ Verdict = Literal["match", "repadded", "shifted", "resized", "fails"]
 Shift = tuple[float | None, ...]
 
 
-class PortedLayer(NamedTuple):
+class PortedLayer(Struct, frozen=True):
     """One layer of a port, against the layer as declared."""
 
     node: Node
@@ -32,20 +34,30 @@ class Port:
     def __init__(self, declared: Trace, convention: str) -> None:
         self.declared = declared
         self.convention = convention
-        self.trace = Trace(ported(declared.network, convention), declared.size)
+        network = ported(declared.network, convention)
+        self.trace = declared if network is declared.network else Trace(network, declared.size)
 
     @cached_property
     def outcomes(self) -> dict[str, PortedLayer]:
+        """Conventions often agree on every layer, and then they share these."""
+        steps = [node.step for node in self.trace.layers]
+        earlier = self.declared.cached(_outcomes_so_far)
+        for other_steps, outcomes in earlier:
+            if other_steps == steps:
+                return outcomes
+        earlier.append((steps, self._compared()))
+        return earlier[-1][1]
+
+    def _compared(self) -> dict[str, PortedLayer]:
         declared, trace = self.declared, self.trace
         same_maps = all(a.step.edges == b.step.edges for a, b in zip(declared.layers, trace.layers))
-        fields = declared.fields if same_maps else trace.fields
-        outcomes, repadded = {}, self._repadded()
+        old_fields = declared.fields
+        fields = old_fields if same_maps else trace.fields
+        outcomes, repadded = {}, set() if same_maps else self._repadded()
         for before, after in zip(declared.layers, trace.layers):
             name = before.layer.name
-            old, new = declared.fields.get(name), fields.get(name)
-            shift = None
-            if old and new:
-                shift = tuple([_shift(was.twice_start, now.twice_start) for was, now in zip(old, new)])
+            old, new = old_fields.get(name), fields.get(name)
+            shift = _shift(old, new) if old and new else None
             verdict = self._verdict(before, after, shift)
             if verdict == "match" and name in repadded:
                 verdict = "repadded"
@@ -55,6 +67,8 @@ class Port:
     def _repadded(self) -> set[str]:
         """The layers that read zeros in place of copied samples, and all that are computed from them."""
         found: set[str] = set()
+        if not self.declared.cached(_copies_samples):
+            return found
         for before, after in zip(self.declared.layers, self.trace.layers):
             if not found.isdisjoint(before.layer.sources) or changes_border(before.step, after.step):
                 found.add(before.layer.name)
@@ -133,8 +147,20 @@ def all_ports(trace: Trace) -> dict[str, Port]:
     return {convention: trace.cached(Port, convention) for convention in CONVENTIONS}
 
 
-def _shift(twice_old: Exact | None, twice_new: Exact | None) -> float | None:
-    return None if twice_old is None or twice_new is None else float(twice_new - twice_old) / 2
+def _outcomes_so_far(_declared: Trace) -> list[tuple[list[Step], dict[str, PortedLayer]]]:
+    """Each distinct port of a trace: its steps, and their outcomes."""
+    return []
+
+
+def _copies_samples(trace: Trace) -> bool:
+    maps = (axis for node in trace.layers for edge in node.step.edges[:1] for axis in edge.maps)
+    return any(axis.local and axis.border != "zeros" for axis in maps)
+
+
+@lru_cache(maxsize=256)  # pointwise layers and most ports repeat a field
+def _shift(old: Field, new: Field) -> Shift:
+    twice_starts = [(was.twice_start, now.twice_start) for was, now in zip(old, new)]
+    return tuple([None if was is None or now is None else float(now - was) / 2 for was, now in twice_starts])
 
 
 class Comparison(NamedTuple):

@@ -55,10 +55,13 @@ def under(op: Window, convention: str) -> Window:
     return CONVENTIONS[convention](op)
 
 
+@lru_cache(maxsize=4096)
+def _ported_op(op: Op, convention: str) -> Op | None:
+    """None if it stays as it is."""
+    new = op.ported(partial(under, convention=convention)) or Unknown("its op does not say how it is ported")
+    return None if new == op else new
+
+
 def ported(network: Network, convention: str) -> Network:
-    rule, changed = partial(under, convention=convention), {}
-    for layer in network.layers:
-        op = layer.op.ported(rule) or Unknown("its op does not say how it is ported")
-        if op is not layer.op:
-            changed[layer.name] = op
-    return network.with_ops(changed)
+    changed = {layer.name: op for layer in network.layers if (op := _ported_op(layer.op, convention))}
+    return network.with_ops(changed) if changed else network

@@ -7,14 +7,14 @@ from typing import Any
 import msgspec
 
 from rfreport.analysis import Study
-from rfreport.geometry.ports import Port
 from rfreport.network.conventions import USUAL_PORT
 from rfreport.report import figures, headlines
 from rfreport.report.drawing import PAGE_WIDTH
 from rfreport.report.listing import Listing
+from rfreport.tables.ports import gravest_verdicts
 
 _HEADS = ("Network", "Input", "Output", "Jump", "Field ", "Of input", "Params", "MACs", "TF port", "Findings")
-_PORT_WORDS = {"repadded": "repads", "shifted": "shifts", "resized": "resizes", "fails": "fails"}
+_PORT_WORDS = {"match": "matches", "repadded": "repads", "shifted": "shifts", "resized": "resizes", "fails": "fails"}
 _MOST_CELLED_ROWS = 100  # a longer PDF is set as a listing
 _STRIP = 13
 
@@ -38,13 +38,10 @@ class Entry(msgspec.Struct):
 
 
 def entry(study: Study) -> dict[str, Any]:
-    sizes = []
+    sizes, verdicts = [], gravest_verdicts(study.table("ports"), study.table("layers"), USUAL_PORT)
     for analysis in study.analyses:
-        trace, port = analysis.trace, analysis.trace.cached(Port, USUAL_PORT)
-        # A layer that fails as declared too says nothing of the port.
-        verdicts = {it.verdict for name, it in port.outcomes.items() if it.node.size or trace.nodes[name].size}
-        gravest = next((word for verdict, word in reversed(_PORT_WORDS.items()) if verdict in verdicts), None)
-        said = gravest or ("matches" if port.matches else figures.UNKNOWN)
+        trace = analysis.trace
+        said = _PORT_WORDS.get(verdicts[trace.label] or "", figures.UNKNOWN)
         sizes.append(Size(headlines.headlines(trace), trace.params, trace.macs, said))
     tally = headlines.tally(headlines.remarks(study.analyses))
     plain: dict[str, Any] = msgspec.to_builtins(Entry(study.design.name, study.design.title, sizes, tally))

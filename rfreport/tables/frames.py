@@ -9,6 +9,7 @@ pandas is imported on first use, since `check`, `locate` and `schema` need the c
 
 from collections.abc import Iterable, Sequence
 from functools import cache
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from rfreport.tables.column import Column, Subject, kinds
@@ -24,9 +25,8 @@ def tabulate(columns: Sequence[Column[Subject]], subjects: Sequence[Subject], di
 
     headings = _headings(tuple(columns), dims)
     cells = np.empty((len(headings), len(subjects)), dtype=object)
-    if subjects:
-        for place, column in enumerate(_cells(columns, subjects, dims)):
-            cells[place] = column
+    for place, column in enumerate(_cells(columns, subjects, dims)):
+        cells[place] = np.fromiter(column, object, len(subjects))
     return pd.DataFrame(cells.T, columns=headings.view(), dtype=object, copy=False)
 
 
@@ -37,14 +37,15 @@ def _headings(columns: tuple[Column[Any], ...], dims: int) -> "pd.Index[str]":
     return pd.Index(list(kinds(columns, dims)), dtype=object)
 
 
-def _cells(columns: Sequence[Column[Subject]], subjects: Sequence[Subject], dims: int) -> Iterable[Sequence[Any]]:
+def _cells(columns: Sequence[Column[Subject]], subjects: Sequence[Subject], dims: int) -> Iterable[Iterable[Any]]:
     unknown = (None,) * dims
     for column in columns:
         values = map(column.value, subjects)
         if column.has_axes:
-            yield from zip(*[axes or unknown for axes in values], strict=True)
+            by_row = [axes or unknown for axes in values]
+            yield from (map(itemgetter(axis), by_row) for axis in range(dims))
         else:
-            yield list(values)
+            yield values
 
 
 def sums(figure: "pd.Series[Any]", groups: Any) -> "pd.Series[Any]":

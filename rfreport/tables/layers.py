@@ -1,6 +1,7 @@
 """layers.csv: one row for each input size and layer. New columns go last."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
@@ -33,8 +34,9 @@ class LayerRow:
             self.padded_axes = [axis.window for axis in edges[0].maps if axis.window]
 
 
-def starts(field: Field | None) -> list[float | None]:
-    return [None if (twice := span.twice_start) is None else float(twice / 2) for span in field or ()]
+@lru_cache(maxsize=256)  # pointwise layers and most ports repeat a field
+def starts(field: Field | None) -> tuple[float | None, ...]:
+    return tuple([None if (twice := span.twice_start) is None else float(twice / 2) for span in field or ()])
 
 
 def _jumps(row: LayerRow) -> list[float | None]:

@@ -21,6 +21,7 @@ def cell_text(cell: Cell) -> str:
 
 
 def to_csv(table: "pd.DataFrame") -> str:
+    import numpy as np
     import pandas as pd
 
     cells = table.to_numpy(dtype=object, copy=True)
@@ -29,7 +30,8 @@ def to_csv(table: "pd.DataFrame") -> str:
         if kind in ("string", "boolean", "floating", "mixed-integer-float"):  # such a column repeats few values
             values = column.tolist()
             spelled = {cell: _csv_text(cell) for cell in set(values)}
-            column[:] = [spelled[cell] for cell in values]
+            if kind != "string" or any(cell and cell != text for cell, text in spelled.items()):
+                column[:] = np.fromiter(map(spelled.__getitem__, values), object, len(values))
         elif kind not in ("integer", "empty"):  # pandas writes those as we would
             column[:] = [_csv_text(cell) for cell in column]
     spelled_table = pd.DataFrame(cells, columns=table.columns, dtype=object, copy=False)
