@@ -9,6 +9,9 @@ from pathlib import Path
 import pandas as pd
 
 import rfreport
+from rfreport.analysis import Study
+from rfreport.readers.design import load
+from rfreport.tables.ports import gravest_verdicts
 from tests.diff.networks import conv
 
 NEW_COLUMN = """
@@ -65,3 +68,11 @@ def test_users_get_nullable_dtypes(config):
     assert [str(layers[name].dtype) for name in ("rf_w", "jump_w", "global_context")] == ["Int64", "Float64", "boolean"]
     assert layers["rf_w"][1] is pd.NA
     assert layers["options"].tolist() == ["pad=1", ""]
+
+
+def test_the_gravest_verdict_of_a_port_at_each_size(config):
+    """SAME pads a stride of 2 on one side at an even size. At 1 the last layer fails, ported or not."""
+    layers = [conv("a", stride=2), conv("b", pad=0)]
+    study = Study(load(config("net", layers, input={"channels": 1, "sizes": ["9x9", "8x8", "1x1"]})))
+    verdicts = gravest_verdicts(study.table("ports"), study.table("layers"), "tf_port")
+    assert verdicts == {"9x9": "match", "8x8": "shifted", "1x1": None}
