@@ -11,5 +11,5 @@ from rfreport.readers.onnx.wire import load
 
 
 def open_model(path: Path, input_name: str | None = None) -> Model:
-    reader = Reader(load(path), Position(str(path)), input_name=input_name)
+    reader = Reader(load(path), Position(str(path)), input_name)
     return Model(reader.graph, reader.inputs.dims, reader.channels, reader.inputs.size)

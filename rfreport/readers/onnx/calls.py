@@ -1,6 +1,5 @@
 """A node with its inputs looked up."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import onnx
@@ -12,15 +11,12 @@ from rfreport.readers.onnx.operators import value_of
 from rfreport.readers.onnx.values import LITERAL, Const, Value
 from rfreport.readers.onnx.weights import learned_parts, sharing_name
 
-OWN_DOMAIN = "rfreport"  # for what PyTorch has and ONNX lacks
-
 
 class FileFacts(NamedTuple):
     """What the nodes of a file share, in one reading of it."""
 
     opsets: Opsets
     producer: str
-    parameters: Mapping[str, str] | None  # if it is known what is learned: each such tensor's name, and its first name
     lengths: list[AxisLength]  # what each positive tag stands for, from 1
 
     @property
@@ -104,17 +100,14 @@ class Call:
         if bias is None:
             return main, None
         added = self.constant(bias, certain=True)
-        if self.file.parameters is None:  # a bias is shared only where its kernel is
-            added.weights = {f"{name}+{bias.source}": bias.count for name in main.weights}
+        # A bias is shared only where its kernel is.
+        added.weights = {f"{name}+{bias.source}": bias.count for name in main.weights}
         return main, added
 
     def weights(self, value: Const, certain: bool = False) -> dict[str, int]:
         """The learned tensors behind a constant, each with its count."""
-        if (parameters := self.file.parameters) is not None:
-            return {parameters[name]: it.count for name, it in value.stored.items() if name in parameters}
-        return {
-            sharing_name(it, self.node.output[0]): it.count for it in ([value] if certain else learned_parts(value))
-        }
+        learned = [value] if certain else learned_parts(value)
+        return {sharing_name(it, self.node.output[0]): it.count for it in learned}
 
 
 def place_in(axis: int, rank: int) -> int:

@@ -36,7 +36,7 @@ def _activation(builder: Builder, call: Call) -> Tensor:
 def _arithmetic(builder: Builder, call: Call) -> Tensor:
     # In a file, what is subtracted, divided by or applied to the input itself is a statistic.
     on_input = [x.layer for x in call.tensors] == [builder.image]
-    statistic = call.file.parameters is None and (call.op not in ("Add", "Sum", "Mul") or on_input)
+    statistic = call.op not in ("Add", "Sum", "Mul") or on_input
     operands = call.operands(learned=not statistic)
     if call.get("axis") is not None:
         operands = _aligned(builder, operands, call.get("axis"))

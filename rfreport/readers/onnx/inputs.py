@@ -100,18 +100,12 @@ class Inputs(NamedTuple):
         return unknown_with_layout(builder, [builder.image], layout, reason)
 
 
-def candidates(
-    graph: onnx.GraphProto,
-    weight_names: Container[str] = (),
-    image_name: str | None = None,
-    earlier: Container[str] = (),
-) -> list[Inputs]:
+def candidates(graph: onnx.GraphProto, image_name: str | None, earlier: Container[str]) -> list[Inputs]:
     """The ways to read a graph's inputs, likeliest first. An `image_name` that is not among them is passed over."""
     stored = {tensor.name for tensor in graph.initializer} | {it.values.name for it in graph.sparse_initializer}
     declared = [Declared.of(info) for info in graph.input if info.name not in stored or info.name == image_name]
-    weights = [it for it in declared if it.name in weight_names] or _left_out_weights(graph, declared)
-    taken = {it.name for it in weights if it.name != image_name}
-    weights = [it for it in weights if it.name in taken]
+    weights = [it for it in _left_out_weights(graph, declared) if it.name != image_name]
+    taken = {it.name for it in weights}
     given = {it.name: it for it in declared if it.name not in taken}
     if not given:
         raise InputError("the graph has no input; export it again")

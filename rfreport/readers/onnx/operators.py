@@ -219,7 +219,6 @@ RUNTIME: dict[str, Operator] = {
 }
 STANDARD_DOMAINS = ("", "ai.onnx")
 _TABLES = {**dict.fromkeys(STANDARD_DOMAINS, STANDARD | STRAYS), MICROSOFT: RUNTIME}
-_TABLES["rfreport"] = {"AdaptivePool": Operator("x size", "mode size")}
 
 
 def operator_of(node: onnx.NodeProto) -> Operator | None:

@@ -1,6 +1,6 @@
 """An ONNX graph at any input size."""
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import onnx
@@ -30,22 +30,14 @@ _SHOW_AXES = ("conv", "deconv", "maxpool", "avgpool", "dense")
 
 
 class Reader:
-    def __init__(
-        self,
-        model: onnx.ModelProto,
-        where: Position | None,
-        parameters: Mapping[str, str] | None = None,
-        weight_names: Container[str] = (),
-        input_name: str | None = None,
-    ) -> None:
-        """A PyTorch module knows which inputs are its `weight_names`, and which of those are `parameters`."""
-        self._where, self._parameters = where, parameters
+    def __init__(self, model: onnx.ModelProto, where: Position | None, input_name: str | None) -> None:
+        self._where = where
         self._readings: dict[Size, Finished] = {}
         with self._errors():
             prepare(model)
             self._model = model
             earlier = start_at(model, input_name) if input_name and is_inner(model.graph, input_name) else set()
-            options = candidates(model.graph, weight_names, input_name, earlier)
+            options = candidates(model.graph, input_name, earlier)
             self.inputs = next(filter(self._fits, options), options[0])
         self.channels = self.inputs.length(CHANNEL)
 
@@ -67,10 +59,9 @@ class Reader:
                 outputs = {name: x for name, x in values.items() if isinstance(x, Tensor)}
                 builder = walk.builder
                 tidy_modules(builder.layers, needed_layers(builder, [x.layer for x in outputs.values()]))
-                # The names of a module's outputs are the exporter's, not the model's.
-                reading = finish(builder, outputs if self._parameters is None else list(outputs.values()))
+                reading = finish(builder, outputs)
             fixed_size = tuple(self.inputs.length(axis) for axis in range(self.inputs.dims))
-            if self._parameters is None and any(fixed_size):
+            if any(fixed_size):
                 reading = reading._replace(spec=replace(reading.spec, fixed_size=fixed_size))
             same = (known.spec for known in self._readings.values() if known.spec == reading.spec)
             self._readings[size] = reading._replace(spec=next(same, reading.spec))
@@ -81,11 +72,11 @@ class Reader:
         builder = Builder(
             inputs.dims,
             inputs.length(BATCH) or 1,
-            sizes_as_numbers=self._parameters is not None or any(inputs.length(axis) for axis in range(inputs.dims)),
-            knows_weights=self._parameters is not None,
+            sizes_as_numbers=any(inputs.length(axis) for axis in range(inputs.dims)),
+            knows_weights=False,
         )
         builder.origin = Origin("", where=self._where)
-        file = FileFacts(Opsets(self._model.opset_import), str(self._model.producer_name), self._parameters, [])
+        file = FileFacts(Opsets(self._model.opset_import), str(self._model.producer_name), [])
         noted = [*graph.value_info, *graph.output] if fixed else []
         return Walk(builder, inputs.values(builder, size), file, noted, self._where)
 

@@ -155,10 +155,7 @@ class Walk:
         shapes = [shape for shape, _ in inferred(call)] if valid else []
         for name, shape in zip_longest(call.node.output, shapes):
             shape = shape or next((fixed_shape(it.type.tensor_type) for it in self._noted if it.name == name), None)
-            output = unknown(self.builder, call.tensors, shape, reason)
-            if self._file.parameters is not None and not outputs:
-                output.layer.weights = {k: n for value in call.constants for k, n in call.weights(value).items()}
-            outputs.append(output)
+            outputs.append(unknown(self.builder, call.tensors, shape, reason))
         return outputs
 
 

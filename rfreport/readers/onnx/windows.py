@@ -89,13 +89,7 @@ def _notes(call: Call) -> str:
     return notes.get("class_hierarchy", "") + notes.get("stack_trace", "").strip().rpartition("\n")[2]
 
 
-def _adaptive_pool(builder: Builder, call: Call) -> Tensor:
-    function = "max" if call.get("mode") == "max" else "mean"
-    return windows.adaptive_pool(builder, call.x, function, call.numbers("size", 1), call.number_sources("size", 1))
-
-
 HANDLERS = {
     **dict.fromkeys(("Conv", "ConvTranspose"), _conv),
     **dict.fromkeys(("MaxPool", "AveragePool", "LpPool"), _pool),
-    "AdaptivePool": _adaptive_pool,
 }

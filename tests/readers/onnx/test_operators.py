@@ -40,7 +40,7 @@ def test_the_table_has_every_attribute_and_input_of_every_version():
 
 
 def test_the_table_has_exactly_the_ops_that_are_read():
-    read = {*HANDLERS, *ARITHMETIC, *CONVERSIONS, *MOVES, *FUSIONS, "Constant", "If"} - {"AdaptivePool"}
+    read = {*HANDLERS, *ARITHMETIC, *CONVERSIONS, *MOVES, *FUSIONS, "Constant", "If"}
     tables = (STANDARD, STRAYS, RUNTIME)
     assert {operator.same_as or op for table in tables for op, operator in table.items()} == read
 
