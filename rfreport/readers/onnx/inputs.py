@@ -50,6 +50,7 @@ class Inputs(NamedTuple):
     dims: int
     roles: tuple[int, ...]  # of the image's dimensions
     earlier: Container[str] = ()  # those of `others` from which the image, an inner tensor, is computed
+    states: Container[str] = ()  # those of `others` that come from an earlier call, and so lie nowhere on the image
 
     def length(self, role: int) -> int | None:
         """None where the file leaves it open."""
@@ -79,8 +80,10 @@ class Inputs(NamedTuple):
             )
         if len(other.shape) == len(roles) - 1 and CHANNEL in roles and len(roles) > 3:
             roles = tuple(role for role in roles if role != CHANNEL)  # a mask
-        if len(other.shape) != len(roles) or max(roles) < 0:
-            shape = (builder.batch, *other.lengths()[1:]) if len(other.shape) > 1 else other.lengths()
+        if len(other.shape) != len(roles) or max(roles) < 0 or other.name in self.states:
+            shape = other.lengths()
+            if len(shape) > 1 and not isinstance(other.shape[0], int):
+                shape = (builder.batch, *shape[1:])
             if all(isinstance(length, int) for length in other.shape[1:]):
                 return inputs.further_values(builder, other.name, shape)
             layout = layouts.vector(shape, builder.batch)
@@ -119,7 +122,8 @@ def candidates(graph: onnx.GraphProto, image_name: str | None, earlier: Containe
         raise InputError(f"the input `{image.name}` {found}; {remedy}")
     if any(max(it.lengths(), default=1) > limits.LENGTH for it in given.values()):
         raise InputError(f"an input has a dimension of over {limits.LENGTH:,}, which is the limit")
-    return [Inputs(image, others, weights, dims, roles, earlier) for dims, roles in _meanings(graph, image)]
+    states = set(filter(Uses(graph).is_state, (it.name for it in others))) if others else set()
+    return [Inputs(image, others, weights, dims, roles, earlier, states) for dims, roles in _meanings(graph, image)]
 
 
 def _left_out_weights(graph: onnx.GraphProto, declared: list[Declared]) -> list[Declared]:

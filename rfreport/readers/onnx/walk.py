@@ -151,11 +151,12 @@ class Walk:
     def _unknown(self, call: Call, reason: str, valid: bool = True) -> list[Value]:
         if not call.tensors:
             return [Const(None, onnx.TensorProto.FLOAT, name) for name in call.node.output]
+        maps_first = sorted(call.tensors, key=lambda x: not x.layer.on_grid)  # the output is taken to be like the first
         outputs: list[Value] = []
         shapes = [shape for shape, _ in inferred(call)] if valid else []
         for name, shape in zip_longest(call.node.output, shapes):
             shape = shape or next((fixed_shape(it.type.tensor_type) for it in self._noted if it.name == name), None)
-            outputs.append(unknown(self.builder, call.tensors, shape, reason))
+            outputs.append(unknown(self.builder, maps_first, shape, reason))
         return outputs
 
 

@@ -30,16 +30,18 @@ def test_a_recurrent_state_is_not_the_signal(in_branch, tmp_path):
         del net.nodes[before:]
         net.If(net.input("rate"), then_branch=branch, else_branch=branch)
     analysis = net.analyze(tmp_path)
-    assert analysis.size == (400,)
+    assert (analysis.size, rows(analysis).at["memory", "channels"]) == ((400,), 10)
     assert tuple(rows(analysis).loc["frames", ["out_w", "jump_w", "rf_w"]]) == (9, 40, 80)
 
 
 def test_a_streaming_cache_is_not_the_signal(tmp_path):
-    net = Net(1, 4, 3)
+    net = Net(1, 4, 4)
     joined = net.Concat(net.input("past", 1, 4, 8), net.x, axis=2)
-    outputs = net.conv(joined, "c", kernel=(9,)), net.Slice(joined, [3], [11], [2])
+    outputs = net.conv(joined, "c", kernel=(9,)), net.Slice(joined, [4], [12], [2])
     net.inputs.reverse()
-    assert rfreport.analyze(net.save(tmp_path, *outputs)).size == (3,)
+    analysis = rfreport.analyze(net.save(tmp_path, *outputs))
+    assert (analysis.size, analysis.trace.nodes["past"].local, analysis.trace.macs) == ((4,), False, None)
+    assert kinds(analysis) == ["input", "unknown", "conv", "crop"]
 
 
 @pytest.mark.parametrize("order", [1, -1])
