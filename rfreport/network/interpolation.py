@@ -103,7 +103,10 @@ class Resize(ChannelWise, frozen=True):
         if self.support == 1 and self.arithmetic != "exact" and not self._repeats_samples(axis):
             sampler = FloatSampler(self, float(scale) if scale else None, source, length)
         blur = max(step, Fraction(1)) if self.antialias else Fraction(1)
-        return (Resample(source, length, step, self._offset(step, length), self.support, stretch, blur, sampler),)
+        # An antialiasing filter drops its taps past the ends, but in ONNX Runtime.
+        border: Border = "zeros" if blur > 1 and self.arithmetic != "onnxruntime" else "replicate"
+        offset = self._offset(step, length)
+        return (Resample(source, length, step, offset, self.support, stretch, border, blur, sampler),)
 
     def _sampling_scale(self, axis: int, source: int, length: int) -> Fraction | None:
         """The scale that places the units; None where the runtime goes by the two lengths alone."""
@@ -201,15 +204,11 @@ class Resample(AxisMap, frozen=True):
     offset: Fraction
     support: int
     stretch: str | None
+    border: Border
     blur: Fraction = Fraction(1)  # antialiasing widens the filter by this factor
     sampler: FloatSampler | None = None
 
     ordered = True
-
-    @property
-    def border(self) -> Border:
-        """An antialiasing filter drops its taps past the ends."""
-        return "zeros" if self.blur > 1 else "replicate"
 
     @property
     def width(self) -> int:

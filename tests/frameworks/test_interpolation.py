@@ -27,9 +27,9 @@ def reads(source, target, dims=2, height=1, **keys):
         return None
     through = step.edges[0].maps[-1]
     taps, weights = through.taps(np.arange(through.length))
-    matrix = np.zeros((through.length, source))
+    matrix = np.zeros((through.length, source + 1))  # the last column takes the taps that are dropped
     np.add.at(matrix, (np.arange(through.length)[:, None], through.fold(taps)), weights)
-    return matrix
+    return matrix[:, :-1]
 
 
 def disagreements(run, targets=TARGETS, **keys):
