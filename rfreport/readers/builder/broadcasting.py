@@ -54,11 +54,13 @@ def _common_layout(parts: list[Tensor], joined: int | None) -> Layout | None:
             return None
         longest = max(long, default=())
         layout.append(lead.layout[place] if layouts.significant(lead.layout[place]) == longest else longest)
-    for axis, length in enumerate(map(max, zip(*(x.layer.size for x in parts)))):
+    sizes = [[layouts.extent(x.layout, axis) for axis in range(len(lead.layer.size))] for x in parts]
+    for axis, length in enumerate(map(max, zip(*sizes))):
         if layouts.extent(layout, axis) != length:
             return None
         if length > 1:
             layout = [tuple(it for it in dim if it.role != axis or it.length > 1) for dim in layout]
-    if joined is not None and len({tuple(n == 1 for n in x.layer.size) for x in parts}) > 1:
+    broadcasts = len({tuple(length == 1 for length in size) for size in sizes}) > 1
+    if joined is not None and broadcasts and all(x.layer.size_known for x in parts):
         return None
     return tuple(layout)

@@ -14,7 +14,7 @@ from rfreport.config.layers import Activation
 from rfreport.readers.builder import layouts
 from rfreport.readers.builder.broadcasting import line_up
 from rfreport.readers.builder.core import Builder
-from rfreport.readers.builder.layouts import CHANNEL
+from rfreport.readers.builder.layouts import CHANNEL, Layout
 from rfreport.readers.builder.movement import expand
 from rfreport.readers.builder.values import Constant, DraftLayer, Operand, Tensor
 from rfreport.readers.model import NotUnderstoodError
@@ -117,15 +117,22 @@ def scores_behind(layer: DraftLayer) -> list[DraftLayer]:
 
 def _merged(builder: Builder, parts: list[Tensor], function: str) -> Tensor:
     parts, layout = line_up(builder, parts)
-    channels, sources = layouts.extent(layout, CHANNEL), [x.layer for x in parts]
-    layer = _fused(builder, sources, function, channels)
-    if layer is None:
-        if _broadcasts(parts):  # over some of the channels, which a merge cannot say
-            sources = [it if it.channels == 1 else builder.with_channels(it, channels) for it in sources]
-        layer = builder.add(
-            "mul" if function in ("mul", "div") else "add", sources, operation=_OPERATIONS.get(function)
-        )
-        layer.size, layer.channels = builder.size_in(layout), channels
+    layer = _fused(builder, [x.layer for x in parts], function, layouts.extent(layout, CHANNEL))
+    if layer:
+        return Tensor(layer, layout, in_windows=any(x.in_windows for x in parts))
+    kind = "mul" if function in ("mul", "div") else "add"
+    return add_merge(builder, kind, parts, layout, operation=_OPERATIONS.get(function))
+
+
+def add_merge(builder: Builder, kind: str, parts: list[Tensor], layout: Layout, **keys: Any) -> Tensor:
+    """An `add` or a `mul` of tensors that are lined up to `layout`."""
+    channels, sources, broadcasts = layouts.extent(layout, CHANNEL), [], _broadcasts(parts)
+    for x in parts:
+        # A merge cannot say that it broadcasts over some of the channels only.
+        in_part = broadcasts and layouts.extent(x.layout, CHANNEL) not in (1, channels)
+        sources.append(builder.with_channels(x.layer, channels) if in_part else x.layer)
+    layer = builder.add(kind, sources, **keys)
+    layer.size, layer.channels = builder.size_in(layout), channels
     return Tensor(layer, layout, in_windows=any(x.in_windows for x in parts))
 
 

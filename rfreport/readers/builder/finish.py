@@ -1,6 +1,6 @@
 """Draft layers to a NetworkSpec: those that an output needs, named, and with their weights counted once."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from rfreport.config.layers import LINEAR
@@ -32,6 +32,7 @@ def finish(
     wanted = wanted_names(drafts[1:])
     layers, names = LayerList(wanted.values()), {builder.image: INPUT}
     owners: dict[str, DraftLayer] = {}
+    first_users: dict[Hashable, DraftLayer] = {}
     params = 0
     for draft in drafts[1:]:
         kind, keys = draft.kind, draft.keys
@@ -41,6 +42,9 @@ def finish(
             reason = "it depends on the size of a layer that is not known"
             kind, keys = "unknown", {"op": draft.origin.op, "reason": reason}
             draft.fixed_for_size = ""
+        elif draft.weights_id is not None:
+            if (first := first_users.setdefault(draft.weights_id, draft)) is not draft:
+                keys = keys | {"shares": names[first], "params": None}
         elif draft.weights or kind in (*LINEAR, "prelu"):
             lenders = [names[owners[name]] for name in draft.weights if owners[name] is not draft]
             keys = keys | _weight_keys(builder, draft, owned, lenders)
@@ -57,7 +61,9 @@ def finish(
         single_size=next(
             (f"the {it.fixed_for_size} of {names[it]} was worked out for this size" for it in fixed), None
         ),
-        size_dependent=frozenset(names[it] for it in fixed if _belongs_to_this_size(it) and it.kind in RESIZERS),
+        size_dependent=frozenset(
+            names[it] for it in fixed if _belongs_to_this_size(it) and (it.listed or it.kind in RESIZERS)
+        ),
     )
     return Finished(spec, {draft: names[each[0]] for draft, each in samples.items()} | names, params)
 
@@ -76,8 +82,8 @@ def _outputs(given: Mapping[str, Tensor] | Sequence[Tensor], layers: list[list[s
 
 
 def needed_layers(builder: Builder, ends: Iterable[DraftLayer]) -> list[DraftLayer]:
-    """The image, and then all that some layers need, in order."""
-    needed = {builder.image, *ends}
+    """The image, the listed layers, and all that they or the `ends` need, in order."""
+    needed = {builder.image, *ends, *(layer for layer in builder.layers if layer.listed)}
     for layer in reversed(builder.layers):
         if layer in needed:
             needed.update(layer.sources)

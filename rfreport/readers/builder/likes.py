@@ -42,7 +42,7 @@ def _pads_lopsidedly(layer: DraftLayer) -> bool:
 
 
 def _needs_like(layer: DraftLayer) -> bool:
-    return layer.kind in RESIZERS and bool(layer.fixed_for_size) and not layer.like
+    return layer.kind in RESIZERS and bool(layer.fixed_for_size) and not layer.like and not layer.listed
 
 
 def _same_size(layer: DraftLayer) -> Iterator[DraftLayer]:

@@ -18,9 +18,12 @@ from rfreport.readers.model import NotUnderstoodError
 def slice_along(builder: Builder, x: Tensor, place: int, part: slice, computed: bool = False) -> Tensor:
     """`x[..., part, ...]`; `computed` if its bounds are known to have been worked out from a size."""
     place = x.place(place)
-    # Only a start counted from the front, with an end counted from the back, cuts the same off at every size.
-    margins = (part.start or 0) >= 0 and (part.stop is None or not 0 <= part.stop <= limits.LENGTH)
-    return _taken(builder, x, place, range(x.shape[place])[part], for_this_size=computed or not margins)
+    return _taken(builder, x, place, range(x.shape[place])[part], for_this_size=computed or not cuts_margins(part))
+
+
+def cuts_margins(part: slice) -> bool:
+    """Only a start counted from the front, with an end counted from the back, cuts the same off at every size."""
+    return (part.start or 0) >= 0 and (part.stop is None or not 0 <= part.stop <= limits.LENGTH)
 
 
 def split(builder: Builder, x: Tensor, place: int, lengths: Sequence[int]) -> list[Tensor]:
@@ -77,7 +80,7 @@ def _taken(builder: Builder, x: Tensor, place: int, chosen: range, for_this_size
     layer = x.layer
     sides = grid.for_axes(builder, axes, {place: (chosen.start, length - chosen.stop)}, (0, 0))
     if any(map(any, sides)) or (for_this_size and chosen.step == 1):
-        if layer.kind == "crop" and not layer.like:  # one axis after the other
+        if layer.kind == "crop" and not layer.like and not layer.listed:  # one axis after the other
             sides = [(ours[0] - its[0], ours[1] - its[1]) for ours, its in zip(sides, sides_of(layer))]
             for_this_size = for_this_size or bool(layer.fixed_for_size)
             layer = layer.sources[0]
@@ -128,6 +131,7 @@ def concat(builder: Builder, operands: Sequence[Operand], place: int) -> Tensor:
         parts, layout = line_up(builder, parts, joined=place)
         layout = layouts.replaced(layout, {place: layouts.channel_dim(length)})
         x = Tensor(builder.add("concat", [part.layer for part in parts]), layout, in_windows=x.in_windows)
+        x.layer.size = builder.size_in(layout)
         x.layer.purpose = "side by side" if length == len(parts) else None
     if constants:
         x = grid.with_length(builder, x, place, length + sum(constant.shape[place] for constant in constants))

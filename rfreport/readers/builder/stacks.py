@@ -18,7 +18,7 @@ from rfreport.readers.builder.layouts import CHANNEL, STACK, Factor
 from rfreport.readers.builder.values import DraftLayer, Tensor
 from rfreport.readers.model import NotUnderstoodError, too_many_layers
 
-_STAND_INS = ("stack", "sample")
+STAND_INS = ("stack", "sample")
 
 
 def stack(builder: Builder, layers: list[DraftLayer]) -> DraftLayer:
@@ -100,7 +100,7 @@ def as_batch(builder: Builder, x: Tensor) -> Tensor:
 
 def unstack_layers(layers: list[DraftLayer]) -> dict[DraftLayer, list[DraftLayer]]:
     """What each layer comes to: one for each of its samples, of which the first is the layer itself."""
-    if sum(layer.samples for layer in layers if layer.kind not in _STAND_INS) > limits.LAYERS + 1:
+    if sum(layer.samples for layer in layers if layer.kind not in STAND_INS) > limits.LAYERS + 1:
         raise too_many_layers()
     copies: dict[DraftLayer, list[DraftLayer]] = {}
     for layer in layers:
@@ -111,7 +111,7 @@ def unstack_layers(layers: list[DraftLayer]) -> dict[DraftLayer, list[DraftLayer
         else:
             copies[layer] = [layer, *(copy(layer) for _ in range(1, layer.samples))]
             _rewire(copies[layer], copies)
-        if layer.kind in _STAND_INS and layer.fixed_for_size and not copies[layer][0].fixed_for_size:
+        if layer.kind in STAND_INS and layer.fixed_for_size and not copies[layer][0].fixed_for_size:
             copies[layer][0].fixed_for_size, copies[layer][0].still_right = layer.fixed_for_size, layer.still_right
     return copies
 

@@ -1,6 +1,6 @@
 """What the builder's operations take and give."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
@@ -82,6 +82,8 @@ class DraftLayer:
     like: "DraftLayer | None" = None
     name: str = ""  # one that is better than its origin's
     weights: dict[str, int] = field(default_factory=dict)
+    weights_id: Hashable = None  # where its keys imply its weights: layers with the same one share them
+    listed: bool = False  # the model's file lists it as a layer, so it stays, and stays as it is
     samples: int = 1  # over 1 if it runs on a stack: see `stacks`
     product_macs: int = 0  # at this size, if it multiplies maps with each other
     local: bool = True

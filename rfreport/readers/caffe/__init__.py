@@ -4,47 +4,69 @@ from collections.abc import Container
 from functools import partial
 from pathlib import Path
 
+from rfreport.config.spec import NetworkSpec
 from rfreport.errors import InputError, Position
-from rfreport.network.graph import INPUT
+from rfreport.network.base import Size
+from rfreport.readers.builder.finish import finish
+from rfreport.readers.builder.inputs import image
+from rfreport.readers.builder.values import DraftLayer, Tensor
 from rfreport.readers.caffe import inputs, prototxt
 from rfreport.readers.caffe.calls import CaffeCall, CaffeRefusesError
 from rfreport.readers.caffe.inputs import Source
 from rfreport.readers.caffe.layers import LAYER_TYPES
 from rfreport.readers.caffe.prototxt import CaffeLayer
 from rfreport.readers.caffe.weights import SharedWeights
+from rfreport.readers.layered.dimensions import is_guessed
+from rfreport.readers.layered.rows import RowBuilder, map_roles, size_and_channels
+from rfreport.readers.layered.sizes import at_any_size, choose_image
 from rfreport.readers.model import Model, NotUnderstoodError
-from rfreport.readers.tensors import Builder, Tensor, as_model, map_axes, shape_of
 from rfreport.text import plural, suggestion
 
 _IMAGE = (None,) * 4
 
 
-def open_model(path: Path, input_name: str | None = None) -> Model:  # noqa: ARG001
+def open_model(path: Path, input_name: str | None = None) -> Model:
     net, written = prototxt.read(path)
     layers = inputs.running(net, written)
     sources = list(inputs.sources(net, layers, Position(str(path), 1)))
-    # The first of those with the most axes; a data layer that does not give its shape is taken for an image.
-    main = max(sources, key=lambda source: len(source.lengths or _IMAGE * (source is sources[0])))
-    main = main._replace(lengths=main.lengths or _IMAGE)
+    main = _image_source(layers, sources, input_name)
     if not 2 <= len(main.lengths) <= 5:
         remedy = "give the batch, the channels and up to three more"
         raise InputError(f"the shape of `{main.blob}` has {len(main.lengths)} axes; {remedy}", main.where)
-    return as_model(partial(_translate, layers, sources, main), net.name or None)
+    dims = len(main.lengths) - 2 or 2
+    roles = map_roles(len(main.lengths) - 2, channels_first=True)
+    own_size, channels = size_and_channels(roles, main.lengths, dims)
+
+    def read(size: Size, resized: bool) -> NetworkSpec:
+        builder = RowBuilder("caffe", dims, True, own_size, resized)
+        blobs = {main.blob: image(builder, main.blob, roles, size, channels)}
+        return finish(builder, _translate(builder, layers, sources, main, blobs)).spec
+
+    return Model(at_any_size(read, own_size), dims, channels, own_size, "caffe", net.name or None)
+
+
+def _image_source(layers: list[CaffeLayer], sources: list[Source], input_name: str | None) -> Source:
+    """A data layer that does not give its shape is taken for an image. Labels, which only losses read, are not."""
+    first = sources[0]._replace(lengths=sources[0].lengths or _IMAGE)
+    read = {name for layer in layers if not _only_scores(layer) for name in _bottoms(layer)} | {input_name}
+    candidates = {source.blob: source for source in (first, *sources[1:]) if source.blob in read} or {first.blob: first}
+    sizes = {blob: source.lengths[2:] for blob, source in candidates.items()}
+    main = candidates[choose_image(sizes, input_name, first.where)]
+    return main._replace(lengths=main.lengths or _IMAGE)
 
 
 def _translate(
-    layers: list[CaffeLayer], sources: list[Source], main: Source, resized: bool
-) -> tuple[Builder, list[Tensor]]:
-    axes, dims = map_axes(len(main.lengths) - 2, True), len(main.lengths) - 2 or 2
-    names = [layer.message.name for layer in layers]
-    builder = Builder("caffe", dims, shape_of(axes, main.lengths, dims), True, names, resized)
-    blobs, declared = {main.blob: Tensor(INPUT, axes)}, {source.blob: source for source in sources}
+    builder: RowBuilder, layers: list[CaffeLayer], sources: list[Source], main: Source, blobs: dict[str, Tensor]
+) -> dict[str, Tensor]:
+    """The network's outputs: the tops that no layer reads, or the names of the layers that have none."""
+    declared = {source.blob: source for source in sources}
+    ends: dict[DraftLayer, tuple[str, Tensor]] = {}
     weights = SharedWeights()
 
     def blob(name: str, reader: CaffeLayer) -> Tensor:
         if name not in blobs and (source := declared.get(name)):
-            builder.begin(name, source.where, None)
-            blobs[name] = builder.attempt("Input", [], lambda: builder.side_input(source.lengths, main.lengths))[0]
+            builder.begin("Input", name, source.where)
+            blobs[name] = builder.attempt([], lambda: builder.further_input(source.lengths, main.lengths))[0]
         if name not in blobs:
             advice = suggestion(name, blobs, "a layer must follow those that it reads")
             raise InputError(
@@ -60,16 +82,25 @@ def _translate(
             raise InputError(f"layer `{message.name}`: `bottom` is missing; name the blob that it reads", layer.where)
         if not message.bottom or _only_scores(layer):
             continue
-        # A loss reads labels as well.
-        bottoms = [blob(name, layer) for name in message.bottom[: 1 if "loss" in layer.type else None]]
-        builder.begin(message.name or next(iter(message.top), message.type), layer.where, None)
-        outputs = builder.attempt(
-            message.type, bottoms, partial(_outputs, CaffeCall(builder, layer, bottoms), weights, blobs)
-        )
-        if outputs and (outputs[0].guessed or len(outputs) < len(message.top)):
-            outputs = [outputs[0]] * len(message.top)
+        bottoms = [blob(name, layer) for name in _bottoms(layer)]
+        builder.begin(message.type, message.name or next(iter(message.top), message.type), layer.where, id(layer))
+        outputs = builder.attempt(bottoms, partial(_outputs, CaffeCall(builder, layer, bottoms), weights, blobs))
+        if is_guessed(outputs[0]) or len(outputs) < len(message.top):
+            outputs = [outputs[0]] * max(len(message.top), 1)
         blobs.update(zip(message.top, outputs))
-    return builder, []
+        for top, output in zip(message.top or [builder.name], outputs):
+            ends.setdefault(output.layer, (top, output))
+    read = {source for layer in builder.layers for source in layer.sources}
+    named: dict[str, Tensor] = {}
+    for end, (top, output) in ends.items():
+        if end not in read:
+            named[end.name if top in named else top] = output
+    return named
+
+
+def _bottoms(layer: CaffeLayer) -> list[str]:
+    """A loss reads labels as well."""
+    return list(layer.message.bottom[: 1 if "loss" in layer.type else None])
 
 
 def _only_scores(layer: CaffeLayer) -> bool:
@@ -80,7 +111,6 @@ def _only_scores(layer: CaffeLayer) -> bool:
 
 def _outputs(call: CaffeCall, weights: SharedWeights, blobs: Container[str]) -> Tensor | list[Tensor]:
     layer, builder = call.layer, call.builder
-    builder.weights = id(layer)
     if not (layer_type := LAYER_TYPES.get(layer.type)):
         raise NotUnderstoodError
     if reason := layer.foreign_field():
@@ -90,10 +120,12 @@ def _outputs(call: CaffeCall, weights: SharedWeights, blobs: Container[str]) -> 
         raise NotUnderstoodError(f"Caffe has none with {plural(bottoms, 'bottom')} and {plural(tops, 'top')}")
     try:
         _check_wiring(layer, blobs)
-        builder.weights = weights.identity(call)
+        builder.weights_id = weights.identity(call)
         return layer_type.translate(call)
     except CaffeRefusesError as error:
-        return builder.add("unknown", call.bottoms, reason=str(error), refused_by="Caffe")
+        refused = builder.unknown(call.bottoms, str(error))
+        refused.layer.keys = {"reason": str(error), "refused_by": "Caffe"}
+        return refused
 
 
 def _check_wiring(layer: CaffeLayer, blobs: Container[str]) -> None:

@@ -4,8 +4,16 @@ from math import prod
 from typing import Any, NamedTuple
 
 from rfreport.errors import InputError
+from rfreport.readers.builder.values import Tensor
 from rfreport.readers.caffe.prototxt import CaffeLayer
-from rfreport.readers.tensors import UNIT, Builder, Map, Tensor
+from rfreport.readers.layered.dimensions import (
+    MapView,
+    as_map,
+    is_guessed,
+    length_at,
+    with_units,
+)
+from rfreport.readers.layered.rows import RowBuilder
 
 
 class CaffeRefusesError(Exception):
@@ -13,7 +21,7 @@ class CaffeRefusesError(Exception):
 
 
 class CaffeCall(NamedTuple):
-    builder: Builder
+    builder: RowBuilder
     layer: CaffeLayer
     bottoms: list[Tensor]
 
@@ -28,8 +36,8 @@ class CaffeCall(NamedTuple):
         return self.bottoms[0]
 
     def lengths(self, tensor: Tensor) -> list[int | None]:
-        """At the model's own input size. That of the batch is None."""
-        return [self.builder.length(tensor, axis) for axis in tensor.axes]
+        """That of the batch is None, as is any that is a guess."""
+        return [length_at(tensor, place) for place in range(tensor.rank)]
 
     def values_from(self, tensor: Tensor, first: int) -> int | None:
         """The values in the axes from `first` on."""
@@ -37,22 +45,25 @@ class CaffeCall(NamedTuple):
 
     def require_match(self, tensor: Tensor, other: Tensor, first: int = 0) -> None:
         """Caffe stretches no axis of length 1: those of `other` must be as long as those of `tensor` from `first`."""
-        if tensor.guessed or other.guessed:
+        if is_guessed(tensor) or is_guessed(other):
             return
         wanted, given = self.lengths(tensor)[first:], self.lengths(other)
         if len(given) > len(wanted) or any(a and b and a != b for a, b in zip(wanted, given)):
             shapes = [" x ".join(str(length or "N") for length in lengths) for lengths in (given, wanted)]
-            raise CaffeRefusesError(f"`{other.name}` is {shapes[0]}, where `{tensor.name}` needs {shapes[1]}")
+            raise CaffeRefusesError(
+                f"`{other.layer.name}` is {shapes[0]}, where `{tensor.layer.name}` needs {shapes[1]}"
+            )
 
     def add(self, kind: str, /, **keys: Any) -> Tensor:
-        return self.builder.add(kind, [self.bottom], **keys)
+        return self.builder.row(kind, [self.bottom], **keys)
 
-    def map(self, tensor: Tensor) -> Map:
+    def map(self, tensor: Tensor) -> MapView:
         # To a pooling, a vector is a map of size 1.
-        axes = (*tensor.axes, *[UNIT] * self.builder.dims) if len(tensor.axes) == 2 else tensor.axes
-        return self.builder.as_map(tensor._replace(axes=axes), len(axes) - 2, channels_first=True)
+        if tensor.rank == 2:
+            tensor = with_units(tensor, 2, self.builder.dims)
+        return as_map(self.builder, tensor, tensor.rank - 2, channels_first=True)
 
-    def per_axis(self, param: Any, key: str, grid: Map, default: int | None) -> Any:
+    def per_axis(self, param: Any, key: str, grid: MapView, default: int | None) -> Any:
         """A field given once, once for each axis, or as `_h` and `_w`; None if it is the default."""
         stem, count = key.removesuffix("_size"), len(grid.order)
         values = list(getattr(param, key))
@@ -68,7 +79,7 @@ class CaffeCall(NamedTuple):
         neutral = 1 if default is None else default
         return grid.each(values * count if len(values) == 1 else values, neutral, default)
 
-    def window(self, param: Any, grid: Map) -> dict[str, Any]:
+    def window(self, param: Any, grid: MapView) -> dict[str, Any]:
         fields = {"kernel": ("kernel_size", None), "stride": ("stride", 1), "pad": ("pad", 0)}
         return {ours: self.per_axis(param, key, grid, default) for ours, (key, default) in fields.items()}
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from rfreport.errors import InputError, Position
 from rfreport.readers.caffe.prototxt import CaffeLayer
-from rfreport.readers.tensors import Lengths
+from rfreport.readers.layered.rows import Lengths
 
 
 class Source(NamedTuple):

@@ -4,14 +4,23 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from rfreport.config.spec import NetworkSpec
 from rfreport.geometry.trace import Trace
-from rfreport.network.graph import INPUT
-from rfreport.readers import rearranging
 from rfreport.readers.assemble import assemble
+from rfreport.readers.builder.finish import finish
+from rfreport.readers.builder.values import Tensor
 from rfreport.readers.caffe.calls import CaffeCall, CaffeRefusesError
+from rfreport.readers.layered import reshaping, tensor_ops
+from rfreport.readers.layered.dimensions import (
+    axes_in,
+    channel_count,
+    has_grid,
+    is_channels,
+    is_guessed,
+    with_channels_at,
+    with_units,
+)
+from rfreport.readers.layered.rows import RowBuilder
 from rfreport.readers.model import NotUnderstoodError, compacted
-from rfreport.readers.tensors import CHANNELS, UNIT, Builder, Tensor
 
 _ALIGNED_CROPS = 16  # each costs a trace of the layers before it
 
@@ -28,10 +37,10 @@ def _convolution(kind: str, depthwise: bool = False) -> Callable[[CaffeCall], li
                 raise NotUnderstoodError(f"it takes axis {param.axis} for the channels")
             grid = call.map(bottom)
             keys = call.window(param, grid) | {"dilation": call.per_axis(param, "dilation", grid, 1)}
-            if len(bottom.axes) == 2 and not bottom.guessed and (keys["kernel"] != 1 or keys["pad"]):
+            if bottom.rank == 2 and not is_guessed(bottom) and (keys["kernel"] != 1 or keys["pad"]):
                 raise NotUnderstoodError("its bottom is a vector, on which versions of Caffe differ")
             groups = "depthwise" if depthwise else None if param.group == 1 else param.group
-            outputs.append(call.builder.add(kind, [grid.tensor], **keys, groups=groups, **call.weighted(param)))
+            outputs.append(call.builder.row(kind, [grid.tensor], **keys, groups=groups, **call.weighted(param)))
         return outputs
 
     return translate
@@ -58,10 +67,10 @@ def _pooling(call: CaffeCall) -> list[Tensor]:
         raise NotUnderstoodError(f"`{param.round_mode if mode else param.pool}` is not one of Caffe's modes")
     _check_pooling(call, param)
     if param.global_pooling:
-        pooled = rearranging.reduce(call.builder, grid.tensor, range(2, len(grid.tensor.axes)), True, mode)
+        pooled = tensor_ops.reduce(call.builder, grid.tensor, range(2, grid.tensor.rank), True, mode)
     else:
         ceil = None if param.round_mode == "CEIL" and param.ceil_mode else False
-        pooled = call.builder.add(f"{mode}pool", [grid.tensor], **call.window(param, grid), ceil=ceil)
+        pooled = call.builder.row(f"{mode}pool", [grid.tensor], **call.window(param, grid), ceil=ceil)
     return [pooled, pooled]  # a second top is the mask, of the same shape
 
 
@@ -69,12 +78,12 @@ def _inner_product(call: CaffeCall) -> Tensor:
     param, bottom = call.param("inner_product"), call.bottom
     place, keys = bottom.place(param.axis), call.weighted(param)
     if place == 1:
-        read = rearranging.flatten(call.builder, bottom, "flatten") if bottom.grid else bottom
-        return call.builder.add("dense", [read], (bottom.axes[0], CHANNELS), **keys)
-    read = bottom.with_channels_at(-1)
+        read = reshaping.flatten(call.builder, bottom, "flatten") if has_grid(bottom) else bottom
+        return call.builder.row("dense", [read], (bottom.layout[0], ()), **keys)
+    read = with_channels_at(bottom, -1)
     if place != bottom.place(-1):
         raise NotUnderstoodError(f"it flattens only the axes from {param.axis} on")
-    return call.builder.add("dense", [read], per_position=True, **keys)
+    return call.builder.row("dense", [read], per_position=True, **keys)
 
 
 def _lrn(call: CaffeCall) -> Tensor:
@@ -82,7 +91,7 @@ def _lrn(call: CaffeCall) -> Tensor:
     if param.local_size % 2 == 0:
         raise CaffeRefusesError("its `local_size` must be odd")
     if param.norm_region == "ACROSS_CHANNELS":
-        return rearranging.along_channels(call.builder, "lrn", call.bottom, [1])
+        return tensor_ops.along_channels(call.builder, "lrn", call.bottom, [1])
     if param.norm_region != "WITHIN_CHANNEL":
         raise NotUnderstoodError(f"`{param.norm_region}` is not one of Caffe's regions")
     grid = call.map(call.bottom)
@@ -96,7 +105,7 @@ def _axis(param: Any, older: str) -> int:
 
 
 def _concat(call: CaffeCall) -> Tensor:
-    return rearranging.concatenate(call.builder, call.bottoms, _axis(call.param("concat"), "concat_dim"))
+    return tensor_ops.concatenate(call.builder, call.bottoms, _axis(call.param("concat"), "concat_dim"))
 
 
 def _slice(call: CaffeCall) -> list[Tensor]:
@@ -104,47 +113,58 @@ def _slice(call: CaffeCall) -> list[Tensor]:
     points = list(param.slice_point)
     if not count or (points and (len(points) != count - 1 or any(a >= b for a, b in pairwise([0, *points])))):
         raise call.fault("it needs rising `slice_point`s, one fewer than its tops, or none")
-    return rearranging.split(call.builder, call.bottom, _axis(param, "slice_dim"), points or count)
+    return tensor_ops.split(call.builder, call.bottom, _axis(param, "slice_dim"), points or count)
+
+
+def _roles(tensor: Tensor) -> list[set[int]]:
+    return [axes_in([dim]) for dim in tensor.layout]
 
 
 def _crop(call: CaffeCall) -> Tensor:
     builder, param, (bottom, like) = call.builder, call.param("crop"), call.bottoms
-    if bottom.axes != like.axes:
+    if _roles(bottom) != _roles(like):
         raise NotUnderstoodError("the axes of its bottoms do not correspond")
     first, grid, given = bottom.place(param.axis), call.map(bottom), list(param.offset)
-    if len(given) not in (0, 1, len(bottom.axes) - first):
+    if len(given) not in (0, 1, bottom.rank - first):
         raise call.fault("it needs one `offset`, or one for each axis from `axis` on")
-    offsets = dict(zip(range(first, len(bottom.axes)), given * len(bottom.axes) if len(given) == 1 else given))
-    spatial = [offsets.get(place, 0) for place in range(2, len(bottom.axes))]
+    offsets = dict(zip(range(first, bottom.rank), given * bottom.rank if len(given) == 1 else given))
+    spatial = [offsets.get(place, 0) for place in range(2, bottom.rank)]
     if first > 2:
-        sizes = zip(builder.baked(bottom, "crop"), builder.baked(like, "crop"), spatial)
+        if not bottom.layer.size_known or not like.layer.size_known:
+            raise NotUnderstoodError("its crop depends on a size that the file does not give")
+        sizes = zip(bottom.layer.size, like.layer.size, spatial)
         amounts = [(start, had - kept - start) for had, kept, start in sizes]
         if min(after for _, after in amounts[first - 2 :]) < 0:
             raise NotUnderstoodError("it crops to a size that its first bottom does not have")
-        return builder.add("crop", [bottom], amount=compacted([(0, 0)] * (first - 2) + amounts[first - 2 :]))
+        cropped = builder.row("crop", [bottom], amount=compacted([(0, 0)] * (first - 2) + amounts[first - 2 :]))
+        cropped.layer.fixed_for_size = "crop"
+        return cropped
     if first < 2:
-        channels = builder.shape(like).channels
+        channels = channel_count(like)
         if not channels:
             raise NotUnderstoodError("it crops the channels to a number that is not known")
         if offsets.get(0):
             raise NotUnderstoodError("it crops the batch")
-        had = builder.shape(bottom).channels
+        had = channel_count(bottom)
         if had and offsets.get(1, 0) + channels > had:
             raise CaffeRefusesError(f"it takes {channels} of {had} channels from offset {offsets.get(1, 0)}")
         if channels != had:
-            bottom = builder.add("split", [bottom], suffix="split", channels=channels, offset=offsets.get(1))
+            bottom = builder.row(
+                "split", [with_channels_at(bottom, 1)], suffix="split", channels=channels, offset=offsets.get(1)
+            )
     offset = _aligning_offset(builder, bottom, like) if call.layer.old and not given else grid.each(spatial, 0, 0)
-    return builder.add("crop", [bottom], like=like.name, offset=offset)
+    return builder.row("crop", [bottom], like=like.layer, offset=offset)
 
 
-def _aligning_offset(builder: Builder, bottom: Tensor, like: Tensor) -> Any:
+def _aligning_offset(builder: RowBuilder, bottom: Tensor, like: Tensor) -> Any:
     """`CROP` comes from the fork that FCN was published with: it lines up the centres of the two maps."""
-    layers, own = builder.list.layers, builder.shapes[INPUT]
-    if own.size and sum(layer.type == "crop" for layer in layers) < _ALIGNED_CROPS and layers:
-        fields = Trace(assemble(NetworkSpec(layers), builder.dims, own.channels, "caffe"), own.size).fields
+    layers, image = builder.layers, builder.image
+    if sum(layer.kind == "crop" for layer in layers) < _ALIGNED_CROPS and all(layer.samples == 1 for layer in layers):
+        spec, names, _ = finish(builder, [bottom, like])
+        fields = Trace(assemble(spec, builder.dims, None, "caffe"), image.size).fields
         offsets = [
             (wanted.twice_start - had.twice_start) / (2 * had.jump)
-            for had, wanted in zip(fields.get(bottom.name) or (), fields.get(like.name) or ())
+            for had, wanted in zip(fields.get(names[bottom.layer]) or (), fields.get(names[like.layer]) or ())
             if had.jump and had.jump == wanted.jump and had.twice_start is not None and wanted.twice_start is not None
         ]
         if len(offsets) == builder.dims and all(offset >= 0 and offset == int(offset) for offset in offsets):
@@ -158,7 +178,7 @@ def _eltwise(call: CaffeCall) -> Tensor:
         raise NotUnderstoodError(f"`{param.operation}` is not one of Caffe's operations")
     if param.coeff and (len(param.coeff) != len(call.bottoms) or param.operation == "PROD"):
         raise CaffeRefusesError("`coeff` is for a sum, with one for each bottom")
-    if len({len(bottom.axes) for bottom in call.bottoms if not bottom.guessed}) > 1:
+    if len({bottom.rank for bottom in call.bottoms if not is_guessed(bottom)}) > 1:
         raise CaffeRefusesError("its bottoms have different numbers of axes")
     operation = None
     if param.operation == "MAX":
@@ -166,12 +186,12 @@ def _eltwise(call: CaffeCall) -> Tensor:
     elif list(param.coeff) == [1, -1]:
         operation = "subtract"
     kind = "mul" if param.operation == "PROD" else "add"
-    return rearranging.merge(call.builder, kind, call.bottoms, operation=operation, broadcast=False)
+    return tensor_ops.merge(call.builder, kind, call.bottoms, operation=operation, broadcast=False)
 
 
 def _placed(tensor: Tensor, rank: int, first: int) -> Tensor:
     """A smaller tensor with its axes lined up from `first` on, as Caffe broadcasts it."""
-    return tensor._replace(axes=(*[UNIT] * first, *tensor.axes, *[UNIT] * (rank - first - len(tensor.axes))))
+    return with_units(with_units(tensor, tensor.rank, rank - first - tensor.rank), 0, first)
 
 
 def _scale(name: str, merge: str) -> Callable[[CaffeCall], Tensor]:
@@ -183,13 +203,13 @@ def _scale(name: str, merge: str) -> Callable[[CaffeCall], Tensor]:
                 raise NotUnderstoodError("it learns a bias in the shape of its second bottom")
             other = call.bottoms[1]
             call.require_match(bottom, other, place)
-            broadcast = False if other.axes == bottom.axes else None
-            operands = [bottom, _placed(other, len(bottom.axes), place)]
-            return rearranging.merge(call.builder, merge, operands, broadcast=broadcast)
+            broadcast = False if _roles(other) == _roles(bottom) else None
+            operands = [bottom, _placed(other, bottom.rank, place)]
+            return tensor_ops.merge(call.builder, merge, operands, broadcast=broadcast)
         if param.num_axes == 0:
             return call.add("scale", params=1 + bias)
-        count = len(bottom.axes) - place if param.num_axes == -1 else param.num_axes
-        if count != 1 or not bottom.is_channels(place):
+        count = bottom.rank - place if param.num_axes == -1 else param.num_axes
+        if count != 1 or not is_channels(bottom, place):
             raise NotUnderstoodError("its weights are not one for each channel")
         return call.add("scale", bias=bias or None)
 
@@ -198,12 +218,12 @@ def _scale(name: str, merge: str) -> Callable[[CaffeCall], Tensor]:
 
 def _axpy(call: CaffeCall) -> Tensor:
     gate, scaled, added = call.bottoms
-    product = rearranging.merge(call.builder, "mul", [scaled, _placed(gate, len(scaled.axes), 0)], "mul")
-    return rearranging.merge(call.builder, "add", [product, added], broadcast=False)
+    product = tensor_ops.merge(call.builder, "mul", [scaled, _placed(gate, scaled.rank, 0)], "mul")
+    return tensor_ops.merge(call.builder, "add", [product, added], broadcast=False)
 
 
 def _per_channel(call: CaffeCall, kind: str, **keys: Any) -> Tensor:
-    return call.builder.add(kind, [call.bottom.with_channels_at(1)], **keys)
+    return call.builder.row(kind, [with_channels_at(call.bottom, 1)], **keys)
 
 
 def _batch_norm(call: CaffeCall) -> Tensor:
@@ -221,7 +241,7 @@ def _bn(call: CaffeCall) -> Tensor:
 
 
 def _shuffle_channels(call: CaffeCall) -> Tensor:
-    groups, channels = call.param("shuffle_channel").group, call.builder.shape(call.bottom).channels
+    groups, channels = call.param("shuffle_channel").group, channel_count(call.bottom)
     if groups < 1 or (channels or 0) % groups:
         raise CaffeRefusesError(f"{groups} groups do not divide its channels")
     return _per_channel(call, "pointwise")
@@ -241,20 +261,20 @@ def _normalize(call: CaffeCall) -> Tensor:
     param = call.param("norm")
     if "norm_param" not in call.layer.written:
         raise NotUnderstoodError("forks differ on what it does without a `norm_param`")
-    tensor = call.bottom.with_channels_at(1)
+    tensor = with_channels_at(call.bottom, 1)
     if param.across_spatial:
-        tensor = call.builder.add("groupnorm", [tensor], suffix="norm", groups=1, affine=False)
-    return call.builder.add("scale", [tensor], params=1 if param.channel_shared else None)
+        tensor = call.builder.row("groupnorm", [tensor], suffix="norm", groups=1, affine=False)
+    return call.builder.row("scale", [tensor], params=1 if param.channel_shared else None)
 
 
 def _flatten(call: CaffeCall) -> Tensor:
     param, bottom = call.param("flatten"), call.bottom
     first, last = bottom.place(param.axis), bottom.place(param.end_axis)
-    return _reshaped(call, first, last + 1, [rearranging.INFERRED])
+    return _reshaped(call, first, last + 1, [reshaping.INFERRED])
 
 
 def _reshape(call: CaffeCall) -> Tensor:
-    param, rank = call.param("reshape"), len(call.bottom.axes)
+    param, rank = call.param("reshape"), call.bottom.rank
     first = param.axis + (rank + 1) * (param.axis < 0)
     return _reshaped(call, first, rank if param.num_axes == -1 else first + param.num_axes, param.shape.dim)
 
@@ -262,22 +282,24 @@ def _reshape(call: CaffeCall) -> Tensor:
 def _reshaped(call: CaffeCall, first: int, end: int, middle: Sequence[int]) -> Tensor:
     """The axes from `first` up to `end` replaced by `middle`."""
     builder, bottom = call.builder, call.bottom
-    after = [builder.length(bottom, axis) or 0 for axis in bottom.axes[end:]]
-    if not 0 <= first <= end <= len(bottom.axes) or not all(after):
+    after = [length or 0 for length in call.lengths(bottom)[end:]]
+    if not 0 <= first <= end <= bottom.rank or not all(after):
         raise NotUnderstoodError("the axes that it keeps are not known")
-    target = [*[rearranging.COPIED] * first, *middle, *after]
-    if target[:1] not in ([rearranging.COPIED], [1]):
-        # A batch given as a number, or as -1, is unchanged only if the rest holds one sample; `reshape` checks that.
-        if rearranging.INFERRED in target[1:]:
-            raise NotUnderstoodError("it may move values between the samples of a batch")
-        builder.baked(bottom, "target")
-    return rearranging.reshape(builder, bottom, target[1:])
+    target = [*[reshaping.COPIED] * first, *middle, *after]
+    # A batch given as a number, or as -1, is unchanged only if the rest holds one sample; `reshape` checks that.
+    names_batch = target[:1] not in ([reshaping.COPIED], [1])
+    if names_batch and reshaping.INFERRED in target[1:]:
+        raise NotUnderstoodError("it may move values between the samples of a batch")
+    result = reshaping.reshape(builder, bottom, target[1:])
+    if names_batch:
+        result.layer.fixed_for_size = "target"
+    return result
 
 
 def _permute(call: CaffeCall) -> Tensor:
     order = list(call.param("permute").order)
-    rest = [place for place in range(len(call.bottom.axes)) if place not in order]
-    return rearranging.permute(call.builder, call.bottom, order + rest)
+    rest = [place for place in range(call.bottom.rank) if place not in order]
+    return tensor_ops.permute(call.builder, call.bottom, order + rest)
 
 
 def _argmax(call: CaffeCall) -> Tensor:
@@ -289,24 +311,24 @@ def _argmax(call: CaffeCall) -> Tensor:
     if choices and param.top_k > choices:
         raise CaffeRefusesError(f"it takes the top {param.top_k} of {choices} values")
     if param.HasField("axis"):
-        return call.builder.add("pointwise", [call.bottom.with_channels_at(param.axis)], channels=param.top_k)
-    flat = rearranging.flatten(call.builder, call.bottom, "flatten") if call.bottom.grid else call.bottom
-    return call.builder.add("pointwise", [flat], channels=param.top_k * (1 + param.out_max_val))
+        return call.builder.row("pointwise", [with_channels_at(call.bottom, param.axis)], channels=param.top_k)
+    flat = reshaping.flatten(call.builder, call.bottom, "flatten") if has_grid(call.bottom) else call.bottom
+    return call.builder.row("pointwise", [flat], channels=param.top_k * (1 + param.out_max_val))
 
 
 def _tile(call: CaffeCall) -> Tensor:
     param = call.param("tile")
-    bottom = call.bottom.with_channels_at(param.axis)
-    if not (channels := call.builder.shape(bottom).channels):
+    bottom = with_channels_at(call.bottom, param.axis)
+    if not (channels := channel_count(bottom)):
         raise NotUnderstoodError("the number of channels that it repeats is not known")
-    return call.builder.add("pointwise", [bottom], channels=channels * param.tiles)
+    return call.builder.row("pointwise", [bottom], channels=channels * param.tiles)
 
 
 def _upsample(call: CaffeCall) -> Tensor:
     param, grid = call.param("upsample"), call.map(call.bottom)
     if param.scale < 1 or not param.scale.is_integer():
         raise NotUnderstoodError("it has no `scale` that is a whole number")
-    return call.builder.add("upsample", [grid.tensor], scale=grid.each([int(param.scale)] * len(grid.order), 1))
+    return call.builder.row("upsample", [grid.tensor], scale=grid.each([int(param.scale)] * len(grid.order), 1))
 
 
 def _interp(call: CaffeCall) -> Tensor:
@@ -318,11 +340,11 @@ def _interp(call: CaffeCall) -> Tensor:
     if not param.height or not param.width or grid.order != [0, 1] or grid.dims != 2:
         raise NotUnderstoodError("it has no `height` and `width`")
     size = compacted([param.height, param.width])
-    return call.builder.add("upsample", [grid.tensor], size=size, mode="linear", align_corners=True)
+    return call.builder.row("upsample", [grid.tensor], size=size, mode="linear", align_corners=True)
 
 
 def _softmax(call: CaffeCall) -> Tensor:
-    return rearranging.along_channels(call.builder, "softmax", call.bottoms[0], [call.param("softmax").axis])
+    return tensor_ops.along_channels(call.builder, "softmax", call.bottoms[0], [call.param("softmax").axis])
 
 
 def _python(call: CaffeCall) -> Tensor:

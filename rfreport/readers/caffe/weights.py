@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from rfreport.readers.caffe.calls import CaffeCall, CaffeRefusesError
 from rfreport.readers.caffe.prototxt import CaffeLayer
+from rfreport.readers.layered.dimensions import channel_count
 from rfreport.readers.model import NotUnderstoodError
 
 BlobShape = tuple[int | None, ...]
@@ -59,12 +60,12 @@ def _check_shape(name: str, held: BlobShape, wanted: BlobShape, by_count: bool) 
 def _blob_shapes(call: CaffeCall) -> list[BlobShape] | None:
     """None where not even their number is known."""
     kind, bottom = call.layer.type, call.bottoms[0]
-    shape = call.builder.shape(bottom)
+    channels = channel_count(bottom)
     if kind in _CONVOLUTIONS:
         param, grid = call.param("convolution"), call.map(bottom)
         kernel = call.per_axis(param, "kernel_size", grid, None)
         sides = kernel if isinstance(kernel, list) else [kernel] * len(grid.order)
-        whole, grouped = param.num_output, shape.channels
+        whole, grouped = param.num_output, channels
         if kind == "deconvolution":
             whole, grouped = grouped, whole
         groups = grouped if kind == "convolutiondepthwise" else param.group
@@ -75,9 +76,9 @@ def _blob_shapes(call: CaffeCall) -> list[BlobShape] | None:
         matrix = (param.num_output, call.values_from(bottom, bottom.place(param.axis)))
         return [matrix[::-1] if param.transpose else matrix] + [(param.num_output,)] * param.bias_term
     if kind == "prelu":
-        return [() if call.param("prelu").channel_shared else (shape.channels,)]
+        return [() if call.param("prelu").channel_shared else (channels,)]
     if kind in ("scale", "bias") and len(call.bottoms) == 1:
         param = call.param(kind)
-        factors = (shape.channels,) if param.num_axes else ()
+        factors = (channels,) if param.num_axes else ()
         return [factors] * (2 if kind == "scale" and param.bias_term else 1)
     return None

@@ -4,10 +4,18 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from rfreport.readers import rearranging
+from rfreport.readers.builder.values import Tensor
 from rfreport.readers.keras.description import KerasLayer, found, typed
+from rfreport.readers.layered import tensor_ops
+from rfreport.readers.layered.dimensions import (
+    MapView,
+    as_map,
+    axes_in,
+    is_channels,
+    length_at,
+)
+from rfreport.readers.layered.rows import RowBuilder
 from rfreport.readers.model import NotUnderstoodError
-from rfreport.readers.tensors import Builder, Map, Tensor
 
 ACTIVATIONS = {
     **{name: name for name in ("relu", "relu6", "leaky_relu", "elu", "selu", "celu", "gelu", "silu", "mish")},
@@ -30,8 +38,17 @@ def constant_shape(constant: Any) -> list[int]:
     return [len(constant), *constant_shape(constant[0])] if isinstance(constant, list) and constant else []
 
 
+def check_constant(shape: list[int], result: Tensor) -> None:
+    """A constant operand of an elementwise function must leave the shape of its result as it is."""
+    wide = [place for place in range(-len(shape), 0) if shape[place] > 1]
+    if len(shape) > result.rank or any(length_at(result, place) == 1 for place in wide):
+        raise NotUnderstoodError("it is broadcast to the shape of a constant")
+    if axes_in([result.layout[place] for place in wide]):
+        result.layer.fixed_for_size = "constant"
+
+
 class KerasCall(NamedTuple):
-    builder: Builder
+    builder: RowBuilder
     layer: KerasLayer
     args: list[Any]
     settings: dict[str, Any]  # the layer's config, and the call's keyword arguments
@@ -80,35 +97,27 @@ class KerasCall(NamedTuple):
             raise NotUnderstoodError("it normalises over every axis")
         return self.axes("axis dim", -1)
 
-    def check_constant(self, shape: list[int], tensor: Tensor) -> None:
-        """A constant operand must leave the tensor's shape as it is."""
-        wide = [axis for length, axis in zip(reversed(shape), reversed(tensor.axes)) if length > 1]
-        if len(shape) > len(tensor.axes) or any(self.builder.length(tensor, axis) == 1 for axis in wide):
-            raise NotUnderstoodError("it is broadcast to the shape of a constant")
-        if any(axis in tensor.grid for axis in wide):
-            self.builder.baked(tensor, "constant")
-
     def merged(self, kind: str, operation: str | None, tensors: list[Tensor], operands: list[Any]) -> Tensor:
         """An elementwise function of `tensors`, and of the constants among `operands`."""
-        axes = rearranging.common_axes(tensors)
+        result = tensor_ops.merge(self.builder, kind, tensors, operation=operation)
         for operand in operands:
             if not found(operand, Tensor):
-                self.check_constant(constant_shape(operand), tensors[0]._replace(axes=axes))
-        return rearranging.merge(self.builder, kind, tensors, operation=operation)
+                check_constant(constant_shape(operand), result)
+        return result
 
     def concatenated(self, default_axis: int) -> Tensor:
         if not all(isinstance(operand, Tensor) for operand in self.listed):
             raise NotUnderstoodError("it joins a constant to its inputs")
         if self.settings.get("axis", default_axis) is None:
             raise NotUnderstoodError("it joins whole batches")
-        return rearranging.concatenate(self.builder, self.tensors, self.get("axis", int, default_axis))
+        return tensor_ops.concatenate(self.builder, self.tensors, self.get("axis", int, default_axis))
 
     def add(self, kind: str, /, **keys: Any) -> Tensor:
-        return self.builder.add(kind, [self.tensor], **keys)
+        return self.builder.row(kind, [self.tensor], **keys)
 
-    def map(self, count: int) -> Map:
+    def map(self, count: int) -> MapView:
         order = self.get("data_format", str, "channels_last")
-        return self.builder.as_map(self.tensor, count, order == "channels_first" or order.startswith("NC"))
+        return as_map(self.builder, self.tensor, count, order == "channels_first" or order.startswith("NC"))
 
     @property
     def activation(self) -> str:
@@ -122,18 +131,19 @@ class KerasCall(NamedTuple):
     def activate(self, tensor: Tensor, suffix: str = "") -> Tensor:
         if not (kind := ACTIVATIONS.get(self.activation)):
             raise NotUnderstoodError(f"`{self.activation[:80]}` is not known to be a function of single values")
-        return rearranging.along_channels(self.builder, kind, tensor, [-1] if "softmax" in kind else [], suffix)
+        return tensor_ops.along_channels(self.builder, kind, tensor, [-1] if "softmax" in kind else [], suffix)
 
     def activated(self, kind: str, tensor: Tensor, **keys: Any) -> Tensor:
         """A convolution or a dense layer with its bias and its activation."""
         activation = ACTIVATIONS.get(self.activation, "activation")
         keys["lora_rank"] = self.get("lora_rank", int, 0) or None
         keys["bias"] = None if self.get("use_bias", bool, True) else False
-        if activation != "activation" and ("softmax" not in activation or tensor.is_channels(-1)):
-            return self.builder.add(kind, [tensor], **keys, activation=None if activation == "identity" else activation)
-        result = self.builder.add(kind, [tensor], **keys)
+        if activation != "activation" and ("softmax" not in activation or is_channels(tensor, -1)):
+            return self.builder.row(kind, [tensor], **keys, activation=None if activation == "identity" else activation)
+        result = self.builder.row(kind, [tensor], **keys)
         activate = partial(self.activate, result, "activation")
-        return self.builder.attempt("Activation", [result], activate, "activation")[0]
+        self.builder.origin = self.builder.origin._replace(op="Activation")
+        return self.builder.attempt([result], activate, "activation")[0]
 
 
 Handler = Callable[[KerasCall], Tensor | list[Tensor]]

@@ -44,6 +44,7 @@ class KerasLayer(Struct, eq=False):
     layers: list["KerasLayer"] = []  # of a model or a wrapper
     inputs: list[Reference] = []  # of a functional model
     outputs: list[Reference] = []
+    output_names: list[str] = []  # where its outputs are a dict
     same_as: "KerasLayer | None" = None  # where several models hold one layer
 
     def walk(self) -> Iterator["KerasLayer"]:
@@ -78,6 +79,14 @@ def found(value: Any, kind: type[T]) -> list[T]:
     if isinstance(value, kind):
         return [value]
     return [each for item in _items(value) for each in found(item, kind)]
+
+
+def _paths(value: Any, path: str) -> list[str]:
+    """The keys and indices that lead to each reference, joined by dots, in Keras's order."""
+    if isinstance(value, Reference):
+        return [path.removeprefix(".")]
+    keys = sorted(value) if isinstance(value, dict) else range(len(_items(value)))
+    return [each for key, item in zip(keys, _items(value)) for each in _paths(item, f"{path}.{key}")]
 
 
 def _items(value: Any) -> list[Any]:
@@ -183,6 +192,8 @@ class _Parser:
             layer.layers = [self.layer(each, depth + 1) for each in inner]
             layer.inputs = found(config.get("input_layers"), Reference)
             layer.outputs = found(config.get("output_layers"), Reference)
+            if isinstance(outputs := config.get("output_layers"), dict):
+                layer.output_names = _paths(outputs, "")
         elif layer.kind in ("TimeDistributed", "SpectralNormalization") and not layer.custom:
             layer.layers = [self.layer(whole.get("layer"), depth + 1)]
         for inner, original in zip(layer.layers, layer.same_as.layers if layer.same_as else ()):

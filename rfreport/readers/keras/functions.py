@@ -5,13 +5,17 @@ from functools import partial
 from itertools import accumulate
 
 from rfreport import limits
-from rfreport.readers import rearranging
+from rfreport.readers.builder.values import Tensor
 from rfreport.readers.keras import windows
-from rfreport.readers.keras.calls import ACTIVATIONS, Handler, KerasCall, constant_shape, plain
+from rfreport.readers.keras.calls import ACTIVATIONS, Handler, KerasCall, check_constant, constant_shape, plain
 from rfreport.readers.keras.description import KerasLayer
 from rfreport.readers.keras.settings import PRODUCTS, SUMS, TENSORFLOW_POOLS
-from rfreport.readers.model import BORDERS, NotUnderstoodError, compacted
-from rfreport.readers.tensors import CHANNELS, Tensor
+from rfreport.readers.layered import reshaping, tensor_ops
+from rfreport.readers.layered.dimensions import (
+    channel_count,
+    has_grid,
+)
+from rfreport.readers.model import BORDERS, NotUnderstoodError
 
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 _TENSORFLOW_MODULES = ("", "math", "nn", "__operators__", "compat.v1", "compat.v1.math", "compat.v1.nn")
@@ -44,28 +48,29 @@ def _arithmetic(kind: str, operation: str | None, call: KerasCall) -> Tensor:
 
 
 def _clip(call: KerasCall) -> Tensor:
+    result = call.add("activation")
     for bound in (*call.args[1:], *map(call.settings.get, ("x_min", "x_max", "clip_value_min", "clip_value_max"))):
-        call.check_constant(constant_shape(bound), call.tensor)
-    return call.add("activation")
+        check_constant(constant_shape(bound), result)
+    return result
 
 
 def _reduce(mode: str, call: KerasCall) -> Tensor:
     keep = call.get("keepdims keep_dims", bool, False)
-    return rearranging.reduce(call.builder, call.tensor, call.axes("axis reduction_indices", 0), keep, mode)
+    return tensor_ops.reduce(call.builder, call.tensor, call.axes("axis reduction_indices", 0), keep, mode)
 
 
 def _reshape(call: KerasCall) -> Tensor:
     batch, *target = call.axes("newshape shape") or [0]
-    if batch != rearranging.INFERRED or not all(target):
+    if batch != reshaping.INFERRED or not all(target):
         raise NotUnderstoodError("it may move values between the samples of a batch")
+    tensor = call.tensor
+    result = reshaping.reshape(call.builder, tensor, target)
     if len(target) == 1:
-        tensor, builder = call.tensor, call.builder
-        shape = builder.shape(tensor)
-        if tensor.grid:
-            builder.baked(tensor, "target")
-        if (shape.positions or 1) * (shape.channels or 0) != target[0]:
+        if channel_count(result) != target[0]:
             raise NotUnderstoodError("it may move values between the samples of a batch")
-    return rearranging.reshape(call.builder, call.tensor, target)
+        if has_grid(tensor):
+            result.layer.fixed_for_size = "target"
+    return result
 
 
 def _subscript(call: KerasCall) -> Tensor:
@@ -73,10 +78,10 @@ def _subscript(call: KerasCall) -> Tensor:
     items = list(key) if isinstance(key, list) else [key]
     if ... in items:
         at = items.index(...)
-        items[at : at + 1] = [slice(None)] * (len(tensor.axes) - sum(item is not None for item in items) + 1)
+        items[at : at + 1] = [slice(None)] * (tensor.rank - sum(item is not None for item in items) + 1)
     if not all(item is None or isinstance(item, int | slice) for item in items):
         raise NotUnderstoodError("its index is not made of slices and numbers")
-    return rearranging.subscript(call.builder, tensor, items)
+    return tensor_ops.subscript(call.builder, tensor, items)
 
 
 def _split(call: KerasCall) -> list[Tensor]:
@@ -85,7 +90,7 @@ def _split(call: KerasCall) -> list[Tensor]:
         cuts = list(accumulate(cuts[:-1])) if min(cuts[:-1], default=1) > 0 else 0
     if isinstance(cuts, int) and not 1 <= cuts <= limits.LAYERS:
         raise NotUnderstoodError("the sizes of its parts are not known")
-    return rearranging.split(call.builder, call.tensor, call.get("axis", int, 0), cuts)
+    return tensor_ops.split(call.builder, call.tensor, call.get("axis", int, 0), cuts)
 
 
 def _pad(call: KerasCall) -> Tensor:
@@ -93,42 +98,33 @@ def _pad(call: KerasCall) -> Tensor:
     tensor, mode = call.tensor, call.get("mode", str, "constant").lower()
     # One mirrored sample, with the edge in it, is the edge again.
     mode = "edge" if mode == "symmetric" and max(map(max, pairs), default=0) <= 1 else mode
-    padded = {axis: pair for axis, pair in zip(tensor.axes, pairs) if any(pair)}
-    if mode not in BORDERS or len(pairs) != len(tensor.axes):
+    if mode not in BORDERS or len(pairs) != tensor.rank:
         raise NotUnderstoodError(f"it pads by `{mode}`" if mode not in BORDERS else "it does not pad each axis")
-    steps: list[rearranging.Step] = []
-    if (channels := call.builder.length(tensor, CHANNELS)) and CHANNELS in padded:
-        steps.append(("pointwise", {"channels": channels + sum(padded.pop(CHANNELS))}))
-    if not all(isinstance(axis, int) for axis in padded):
-        raise NotUnderstoodError("it pads an axis that is not one of the input's")
-    if padded:
-        amount = compacted([padded.get(axis, 0) for axis in range(call.builder.dims)])
-        steps.append(("pad", {"amount": amount, "mode": BORDERS[mode]}))
-    return rearranging.chain(call.builder, tensor, steps, tensor.axes)
+    return tensor_ops.pad(call.builder, tensor, pairs, BORDERS[mode])
 
 
 def _pixel_shuffle(kind: str, call: KerasCall) -> Tensor:
     grid = call.map(2)
-    return call.builder.add(kind, [grid.tensor], scale=grid.each(call.each("block_size", 2), 1))
+    return call.builder.row(kind, [grid.tensor], scale=grid.each(call.each("block_size", 2), 1))
 
 
 def _pool(kind: str, call: KerasCall) -> Tensor:
-    count = max(len(call.tensor.axes) - 2, 1)
+    count = max(call.tensor.rank - 2, 1)
     if "ksize" in call.settings:
         return windows.tensorflow_pool(kind, count, call)
     return windows.pool(kind, count, call)
 
 
 def _softmax(kind: str, call: KerasCall) -> Tensor:
-    return rearranging.along_channels(call.builder, kind, call.tensor, call.normalised_axes())
+    return tensor_ops.along_channels(call.builder, kind, call.tensor, call.normalised_axes())
 
 
 def _swap(call: KerasCall) -> Tensor:
     tensor = call.tensor
-    order = list(range(len(tensor.axes)))
+    order = list(range(tensor.rank))
     first, second = (tensor.place(call.get(key, int)) for key in ("axis1", "axis2"))
     order[first], order[second] = second, first
-    return rearranging.permute(call.builder, tensor, order)
+    return tensor_ops.permute(call.builder, tensor, order)
 
 
 _CURVES = """
@@ -155,10 +151,10 @@ FUNCTIONS: dict[str, Handler] = {
     "softmax": partial(_softmax, "softmax"),
     "log_softmax": partial(_softmax, "logsoftmax"),
     "reshape": _reshape,
-    "transpose": lambda call: rearranging.permute(call.builder, call.tensor, call.axes("axes perm", [-1])),
+    "transpose": lambda call: tensor_ops.permute(call.builder, call.tensor, call.axes("axes perm", [-1])),
     "swapaxes": _swap,
-    "expand_dims": lambda call: rearranging.expand(call.builder, call.tensor, call.get("axis dim", int)),
-    "squeeze": lambda call: rearranging.squeeze(call.builder, call.tensor, call.axes("axis squeeze_dims", 0)),
+    "expand_dims": lambda call: tensor_ops.unsqueeze(call.builder, call.tensor, call.get("axis dim", int)),
+    "squeeze": lambda call: tensor_ops.squeeze(call.builder, call.tensor, call.axes("axis squeeze_dims", 0)),
     "split": _split,
     "pad": _pad,
     "resize": windows.resize,

@@ -3,33 +3,46 @@
 from functools import partial
 from typing import Any
 
-from rfreport.readers import rearranging
-from rfreport.readers.keras.calls import Handler, KerasCall, constant_shape, plain
+from rfreport.readers.builder import layouts
+from rfreport.readers.builder.layouts import CHANNEL
+from rfreport.readers.builder.values import Tensor
+from rfreport.readers.keras.calls import Handler, KerasCall, check_constant, constant_shape, plain
 from rfreport.readers.keras.description import KerasLayer
 from rfreport.readers.keras.windows import WINDOWS
+from rfreport.readers.layered import reshaping, tensor_ops
+from rfreport.readers.layered.dimensions import (
+    axes_in,
+    channel_count,
+    has_grid,
+    is_flat,
+    length_at,
+    with_channels_at,
+    with_units,
+    within_position,
+)
 from rfreport.readers.model import NotUnderstoodError
-from rfreport.readers.tensors import BATCH, CHANNELS, UNIT, Tensor
 
 
 def _dense(call: KerasCall) -> Tensor:
-    tensor = call.tensor.with_channels_at(-1)
+    tensor = with_channels_at(call.tensor, -1)
+    fixes_size = is_flat(tensor) and call.builder.own_size
     return call.activated(
         "dense",
         tensor,
         channels=call.get("units", int),
-        in_channels=call.builder.shape(tensor).channels if tensor.flat else None,
-        per_position=bool(tensor.grid) or None,
+        in_channels=channel_count(tensor) if fixes_size else None,
+        per_position=has_grid(tensor) or None,
     )
 
 
 def _embedding(call: KerasCall) -> Tensor:
     tensor = call.tensor
-    if CHANNELS in tensor.axes:
+    if any(within_position(tensor, place) and length_at(tensor, place) != 1 for place in range(1, tensor.rank)):
         raise NotUnderstoodError("its input is not one index for each position")
     width = call.get("output_dim", int)
     words = call.get("input_dim", int)
     params = words * width + call.get("lora_rank", int, 0) * (words + width)
-    return call.builder.add("pointwise", [tensor], (*tensor.axes, CHANNELS), channels=width, params=params)
+    return call.builder.row("pointwise", [tensor], (*tensor.layout, ()), channels=width, params=params)
 
 
 def _learned(call: KerasCall) -> dict[str, Any]:
@@ -44,45 +57,48 @@ def _learned(call: KerasCall) -> dict[str, Any]:
 def _on_channels(call: KerasCall) -> Tensor:
     if len(axes := call.normalised_axes()) != 1:
         raise NotUnderstoodError(f"it works on the axes {axes}, not on the channels alone")
-    return call.tensor.with_channels_at(axes[0])
+    return with_channels_at(call.tensor, axes[0])
 
 
 def _batch_norm(call: KerasCall) -> Tensor:
     tensor, axes, keys = call.tensor, call.axes("axis", -1), _learned(call)
     # A frozen batch norm uses its stored statistics even in training.
     batch_statistics = (call.training and call.get("trainable", bool, True)) or None
-    if len(axes) == 1 and isinstance(axis := tensor.axes[tensor.place(axes[0])], int):
+    if len(axes) == 1 and layouts.whole_axis(tensor.layout[tensor.place(axes[0])], tensor.layer.size) is not None:
         # As when the default axis is left on a channels-first map: still no geometry, but weights for each column.
         count = 0 if "affine" in keys else list(keys.values()).count(None)
-        params = count * call.builder.baked(tensor, "number of weights")[axis]
-        return call.add("batchnorm", params=params, batch_statistics=batch_statistics)
-    return call.builder.add("batchnorm", [_on_channels(call)], **keys, batch_statistics=batch_statistics)
+        result = call.add("batchnorm", params=count * tensor.shape[axes[0]], batch_statistics=batch_statistics)
+        result.layer.fixed_for_size = "number of weights"
+        return result
+    return call.builder.row("batchnorm", [_on_channels(call)], **keys, batch_statistics=batch_statistics)
 
 
 def _layer_norm(call: KerasCall) -> Tensor:
     tensor = call.tensor
     places = {tensor.place(axis) for axis in call.normalised_axes()}
-    if tensor.grid and places == set(range(1, len(tensor.axes))) and tensor.axes[0] not in tensor.grid:
+    if has_grid(tensor) and places == set(range(1, tensor.rank)) and not axes_in(tensor.layout[:1]):
         return call.add("layernorm", over="space", **_learned(call))
-    return call.builder.add("layernorm", [_on_channels(call)], **_learned(call))
+    return call.builder.row("layernorm", [_on_channels(call)], **_learned(call))
 
 
 def _group_norm(call: KerasCall) -> Tensor:
     groups, tensor = call.get("groups", int, 32), _on_channels(call)
     if groups == -1:
-        return call.builder.add("instancenorm", [tensor], **_learned(call))
-    return call.builder.add("groupnorm", [tensor], groups=groups, **_learned(call))
+        return call.builder.row("instancenorm", [tensor], **_learned(call))
+    return call.builder.row("groupnorm", [tensor], groups=groups, **_learned(call))
 
 
 def _prelu(call: KerasCall) -> Tensor:
     tensor = call.tensor
     shared = {0, *map(tensor.place, call.axes("shared_axes", []))}
-    own = [axis for place, axis in enumerate(tensor.axes) if place not in shared and axis != UNIT]
-    if own == [axis for axis in tensor.axes if axis not in (UNIT, BATCH)]:
+    own = [dim for place, dim in enumerate(tensor.layout) if place not in shared]
+    channels = layouts.extent(own, CHANNEL)
+    all_channels = channels == layouts.extent(tensor.layout, CHANNEL)
+    if all_channels and axes_in(own) == axes_in(tensor.layout) and (own or channel_count(tensor) == 1):
         return call.add("prelu")
-    if own != [CHANNELS] * tensor.axes.count(CHANNELS) and own:
+    if axes_in(own) or not (all_channels or channels == 1):
         raise NotUnderstoodError("its slopes are shared along only some axes of the map")
-    return call.add("prelu", slopes="per_channel" if own else "one")
+    return call.add("prelu", slopes="per_channel" if own and all_channels else "one")
 
 
 def _relu(call: KerasCall) -> Tensor:
@@ -92,8 +108,8 @@ def _relu(call: KerasCall) -> Tensor:
 
 def _merge(kind: str, operation: str | None, call: KerasCall) -> Tensor:
     # A merging layer lines up the batch and the last axes.
-    rank = max(len(tensor.axes) for tensor in call.tensors)
-    lined_up = [it._replace(axes=(it.axes[0], *[UNIT] * (rank - len(it.axes)), *it.axes[1:])) for it in call.tensors]
+    rank = max(tensor.rank for tensor in call.tensors)
+    lined_up = [with_units(it, 1, rank - it.rank) for it in call.tensors]
     for operand in call.listed:
         if not isinstance(operand, Tensor) and len(constant_shape(operand)) != rank:
             raise NotUnderstoodError("it merges a constant with fewer or more axes than its inputs")
@@ -101,12 +117,13 @@ def _merge(kind: str, operation: str | None, call: KerasCall) -> Tensor:
 
 
 def _rescaling(call: KerasCall) -> Tensor:
+    result = call.add("identity")
     for key in ("scale", "offset"):
         shape = constant_shape(call.settings.get(key))
         if key == "scale" and shape and call.builder.channels_first:
             shape += [1] * (3 - len(shape))
-        call.check_constant(shape, call.tensor)
-    return call.add("identity")
+        check_constant(shape, result)
+    return result
 
 
 def _augmentation(call: KerasCall) -> Tensor:
@@ -117,15 +134,15 @@ def _augmentation(call: KerasCall) -> Tensor:
 
 def _attended(call: KerasCall, queries: Tensor) -> list[Tensor]:
     """Queries, values and keys, if every query sees every position."""
-    over = call.axes("attention_axes", list(range(1, len(queries.axes) - 1)))
-    seen = queries._replace(axes=tuple(queries.axes[queries.place(axis)] for axis in over))
-    if sorted(seen.grid) != sorted(queries.grid):
+    over = call.axes("attention_axes", list(range(1, queries.rank - 1)))
+    unseen = [dim for place, dim in enumerate(queries.layout) if place not in set(map(queries.place, over))]
+    if axes_in(unseen):
         raise NotUnderstoodError("it attends along only some axes of the map")
     given = [*call.listed, *map(call.settings.get, ("query", "value", "key"))]
     tensors = [operand for operand in given if operand is not None]
     if len(tensors) not in (2, 3) or not all(isinstance(operand, Tensor) for operand in tensors):
         raise NotUnderstoodError("it reads something other than queries, values and keys")
-    return [tensor.with_channels_at(-1) for tensor in (*tensors, tensors[1])[:3]]
+    return [with_channels_at(tensor, -1) for tensor in (*tensors, tensors[1])[:3]]
 
 
 def _multi_head_attention(call: KerasCall) -> Tensor:
@@ -133,13 +150,13 @@ def _multi_head_attention(call: KerasCall) -> Tensor:
     queries, values, keys = _attended(call, query if isinstance(query, Tensor) else call.tensors[0])
     heads, key_width = call.get("num_heads", int), call.get("key_dim", int)
     bias = None if call.get("use_bias", bool, True) else False
-    width, *more = call.axes("output_shape", []) or [builder.shape(queries).channels or 0]
+    width, *more = call.axes("output_shape", []) or [channel_count(queries) or 0]
     if more or not width:
         raise NotUnderstoodError("the number of channels that it writes is not known")
 
     def project(tensor: Tensor, suffix: str, channels: int) -> Tensor:
-        return builder.add(
-            "dense", [tensor], suffix=suffix, channels=channels, bias=bias, per_position=bool(tensor.grid) or None
+        return builder.row(
+            "dense", [tensor], suffix=suffix, channels=channels, bias=bias, per_position=has_grid(tensor) or None
         )
 
     value_width = heads * call.get("value_dim", int, key_width)
@@ -148,21 +165,27 @@ def _multi_head_attention(call: KerasCall) -> Tensor:
         project(keys, "key", heads * key_width),
         project(values, "value", value_width),
     ]
-    return project(builder.add("attention", projected, suffix="attention", channels=value_width), "", width)
+    cost: dict[str, Any] = {"macs": heads * key_width + value_width, "macs_per": "pair"}
+    return project(builder.row("attention", projected, suffix="attention", channels=value_width, **cost), "", width)
 
 
 def _attention(call: KerasCall) -> Tensor:
     queries, values, keys = _attended(call, call.tensors[0])
-    channels, own = call.builder.shape(values).channels, call.builder.shape(queries).channels
+    channels, own = channel_count(values), channel_count(queries)
     scaled = call.get("use_scale", bool)
-    if values.name != queries.name and not channels:
-        raise NotUnderstoodError("the number of channels that it writes is not known")
+    if not channels or not own:
+        raise NotUnderstoodError("the number of channels that it reads is not known")
     if call.layer.kind == "Attention":
         params = scaled + (call.settings.get("score_mode") == "concat")
-    elif (params := own if scaled else 0) is None:
-        raise NotUnderstoodError("the number of its weights is not known")
-    sources = list(dict.fromkeys([queries, keys, values]))
-    return call.builder.add("attention", sources, channels=None if channels == own else channels, params=params or None)
+    else:
+        params = own if scaled else 0
+    # Scores that are sums are no matrix product.
+    multiplies = call.layer.kind == "Attention" and call.settings.get("score_mode") != "concat"
+    cost: dict[str, Any] = {"macs": channels + own if multiplies else channels, "macs_per": "pair"}
+    sources = list({tensor.layer: tensor for tensor in (queries, keys, values)}.values())
+    return call.builder.row(
+        "attention", sources, channels=None if channels == own else channels, params=params or None, **cost
+    )
 
 
 def _lambda(_call: KerasCall) -> Tensor:
@@ -188,11 +211,11 @@ LAYERS: dict[str, Handler] = {
     "LayerNormalization": _layer_norm,
     "RMSNormalization": _layer_norm,
     "GroupNormalization": _group_norm,
-    "UnitNormalization": lambda call: rearranging.along_channels(
+    "UnitNormalization": lambda call: tensor_ops.along_channels(
         call.builder, "pointwise", call.tensor, call.normalised_axes()
     ),
     "Activation": lambda call: call.activate(call.tensor),
-    "Softmax": lambda call: rearranging.along_channels(call.builder, "softmax", call.tensor, call.normalised_axes()),
+    "Softmax": lambda call: tensor_ops.along_channels(call.builder, "softmax", call.tensor, call.normalised_axes()),
     "PReLU": _prelu,
     "ReLU": _relu,
     "LeakyReLU": plain("leaky_relu"),
@@ -205,9 +228,9 @@ LAYERS: dict[str, Handler] = {
     "Minimum": partial(_merge, "add", "min"),
     "Multiply": partial(_merge, "mul", None),
     "Concatenate": lambda call: call.concatenated(-1),
-    "Flatten": lambda call: rearranging.flatten(call.builder, call.tensor),
-    "Reshape": lambda call: rearranging.reshape(call.builder, call.tensor, call.axes("target_shape")),
-    "Permute": lambda call: rearranging.permute(call.builder, call.tensor, [0, *call.axes("dims")]),
+    "Flatten": lambda call: reshaping.flatten(call.builder, call.tensor),
+    "Reshape": lambda call: reshaping.reshape(call.builder, call.tensor, call.axes("target_shape")),
+    "Permute": lambda call: tensor_ops.permute(call.builder, call.tensor, [0, *call.axes("dims")]),
     "MultiHeadAttention": _multi_head_attention,
     "Lambda": _lambda,
     **dict.fromkeys(_DROPOUTS.split(), plain("dropout")),
@@ -219,7 +242,7 @@ LAYERS: dict[str, Handler] = {
 WITH_SETTING: dict[str, tuple[str, Handler]] = {
     "Attention": ("use_scale", _attention),
     "AdditiveAttention": ("use_scale", _attention),
-    "LayerScale": ("projection_dim", lambda call: call.builder.add("scale", [call.tensor.with_channels_at(-1)])),
+    "LayerScale": ("projection_dim", lambda call: call.builder.row("scale", [with_channels_at(call.tensor, -1)])),
     "StochasticDepth": ("drop_path_rate", plain("dropout")),
     "CustomScaleLayer": ("scale", partial(_merge, "add", None)),
 }

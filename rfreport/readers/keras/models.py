@@ -7,12 +7,14 @@ from graphlib import CycleError, TopologicalSorter
 from heapq import heappop, heappush
 from typing import Any
 
+from msgspec.structs import replace
+
 from rfreport.errors import Position
-from rfreport.network.graph import INPUT
+from rfreport.readers.builder import layouts
+from rfreport.readers.builder.values import Tensor
 from rfreport.readers.keras.calls import KerasCall
 from rfreport.readers.keras.description import Arguments, DescriptionError, KerasLayer, Recorded, Reference, found
 from rfreport.readers.keras.functions import FUNCTIONS, function_name
-from rfreport.readers.keras.inputs import InputLayout, input_shapes
 from rfreport.readers.keras.layers import handler_of
 from rfreport.readers.keras.settings import (
     FUNCTION_SETTINGS,
@@ -22,41 +24,24 @@ from rfreport.readers.keras.settings import (
     WRAPPER_SETTINGS,
 )
 from rfreport.readers.keras.training import TrainingMode
+from rfreport.readers.layered.dimensions import (
+    is_guessed,
+    with_units,
+)
+from rfreport.readers.layered.rows import RowBuilder, map_layout, map_roles, size_and_channels
 from rfreport.readers.model import NotUnderstoodError
-from rfreport.readers.tensors import Builder, Tensor, map_axes, shape_of
 
 Node = tuple[str, int]  # a layer's name, and one of its calls
 
 
 class ModelWalk:
     def __init__(
-        self,
-        model: KerasLayer,
-        main: int,
-        layout: InputLayout,
-        where: Position,
-        version: tuple[int, ...] | None,
-        resized: bool,
+        self, builder: RowBuilder, model: KerasLayer, where: Position, version: tuple[int, ...] | None
     ) -> None:
+        self.builder = builder
         self.mode = TrainingMode(model, version)
         self.where = where
         self.names = Counter(layer.name for layer in model.walk() if not layer.same_as and not layer.layers)
-        builder = Builder("tensorflow", layout.dims, layout.shape, layout.channels_first, self.names, resized)
-        self.builder = builder
-        shapes, inputs = input_shapes(model), []
-        for index, lengths in enumerate(shapes):
-            if index == main:
-                inputs.append(Tensor(INPUT, layout.axes))
-            else:
-                builder.begin(model.inputs[index].layer, where, None)
-                inputs += builder.attempt(
-                    "InputLayer", [], partial(builder.side_input, lengths or (), shapes[main] or ())
-                )
-        self.outputs = self.model(model, inputs, "")
-
-    @property
-    def unknowns(self) -> int:
-        return sum(layer.type == "unknown" for layer in self.builder.list.layers)
 
     def model(self, model: KerasLayer, inputs: list[Tensor], prefix: str) -> list[Tensor]:
         if model.inputs:
@@ -82,7 +67,7 @@ class ModelWalk:
         def tensor(reference: Reference, node: Node) -> Tensor:
             made = results.get(node, [])
             # An unknown layer stands for all of its outputs.
-            index = 0 if made and made[0].guessed else reference.output
+            index = 0 if made and is_guessed(made[0]) else reference.output
             if not 0 <= index < len(made):
                 raise DescriptionError(f"`{model.name}` reads an output of `{reference.layer}` that nothing makes")
             return self.as_noted(made[index], reference.shape)
@@ -101,13 +86,16 @@ class ModelWalk:
 
     def as_noted(self, tensor: Tensor, lengths: Recorded | None) -> Tensor:
         """An unknown layer's output with the shape that the file notes for it, to read the layers after it by."""
-        builder = self.builder
-        if not tensor.guessed or not lengths or not 2 <= len(lengths) <= builder.dims + 2:
+        builder, layer = self.builder, tensor.layer
+        if not is_guessed(tensor) or not lengths or not 2 <= len(lengths) <= builder.dims + 2:
             return tensor
-        axes = map_axes(len(lengths) - 2, builder.channels_first)
-        builder.shape(tensor)
-        builder.shapes[tensor.name] = shape_of(axes, lengths, builder.dims)
-        return tensor._replace(axes=axes)
+        count = len(lengths) - 2
+        roles = map_roles(count, builder.channels_first)
+        size, channels = size_and_channels(roles, lengths, builder.dims)
+        layer.size = size or tuple(length if axis < count else 1 for axis, length in enumerate(layer.size))
+        layer.channels = channels or layer.channels
+        layer.size_known, layer.channels_known = size is not None, channels is not None
+        return Tensor(layer, map_layout(layer, count, builder.channels_first))
 
     def call(self, layer: KerasLayer, arguments: Arguments, prefix: str, name: str = "") -> list[Tensor]:
         # Names are unique within one model only.
@@ -117,11 +105,11 @@ class ModelWalk:
             if not call.tensors:
                 raise DescriptionError(f"`{name}` reads no tensor")
             function = function_name(layer)
-            self.builder.begin(name, self.where, layer.same_as or layer)
+            self.builder.begin(function or layer.kind, name, self.where, layer.same_as or layer)
             if layer.layers:
                 translate = partial(self.nested, call, arguments, prefix, name)
-                return self.builder.attempt(layer.kind, call.tensors, translate)
-            return self.builder.attempt(function or layer.kind, call.tensors, partial(_translate, call, function))
+                return self.builder.attempt(call.tensors, translate)
+            return self.builder.attempt(call.tensors, partial(_translate, call, function))
 
     def nested(self, call: KerasCall, arguments: Arguments, prefix: str, name: str) -> list[Tensor]:
         """A model within the model, or a wrapper, whose layer takes its name."""
@@ -133,11 +121,12 @@ class ModelWalk:
         tensor = call.tensor
         if layer.kind == "SpectralNormalization":
             return self.call(layer.layers[0], Arguments([tensor]), prefix, name)
-        if len(tensor.axes) < 3 or not isinstance(tensor.axes[1], int):
+        if tensor.rank < 3 or layouts.whole_axis(tensor.layout[1], tensor.layer.size) is None:
             raise NotUnderstoodError("its steps are not an axis of the input")
-        batch, *rest = tensor.axes  # the wrapped layer takes the steps for its batch
-        outputs = self.call(layer.layers[0], Arguments([tensor._replace(axes=tuple(rest))]), prefix, name)
-        return [output._replace(axes=(batch, *output.axes)) for output in outputs]
+        if tensor.layer.samples > 1:
+            raise NotUnderstoodError("its input is a stack of several batches")
+        steps = replace(tensor, layout=tensor.layout[1:])  # the wrapped layer takes the steps for its batch
+        return [with_units(output, 0, 1) for output in self.call(layer.layers[0], Arguments([steps]), prefix, name)]
 
 
 def _translate(call: KerasCall, function: str | None) -> Tensor | list[Tensor]:

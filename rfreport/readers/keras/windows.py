@@ -3,10 +3,15 @@
 from functools import partial
 from typing import Any, Literal
 
-from rfreport.readers import rearranging
+from rfreport.readers.builder.values import Tensor
 from rfreport.readers.keras.calls import Handler, KerasCall
+from rfreport.readers.layered import tensor_ops
+from rfreport.readers.layered.dimensions import (
+    MapView,
+    axes_in,
+    is_channels,
+)
 from rfreport.readers.model import NotUnderstoodError, compacted
-from rfreport.readers.tensors import Map, Tensor
 
 _INTERPOLATIONS = {"nearest": None, "bilinear": "linear", "bicubic": "cubic"}
 
@@ -16,7 +21,7 @@ def _padding(call: KerasCall) -> str | None:
     return None if rule == "valid" else rule
 
 
-def _window(call: KerasCall, grid: Map) -> dict[str, Any]:
+def _window(call: KerasCall, grid: MapView) -> dict[str, Any]:
     count = len(grid.order)
     return {
         "kernel": grid.each(call.each("kernel_size", count), 1),
@@ -61,7 +66,7 @@ def pool(kind: str, count: int, call: KerasCall) -> Tensor:
     grid, pad = call.map(count), _padding(call)
     kernel = call.each("pool_size", count, 2)
     stride = grid.each(call.each("strides", count, kernel), 1, grid.each(kernel, 1))
-    return call.builder.add(kind, [grid.tensor], kernel=grid.each(kernel, 1), stride=stride, pad=pad)
+    return call.builder.row(kind, [grid.tensor], kernel=grid.each(kernel, 1), stride=stride, pad=pad)
 
 
 def tensorflow_pool(kind: str, count: int, call: KerasCall) -> Tensor:
@@ -73,11 +78,11 @@ def tensorflow_pool(kind: str, count: int, call: KerasCall) -> Tensor:
             return values * count
         if len(values) == count:
             return values
-        by_axis = dict(zip(grid.tensor.axes, values))
-        kept = [by_axis.pop(axis, neutral) for axis in grid.order]
-        if len(values) != count + 2 or any(value != neutral for value in by_axis.values()):
+        first = 2 if is_channels(grid.tensor, 1) else 1
+        others = values[:first] + values[first + count :]
+        if len(values) != count + 2 or any(value != neutral for value in others):
             raise NotUnderstoodError("it pools along the batch or the channels")
-        return kept
+        return values[first : first + count]
 
     kernel = grid.each(spatial(call.axes("ksize"), 1), 1)
     stride = grid.each(spatial(call.axes("strides", 1), 1), 1, kernel)
@@ -85,21 +90,21 @@ def tensorflow_pool(kind: str, count: int, call: KerasCall) -> Tensor:
         pad = grid.each(spatial(call.get("padding", list[tuple[int, int]]), (0, 0)), 0, 0)
     else:
         pad = _padding(call)
-    return call.builder.add(kind, [grid.tensor], kernel=kernel, stride=stride, pad=pad)
+    return call.builder.row(kind, [grid.tensor], kernel=kernel, stride=stride, pad=pad)
 
 
 def _global_pool(mode: str, count: int, call: KerasCall) -> Tensor:
     first = 2 if call.get("data_format", str, "") == "channels_first" else 1
-    if len(call.tensor.axes) != count + 2:
-        raise NotUnderstoodError(f"it is {count}-D, but its input has {len(call.tensor.axes)} axes")
+    if call.tensor.rank != count + 2:
+        raise NotUnderstoodError(f"it is {count}-D, but its input has {call.tensor.rank} axes")
     keep = call.get("keepdims", bool, False)
-    return rearranging.reduce(call.builder, call.tensor, range(first, first + count), keep, mode)
+    return tensor_ops.reduce(call.builder, call.tensor, range(first, first + count), keep, mode)
 
 
 def _adaptive_pool(mode: str, count: int, call: KerasCall) -> Tensor:
     grid = call.map(count)
     size = grid.each(call.each("output_size", count), "keep")
-    return call.builder.add("adaptivepool", [grid.tensor], size=size, mode=mode)
+    return call.builder.row("adaptivepool", [grid.tensor], size=size, mode=mode)
 
 
 def _margin(kind: str, key: str, count: int, call: KerasCall) -> Tensor:
@@ -109,7 +114,7 @@ def _margin(kind: str, key: str, count: int, call: KerasCall) -> Tensor:
         amounts = [call.get(key, tuple[int, int])]
     if len(amounts) != count:
         raise NotUnderstoodError(f"its `{key}` has {len(amounts)} values for {count} axes")
-    return call.builder.add(kind, [grid.tensor], amount=grid.each(amounts, 0))
+    return call.builder.row(kind, [grid.tensor], amount=grid.each(amounts, 0))
 
 
 def _mode(call: KerasCall, default: str) -> str | None:
@@ -121,27 +126,33 @@ def _mode(call: KerasCall, default: str) -> str | None:
 def _upsample(count: int, call: KerasCall) -> Tensor:
     grid = call.map(count)
     scale = grid.each(call.each("size", count, 2), 1)
-    return call.builder.add("upsample", [grid.tensor], scale=scale, mode=_mode(call, "nearest"))
+    return call.builder.row("upsample", [grid.tensor], scale=scale, mode=_mode(call, "nearest"))
 
 
 def resize(call: KerasCall) -> Tensor:
     size = call.each("size", 2) if "size" in call.settings else [call.get("height", int), call.get("width", int)]
     grid = call.map(2)
-    others = [axis for axis in grid.tensor.grid if axis not in grid.order]
-    lengths = list(call.builder.baked(grid.tensor, "size")) if others else [1] * grid.dims
+    lengths = list(grid.tensor.layer.size)
     for axis, length in zip(grid.order, size):
         lengths[axis] = length
-    return call.builder.add("upsample", [grid.tensor], size=compacted(lengths), mode=_mode(call, "bilinear"))
+    result = call.builder.row("upsample", [grid.tensor], size=compacted(lengths), mode=_mode(call, "bilinear"))
+    if axes_in(grid.tensor.layout) - set(grid.order):
+        result.layer.fixed_for_size = "size"
+    return result
 
 
 def _center_crop(call: KerasCall) -> Tensor:
     grid = call.map(2)
-    size = call.builder.baked(grid.tensor, "crop")
+    size = grid.tensor.layer.size
     spare = [size[axis] - call.get(key, int) for axis, key in zip(grid.order, ("height", "width"))]
+    if not grid.tensor.layer.size_known:
+        raise NotUnderstoodError("its crop depends on a size that the file does not give")
     if min(spare) < 0:
         raise NotUnderstoodError("its input is smaller than its result")
     amount = grid.each([(count // 2, count - count // 2) for count in spare], 0)
-    return call.builder.add("crop", [grid.tensor], amount=amount)
+    result = call.builder.row("crop", [grid.tensor], amount=amount)
+    result.layer.fixed_for_size = "crop"
+    return result
 
 
 _BY_DIMS: dict[str, Any] = {

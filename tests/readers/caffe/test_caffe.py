@@ -225,7 +225,7 @@ def test_the_heads_of_a_detector(net):
         (conv("x", "data", more="padding_param { same: true }"), "`padding_param`"),
         (conv("x", "data", "kernel_size: 3 axis: 2"), "axis 2"),
         (layer("x", "Pooling", "data", "pooling_param { pool: DEF kernel_size: 2 }"), "`DEF`"),
-        (layer("x", "Concat", "data data", "concat_param { axis: 2 }"), "axis 2"),
+        (layer("x", "Concat", "data data", "concat_param { axis: 2 }"), "along an axis"),
         (layer("x", "Softmax", "data", "softmax_param { axis: 2 }"), "over positions"),
         (layer("x", "Reshape", "data", "reshape_param { shape { dim: [0, 12, 10, 12] } }"), "moves values"),
         (conv("w", "data", more="param { name: 'w' }") + conv("x", "data", more="param { name: 'w' }"), "only some"),
