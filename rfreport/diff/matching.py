@@ -9,10 +9,10 @@ A name with a number may pass to another layer when one is inserted or removed. 
 the alignment is tried again with such names free, and the reading that needs the fewest edits wins.
 
 Any two long lists have layers that align by chance. Renames therefore stand only between related networks: those in
-which most windows have a like partner, after a window that is paired too.
+which half of the windows keep their name, or their keys and their place; or three quarters their channels and jump.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from typing import NamedTuple
 
@@ -113,20 +113,23 @@ def _are_related(old: Declarations, new: Declarations, pairs: Pairs, jumps: _ByL
     if not old_previous or not new_previous:
         return 2 * (len(pairs) - 1) >= max(len(old), len(new))
 
-    def are_alike(was: str, now: str) -> bool:
-        before, after = old[was], new[now]
-        if before.keys == after.keys or (was == now and before.type == after.type):
-            return True
-        return before.type == after.type and jumps[0][was] == jumps[1][now] and channels[0][was] == channels[1][now]
-
     def is_kept(now: str) -> bool:
         was = pairs.get(now, "")
-        if was not in old_previous or not are_alike(was, now):
+        if was not in old_previous:
             return False
-        return was == now or pairs.get(new_previous[now]) == old_previous[was]
+        if was == now:
+            return old[was].type == new[now].type
+        return old[was].keys == new[now].keys and pairs.get(new_previous[now]) == old_previous[was]
 
-    kept = sum(map(is_kept, new_previous))
+    # Two formats declare one layer differently, but agree on its figures.
+    old_figures, new_figures = (
+        Counter((layers[name].type, jumps[side][name], channels[side][name]) for name in windows)
+        for side, layers, windows in ((0, old, old_previous), (1, new, new_previous))
+    )
     fewer, more = sorted((len(old_previous), len(new_previous)))
+    if 4 * (old_figures & new_figures).total() >= 3 * more:
+        return True
+    kept = sum(map(is_kept, new_previous))
     # Beside a few windows, one edit or insertion is already a large share, and chance explains little.
     return (2 * kept >= fewer and 4 * kept >= more) or (more <= _FEW_WINDOWS and len(pairs) > 1)
 

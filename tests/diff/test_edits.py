@@ -9,11 +9,18 @@ from tests.diff.networks import causes, conv, pair, residual
 FORMS = ("table", "markdown", "html", "csv", "json")
 
 
-@pytest.mark.parametrize("names", [("vgg16", "resnet50"), ("resnet50", "vgg16"), ("unet", "resnet50")])
+@pytest.mark.parametrize("names", [("vgg16", "resnet50"), ("resnet50", "vgg16"), ("vgg16", "unet")])
 def test_unrelated_networks_have_no_renames(diff, names):
     result = diff(*names)
     assert (result["counts"]["renamed"], result["gates"]) == (0, [])
     assert result["counts"]["added"] > 10
+
+
+def test_a_network_in_other_words_is_related(config, diff):
+    def layers(prefix, **keys):
+        return [conv(f"{prefix}{index}", stride=1 + index % 2, channels=4 + index, **keys) for index in range(6)]
+
+    assert diff(config("old", layers("a")), config("new", layers("b", norm="bn")))["counts"]["renamed"] == 6
 
 
 def test_a_changed_size_is_the_cause(config, diff, saved, cli):
