@@ -75,6 +75,11 @@ class SizeRules:
 
     def nearest(self, size: Size, clean: bool = False) -> list[Size]:
         """`size` itself if it runs (or is clean); else the nearest below and above, as far as there are any."""
+        if any(self._above_one) and size != self._trace.size:
+            # The rules may ask too much of one axis for a size of other proportions: see `_axes_above_one`.
+            there = Trace(self._trace.network, size)
+            if not there.misfits:
+                return SizeRules(there).nearest(size, clean)
         sets = [rules.clean if clean else rules.runs for rules in self.axes]
         below, above = [], []
         for known, length in zip(sets, size):

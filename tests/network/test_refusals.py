@@ -71,6 +71,7 @@ def test_a_second_position_may_be_on_any_axis():
     assert not errors(normalised(4, {"type": "groupnorm", "groups": 2}))
     for analysis in (normalised("4x5", norm), normalised(4, norm, first={"type": "adaptivepool", "size": [1, "keep"]})):
         assert [axis.runs.text for axis in analysis.size_rules.axes] == ["any size", "5 or more"]
+    assert normalised(64, norm).size_rules.nearest((4, 5)) == [(4, 5)]
     assert normalised(64, norm, first="globalpool").size_rules.axes[0].runs.text == "none"
 
 
