@@ -11,7 +11,7 @@ _GAP, _WIDEST_GAP = 2, 5
 _NARROWEST_TEXT = 14
 
 
-class Head(NamedTuple):
+class ListingHead(NamedTuple):
     text: str
     left: float  # in points
     width: float
@@ -57,10 +57,10 @@ class Listing:
         self.tab = self._widths[0] + self._gap
         self.heads = list(self._heads(heads))
 
-    def _heads(self, heads: Sequence[str]) -> Iterator[Head]:
+    def _heads(self, heads: Sequence[str]) -> Iterator[ListingHead]:
         left = 0
         for index, (text, width) in enumerate(zip(heads, self._widths)):
-            yield Head(text, round(left * self._cell, 1), round(width * self._cell, 1), index > 1)
+            yield ListingHead(text, round(left * self._cell, 1), round(width * self._cell, 1), index > 1)
             left += width + self._gap
 
     def lines(self, row: Sequence[str]) -> list[str]:

@@ -31,7 +31,7 @@ def test_a_bad_config_does_not_stop_the_others(config, write, cli, tmp_path, mon
 def test_annotations_are_escaped_and_given_once(config, cli, tmp_path, monkeypatch):
     monkeypatch.setenv("GITHUB_WORKSPACE", str(tmp_path))
     name = "50%0A\n::error::x"
-    path = config("nets/a,b", [conv(name)], input=[32, 48], expect={"layer": name, "rf": 5})
+    path = config("nets/a,b", [conv(name)], input={"sizes": [32, 48]}, expect={"layer": name, "rf": 5})
     (line,) = [it for it in cli("check", path, "--format", "github").stdout.splitlines() if it.startswith("::error")]
     assert line.startswith("::error file=nets/a%2Cb.yaml,line=1,col=")
     assert ",title=expectation in a%2Cb at 32x32%2C 48x48::expected rf of 50%250A\\n::error::x to be 5" in line
