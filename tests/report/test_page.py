@@ -19,7 +19,7 @@ BOXES = """([name, units]) => {
   const select = document.getElementById("explorer-layer");
   select.value = name;
   select.dispatchEvent(new Event("change"));
-  const fields = [...config.querySelectorAll(".explorer-unit")];
+  const fields = [...document.querySelectorAll(".explorer-unit")];
   return units.map((unit) => {
     fields.forEach((field, axis) => (field.value = unit[axis]));
     fields[0].dispatchEvent(new Event("input"));
