@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
@@ -13,6 +15,7 @@ from rfreport.errors import InputError, UnavailableError
 from rfreport.expect.entries import expectations
 from rfreport.expect.failures import check_testable, on_growth, unmet
 from rfreport.expect.figures import Figures
+from rfreport.files import recording_reads
 from rfreport.geometry.effective import EffectiveField, effective_fields
 from rfreport.geometry.locate import Place, Viewers, field_on, locate, viewers
 from rfreport.geometry.size_rules import SizeRules
@@ -21,6 +24,7 @@ from rfreport.geometry.trace import Trace
 from rfreport.network.base import Size
 from rfreport.network.graph import INPUT
 from rfreport.readers.design import Design, load
+from rfreport.references import is_code_trusted, trusting_code
 from rfreport.tables import conventions, findings, layers, ports, summary
 from rfreport.tables.column import Column
 from rfreport.tables.frames import with_dtypes
@@ -48,15 +52,20 @@ def analyze(
     tensors: Mapping[str, Any] | None = None,
     input_name: str | None = None,
     outputs: str | Sequence[str] = (),
+    args: Mapping[str, Any] | None = None,
+    trust_code: bool = False,
 ) -> "Analysis":
-    """Analyse a config, a model file, a shipped network's name, a mapping or a PyTorch module.
+    """Analyse a config, a model file, a shipped network's name, `FILE.py:NAME`, a mapping or a PyTorch module.
 
     `size` defaults to the first in the config, or the model's own. `input_name` and `outputs` take a part of the
-    network, as `input.name` and `outputs` do in a config. `tensors` gives the shapes that a module's `forward` takes,
-    as `input.tensors` does. Raises `InputError` on unreadable input.
+    network, as `input.name` and `outputs` do in a config. `args` are for the code that makes the model, and
+    `trust_code` lets a config run the code that it names. Raises `InputError` on unreadable input.
     """
-    design = load(model, size, input_name, [outputs] if isinstance(outputs, str) else outputs, tensors)
-    return Analysis(design, design.sizes[0])
+    with trusting_code(trust_code or is_code_trusted()), recording_reads() as inputs:
+        design = load(model, size, input_name, [outputs] if isinstance(outputs, str) else outputs, args)
+        analysis = Analysis(design, design.sizes[0])
+    analysis.files_read = inputs
+    return analysis
 
 
 class Analysis:
@@ -65,6 +74,7 @@ class Analysis:
     def __init__(self, design: Design, size: Size) -> None:
         self.design: Design = design
         self.size = size
+        self.files_read: set[Path] = set()  # which `write` never replaces
         self.trace: Trace = Trace(design.network(size), size)
         self._tables: dict[str, pd.DataFrame] = {}
         self._names = design.spec(size).resolver()
@@ -122,6 +132,14 @@ class Analysis:
     def field(self, layer: str, on: str = INPUT) -> Size | None:
         """A layer's nominal field, measured in an earlier layer's output; None if it has no local one."""
         return field_on(self.trace, self.layer_named(layer), self.layer_named(on))
+
+    def write(
+        self, path: str | PathLike[str], *, templates: str | PathLike[str] | None = None, paper: str = "a4"
+    ) -> None:
+        """Write the report at this size, as PDF or HTML by the file's ending. The options are those of `build`."""
+        from rfreport.writers.report_file import write_report
+
+        write_report(self, Path(path), Path(templates) if templates else None, paper)
 
     def table(self, name: str) -> "pd.DataFrame":
         """One of `TABLES`, as exact Python values with None for unknown."""
@@ -226,7 +244,8 @@ def load_baseline(design: Design) -> Design | None:
     if source is None:
         return None
     try:
-        baseline = load(source, design.sizes[0])
+        with trusting_code(design.trusts_code):
+            baseline = load(source, design.sizes[0])
     except InputError as error:
         raise UnavailableError(f"its baseline cannot be used: {error}", design.path) from None
     baseline.config.baseline, baseline.config.expect = None, []

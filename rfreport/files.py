@@ -7,10 +7,10 @@ from importlib.resources import files
 from pathlib import Path
 
 from rfreport.errors import InputError, Position, UnavailableError
+from rfreport.references import ZOOS
 from rfreport.text import suggestion
 
 CONFIG_SUFFIXES = (".yaml", ".yml")
-ZOOS = ("torchvision:", "timm:")
 _LFS_POINTER = b"version https://git-lfs"
 _recordings: ContextVar[tuple[set[Path], ...]] = ContextVar("recordings", default=())
 
@@ -46,8 +46,10 @@ def package_folder(name: str) -> Path:
 
 
 def report_name(source: Path | str) -> str:
-    """A file's stem, or the name after `torchvision:`."""
-    return source.stem.removesuffix(".keras") if isinstance(source, Path) else source.partition(":")[2]
+    """A file's stem, or the name after `torchvision:` or `model.py:`."""
+    if isinstance(source, Path):
+        return source.stem.removesuffix(".keras")
+    return source.partition(":")[2] if source.startswith(ZOOS) else source.rpartition(":")[2]
 
 
 def find_model(reference: str, beside: Path | None = None, where: Position | None = None) -> Path:

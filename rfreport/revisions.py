@@ -21,9 +21,10 @@ from rfreport.diff.saved import LAYERS_FILE, read_layers, read_report
 from rfreport.diff.snapshot import Snapshot, lengths
 from rfreport.diff.totals import unchanged_totals
 from rfreport.errors import InputError
-from rfreport.files import CONFIG_SUFFIXES, ZOOS, find_model, report_name
+from rfreport.files import CONFIG_SUFFIXES, find_model, report_name
 from rfreport.network.base import Size
 from rfreport.readers.design import Design, load
+from rfreport.references import CodeReference, NamedModel, arguments_of, code_reference, names_python_model
 from rfreport.text import by_axis, printable, suggestion
 
 _Side = Design | Snapshot  # one that can be analysed at any size, or saved tables
@@ -58,6 +59,8 @@ def between(old: str, new: str, size: str | None = None) -> Diff:
 
 def against(ref: str, given: str, size: str | None = None) -> Diff:
     """A path against itself in a git revision. Either side may lack it."""
+    if code := code_reference(given):
+        return _code_against(ref, given, code, size)
     try:
         today: Source | None = _located(given)
     except InputError:
@@ -76,8 +79,25 @@ def against(ref: str, given: str, size: str | None = None) -> Diff:
             raise past.explained(error) from None
 
 
+def _code_against(ref: str, given: str, code: CodeReference, size: str | None) -> Diff:
+    file = code.file and code.file.parent.resolve() / code.file.name
+    with revision(ref, file or Path.cwd()) as past:
+        old: Source | None
+        if file is None:
+            old = NamedModel(given, arguments_of(given), past.fetch_folder(Path.cwd()))
+        elif copy := past.fetch(file):
+            old = NamedModel(f"{file.name}:{code.name}", arguments_of(given), copy.parent)
+        else:
+            old = None
+        new = None if old and file and not file.exists() else given
+        try:
+            return _diff((f"{ref}:{given}", given), _Networks(old), _Networks(new), size, past)
+        except InputError as error:
+            raise past.explained(error) from None
+
+
 def _located(given: str) -> Source:
-    if given.startswith(ZOOS):
+    if names_python_model(given):
         return given
     # A folder of checkpoints called `resnet50` does not hide the network of that name.
     if os.path.isdir(given) and any(map(_is_of_a_network, files_in(Path(given), lambda _: None))):  # noqa: PTH112
@@ -162,7 +182,7 @@ def _files_read(config: Config) -> list[Path] | None:
     """None if it names code, which may read more."""
     configs = with_baseline(config)
     for model in (model for it in configs for model in (it.model, it.baseline) if model):
-        if not isinstance(model, Path) or model.suffix == ".py":
+        if not isinstance(model, Path):
             return None
     return [file for it in configs for file in it.files]
 

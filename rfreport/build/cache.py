@@ -21,6 +21,9 @@ class CachedReport(TypedDict):
 
     source: str
     inputs: FileDigests | None  # what it was made from; None if it must always be made again
+    environment: str | None  # of a model that Python makes: the digest of what is installed
+    arguments: str  # from `--arg`
+    needs_consent: bool
     files: dict[str, CachedFile]
     summary: str  # its own summary.csv
     entry: dict[str, Any] | None  # for the index

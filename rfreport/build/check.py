@@ -10,6 +10,7 @@ from rfreport.build.request import BuildRequest, BuildResult
 from rfreport.build.run import Progress
 from rfreport.build.summary import compose_summary, stored_summary
 from rfreport.build.worker import ReportJob, make_report
+from rfreport.references import is_code_trusted
 
 
 def check(request: BuildRequest, progress: Progress) -> BuildResult:
@@ -18,7 +19,7 @@ def check(request: BuildRequest, progress: Progress) -> BuildResult:
     ownership = Ownership(request, folder, set(stored.rows))
     result = BuildResult(failures=dict(ownership.refused))
     result.stale = [name for name in ownership.gone if any(folder.has(name, file) for file in TABLE_FILES)]
-    jobs = [ReportJob(name, source) for name, source in ownership.granted.items()]
+    jobs = [ReportJob(name, source, trust_code=is_code_trusted()) for name, source in ownership.granted.items()]
     summaries = []
     with workers(min(request.jobs, len(jobs))) as runner:
         for made in progress(runner(partial(make_report, job) for job in jobs), len(jobs)):

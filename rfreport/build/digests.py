@@ -31,6 +31,14 @@ def file_digest(path: Path) -> str | None:
         return None
 
 
+def _listing_digest(folder: str) -> str | None:
+    """For code that lists a folder, as to import all that is in it."""
+    try:
+        return digest_of(sorted(path.name for path in Path(folder).iterdir() if path.name != "__pycache__"))
+    except (OSError, ValueError):
+        return None
+
+
 def _tree_digest(folder: Path, pattern: str) -> str:
     files = [folder] if folder.is_file() else sorted(folder.rglob(pattern))
     kept = [path for path in files if "__pycache__" not in path.parts and path.is_file()]
@@ -58,7 +66,7 @@ class InputHasher:
 
     def digest(self, path: str) -> str | None:
         if path not in self._known:
-            self._known[path] = file_digest(Path(path))
+            self._known[path] = file_digest(Path(path)) or _listing_digest(path)
         return self._known[path]
 
     def unchanged(self, digests: FileDigests | None) -> bool:

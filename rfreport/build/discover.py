@@ -7,10 +7,11 @@ from pathlib import Path
 
 from rfreport.build.names import is_safe
 from rfreport.errors import InputError, UnavailableError
-from rfreport.files import CONFIG_SUFFIXES, ZOOS, find_model, report_name
+from rfreport.files import CONFIG_SUFFIXES, find_model, report_name
+from rfreport.references import NamedModel, arguments_of, names_python_model
 from rfreport.text import printable
 
-Source = Path | str  # a file, or a name such as `timm:resnet18`
+Source = Path | str  # a file, or a name such as `timm:resnet18` or `model.py:Net`
 OnError = Callable[[InputError], None]
 DEFAULT_FOLDER = "configs"
 
@@ -24,9 +25,10 @@ def find_sources(paths: Sequence[str | Path], on_unreadable: OnError = _raise) -
     if not paths and not Path(DEFAULT_FOLDER).is_dir():
         raise InputError("there is no `configs` folder here; name a config or a folder, or run `rfreport init`")
     found: dict[Source, Source] = {}
-    for given in map(str, paths or [DEFAULT_FOLDER]):
-        if given.startswith(ZOOS):
-            found[given] = given
+    for typed in paths or [DEFAULT_FOLDER]:
+        given = str(typed)
+        if isinstance(typed, str) and names_python_model(given):
+            found[given] = NamedModel(given, arguments_of(typed))
             continue
         files = _configs_in(Path(given), on_unreadable) if os.path.isdir(given) else [find_model(given)]  # noqa: PTH112
         for path in files:

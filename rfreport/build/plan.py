@@ -14,6 +14,8 @@ from rfreport.build.request import BuildRequest
 from rfreport.build.sources import is_same
 from rfreport.build.summary import stored_summary
 from rfreport.build.worker import ReportJob
+from rfreport.libraries import environment_digest
+from rfreport.references import arguments_of, is_code_trusted
 
 
 class BuildPlan:
@@ -43,6 +45,10 @@ class BuildPlan:
     def style(self) -> str:
         return style_digest(self.request.templates, self.request.paper)
 
+    @cached_property
+    def environment(self) -> str:
+        return environment_digest()
+
     def is_intact(self, name: str, file: str, cached: CachedFile | None) -> bool:
         path = self.folder.path / name / file
         return cached is not None and not path.is_symlink() and file_digest(path) == cached["digest"]
@@ -59,7 +65,11 @@ class BuildPlan:
 
     def _recall(self, name: str, source: Source) -> None:
         cached = self.cache["reports"].get(name)
-        if cached and is_same(type(source)(cached["source"]), source) and self.hasher.unchanged(cached["inputs"]):
+        if not cached or (cached["environment"] and cached["environment"] != self.environment):
+            return
+        if name in self.ownership.granted and cached["arguments"] != repr(arguments_of(source)):
+            return
+        if is_same(type(source)(cached["source"]), source) and self.hasher.unchanged(cached["inputs"]):
             cached["files"] = {file: it for file, it in cached["files"].items() if self.is_intact(name, file, it)}
             self.current[name] = cached
 
@@ -88,7 +98,10 @@ class BuildPlan:
             and all(file in known for file in tables)
             and (cached["entry"] is not None or not self.has_index)
             and self.ownership.is_recorded(name)
+            and (is_code_trusted() or not cached["needs_consent"])  # refused alike, whatever the cache holds
         )
         return (
-            None if is_current else ReportJob(name, source, tuple(pages), has_pages, request.templates, request.paper)
+            None
+            if is_current
+            else ReportJob(name, source, tuple(pages), has_pages, request.templates, request.paper, is_code_trusted())
         )

@@ -17,6 +17,7 @@ from rfreport.build.sources import shown
 from rfreport.build.worker import EVERY_PAGE, Made, make_index, make_report
 from rfreport.errors import InputError, UnavailableError
 from rfreport.files import CONFIG_SUFFIXES
+from rfreport.references import arguments_of
 from rfreport.text import joined
 
 if TYPE_CHECKING:
@@ -121,6 +122,9 @@ class _BuildRun:
         self.plan.current[name] = CachedReport(
             source=str(source.absolute() if isinstance(source, Path) else source),
             inputs=self.plan.hasher.as_read(made.inputs) if made.inputs_are_all else None,
+            environment=self.plan.environment if made.runs_python else None,
+            arguments=repr(arguments_of(source)),
+            needs_consent=made.needs_consent,
             files=files,
             summary=made.summary,
             entry=made.entry or (earlier["entry"] if earlier else None),

@@ -11,10 +11,18 @@ from pathlib import Path
 from rfreport.build.discover import DEFAULT_FOLDER, Source, files_in
 from rfreport.build.names import SOURCE_FILE
 from rfreport.files import CONFIG_SUFFIXES, package_folder, report_name
+from rfreport.references import ZOOS, code_reference
+
+
+def _file_of(source: Source) -> Source:
+    """The file of `FILE.py:NAME`; any other source as it is."""
+    code = code_reference(source) if isinstance(source, str) else None
+    return code.file if code and code.file else source
 
 
 def exists(source: Source) -> bool:
     """Anything but a plain "no such file" counts as yes."""
+    source = _file_of(source)
     if isinstance(source, str):
         return True
     try:
@@ -28,6 +36,8 @@ def exists(source: Source) -> bool:
 
 def is_same(one: Source, other: Source) -> bool:
     """Links to one config from two folders are two networks, since `extends` starts at the link."""
+    if isinstance(one, str) and isinstance(other, str) and report_name(one) == report_name(other):
+        one, other = _file_of(one), _file_of(other)
     if isinstance(one, str) or isinstance(other, str) or one == other:
         return one == other
     try:
@@ -38,8 +48,8 @@ def is_same(one: Source, other: Source) -> bool:
 
 def shown(source: Source) -> str:
     """From the current folder, where it lies inside that."""
-    if isinstance(source, Path) and source.is_relative_to(Path.cwd()):
-        return str(source.relative_to(Path.cwd()))
+    if Path(source).is_relative_to(Path.cwd()):
+        return str(Path(source).relative_to(Path.cwd()))
     return str(source)
 
 
@@ -69,15 +79,22 @@ class SourceTree:
     def record(self, name: str, source: Source) -> bytes:
         """The content of a report's source file: the same wherever the project is, and wherever the build is run."""
         if isinstance(source, str):
-            entry = {"zoo": source}
+            file = _file_of(source)
+            if isinstance(file, Path):
+                entry = {"code": f"{self._from_report(name, file)}:{name}"}
+            else:
+                entry = {"zoo" if source.startswith(ZOOS) else "module": source}
         elif source.absolute().parent == self._shipped and self._shipped.parent != self.root:
             entry = {"shipped": name}
         else:
-            path = self._placed(source.parent) / source.name
-            with suppress(ValueError):  # no relative path leads to another drive
-                path = Path(os.path.relpath(path, self._output / name))
-            entry = {"file": path.as_posix()}
+            entry = {"file": self._from_report(name, source)}
         return f"{json.dumps(entry)}\n".encode()
+
+    def _from_report(self, name: str, file: Path) -> str:
+        path = self._placed(file.parent) / file.name
+        with suppress(ValueError):  # no relative path leads to another drive
+            path = Path(os.path.relpath(path, self._output / name))
+        return path.as_posix()
 
     @cached_property
     def _shipped(self) -> Path:
@@ -96,8 +113,10 @@ class SourceTree:
         for line in lines:
             with suppress(ValueError):
                 match json.loads(line):
-                    case {"zoo": str(model)}:
+                    case {"zoo": str(model)} | {"module": str(model)}:
                         sources.append(model)
+                    case {"code": str(code)}:
+                        sources.append(os.path.normpath(self._output / name / code))
                     case {"shipped": str(network)}:
                         sources.append(self._shipped / f"{network}.yaml")
                     case {"file": str(path)}:
@@ -125,6 +144,7 @@ class SourceTree:
 
     def is_gone(self, source: Source) -> bool:
         """Whether a source was deleted, and has not merely been moved, or left behind by this copy of the project."""
+        source = _file_of(source)
         if isinstance(source, str) or exists(source):
             return False
         searched = any(source.is_relative_to(folder) for folder in self._searched)

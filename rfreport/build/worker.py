@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rfreport.build.digests import digest, digest_of
+from rfreport.build.digests import digest, digest_of, file_digest
 from rfreport.build.discover import Source
 from rfreport.build.names import TABLE_FILES
 from rfreport.errors import InputError, UnavailableError
 from rfreport.files import CONFIG_SUFFIXES, recording_reads
+from rfreport.references import CodeReference, trusting_code
 from rfreport.text import printable
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ class ReportJob(NamedTuple):
     has_pages: bool = False  # the report or the index has or gets a page, whose content must then be known
     templates: Path | None = None
     paper: str = "a4"
+    trust_code: bool = False
 
 
 class IndexContent(NamedTuple):
@@ -54,13 +56,16 @@ class Made:
     entry: dict[str, Any] | None = None
     inputs: set[Path] = field(default_factory=set)
     inputs_are_all: bool = True  # nothing but these files decides the report
+    runs_python: bool = False  # then the libraries that are installed decide it too
+    needs_consent: bool = False
     meaning: list[str] = field(default_factory=list)  # digests of the tables, and of the configs less their comments
 
 
 def make_report(job: ReportJob) -> Made:
     made = Made(job.name)
     try:
-        _report(job, made)
+        with trusting_code(job.trust_code):
+            _report(job, made)
     except Exception as error:  # a fault of ours in one report must not stop the others
         return Made(job.name, failure=_explained(error, job.source))
     return made
@@ -107,22 +112,31 @@ def _count_findings(study: "Study", job: ReportJob, made: Made) -> None:
 
 def _prepare_pages(study: "Study", job: ReportJob, made: Made) -> None:
     """Read the baseline, which only pages show, and work out what the pages and the index say."""
-    from rfreport.config.source import load
     from rfreport.config.top_level import with_baseline
 
     configs = with_baseline(study.design.config)
-    # What a zoo builds depends on the library that is installed.
-    made.inputs_are_all = not any(isinstance(source, str) for it in configs for source in (it.model, it.baseline))
+    models = [model for config in configs for model in (config.model, config.baseline)]
+    made.runs_python = any(isinstance(model, str | CodeReference) for model in models)
+    made.needs_consent = any(isinstance(model, CodeReference) and not model.is_typed for model in models)
     if not job.has_pages:
         return
     from rfreport.report.index import entry
 
     made.entry = entry(study)
-    if job.pages:
+    if job.pages or made.runs_python:
         _ = study.baseline  # so that all it reads is among the inputs
     files = {path.resolve() for path in made.inputs if path.suffix.lower() in CONFIG_SUFFIXES and path.is_file()}
     made.meaning = [*map(digest, made.tables.values()), digest_of(made.summary)]
-    made.meaning += sorted(digest_of(load(path)) for path in files)
+    made.meaning += sorted(map(_meaning_of, files))
+
+
+def _meaning_of(config: Path) -> str:
+    from rfreport.config.source import load
+
+    try:
+        return digest_of(load(config))
+    except InputError:  # a model's own YAML, which may have tags or several documents
+        return file_digest(config) or ""
 
 
 def make_index(content: IndexContent, forms: list[str], templates: Path | None, paper: str) -> Made:

@@ -5,11 +5,11 @@ import sys
 from collections.abc import Iterable, Iterator
 from concurrent.futures import BrokenExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from rfreport.cli.options import paper_option, templates_option
+from rfreport.cli.options import code_options, paper_option, templates_option, with_arguments
 from rfreport.errors import InputError
 from rfreport.text import joined, plural, printable
 
@@ -50,6 +50,7 @@ def _progress(results: Iterable[T], count: int) -> Iterator[T]:
 @click.option("--check", "only_check", is_flag=True, help="Write nothing; exit with 1 if the CSVs there are stale.")
 @templates_option
 @paper_option
+@code_options
 def command(
     paths: tuple[str, ...],
     output: Path,
@@ -59,6 +60,7 @@ def command(
     only_check: bool,
     templates: Path | None,
     paper: str,
+    args: dict[str, Any],
 ) -> None:
     """Write each network's CSVs, HTML and PDF, and an index.
 
@@ -69,7 +71,7 @@ def command(
     from rfreport.build.run import build
 
     unreadable: list[InputError] = []
-    sources, refused = by_report(find_sources(paths, unreadable.append))
+    sources, refused = by_report(find_sources(with_arguments(paths, args), unreadable.append))
     searched = [Path(path) for path in paths or [DEFAULT_FOLDER] if os.path.isdir(path)]  # noqa: PTH112
     request = BuildRequest(sources, refused, searched, output, forms, templates, paper, jobs, force)
     try:

@@ -5,11 +5,11 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
 
-from rfreport.cli.options import format_option, input_option, outputs_option
+from rfreport.cli.options import code_options, format_option, input_option, outputs_option, with_arguments
 from rfreport.errors import InputError, Position
 from rfreport.text import plural, printable
 
@@ -37,8 +37,15 @@ class _Item(NamedTuple):
 @input_option
 @outputs_option
 @format_option("text", "json", "github")
+@code_options
 def command(
-    paths: tuple[str, ...], strict: bool, size: str | None, input_name: str | None, outputs: tuple[str, ...], form: str
+    paths: tuple[str, ...],
+    strict: bool,
+    size: str | None,
+    input_name: str | None,
+    outputs: tuple[str, ...],
+    form: str,
+    args: dict[str, Any],
 ) -> None:
     """Print the findings, unmet expectations among them. No report is written.
 
@@ -49,7 +56,7 @@ def command(
     sources: dict[Path | str, None] = {}
     items: list[_Item] = []
     unsearched: list[InputError] = []
-    for group in [[path] for path in paths] or [[]]:
+    for group in [[path] for path in with_arguments(paths, args)] or [[]]:
         try:
             sources |= dict.fromkeys(find_sources(group, unsearched.append))
         except InputError as error:

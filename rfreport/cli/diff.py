@@ -3,11 +3,11 @@
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from rfreport.cli.options import paper_option, templates_option
+from rfreport.cli.options import code_options, paper_option, templates_option, with_arguments
 from rfreport.errors import InputError
 from rfreport.files import recording_reads
 
@@ -31,6 +31,7 @@ _FORMS = {"table": ".txt", "csv": ".csv", "json": ".json", "markdown": ".md", "h
 @click.option("-o", "--output", metavar="FILE", type=click.Path(dir_okay=False, path_type=Path))
 @templates_option
 @paper_option
+@code_options
 def command(
     paths: tuple[str, ...],
     against: str | None,
@@ -40,6 +41,7 @@ def command(
     output: Path | None,
     templates: Path | None,
     paper: str,
+    args: dict[str, Any],
 ) -> None:
     """Say what was edited between two revisions, and what moved because of it.
 
@@ -52,6 +54,8 @@ def command(
     )
     if form == "pdf" and not output and sys.stdout.isatty():
         raise click.UsageError("a PDF needs a file: add -o diff.pdf")
+
+    paths = with_arguments(paths, args)
 
     from rfreport import revisions
     from rfreport.writers.saving import save

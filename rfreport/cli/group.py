@@ -78,7 +78,7 @@ def _stop(status: int, message: str = "") -> NoReturn:
 def main() -> None:
     """Exact sizes, receptive fields and costs of convolutional networks.
 
-    MODEL is a config, a model file, or a shipped network's name, such as resnet50.
+    MODEL is a config, a model file, Python code as FILE.py:NAME, or a shipped network's name, such as resnet50.
 
     Exit status: 0 fine; 1 a finding of severity error; 2 input that cannot be read.
     """

@@ -2,10 +2,11 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import click
 
-from rfreport.cli.options import size_option
+from rfreport.cli.options import code_options, size_option
 from rfreport.errors import InputError
 from rfreport.files import CONFIG_SUFFIXES, recording_reads
 
@@ -16,7 +17,10 @@ from rfreport.files import CONFIG_SUFFIXES, recording_reads
 @size_option
 @click.option("--fold-norms", is_flag=True, help="Put each norm on its convolution's line, with its parameters.")
 @click.option("--force", is_flag=True, help="Replace FILE if it exists.")
-def command(model: str, output: Path | None, size: str | None, fold_norms: bool, force: bool) -> None:
+@code_options
+def command(
+    model: str, output: Path | None, size: str | None, fold_norms: bool, force: bool, args: dict[str, Any]
+) -> None:
     """Write a model as editable YAML, with the same figures."""
     from rfreport.readers.design import load
     from rfreport.writers.config import to_config
@@ -27,7 +31,7 @@ def command(model: str, output: Path | None, size: str | None, fold_norms: bool,
     if output and not force and os.path.lexists(output):
         raise InputError("this file exists; give another with -o, or replace it with --force", output)
     with recording_reads() as inputs:
-        content = to_config(load(model, size), fold_norms).encode()
+        content = to_config(load(model, size, args=args), fold_norms).encode()
     if output:
         save(output, content, inputs, replace_config=force)
         click.echo(f"Wrote {click.format_filename(output)}", err=True)

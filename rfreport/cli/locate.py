@@ -1,10 +1,11 @@
 """`rfreport locate`."""
 
 import re
+from typing import Any
 
 import click
 
-from rfreport.cli.options import format_option, input_option, outputs_option, size_option
+from rfreport.cli.options import code_options, format_option, input_option, outputs_option, size_option
 from rfreport.text import by_axis, number, plural
 
 
@@ -27,6 +28,7 @@ def _position(_context: click.Context, _parameter: click.Parameter, text: str | 
 @input_option
 @outputs_option
 @format_option("text", "json")
+@code_options
 def command(
     model: str,
     layer: str,
@@ -37,6 +39,7 @@ def command(
     input_name: str | None,
     outputs: tuple[str, ...],
     form: str,
+    args: dict[str, Any],
 ) -> None:
     """Print one unit's field, or the units that see a pixel.
 
@@ -53,7 +56,7 @@ def command(
 
     if (unit is None) == (pixel is None):
         raise click.UsageError("give either a UNIT, such as 2,2, or --pixel Y,X")
-    analysis = analyze(model, size, input_name=input_name, outputs=outputs)
+    analysis = analyze(model, size, input_name=input_name, outputs=outputs, args=args)
     if unit:
         place = analysis.locate(layer, unit, on)
         figures, box = asdict(place), place.box

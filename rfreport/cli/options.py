@@ -1,10 +1,12 @@
 """Options that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+
+from rfreport.references import NamedModel, names_python_model, trusting_code
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -25,6 +27,47 @@ templates_option = click.option(
 paper_option = click.option(
     "--paper", type=click.Choice(["a4", "letter"], case_sensitive=False), default="a4", show_default=True
 )
+
+
+def _trust(context: click.Context, _parameter: click.Parameter, consent: bool) -> None:
+    context.find_root().with_resource(trusting_code(consent))
+
+
+def _arguments(_context: click.Context, _parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+    if not pairs:
+        return {}
+    from rfreport.config.arguments import typed_arguments
+
+    return typed_arguments(pairs)
+
+
+arg_option = click.option(
+    "--arg",
+    "args",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=_arguments,
+    help="A keyword argument for FILE.py:NAME, timm:NAME or torchvision:NAME. Repeat it for several.",
+)
+_trust_option = click.option(
+    "--trust-code",
+    is_flag=True,
+    callback=_trust,
+    expose_value=False,
+    help="Let configs run the Python code that they name. So does RFREPORT_TRUST_CODE=1.",
+)
+
+
+def code_options(command: F) -> F:
+    """`--arg`, passed as `args`, and `--trust-code`, which holds until the command ends."""
+    return arg_option(_trust_option(command))
+
+
+def with_arguments(paths: Sequence[str], args: dict[str, Any]) -> tuple[str, ...]:
+    """For a command with several models: `--arg` goes to those that are typed as Python models."""
+    if args and not any(map(names_python_model, paths)):
+        raise click.UsageError("--arg is for a model given as FILE.py:NAME, timm:NAME or torchvision:NAME")
+    return tuple(NamedModel(path, args) if names_python_model(path) else path for path in paths)
 
 
 def format_option(*choices: str) -> Callable[[F], F]:

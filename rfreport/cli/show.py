@@ -1,10 +1,11 @@
 """`rfreport show`."""
 
 import sys
+from typing import Any
 
 import click
 
-from rfreport.cli.options import format_option, input_option, outputs_option
+from rfreport.cli.options import code_options, format_option, input_option, outputs_option
 from rfreport.cli.output import echo_data
 
 # The rest would not fit a terminal; csv and json have every column.
@@ -20,8 +21,15 @@ _ON_A_TERMINAL = ("input", "layer", "type", "channels", "kernel", "stride", "dil
 @input_option
 @outputs_option
 @format_option("table", "csv", "json")
+@code_options
 def command(
-    model: str, size: str | None, name: str, input_name: str | None, outputs: tuple[str, ...], form: str
+    model: str,
+    size: str | None,
+    name: str,
+    input_name: str | None,
+    outputs: tuple[str, ...],
+    form: str,
+    args: dict[str, Any],
 ) -> None:
     """Print one table of a network."""
     from rfreport.analysis import Study
@@ -29,7 +37,7 @@ def command(
     from rfreport.text import by_axis
     from rfreport.writers.terminal import to_text
 
-    design = load(model, None if size == "all" else size, input_name, outputs)
+    design = load(model, None if size == "all" else size, input_name, outputs, args)
     others = [] if size else design.sizes[1:]
     study = Study(design, design.sizes[:1] if others else design.sizes)
     table = study.table(name)

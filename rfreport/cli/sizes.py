@@ -1,12 +1,12 @@
 """`rfreport sizes`."""
 
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from rfreport import limits
-from rfreport.cli.options import format_option, input_option, outputs_option, size_option
+from rfreport.cli.options import code_options, format_option, input_option, outputs_option, size_option
 from rfreport.cli.output import echo_data
 from rfreport.errors import InputError
 
@@ -44,8 +44,15 @@ def _lengths(_context: click.Context, _parameter: click.Parameter, text: str | N
 @input_option
 @outputs_option
 @format_option("table", "csv", "json")
+@code_options
 def command(
-    model: str, lengths: range | None, size: str | None, input_name: str | None, outputs: tuple[str, ...], form: str
+    model: str,
+    lengths: range | None,
+    size: str | None,
+    input_name: str | None,
+    outputs: tuple[str, ...],
+    form: str,
+    args: dict[str, Any],
 ) -> None:
     """Print the input sizes that work, and how to tile or stream.
 
@@ -57,7 +64,7 @@ def command(
     from rfreport.tables.advice import range_lines, rule_lines, size_line
     from rfreport.writers.terminal import aligned
 
-    analyses = Study(load(model, size, input_name, outputs)).analyses
+    analyses = Study(load(model, size, input_name, outputs, args)).analyses
     analysis = next((it for it in analyses if not it.trace.misfits), analyses[0])
     rules = analysis.size_rules
     if form != "table":
@@ -74,11 +81,10 @@ def command(
 
 
 def _table(analysis: "Analysis", lengths: range) -> "pd.DataFrame":
-    from rfreport.files import ZOOS
     from rfreport.tables.sizes import sizes_table
 
     design, rules = analysis.design, analysis.size_rules
-    most = _MOST_RERUN if str(design.config.model).startswith(ZOOS) else _MOST_REREAD
+    most = _MOST_RERUN if design.config.is_made_by_python else _MOST_REREAD
     if rules.retrace_reason and len(lengths) > most:
         raise InputError(
             f"each size must be traced anew, since {rules.unknown}; give a --range of at most {most} sizes"

@@ -1,20 +1,22 @@
 """A config file's top level, with everything that it extends folded in."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
 from rfreport import limits
+from rfreport.config.arguments import checked_arguments, written_arguments
 from rfreport.config.layers import Count, Name
 from rfreport.config.sizes import refuse_ambiguous_size
-from rfreport.config.source import Map, entries, load
+from rfreport.config.source import Map, entries, from_python, load
 from rfreport.config.validate import as_map, canonical, checked, keys_of
 from rfreport.config.values import Ratio
 from rfreport.config.words import plain_word
 from rfreport.errors import InputError, Position
-from rfreport.files import CONFIG_SUFFIXES, ZOOS, find_model
+from rfreport.files import CONFIG_SUFFIXES, find_model
+from rfreport.references import ZOOS, CodeReference, code_reference
 from rfreport.text import one_line
 
 Framework = Literal["caffe", "tensorflow", "pytorch"]
@@ -49,7 +51,10 @@ class TopKeys(Struct, frozen=True):
     layers: Any = None
     blocks: Any = None
     outputs: Any = None
-    model: str | None = None
+    model: Annotated[str | None, Meta(description="A model file, FILE.py:NAME, package.module:NAME or timm:NAME")] = (
+        None
+    )
+    args: Annotated[Any, Meta(description="Keyword arguments for the class or function that makes the model")] = None
     extends: str | None = None
     override: Any = None
     baseline: str | None = None
@@ -62,7 +67,7 @@ class Config(Struct):
 
     title: str | None = None
     description: str | None = None
-    baseline: Path | str | None = None
+    baseline: Path | str | CodeReference | None = None
     expect: list[Map] = []
     framework: Framework | None = None
     input: Map = field(default_factory=Map)
@@ -70,12 +75,17 @@ class Config(Struct):
     input_since_name: Map = field(default_factory=Map)  # and what was given with it, or later
     network: Map = field(default_factory=Map)  # `layers` and `outputs`, as written
     blocks: Map = field(default_factory=Map)
-    model: Path | str | None = None
+    model: Path | str | CodeReference | None = None
+    args: Map = field(default_factory=Map)  # with their types, unlike every other value
     overrides: list[Map] = []  # oldest first
     ignore: list[Map] = []
     inherited_ignore: list[Map] = []
     files: list[Path] = []  # all that were read, or are named as the model
     references: list[tuple[str, Path | None]] = []  # each name that was looked up, and beside which file
+
+    @property
+    def is_made_by_python(self) -> bool:
+        return isinstance(self.model, str | CodeReference)
 
 
 def read(path: Path, chain: tuple[Path, ...] = ()) -> Config:
@@ -97,6 +107,22 @@ def describe(path: Path) -> Config:
     return read(path) if path.suffix.lower() in CONFIG_SUFFIXES else Config(model=path, files=[path])
 
 
+def from_mapping(mapping: Mapping[Any, Any]) -> Config:
+    config = parse(from_python({key: value for key, value in mapping.items() if key != "args"}))
+    add_arguments(config, mapping.get("args"), None)
+    return config
+
+
+def add_arguments(config: Config, given: Any, where: Position | None) -> None:
+    """Each replaces the inherited argument of its name."""
+    if given is None or not (arguments := checked_arguments(given, where)):
+        return
+    if not config.is_made_by_python:
+        remedy = "remove them, or name a model as `FILE.py:NAME`, `timm:NAME` or `torchvision:NAME`"
+        raise InputError(f"arguments are for a model that Python makes; {remedy}", where)
+    config.args = config.args.updated(Map(arguments, where))
+
+
 def parse(content: Any, path: Path | None = None, chain: tuple[Path, ...] = ()) -> Config:
     start = Position(str(path), 1, 1) if path else None
     if not isinstance(content, Map):
@@ -111,10 +137,12 @@ def parse(content: Any, path: Path | None = None, chain: tuple[Path, ...] = ()) 
         where = written.where(given[1] if given else "layers")
         raise InputError(f"{cause}; give one of `layers`, `model` and `extends` (with `override` for changes)", where)
 
-    def find(key: str) -> Path | str:
+    def find(key: str) -> Path | str | CodeReference:
         reference = written[key].strip()
         if reference.startswith(ZOOS):
             return str(reference)
+        if code := code_reference(reference):
+            return code._replace(folder=path.parent if path else Path(), where=written.where(key))
         references.append((reference, path))
         return find_model(reference, path, written.where(key))
 
@@ -126,6 +154,8 @@ def parse(content: Any, path: Path | None = None, chain: tuple[Path, ...] = ()) 
         config = _parent(base, (*chain, path) if path else chain, written.where(given[0]))
     else:
         config = Config(model=base, files=[base] if isinstance(base, Path) else [])
+    if path and top.args is not None:
+        add_arguments(config, written_arguments(path, written.where("args")), written.where("args"))
     config.title = top.title and one_line(top.title)
     config.description = top.description and one_line(top.description)
     config.baseline = find("baseline") if top.baseline else base if top.extends else None

@@ -16,6 +16,7 @@ from rfreport.diff.repository import FOLDER_MODE, LINK_MODE, SUBMODULE_MODE, Rep
 from rfreport.diff.saved import FINDINGS_FILE, LAYERS_FILE, SUMMARY_FILE
 from rfreport.errors import InputError, Position
 from rfreport.files import CONFIG_SUFFIXES
+from rfreport.readers.code.past import PastTree, reading_past
 
 _NAMING_KEYS = ("extends", "model", "baseline")
 _TABLES = (LAYERS_FILE, FINDINGS_FILE, SUMMARY_FILE)
@@ -35,7 +36,9 @@ def revision(ref: str, path: Path) -> Iterator["Revision"]:
         if commit := repository.commit(ref):
             with ExitStack() as cleanup:
                 scratch = cleanup.enter_context(TemporaryDirectory(prefix="rfreport-"))
-                yield Revision(ref, repository, commit, Path(scratch).resolve(), cleanup)
+                past = Revision(ref, repository, commit, Path(scratch).resolve(), cleanup)
+                with reading_past(PastTree(ref, repository.root, Path(scratch).resolve()), cache(past.fetch_all)):
+                    yield past
             return
     raise InputError(f"git knows no revision `{ref}`; check the name or, in a shallow clone, fetch it first")
 
@@ -68,6 +71,31 @@ class Revision:
             pending.append(path.parent / SUMMARY_FILE)
         found = any([self.fetch_file(file) for file in pending])  # noqa: C419 - all are to be fetched
         return self._mirrored(path) if found else None
+
+    def fetch_all(self) -> None:
+        """Copy every file, submodules included: code may read any of them, in ways that cannot be seen."""
+        pending = [self._root]
+        while pending:
+            folder = pending.pop()
+            self._resolve(folder)
+            for name, entry in self._folders[folder].entries.items():
+                if entry.mode == LINK_MODE:
+                    self._fetch_link(folder / name)
+                elif self._is_folder(folder / name):
+                    pending += [folder / name] if folder / name in self._folders else []
+                else:
+                    self._copy(folder / name)
+
+    def _fetch_link(self, link: Path) -> None:
+        real = self._resolve(link)
+        if real and not real.is_relative_to(self._root):  # it has no history, so it is read where it is
+            self._mirrored(link).unlink()
+            self._mirrored(link).symlink_to(real)
+
+    def fetch_folder(self, folder: Path) -> Path:
+        """The copy of an absolute folder, even if the revision lacks it."""
+        self._mirrored(folder).mkdir(parents=True, exist_ok=True)
+        return self._mirrored(folder)
 
     def fetch_file(self, path: Path) -> bool:
         """Copy one file and, if it is a config, those that it names. Returns whether the revision has it."""

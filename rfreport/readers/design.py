@@ -1,8 +1,9 @@
 """A config or a model, ready to be traced at any size."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,39 +19,48 @@ from rfreport.config.tensors import InputTensor, parse_tensors
 from rfreport.config.top_level import Config, InputKeys
 from rfreport.config.validate import checked
 from rfreport.errors import InputError
-from rfreport.files import ZOOS, find_model, report_name
+from rfreport.files import find_model, report_name
 from rfreport.geometry.shapes import run
 from rfreport.network.base import Size
 from rfreport.network.graph import INPUT, Network
 from rfreport.readers.assemble import assemble
 from rfreport.readers.formats import open_model
 from rfreport.readers.model import Model
+from rfreport.references import (
+    ZOOS,
+    CodeReference,
+    NamedModel,
+    arguments_of,
+    code_reference,
+    is_code_trusted,
+    require_consent,
+)
 from rfreport.text import by_axis, printable
 
 
 def load(
-    source: object, size: Any = None, input_name: str | None = None, outputs: Sequence[str] = (), tensors: Any = None
+    source: object,
+    size: Any = None,
+    input_name: str | None = None,
+    outputs: Sequence[str] = (),
+    args: Mapping[str, Any] | None = None,
+    tensors: Any = None,
 ) -> "Design":
-    """Read a path, a shipped network's name, a mapping or a PyTorch module.
+    """Read a path, a shipped network's name, a Python model's name, a mapping or a PyTorch module.
 
-    `size`, `input_name`, `outputs` and `tensors` replace what a config says.
+    `size`, `input_name`, `outputs`, `tensors` and each of `args` replace what a config says.
     """
-    path = None
-    if isinstance(source, Mapping):
-        name, config = "network", top_level.parse(from_python(source))
-    elif isinstance(source, str) and source.startswith(ZOOS):
-        name, config = report_name(source), Config(model=source)
-    elif isinstance(source, str | os.PathLike):
-        path = find_model(os.fspath(source))
-        name, config = report_name(path), top_level.describe(path)
-    else:
-        name, config = type(source).__name__, Config()
+    name, config, path = _described(source)
+    top_level.add_arguments(config, {**arguments_of(source), **(args or {})}, None)
+    for named in (config.model, config.baseline):
+        if isinstance(named, CodeReference):
+            require_consent(named)
     top_level.narrow(config, input_name, outputs)
     if tensors is not None:
         config.input = config.input.updated(Map({"tensors": from_python(tensors)}))
     start = checked(config.input, InputKeys, "`input`: ").name
-    shapes = _tensors(config)
-    model = None if "layers" in config.network else open_model(config.model or source, start, shapes)
+    read = partial(open_model, input_name=start, tensors=_tensors(config))
+    model = None if "layers" in config.network else _opened(config, source, read)
     if start is None:
         return Design(name, config, model, size, path)
     whole = _before_start(name, config, model, size, path)
@@ -66,6 +76,33 @@ def _tensors(config: Config) -> list[InputTensor]:
     if tensors and ("layers" in config.network or isinstance(config.model, Path)):
         raise InputError("`tensors` is for PyTorch modules; a file or a list of layers declares its own inputs", where)
     return tensors
+
+
+def _described(source: object) -> tuple[str, Config, Path | None]:
+    """A source's name, its config or the one that it implies, and its file."""
+    if isinstance(source, Mapping):
+        return "network", top_level.from_mapping(source), None
+    if isinstance(source, CodeReference):  # a config's baseline
+        return source.name, Config(model=source), None
+    if isinstance(source, str) and source.startswith(ZOOS):
+        return report_name(source), Config(model=source), None
+    if isinstance(source, str) and (code := code_reference(source)):
+        folder = source.folder if isinstance(source, NamedModel) else Path()
+        return code.name, Config(model=code._replace(folder=folder, is_typed=True)), None
+    if isinstance(source, str | os.PathLike):
+        path = find_model(os.fspath(source))
+        return report_name(path), top_level.describe(path), path
+    return type(source).__name__, Config(), None
+
+
+def _opened(config: Config, source: object, read: Callable[[Any], Model]) -> Model:
+    if isinstance(config.model, CodeReference):
+        from rfreport.readers.code import open_code
+
+        return open_code(config.model, dict(config.args), read)
+    if isinstance(config.model, str):
+        return read(NamedModel(config.model, config.args))
+    return read(config.model or source)
 
 
 def _before_start(name: str, config: Config, model: Model | None, size: Any, path: Path | None) -> "Design":
@@ -113,6 +150,7 @@ class Design:
         self.name = name
         self.config = config
         self.path = path
+        self.trusts_code = is_code_trusted()  # for the baseline, which is read later
         self.input = checked(config.input, InputKeys, "`input`: ")
         written, asked = written_sizes(config.input), [] if size is None else [parse_size(size)]
         self.model = model

@@ -36,6 +36,8 @@ def open_model(source: object, input_name: str | None = None, tensors: Sequence[
         suffix = source.suffix.lower()
         if suffix in _WEIGHTS:
             raise InputError(f"this is a file of weights, which rfreport never loads; {_WEIGHTS[suffix]}", source)
+        if suffix == ".py":
+            raise InputError(f"name the class or function that makes the model, as in `{source.name}:Net`", source)
         if suffix not in READERS:
             endings = ", ".join((*CONFIG_SUFFIXES, *READERS))
             raise InputError(f"cannot tell what kind of file this is; its name should end in one of {endings}", source)

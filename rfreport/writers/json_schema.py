@@ -71,6 +71,7 @@ def json_schema() -> str:
     shapes: dict[str, Schema] = {
         "input": {"anyOf": [_ref("Input"), sizes]},
         "layers": layers,
+        "args": mapping,
         "outputs": {"anyOf": [names, mapping]},
         "blocks": mapping | {"additionalProperties": _ref("Block")},
         "override": mapping | {"additionalProperties": _ref("Override")},

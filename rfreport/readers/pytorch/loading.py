@@ -1,20 +1,26 @@
 """Makes the module that a name such as `torchvision:resnet50` stands for. Nothing is downloaded."""
 
 import inspect
+import re
 from collections.abc import Callable
-from importlib import import_module
 from typing import Any, NamedTuple
 
 import torch
 from torch.overrides import TorchFunctionMode
 
-from rfreport.errors import InputError
+from rfreport.errors import InputError, UnavailableError
 from rfreport.network.base import Size
+from rfreport.readers.packages import imported
 from rfreport.readers.pytorch.quiet import quiet
+from rfreport.references import arguments_of
 from rfreport.text import suggestion
 
 _RANDOM_FILLS = ("normal_", "uniform_", "erfinv_")
 _OTHER_FILLS = ("mul_", "add_", "div_", "clamp_", "copy_", "fill_", "zero_", "constant_")
+
+# With these, a zoo downloads a file or unpickles one.
+_LOADING_ARGUMENT = re.compile(r"pretrained(?!_window_size)|(^|_)weights($|_)|checkpoint_path|cache_dir")
+_REMOTE_NAME = re.compile(r"://|(hf[-_]hub|local[-_]dir):", re.IGNORECASE)
 
 
 class Loaded(NamedTuple):
@@ -31,8 +37,17 @@ def load_module(source: object) -> Loaded:
         raise InputError(f"cannot analyse a `{type(source).__name__}`; give a path, a mapping or a `torch.nn.Module`")
     library, _, name = source.partition(":")
     make = _from_timm if library == "timm" else _from_torchvision
-    with quiet(), UnsetWeights():
-        module, size = make(name.strip())
+    args = arguments_of(source)
+    _refuse_loading(args)
+    try:
+        with quiet(), UnsetWeights():
+            module, size = make(name.strip(), args)
+    except InputError:
+        raise
+    except Exception as error:
+        said = str(error).strip().partition("\n")[0][:200]
+        remedy = "; check its arguments" if args else ""
+        raise InputError(f"{library} cannot build `{name}` ({type(error).__name__}: {said}){remedy}") from None
     return Loaded(module, size, f"{name} ({library})")
 
 
@@ -55,33 +70,41 @@ class UnsetWeights(TorchFunctionMode):  # type: ignore[misc]
         return function(*args, **kwargs)
 
 
-def _imported(package: str) -> Any:
-    try:
-        return import_module(package)
-    except ImportError as error:
-        raise InputError(f"this model needs `{error.name or package}`; run `pip install {package}`") from None
+def _refuse_loading(value: Any) -> None:
+    """A zoo's name needs no consent, so its arguments must not lead to a file or to the network."""
+    remedy = "rfreport needs no weights, so remove it"
+    if isinstance(value, str) and _REMOTE_NAME.search(value):
+        raise InputError(f"the argument `{value}` would load a file; {remedy}")
+    if isinstance(value, dict):
+        for key, item in value.items():
+            if item is not None and item is not False and _LOADING_ARGUMENT.search(str(key)):
+                raise InputError(f"the argument `{key}` would load a file; {remedy}")
+            _refuse_loading(item)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            _refuse_loading(item)
 
 
-def _from_torchvision(name: str) -> tuple[Any, Size | None]:
-    models = _imported("torchvision").models
+def _from_torchvision(name: str, args: dict[str, Any]) -> tuple[Any, Size | None]:
+    models = imported("torchvision").models
     if name.lower() not in (known := models.list_models()):
-        raise InputError(f"torchvision has no model `{name}`: {suggestion(name.lower(), known, 'see `list_models()`')}")
+        advice = suggestion(name.lower(), known, "see `list_models()`")
+        raise UnavailableError(f"torchvision has no model `{name}`: {advice}")
     builder = models.get_model_builder(name)
     # Segmentation and detection models would otherwise download their backbone's weights.
-    options = {"weights_backbone": None} if "weights_backbone" in inspect.signature(builder).parameters else {}
-    module = builder(weights=None, **options)
+    options = {key: None for key in ("weights", "weights_backbone") if key in inspect.signature(builder).parameters}
+    module = builder(**{key: it for key, it in args.items() if not _LOADING_ARGUMENT.search(key)}, **options)
     preset = getattr(next(iter(models.get_model_weights(name))).transforms, "keywords", {})
     length = getattr(module, "image_size", None) or preset.get("crop_size") or preset.get("resize_size")
     return module, (length, length) if isinstance(length, int) else None
 
 
-def _from_timm(name: str) -> tuple[Any, Size | None]:
-    timm = _imported("timm")
+def _from_timm(name: str, args: dict[str, Any]) -> tuple[Any, Size | None]:
+    timm = imported("timm")
     # A name with a source, such as `hf-hub:`, would fetch its description.
     if ":" in name or not timm.is_model(name):
-        raise InputError(f"timm has no model `{name}`: {suggestion(name, timm.list_models(), 'see `list_models()`')}")
-    try:
-        module = timm.create_model(name, pretrained=False)
-    except RuntimeError as error:
-        raise InputError(f"timm cannot build `{name}`: {str(error).strip().splitlines()[0][:200]}") from None
-    return module, tuple(module.pretrained_cfg["input_size"][1:])
+        advice = suggestion(name, timm.list_models(), "see `list_models()`")
+        raise UnavailableError(f"timm has no model `{name}`: {advice}")
+    module = timm.create_model(name, **{**args, "pretrained": False})
+    size = args.get("img_size") or module.pretrained_cfg["input_size"][1:]
+    return module, (size, size) if isinstance(size, int) else tuple(size)

@@ -1,0 +1,73 @@
+"""The keyword arguments of a Python model. They go to code that has no schema, so they take YAML's usual types."""
+
+import ast
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from rfreport import limits
+from rfreport.config.words import plain_word
+from rfreport.errors import InputError, Position
+from rfreport.files import read_bytes
+
+_TAG = "tag:yaml.org,2002:"
+
+
+class _TypedLoader(yaml.CSafeLoader):
+    """It also reads `1e-5`, `None` and `(3, 3)` as Python does, where PyYAML would pass them on as text."""
+
+
+_TypedLoader.add_implicit_resolver(f"{_TAG}float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), "-+.0123456789")
+_TypedLoader.add_implicit_resolver(f"{_TAG}null", re.compile("None$"), "N")
+_TypedLoader.add_implicit_resolver("!tuple", re.compile(r"\([-+\d.,() ]*\)$"), "(")
+_TypedLoader.add_constructor("!tuple", lambda _, node: ast.literal_eval(node.value))
+_UNREADABLE = (yaml.YAMLError, ValueError, SyntaxError, TypeError, RecursionError)
+
+
+def written_arguments(config: Path, where: Position | None) -> Any:
+    """The value of `args` in a config that has passed `source.load`, and so is within the limits."""
+    loader = _TypedLoader(read_bytes(config, limits.CONFIG_BYTES))
+    try:
+        root = loader.get_single_node()
+        assert isinstance(root, yaml.MappingNode)
+        loader.flatten_mapping(root)
+        nodes = [value for key, value in root.value if plain_word(key.value) == "args"]
+        return loader.construct_object(nodes[-1], deep=True)
+    except _UNREADABLE as error:
+        said = getattr(error, "problem", error)
+        raise InputError(f"`args` cannot be read ({said}); quote what is meant as text", where) from None
+
+
+def checked_arguments(given: Any, where: Position | None) -> dict[str, Any]:
+    if not isinstance(given, Mapping):
+        raise InputError("`args` must be a mapping, such as `{width: 32}`", where)
+    for key in given:
+        if not (isinstance(key, str) and key.isidentifier()):
+            remedy = "write `name: value`, with a list in square brackets"
+            raise InputError(f"`args`: `{key}` cannot be an argument's name; {remedy}", where)
+    if any(map(_is_cut_tuple, given.values())):
+        raise InputError("`args`: YAML cuts `(3, 3)` at the comma here; write `[3, 3]`", where)
+    return dict(given)
+
+
+def _is_cut_tuple(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_is_cut_tuple, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and re.fullmatch(r"\(+[-+\d.]+", value) is not None
+
+
+def typed_arguments(pairs: Iterable[str]) -> dict[str, Any]:
+    """From a command line's `NAME=VALUE`, each value as it would be read in a config."""
+    arguments = {}
+    for pair in pairs:
+        name, equals, text = pair.partition("=")
+        if not (equals and name.strip().isidentifier()):
+            raise InputError(f"`--arg {pair}` is not NAME=VALUE; write it as in `--arg width=32`")
+        try:
+            arguments[name.strip()] = yaml.load(text, _TypedLoader)
+        except _UNREADABLE:
+            raise InputError(f"`--arg {pair}` is not valid YAML; check the brackets, or quote the text") from None
+    return checked_arguments(arguments, None)
