@@ -8,7 +8,7 @@ ARGS ?=
 
 INSTALL = -m pip install --quiet --disable-pip-version-check --constraint .ci/constraints.txt
 
-.PHONY: reports check diff test lint test-frameworks test-install bench system clean
+.PHONY: reports check diff test lint test-pytorch test-frameworks test-install bench system clean
 
 reports: $(VENV)/.base system
 	$(BIN)/rfreport build $(ARGS)
@@ -27,6 +27,10 @@ lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The module reader and Python models in configs, with PyTorch alone, in an environment of its own.
+test-pytorch: .venv-pytorch/.installed system
+	.venv-pytorch/bin/pytest -q tests/frameworks/pytorch $(ARGS)
 
 # Against live PyTorch and TensorFlow: several GB, in an environment of their own.
 test-frameworks: .venv-frameworks/.installed
@@ -60,6 +64,11 @@ $(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.base
 .venv-frameworks/.installed: pyproject.toml tests/frameworks/requirements.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python $(INSTALL) --editable '.[torch]' --requirement tests/frameworks/requirements.txt
+	@touch $@
+
+.venv-pytorch/.installed: pyproject.toml tests/frameworks/pytorch/requirements.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python $(INSTALL) --editable . --requirement tests/frameworks/pytorch/requirements.txt
 	@touch $@
 
 .venv-peers/.installed: benchmarks/requirements.txt

@@ -26,13 +26,13 @@ def is_installed(path: str) -> bool:
     return folder.startswith(_library_folders()) or any(f"{os.sep}{name}{os.sep}" in folder for name in _INSTALLED)
 
 
-def environment_digest() -> str:
+def environment_digest(search_path: list[str]) -> str:
     """Changes with Python, with any installed package, and with the folders that imports search.
 
     A package's list of files holds their hashes, so one that is installed again under the same version counts too.
     """
     digest = hashlib.sha256(repr([sys.version, sys.prefix, Path.cwd(), os.environ.get("PYTHONPATH")]).encode())
-    for folder in map(Path, sys.path):
+    for folder in map(Path, search_path):
         records = sorted(folder.glob("*.pth"))
         records += [package / name for package in sorted(folder.glob("*.*-info")) for name in _RECORDS]
         for record in records:

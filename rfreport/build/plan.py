@@ -1,6 +1,7 @@
 """Which reports a build has to make."""
 
 import os
+import sys
 from functools import cached_property
 
 from rfreport.build.cache import CachedFile, CachedReport, decode_cache
@@ -24,6 +25,7 @@ class BuildPlan:
         self.folder = folder
         self.hasher = InputHasher()
         self.program = program_digest()
+        self._search_path = list(sys.path)  # as it is before any library has added to it
         self.cache_as_read = folder.read_cache()
         self.cache = decode_cache(self.cache_as_read, folder.path, self.program)
         self.summary = stored_summary(folder)
@@ -47,7 +49,7 @@ class BuildPlan:
 
     @cached_property
     def environment(self) -> str:
-        return environment_digest()
+        return environment_digest(self._search_path)
 
     def is_intact(self, name: str, file: str, cached: CachedFile | None) -> bool:
         path = self.folder.path / name / file

@@ -20,9 +20,14 @@ class _TypedLoader(yaml.CSafeLoader):
     """It also reads `1e-5`, `None` and `(3, 3)` as Python does, where PyYAML would pass them on as text."""
 
 
-_TypedLoader.add_implicit_resolver(f"{_TAG}float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), "-+.0123456789")
-_TypedLoader.add_implicit_resolver(f"{_TAG}null", re.compile("None$"), "N")
-_TypedLoader.add_implicit_resolver("!tuple", re.compile(r"\([-+\d.,() ]*\)$"), "(")
+class _TypedDumper(yaml.SafeDumper):
+    """It quotes the text that `_TypedLoader` would take for something else."""
+
+
+for _side in (_TypedLoader, _TypedDumper):
+    _side.add_implicit_resolver(f"{_TAG}float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), "-+.0123456789")
+    _side.add_implicit_resolver(f"{_TAG}null", re.compile("None$"), "N")
+    _side.add_implicit_resolver("!tuple", re.compile(r"\([-+\d.,() ]*\)$"), "(")
 _TypedLoader.add_constructor("!tuple", lambda _, node: ast.literal_eval(node.value))
 _UNREADABLE = (yaml.YAMLError, ValueError, SyntaxError, TypeError, RecursionError)
 
@@ -39,6 +44,11 @@ def written_arguments(config: Path, where: Position | None) -> Any:
     except _UNREADABLE as error:
         said = getattr(error, "problem", error)
         raise InputError(f"`args` cannot be read ({said}); quote what is meant as text", where) from None
+
+
+def dumped(key: str, value: Any) -> str:
+    """A config's lines for one key, which are read back as that value; a tuple as a list."""
+    return yaml.dump({key: value}, Dumper=_TypedDumper, sort_keys=False, allow_unicode=True, width=2**16)
 
 
 def checked_arguments(given: Any, where: Position | None) -> dict[str, Any]:

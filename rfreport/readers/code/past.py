@@ -62,7 +62,7 @@ class PastTree(NamedTuple):
 
     def _own_packages(self) -> set[str]:
         """The names under which a copy of this project may be installed."""
-        names = set()
+        names: set[str] = set()
         for project in {file.parent for name in _PROJECT_FILES for file in self.copy.rglob(name)}:
             for folder in (project, project / "src"):
                 names.update(file.parent.name for file in folder.glob("*/__init__.py"))
