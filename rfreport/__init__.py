@@ -4,7 +4,8 @@
 # do never loads numpy.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from rfreport.analysis import Analysis, analyze
+    from rfreport.api import WritableAnalysis as Analysis
+    from rfreport.api import analyze
     from rfreport.errors import InputError
 
 __all__ = ["Analysis", "InputError", "analyze"]
@@ -17,7 +18,7 @@ def __getattr__(name: str) -> object:
 
         return InputError
     if name in __all__:
-        from rfreport import analysis
+        from rfreport import api
 
-        return getattr(analysis, name)
+        return api.analyze if name == "analyze" else api.WritableAnalysis
     raise AttributeError(f"module 'rfreport' has no attribute {name!r}")

@@ -1,9 +1,7 @@
-"""The Python interface: a network analysed at one input size, or at all of its sizes."""
+"""A network analysed at one input size, or at all of its sizes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
@@ -15,7 +13,6 @@ from rfreport.errors import InputError, UnavailableError
 from rfreport.expect.entries import expectations
 from rfreport.expect.failures import check_testable, on_growth, unmet
 from rfreport.expect.figures import Figures
-from rfreport.files import recording_reads
 from rfreport.geometry.effective import EffectiveField, effective_fields
 from rfreport.geometry.locate import Place, Viewers, field_on, locate, viewers
 from rfreport.geometry.size_rules import SizeRules
@@ -24,7 +21,7 @@ from rfreport.geometry.trace import Trace
 from rfreport.network.base import Size
 from rfreport.network.graph import INPUT
 from rfreport.readers.design import Design, load
-from rfreport.references import is_code_trusted, trusting_code
+from rfreport.references import trusting_code
 from rfreport.tables import conventions, findings, layers, ports, summary
 from rfreport.tables.column import Column
 from rfreport.tables.frames import with_dtypes
@@ -45,36 +42,12 @@ TABLES: dict[str, Sequence[Column[Any]]] = {
 }
 
 
-def analyze(
-    model: object,
-    size: int | str | Sequence[int] | None = None,
-    *,
-    tensors: Mapping[str, Any] | None = None,
-    input_name: str | None = None,
-    outputs: str | Sequence[str] = (),
-    args: Mapping[str, Any] | None = None,
-    trust_code: bool = False,
-) -> "Analysis":
-    """Analyse a config, a model file, a shipped network's name, `FILE.py:NAME`, a mapping or a PyTorch module.
-
-    `size` defaults to the first in the config, or the model's own. `input_name` and `outputs` take a part of the
-    network, as `input.name` and `outputs` do in a config. `args` are for the code that makes the model, and
-    `trust_code` lets a config run the code that it names. Raises `InputError` on unreadable input.
-    """
-    with trusting_code(trust_code or is_code_trusted()), recording_reads() as inputs:
-        design = load(model, size, input_name, [outputs] if isinstance(outputs, str) else outputs, args)
-        analysis = Analysis(design, design.sizes[0])
-    analysis.files_read = inputs
-    return analysis
-
-
 class Analysis:
     """One network at one input size. Each table is computed when it is first used."""
 
     def __init__(self, design: Design, size: Size) -> None:
         self.design: Design = design
         self.size = size
-        self.files_read: set[Path] = set()  # which `write` never replaces
         self.trace: Trace = Trace(design.network(size), size)
         self._tables: dict[str, pd.DataFrame] = {}
         self._names = design.spec(size).resolver()
@@ -132,14 +105,6 @@ class Analysis:
     def field(self, layer: str, on: str = INPUT) -> Size | None:
         """A layer's nominal field, measured in an earlier layer's output; None if it has no local one."""
         return field_on(self.trace, self.layer_named(layer), self.layer_named(on))
-
-    def write(
-        self, path: str | PathLike[str], *, templates: str | PathLike[str] | None = None, paper: str = "a4"
-    ) -> None:
-        """Write the report at this size, as PDF or HTML by the file's ending. The options are those of `build`."""
-        from rfreport.writers.report_file import write_report
-
-        write_report(self, Path(path), Path(templates) if templates else None, paper)
 
     def table(self, name: str) -> "pd.DataFrame":
         """One of `TABLES`, as exact Python values with None for unknown."""

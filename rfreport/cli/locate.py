@@ -48,7 +48,7 @@ def command(
     from dataclasses import asdict
     from math import prod
 
-    from rfreport.analysis import analyze
+    from rfreport.api import analyze
     from rfreport.geometry.locate import further_inputs
     from rfreport.network.graph import AXIS_NAMES, INPUT
     from rfreport.writers.delimited import to_json

@@ -51,9 +51,7 @@ class TopKeys(Struct, frozen=True):
     layers: Any = None
     blocks: Any = None
     outputs: Any = None
-    model: Annotated[str | None, Meta(description="A model file, FILE.py:NAME, MODULE:NAME or timm:NAME")] = (
-        None
-    )
+    model: Annotated[str | None, Meta(description="A model file, FILE.py:NAME, MODULE:NAME or timm:NAME")] = None
     args: Annotated[Any, Meta(description="Keyword arguments for the class or function that makes the model")] = None
     extends: str | None = None
     override: Any = None

@@ -16,6 +16,7 @@ import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 from typing import IO, Any
 
 from rfreport.errors import InputError, UnavailableError
@@ -66,7 +67,7 @@ class ModelProcess:
 
 
 def _can_fork() -> bool:
-    return sys.platform == "linux" and not sys.modules["torch"].cuda.is_initialized()
+    return sys.platform == "linux" and Path("/proc/self/fd").is_dir() and not sys.modules["torch"].cuda.is_initialized()
 
 
 def _forked() -> tuple[IO[bytes], IO[bytes], Callable[[], None]]:
@@ -81,8 +82,7 @@ def _forked() -> tuple[IO[bytes], IO[bytes], Callable[[], None]]:
     if not pid:
         try:
             gc.freeze()  # the parent's garbage is not this process's to clean up
-            os.close(requests_in)
-            os.close(answers_out)
+            _drop_pipes(but=(2, requests_out, answers_in))
             serve(os.fdopen(requests_out, "rb"), os.fdopen(answers_in, "wb"))
         finally:
             os._exit(0)
@@ -94,6 +94,14 @@ def _forked() -> tuple[IO[bytes], IO[bytes], Callable[[], None]]:
         os.waitpid(pid, 0)
 
     return os.fdopen(requests_in, "wb"), os.fdopen(answers_out, "rb"), kill
+
+
+def _drop_pipes(but: tuple[int, ...]) -> None:
+    """A copy of the parent's end of a pipe would keep the other end, such as git, waiting for ever."""
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for link in list(Path("/proc/self/fd").iterdir()):
+        if int(link.name) not in but and (link.is_fifo() or link.is_socket()):
+            os.dup2(nowhere, int(link.name))  # not closed, since objects here still hold its number
 
 
 def _spawned() -> tuple[IO[bytes], IO[bytes], Callable[[], None]]:
