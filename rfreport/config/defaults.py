@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from rfreport.config.layers import LINEAR, NORMS, SCHEMAS, Keys
 from rfreport.config.validate import keys_of
-from rfreport.config.values import Extent, Groups, Offset, Padding
+from rfreport.config.values import Extent, Flags, Groups, Halo, Offset, Padding
 
 # For every type that takes the key.
 _OF_ANY_TYPE: dict[str, Any] = {
@@ -30,6 +30,10 @@ _OF_ANY_TYPE: dict[str, Any] = {
     "antialias": False,
     "within_channel": False,
     "over": "channels",
+    "centered": False,
+    "drop_shift": False,
+    "cross": False,
+    "direction": "forward",
 }
 _MODES = {"upsample": "nearest", "pad": "zeros", "globalpool": "avg", "adaptivepool": "avg"}
 _SLOPES = {"caffe": "per_channel", "tensorflow": "per_value"}
@@ -51,8 +55,18 @@ def defaults(kind: str, declared: Mapping[str, Any], framework: str | None) -> d
         found.pop("groups", None)
         found |= {"affine": is_affine(kind, framework, own_layer=True), "scale": True, "bias": True}
     match kind:
-        case "conv" | "window":
+        case "conv" | "window" | "deformconv" | "unfold" | "spectrogram":
             found["stride"] = Extent(1)
+        case "fold":
+            found |= {"stride": Extent(1), "output_pad": Offset(0)}
+        case "unpool":
+            found |= {"stride": declared.get("kernel"), "output_pad": Offset(0)}
+        case "attention":
+            found |= {"shift": Offset(0), "halo": Halo(0), "causal": Flags(False)}
+        case "cumulative":
+            found["axis"] = "w"
+        case "recurrent":
+            found |= {"axis": "w", "cell": "lstm", "num_layers": 1, "bias": True}
         case "deconv":
             found["stride"] = Extent(1)
             # In TensorFlow, even a 0 changes how the size is worked out.

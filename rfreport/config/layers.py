@@ -11,7 +11,22 @@ from msgspec.structs import asdict, replace
 from rfreport import limits
 from rfreport.config.source import Map
 from rfreport.config.validate import checked
-from rfreport.config.values import Amount, Extent, Groups, Lengths, Offset, Padding, PerAxis, PoolSize, Ratio
+from rfreport.config.values import (
+    Amount,
+    Distance,
+    Extent,
+    Flags,
+    Groups,
+    Halo,
+    Lengths,
+    Offset,
+    Padding,
+    PerAxis,
+    PoolSize,
+    Ratio,
+    Shift,
+    WindowSize,
+)
 from rfreport.config.words import TYPE_ADVICE, type_word
 from rfreport.errors import InputError, Position
 from rfreport.text import suggestion
@@ -26,6 +41,7 @@ ChannelAxis = Annotated[
     Meta(description="As the framework numbers the channels' axis; a check only"),
 ]
 ReadChannels = Annotated[Count | None, Meta(description="The channels that it was made for; a check only")]
+MacsPer = Literal["position", "output", "pair"]
 Border = Literal["zeros", "reflect", "replicate", "circular"]
 Arithmetic = Literal["exact", "pytorch", "tensorflow", "onnxruntime"]
 Operation = Literal["subtract", "mean", "max", "min", "squared_difference", "divide", "power"]
@@ -42,7 +58,7 @@ class Keys(Struct, frozen=True, kw_only=True):
     params: Annotated[Natural | None, Meta(description="Learnable values, in place of the computed count")] = None
     shares: Annotated[Name | None, Meta(description="The layer whose weights this one reuses")] = None
     macs: Annotated[Natural | None, Meta(description="Multiply-adds, in place of the computed count")] = None
-    macs_per: Annotated[Literal["position", "pair"] | None, Meta(description="What `macs` is counted for")] = None
+    macs_per: Annotated[MacsPer | None, Meta(description="What `macs` is counted for")] = None
 
     def declared(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if value is not None}
@@ -121,10 +137,12 @@ class SubsampleKeys(Keys, frozen=True, kw_only=True):
 
 
 class PadKeys(Keys, frozen=True, kw_only=True):
-    """Padding, by `amount` or up to the size of `like`."""
+    """Padding, by `amount`, up to the size of `like`, or up to a `multiple`."""
 
     amount: Amount | None = None
     like: Name | None = None
+    multiple: Extent | None = None
+    centered: Annotated[bool | None, Meta(description="With `multiple`: on both sides, not at the end alone")] = None
     mode: Border | None = None
 
 
@@ -254,6 +272,71 @@ class ResizedKeys(RechannelKeys, frozen=True, kw_only=True):
     size: Lengths | None = None
 
 
+class AttentionKeys(ResizedKeys, frozen=True, kw_only=True):
+    """Reads the queries, then the keys and values. With no limit on any axis, it is global."""
+
+    key_channels: Annotated[Count | None, Meta(description="Of the queries and keys, if not `channels`")] = None
+    window: WindowSize | None = None
+    grid: Annotated[Extent | None, Meta(description="A window whose dilation makes it span the map")] = None
+    shift: Annotated[Offset | None, Meta(description="Moves the windows, and masks what would wrap around")] = None
+    drop_shift: Annotated[bool | None, Meta(description="No shift on an axis that one window covers")] = None
+    dilation: Extent | None = None
+    halo: Annotated[Halo | None, Meta(description="Further keys on each side of a window")] = None
+    behind: Annotated[Distance | None, Meta(description="The earlier keys that a mask leaves")] = None
+    ahead: Annotated[Distance | None, Meta(description="The later keys that a mask leaves")] = None
+    causal: Flags | None = None
+    cross: Annotated[bool | None, Meta(description="The keys are not on the queries' grid")] = None
+
+
+class RollKeys(Keys, frozen=True, kw_only=True):
+    """A circular shift, toward the end."""
+
+    shift: Shift
+
+
+class CumulativeKeys(Keys, frozen=True, kw_only=True):
+    """A running sum or norm: each position reads all before it on one axis."""
+
+    axis: Literal["d", "h", "w"] | None = None
+    direction: Literal["forward", "backward", "both"] | None = None
+
+
+class RecurrentKeys(CumulativeKeys, frozen=True, kw_only=True):
+    """An LSTM, a GRU or a plain RNN, with `channels` hidden channels for each direction."""
+
+    channels: Count
+    in_channels: Count | None = None
+    cell: Literal["lstm", "gru", "rnn"] | None = None
+    num_layers: Count | None = None
+    projection: Annotated[Count | None, Meta(description="The channels that an LSTM's state is projected to")] = None
+    bias: bool | None = None
+
+
+class FrameKeys(AnyWindowKeys, frozen=True, kw_only=True):
+    """A window without weights, whose samples or bins become channels."""
+
+    pad_mode: Border | None = None
+
+
+class FoldKeys(AnyWindowKeys, frozen=True, kw_only=True):
+    """Overlap-add; `pad` is cropped from its output."""
+
+    output_pad: Offset | None = None
+
+
+class UnpoolKeys(WindowKeys, frozen=True, kw_only=True):
+    """Puts each value where its maximum was. The stride is the kernel by default."""
+
+    output_pad: Offset | None = None
+
+
+class OpaqueKeys(ResizedKeys, frozen=True, kw_only=True):
+    """An op that is not understood, but whose output has a known size: that of its first source, or `size`."""
+
+    op: str | None = None
+    reason: str | None = None
+
+
 class FurtherInputKeys(ResizedKeys, frozen=True, kw_only=True):
     """A further input: on the grid of `input`, or with a `size` of its own and no field."""
 
@@ -308,7 +391,17 @@ SCHEMAS: dict[str, type[Keys]] = {
     "activation": Keys,  # any other function of one value
     "identity": Keys,
     "pointwise": RechannelKeys,  # any function of one position's channels: a shuffle, a mean over them
-    "attention": ResizedKeys,  # over all positions; its first source is the queries
+    "attention": AttentionKeys,
+    "roll": RollKeys,
+    "recurrent": RecurrentKeys,
+    "cumulative": CumulativeKeys,
+    "unfold": FrameKeys,
+    "spectrogram": FrameKeys,
+    "fold": FoldKeys,
+    "deformconv": ConvKeys,
+    "warp": ResizedKeys,  # reads its first source at places that the others give
+    "unpool": UnpoolKeys,
+    "opaque": OpaqueKeys,
     "input": FurtherInputKeys,  # a further input
     "reshape": ResizedKeys,
     "unknown": UnknownKeys,
@@ -316,8 +409,8 @@ SCHEMAS: dict[str, type[Keys]] = {
 }
 IMPORTED_ONLY = ("reshape", "unknown", "failure")
 MERGES = ("add", "mul", "concat")
-MANY_SOURCES = (*MERGES, "attention", "unknown", "failure")
-LINEAR = ("conv", "deconv", "dense")  # the types that take a `bias`, a `norm` and an `activation`
+MANY_SOURCES = (*MERGES, "attention", "deformconv", "warp", "unpool", "opaque", "unknown", "failure")
+LINEAR = ("conv", "deconv", "deformconv", "dense")  # the types that take a `bias`, a `norm` and an `activation`
 NORMS = ("batchnorm", "instancenorm", "groupnorm", "layernorm")
 REFERENCES = ("like", "shares")  # the keys that name another layer
 

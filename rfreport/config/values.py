@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 from rfreport import limits
 from rfreport.config.source import DIGIT_GROUP
+from rfreport.config.words import TRUTH
 from rfreport.text import number
 
 T = TypeVar("T")
@@ -92,6 +93,61 @@ class Offset(PerAxis[int]):
 
     def entry(self, given: Any) -> int:
         return whole(given, 0, limits.WINDOW)
+
+
+class Shift(PerAxis[int]):
+    expected = f"a whole number from -{limits.WINDOW:,} to {limits.WINDOW:,}, or one for each axis"
+
+    def entry(self, given: Any) -> int:
+        return whole(given, -limits.WINDOW, limits.WINDOW)
+
+
+class Flags(PerAxis[bool]):
+    expected = "true or false, or one for each axis"
+
+    def entry(self, given: Any) -> bool:
+        truth = TRUTH.get(str(given).strip().lower())
+        if truth is None:
+            raise ValueError
+        return truth
+
+    def __str__(self) -> str:
+        return super().__str__().lower()
+
+
+def _limit(given: Any, least: int) -> int | None:
+    return None if str(given).strip().lower() == "all" else whole(given, least, limits.WINDOW)
+
+
+class Distance(PerAxis[int | None]):
+    """None stands for no limit."""
+
+    expected = f"a whole number from 0 to {limits.WINDOW:,} or `all`, or one for each axis"
+
+    def entry(self, given: Any) -> int | None:
+        return _limit(given, 0)
+
+    def plain_entry(self, value: int | None) -> Any:
+        return "all" if value is None else value
+
+
+class WindowSize(Distance):
+    expected = f"a whole number from 1 to {limits.WINDOW:,} or `all`, or one for each axis, such as `[1, all]`"
+
+    def entry(self, given: Any) -> int | None:
+        return _limit(given, 1)
+
+
+class Halo(PerAxis[tuple[int | None, int | None]]):
+    expected = "a whole number, 0 or more, or a list with one entry for each axis, each a number or `[before, after]`"
+
+    def entry(self, given: Any) -> tuple[int | None, int | None]:
+        before, after = given if isinstance(given, list | tuple) else (given, given)
+        return _limit(before, 0), _limit(after, 0)
+
+    def plain_entry(self, value: tuple[int | None, int | None]) -> Any:
+        before, after = ("all" if side is None else side for side in value)
+        return before if before == after else [before, after]
 
 
 class Lengths(PerAxis[int]):

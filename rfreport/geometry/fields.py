@@ -43,6 +43,8 @@ def carry(nodes: Nodes, origin: str = INPUT, shortest: bool = False) -> Fields:
 
 
 def _advance(spans: _Spans, edge: Edge, needed: list[Needed]) -> _Spans | None:
+    if edge.unknown:
+        return None
     advanced: list[Span | None] = []
     for span, through, units in zip(spans, edge.maps, needed):
         if span is None or not through.local:
@@ -92,13 +94,13 @@ def upper_bounds(nodes: Nodes, fields: Fields) -> set[str]:
     """Layers whose field is only an upper bound: they depend on some of a map's channels, whose fields differ."""
     bounded: set[str] = set()
     # An op that does not say how it uses the channels may both pick some and make their fields differ.
-    if not any(node.layer.op.channel_use in ("picks", None) for node in nodes.values()):
+    if not any(node.layer.op.channel_use in ("picks", None) or node.layer.op.doubt for node in nodes.values()):
         return bounded
     unequal: set[str] = set()
     for name, node in nodes.items():
         use, sources = node.layer.op.channel_use, [source for source, _ in followed(nodes, node, Follow.SPANS)]
         reads_unequal = not unequal.isdisjoint(sources)
-        if (use in ("picks", None) and reads_unequal) or not bounded.isdisjoint(sources):
+        if (use in ("picks", None) and reads_unequal) or node.layer.op.doubt or not bounded.isdisjoint(sources):
             bounded.add(name)
         joins_unequal = use == "joins" and len({fields.get(s) for s in node.layer.sources}) > 1
         if joins_unequal or use in ("folds", None) or (reads_unequal and use != "mixes"):

@@ -210,7 +210,7 @@ def _fit(op: Window, source: Size) -> list[Windowed | None]:
     axes: list[Windowed | None] = []
     for axis, length in enumerate(source):
         try:
-            axes.extend(op.fit(axis, (length,)))
+            axes.append(op.fit_window(axis, length))
         except MisfitError:
             axes.append(None)
     return axes

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rfreport.network.axes import AxisMap, Indices, Slide
+from rfreport.network.axes import AxisMap, Endless, Indices, Sides, Slide
 
 _TAPS_AT_ONCE = 2**20
 
@@ -85,10 +85,13 @@ def read_by(units: Samples, through: AxisMap, borders: bool = True) -> Samples:
     """The source samples that `units` read."""
     if not units.bits:
         return NOTHING
-    if through.context == "whole":
+    if through.context in ("whole", "unknown"):
         return Samples.run(0, through.source)
     if through.context == "none":
         return NOTHING
+    if isinstance(through, Endless):
+        near = read_by(units, through.near, borders)
+        return _onward(near, through.unbounded, through.spacing, through.source) if borders else near
     if (slide := through.slide) and (slide.border == "zeros" or not borders):
         read = _slide(units, slide)
         return read.within(through.source) if borders else read
@@ -105,6 +108,16 @@ def read_by(units: Samples, through: AxisMap, borders: bool = True) -> Samples:
         taps = through.fold(taps[weights > 0]) if borders else taps[weights > 0]
         read = read.union(Samples.of(taps[taps >= 0] if borders else taps))
     return read
+
+
+def _onward(samples: Samples, sides: Sides, spacing: int, length: int) -> Samples:
+    """With all the indices that are whole spacings behind one of them, or ahead, by doubling."""
+    bits, everything = samples.bits << samples.first, (1 << length) - 1
+    behind, ahead = sides
+    while spacing < length:
+        bits |= (bits >> spacing if behind else 0) | (bits << spacing & everything if ahead else 0)
+        spacing *= 2
+    return Samples.shifted(0, bits)
 
 
 def _slide(units: Samples, window: Slide) -> Samples:
@@ -124,8 +137,11 @@ def readers_of(samples: Samples, through: AxisMap) -> Samples:
     """The units that read any of `samples`."""
     if through.context == "none" or not samples.bits:
         return NOTHING
-    if through.context == "whole":
+    if through.context in ("whole", "unknown"):
         return Samples.run(0, through.length)
+    if isinstance(through, Endless):
+        behind, ahead = through.unbounded
+        return readers_of(_onward(samples, (ahead, behind), through.spacing, through.source), through.near)
     wanted = np.append(samples.mask(0, through.source), False)  # index -1 is padding
     readers = NOTHING
     for units in np.array_split(np.arange(through.length), through.length * through.width // _TAPS_AT_ONCE + 1):

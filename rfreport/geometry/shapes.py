@@ -45,7 +45,7 @@ def run(network: Network, size: Size) -> Nodes:
             local, context = False, layer.op.global_statistics
             for source, edge in zip(needed, step.edges):
                 local = local or (source.local and edge.local)
-                context = context or edge.whole or bool(source.global_context)
+                context = context or any(map(any, edge.unbounded)) or bool(source.global_context)
             axes = every_axis
             if not local:
                 kept = [source.local_axes & edge.local_axes for source, edge in zip(needed, step.edges)]

@@ -5,7 +5,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from rfreport import limits
-from rfreport.network.axes import AxisMap
+from rfreport.network.axes import AxisMap, Sides
 from rfreport.network.base import MisfitError, Op, Shape
 
 Maps = tuple[AxisMap, ...]  # one for each axis
@@ -18,7 +18,10 @@ class Edge(Struct, frozen=True):
     local: bool  # on every axis
     local_axes: frozenset[int]
     identity: bool
-    whole: bool
+    whole: bool  # on some axis
+    unbounded: tuple[Sides, ...]
+    narrow_axes: frozenset[int]  # those on which a unit reads less than the whole source
+    unknown: bool
 
 
 class Step(Struct, frozen=True):
@@ -54,7 +57,10 @@ def apply(op: Op, inputs: tuple[Shape, ...]) -> Step:
 
 
 def _edge(maps: Maps) -> Edge:
-    local_axes = frozenset(axis for axis, through in enumerate(maps) if through.local)
+    local_axes = frozenset(axis for axis, through in enumerate(maps) if through.context in ("local", "unknown"))
+    narrow_axes = frozenset(axis for axis in local_axes if not all(maps[axis].unbounded) or maps[axis].spacing > 1)
     identity = all(through.identity for through in maps)
     whole = any(through.context == "whole" for through in maps)
-    return Edge(maps, len(local_axes) == len(maps), local_axes, identity, whole)
+    unbounded = tuple(through.unbounded for through in maps)
+    unknown = any(through.context == "unknown" for through in maps)
+    return Edge(maps, len(local_axes) == len(maps), local_axes, identity, whole, unbounded, narrow_axes, unknown)

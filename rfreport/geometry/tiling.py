@@ -128,6 +128,10 @@ def _beyond_field(trace: Trace, node: Node) -> _Obstacle | None:
             return _Obstacle(f"at {trace.label}, {name} stretches a map of size 1", certain=False)
         subject = name if layer.type in name else f"{name} ({layer.type})"
         return _Obstacle(f"{subject} reads the whole map")
+    if layer.op.doubt:
+        return _Obstacle(f"{name} {layer.op.doubt}", certain=False)
+    if any(any(through.unbounded) for through in _local_maps(node)):
+        return _Obstacle(f"{name} reads to the end of the map")
     if any(through.border == "circular" and max(through.overreach) > 0 for through in _local_maps(node)):
         wrapping = f"the circular padding of {name}" if layer.op.window or layer.op.border_change else name
         return _Obstacle(f"{wrapping} reads the far side of the map")

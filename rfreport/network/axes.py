@@ -17,8 +17,9 @@ Weights = NDArray[np.float64]
 Exact = int | Fraction
 Margins = tuple[int, int]  # before and after
 Border = Literal["zeros", "reflect", "replicate", "circular"]
-# What a unit reads on this axis: the samples that `taps` lists, every sample, or none.
-AxisContext = Literal["local", "whole", "none"]
+# What a unit reads on this axis: the samples that `taps` lists, every sample, none, or some that are not known.
+AxisContext = Literal["local", "whole", "none", "unknown"]
+Sides = tuple[bool, bool]  # behind and ahead
 TO_A_SIZE = "resizes to a fixed size"
 _KEPT_CYCLES = 64
 
@@ -75,6 +76,16 @@ class AxisMap(Struct, frozen=True, cache_hash=True):
     def local(self) -> bool:
         """Whether a unit's place in the output says where it reads."""
         return self.context == "local"
+
+    @property
+    def unbounded(self) -> Sides:
+        """The sides on which a unit reads to the end of the source, however long that is."""
+        return (self.context == "whole",) * 2
+
+    @property
+    def spacing(self) -> int:
+        """The distance between the samples that it reads on an unbounded side."""
+        return 1
 
     @property
     def identity(self) -> bool:
@@ -261,6 +272,44 @@ class Bins(AxisMap, frozen=True):
         end = -((units[:, None] + 1) * self.source // -self.length)
         indices = first + np.arange(self.width)
         return indices, (indices < end) / (end - first)
+
+
+class Endless(AxisMap, frozen=True):
+    """Each unit reads what `near` does, and on from there to one end of the source, or to both.
+
+    Its taps are those of `near` alone. They give the unit its place, and the field that is reported.
+    """
+
+    near: AxisMap
+    unbounded: Sides = (True, True)
+    spacing: int = 1
+
+    border = "zeros"
+
+    def taps(self, units: Indices) -> tuple[Indices, Weights]:
+        return self.near.taps(units)
+
+    @property
+    def width(self) -> int:
+        return self.near.width
+
+    @property
+    def step(self) -> Exact:
+        return self.near.step
+
+    @property
+    def period(self) -> int | None:
+        return self.near.period
+
+    @property
+    def stretch(self) -> str | None:
+        return self.near.stretch
+
+
+class Anywhere(AxisMap, frozen=True):
+    """Which samples a unit reads is not known. The whole source bounds them."""
+
+    context = "unknown"
 
 
 class Whole(AxisMap, frozen=True):

@@ -92,7 +92,7 @@ class Op(Struct, frozen=True, cache_hash=True, kw_only=True):
     shares_weights: bool = False  # another layer holds its weights and their adapter, and counts them
     in_channels: int | None = None  # those that its weights were made for, if it says
     stated_macs: int | None = None  # replaces the count; see `total_macs`
-    macs_per: Literal["position", "pair"] | None = None
+    macs_per: Literal["position", "output", "pair"] | None = None
     global_statistics: bool = False  # a norm whose statistics span the map
     statistics_by_channel: bool = False  # and each channel has its own
     framework: "Framework | None" = None  # whose rounding and refusals it follows
@@ -104,6 +104,12 @@ class Op(Struct, frozen=True, cache_hash=True, kw_only=True):
     # Geometry
 
     local: ClassVar[bool] = True  # False where the op has no local field at any size
+    understood: ClassVar[bool] = True
+
+    @property
+    def doubt(self) -> str | None:
+        """Why its maps only bound what it reads, in words that continue a layer's name. None if they are exact."""
+        return None
 
     def at(self, inputs: tuple[Shape, ...]) -> "Op":
         """The op that this one amounts to on these inputs. It has the same output size."""
@@ -183,11 +189,13 @@ class Op(Struct, frozen=True, cache_hash=True, kw_only=True):
         return None
 
     def total_macs(self, inputs: tuple[Shape, ...], output: Shape) -> int | None:
-        """A stated count may be for each position of the largest source, or for each pair of a query and a key."""
+        """A stated count may be for each position of the largest source or of the output, or for each pair."""
         if self.stated_macs is None:
             return self.macs(inputs, output)
         if self.macs_per == "pair":
             return product(self.stated_macs, output.positions, inputs[-1].positions)
+        if self.macs_per == "output":
+            return product(self.stated_macs, output.positions)
         if self.macs_per == "position":
             return self.stated_macs * max(source.positions or 0 for source in inputs)
         return self.stated_macs

@@ -12,7 +12,7 @@ from rfreport.network.windows import Window
 
 
 def is_portable(op: Op) -> TypeGuard[Window]:
-    return isinstance(op, Window) and op.kind != "fixed"
+    return op.window is not None and op.window.portable
 
 
 def _floor(op: Window) -> Window:

@@ -74,6 +74,41 @@ class Pad(ChannelWise, frozen=True):
         return -first, change + first
 
 
+class PadToMultiple(ChannelWise, frozen=True):
+    """Pads each axis up to the next multiple: at its end, or on both sides with the odd sample at the end."""
+
+    multiple: Size
+    border: Border = "zeros"
+    centred: bool = False
+
+    def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap]:
+        source = lengths[0]
+        added = -source % self.multiple[axis]
+        before = added // 2 if self.centred else 0
+        check_border(self.border, added - before, source)
+        return (Slide(source, source + added, before=before, after=added - before, border=self.border),)
+
+    def length_rule(self, axis: int) -> LengthRule:
+        return LengthRule(self.multiple[axis], self.multiple[axis])
+
+    @property
+    def border_change(self) -> Literal["pads"]:
+        return "pads"
+
+
+class Roll(ChannelWise, frozen=True):
+    """A circular shift: with a shift of 1, the last sample becomes the first."""
+
+    shift: Size
+
+    def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap]:
+        source, shift = lengths[0], self.shift[axis]
+        return (Slide(source, source, before=shift, after=-shift, border="circular" if shift else "zeros"),)
+
+    def length_rule(self, axis: int) -> LengthRule:
+        return SAME_LENGTH
+
+
 class PixelShuffle(ChannelWise, frozen=True):
     """Channels to space; the other way if `inverse`."""
 

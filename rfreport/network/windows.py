@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from rfreport.network import refusals
-from rfreport.network.axes import Border, Slide, Spread, Windowed
+from rfreport.network.axes import AxisMap, Border, Slide, Spread, Windowed
 from rfreport.network.base import (
     ChannelUse,
     Convention,
@@ -40,8 +40,13 @@ class Window(Op, frozen=True):
     averages: bool = False  # for a pooling
 
     @property
-    def window(self) -> "Window":
+    def window(self) -> "Window | None":
         return self
+
+    @property
+    def portable(self) -> bool:
+        """Whether another convention may pad or round it in another way."""
+        return self.kind != "fixed"
 
     @property
     def needs_whole_window(self) -> bool:
@@ -55,8 +60,11 @@ class Window(Op, frozen=True):
     def padded(self) -> bool:
         return self.padding == "same" or any(any(pair) for pair in self.padding)
 
-    def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[Windowed]:
-        window = self._spread(axis, lengths[0]) if self.kind == "deconv" else self._slide(axis, lengths[0])
+    def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap, ...]:
+        return (self.fit_window(axis, lengths[0]),)
+
+    def fit_window(self, axis: int, source: int) -> Windowed:
+        window = self._spread(axis, source) if self.kind == "deconv" else self._slide(axis, source)
         if refusal := refusals.on_axis(self, axis, window):
             raise refusal
         if window.length < 1:
@@ -65,7 +73,7 @@ class Window(Op, frozen=True):
                 raise MisfitError("does-not-fit", f"crops {padding} samples, which is all that it produces")
             beside = f"{window.source} plus {padding} of padding" if padding else window.source
             raise MisfitError("does-not-fit", f"has a window of {window.extent}, which does not fit in {beside}")
-        return (window,)
+        return window
 
     def length_rule(self, axis: int) -> LengthRule:
         return LengthRule(1, self.stride[axis]) if self.kind == "deconv" else LengthRule(self.stride[axis], 1)
@@ -78,7 +86,7 @@ class Window(Op, frozen=True):
         return refusals.of_layer(self)
 
     def ported(self, convention: Convention) -> "Window":
-        return replace(self, framework=None) if self.kind == "fixed" else convention(self)
+        return convention(self) if self.portable else replace(self, framework=None)
 
     def _slide(self, axis: int, source: int) -> Slide:
         extent, stride = self.extent(axis), self.stride[axis]

@@ -1,6 +1,7 @@
 """Each layer type's checked keys to an op, with the framework's defaults filled in."""
 
 from collections.abc import Callable
+from math import prod
 from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import asdict, replace
@@ -9,8 +10,9 @@ from rfreport import limits
 from rfreport.config import layers as schema
 from rfreport.config.defaults import is_affine, usual_slopes, with_defaults
 from rfreport.config.values import PerAxis
-from rfreport.network import interpolation, ops, resizing
+from rfreport.network import attention, interpolation, ops, resizing, sequences, uncertain
 from rfreport.network.base import Op
+from rfreport.network.graph import AXES
 from rfreport.network.windows import Framework, Kind, Pairs, Window
 
 
@@ -30,7 +32,8 @@ class KeysError(ValueError):
 
 def lower(declared: schema.Keys, context: Context) -> Op:
     keys = with_defaults(declared, context.type, context.framework)
-    _check_axis(getattr(keys, "axis", None), context)
+    if isinstance(axis := getattr(keys, "axis", None), int):
+        _check_axis(axis, context)
     op = _LOWERINGS.get(context.type, _pointwise)(keys, context)
     if rank := getattr(keys, "lora_rank", None):
         if context.type == "deconv" or isinstance(op, ops.Depthwise):
@@ -47,13 +50,13 @@ def lower(declared: schema.Keys, context: Context) -> Op:
     return whole if keys.params is None else replace(whole, stated_params=keys.params)
 
 
-def _check_axis(axis: int | None, context: Context) -> None:
+def _check_axis(axis: int, context: Context) -> None:
     """Keras puts the channels last, and the others put them after the batch."""
     if context.framework == "tensorflow":
         channels = (-1, context.dims + 1)
     else:
         channels = (1, -context.dims - 1) if context.framework else (1, -1)
-    if axis not in (None, *channels):
+    if axis not in channels:
         remedy = f"a `{context.type}` works on the channels, which are `axis: {channels[0]}`"
         raise KeysError(f"`axis: {axis}` may be a spatial axis; {remedy}. If they are meant, leave it out")
 
@@ -174,7 +177,11 @@ def _subsample(keys: schema.SubsampleKeys, context: Context) -> Op:
 
 
 def _pad(keys: schema.PadKeys, context: Context) -> Op:
-    _one_of(keys, "amount", "like")
+    _one_of(keys, "amount", "like", "multiple")
+    if keys.multiple:
+        return resizing.PadToMultiple(context.each(keys.multiple), keys.mode or "zeros", bool(keys.centered))
+    if keys.centered:
+        raise KeysError("`centered` goes with `multiple`; remove it")
     return resizing.Pad(context.each(keys.amount), crops=False, border=keys.mode or "zeros")
 
 
@@ -260,10 +267,98 @@ def _further_input(keys: schema.FurtherInputKeys, context: Context) -> Op:
     return ops.SideInput(keys.channels, context.each(keys.size), scale)
 
 
-def _unknown(keys: schema.UnknownKeys, _context: Context) -> Op:
-    return ops.Unknown(
-        "; ".join(filter(None, (keys.op and f"its op is {keys.op}", keys.reason))), refused_by=keys.refused_by
+def _attention(keys: schema.AttentionKeys, context: Context) -> Op:
+    scopes = tuple(_scope(keys, axis, context.dims) for axis in range(context.dims))
+    limited = any(scope != attention.Scope() for scope in scopes)
+    if not (limited or keys.cross):
+        return attention.GlobalAttention(keys.channels, context.each(keys.size), key_channels=keys.key_channels)
+    if keys.size:
+        raise KeysError("`size` is for global attention; any other is as large as its queries, so remove it")
+    if limited and keys.cross:
+        raise KeysError("with `cross`, each query reads all the keys; remove it, or the windows and masks")
+    return attention.Attention(
+        keys.channels,
+        scopes=scopes,
+        key_channels=keys.key_channels,
+        drops_shift=bool(keys.drop_shift),
+        cross=bool(keys.cross),
     )
+
+
+def _scope(keys: schema.AttentionKeys, axis: int, dims: int) -> attention.Scope:
+    given = {key: getattr(keys, key) for key in (*attention.Scope._fields, "causal")}
+    values = {key: value.on(dims)[axis] for key, value in given.items() if value is not None}
+    if values.pop("causal"):
+        if values.get("ahead"):
+            raise KeysError("`causal` means `ahead: 0`; remove one of them")
+        values["ahead"] = 0
+    scope = attention.Scope(**values)
+    if scope.grid and (scope.window or scope.shift or scope.dilation > 1):
+        raise KeysError("`grid` sets the window and its dilation; remove `window`, `dilation` and `shift`")
+    if not scope.window and (scope.shift or scope.halo != (0, 0)):
+        raise KeysError("`shift` and `halo` need a `window` on the same axis; give one, or make them 0 there")
+    if scope.window and scope.shift >= scope.window * scope.dilation:
+        raise KeysError(f"a `shift` of {scope.shift} is a whole window or more; make it less than `window`")
+    if None in scope.halo and (scope.behind, scope.ahead) != (None, None):
+        raise KeysError("a mask cannot go with a `halo` of `all`; for a mask alone, remove `window` and `halo`")
+    return scope
+
+
+def _running_axis(keys: schema.CumulativeKeys, context: Context) -> int:
+    letters = AXES[context.dims]
+    if not keys.axis or keys.axis not in letters:
+        raise KeysError(f"a {context.dims}-D network has no axis `{keys.axis}`; give one of {', '.join(letters)}")
+    return letters.index(keys.axis)
+
+
+def _cumulative(keys: schema.CumulativeKeys, context: Context) -> Op:
+    return sequences.Cumulative(_running_axis(keys, context), keys.direction or "forward")
+
+
+def _recurrent(keys: schema.RecurrentKeys, context: Context) -> Op:
+    if keys.projection and keys.cell != "lstm":
+        raise KeysError("`projection` is for an LSTM; remove it")
+    # PyTorch adds a bias to each of a gate's two products. Keras does so for a GRU alone, and Caffe never.
+    one_bias = context.framework == "caffe" or (context.framework == "tensorflow" and keys.cell != "gru")
+    biases = 1 if one_bias else 2
+    return sequences.Recurrent(
+        _running_axis(keys, context),
+        keys.direction or "forward",
+        hidden=keys.channels,
+        gates={"lstm": 4, "gru": 3, "rnn": 1}[keys.cell or "lstm"],
+        biases=biases if keys.bias else 0,
+        depth=keys.num_layers or 1,
+        projection=keys.projection,
+        in_channels=keys.in_channels,
+    )
+
+
+def _frames(keys: schema.FrameKeys, context: Context) -> Op:
+    window = _window(keys, context._replace(framework=None), "fixed", border=keys.pad_mode, out_channels=keys.channels)
+    if context.type == "unfold":
+        return sequences.Frames(**asdict(window), bins=prod(window.kernel))
+    *others, last = window.kernel
+    return sequences.Spectrogram(**asdict(window), bins=prod(others) * (last // 2 + 1))
+
+
+def _fold(keys: schema.FoldKeys | schema.UnpoolKeys, context: Context) -> Op:
+    window = _window(keys, context._replace(framework=None), "deconv", output_pad=context.each(keys.output_pad))
+    if isinstance(keys, schema.UnpoolKeys):
+        return uncertain.Unpool(**asdict(window))
+    return sequences.Frames(**asdict(replace(window, out_channels=keys.channels)), bins=prod(window.kernel))
+
+
+def _deformable(keys: schema.ConvKeys, context: Context) -> Op:
+    if keys.separable or keys.multiplier != 1:
+        raise KeysError("`separable` and `multiplier` are for a plain `conv`; remove them")
+    return uncertain.Deformable(**asdict(_conv(keys, context)))
+
+
+def _not_understood(keys: schema.UnknownKeys | schema.OpaqueKeys, context: Context) -> Op:
+    reason = "; ".join(filter(None, (keys.op and f"its op is {keys.op}", keys.reason)))
+    if isinstance(keys, schema.OpaqueKeys):
+        return uncertain.Opaque(reason, keys.channels, context.each(keys.size))
+    return ops.Unknown(reason, refused_by=keys.refused_by)
 
 
 _LOWERINGS: dict[str, Callable[[Any, Context], Op]] = {
@@ -291,9 +386,19 @@ _LOWERINGS: dict[str, Callable[[Any, Context], Op]] = {
     "scale": lambda keys, _: ops.Pointwise(per_channel=1 + bool(keys.bias)),
     "prelu": lambda keys, _: _with_slopes(ops.Pointwise(in_channels=keys.channels), keys.slopes),
     "pointwise": lambda keys, _: ops.Rechannel(keys.channels),
-    "attention": lambda keys, context: ops.Global(keys.channels, context.each(keys.size)),
+    "attention": _attention,
+    "roll": lambda keys, context: resizing.Roll(context.each(keys.shift)),
+    "recurrent": _recurrent,
+    "cumulative": _cumulative,
+    "unfold": _frames,
+    "spectrogram": _frames,
+    "fold": _fold,
+    "unpool": _fold,
+    "deformconv": _deformable,
+    "warp": lambda keys, context: uncertain.Warp(keys.channels, context.each(keys.size)),
+    "opaque": _not_understood,
     "input": _further_input,
     "reshape": _reshape,
-    "unknown": _unknown,
+    "unknown": _not_understood,
     "failure": lambda keys, _: ops.Unknown(keys.reason, fails=True),
 }

@@ -28,8 +28,19 @@ _QUANTITY = r"^[-+(\[\s]*[0-9][-+/%x×X,._()\[\]\s0-9kKmMgGbBtTeE]*$"
 _REST_OF_A_VALUE = r"^\(*[0-9][0-9.]*[kKMGT%]?\)*$"
 _TEXT: Schema = {"type": ["string", "number", "boolean"]}  # to other readers, the name `010` is a number
 _WORDS = {values.Padding: ("same", "valid", "causal"), values.PoolSize: ("keep", "none"), values.Groups: ("depthwise",)}
-_CUSTOM = (*_WORDS, values.Extent, values.Offset, values.Lengths, values.Ratio, values.Amount, entries.Numbers)
-_MAY_BE_ZERO = (values.Offset, values.Amount)
+_WORDS |= dict.fromkeys((values.Distance, values.WindowSize, values.Halo), ("all",))
+_WORDS[values.Flags] = ("true", "false", "yes", "no")
+_CUSTOM = (
+    *_WORDS,
+    values.Shift,
+    values.Extent,
+    values.Offset,
+    values.Lengths,
+    values.Ratio,
+    values.Amount,
+    entries.Numbers,
+)
+_MAY_BE_ZERO = (values.Offset, values.Amount, values.Padding, values.Distance, values.Halo)
 
 
 def json_schema() -> str:
@@ -220,16 +231,20 @@ def _value(kind: inspect.Type) -> Schema:
 
 def _custom(kind: Any) -> Schema:
     """One of the value types that take one entry for each axis."""
-    number: Schema = {"type": "integer", "minimum": int(not issubclass(kind, _MAY_BE_ZERO))}
+    number: Schema = {"type": "integer", "minimum": int(kind not in _MAY_BE_ZERO)}
     digits = _DIGITS
     if kind is values.Ratio:
         number = {"type": "number", "exclusiveMinimum": 0}
+    elif kind is values.Shift:
+        number = {"type": "integer"}
+    elif kind is values.Flags:
+        number = {"type": "boolean"}
     elif kind is entries.Numbers:
         number, digits = {"type": "number"}, _QUANTITY
     words = _WORDS.get(kind, ())
     entry = [number, _string(digits, *[_pattern(words)] * bool(words)), *[{"enum": words}] * bool(words)]
     pair = [{"type": "array", "minItems": 2, "maxItems": 2, "items": {"anyOf": entry}}] * issubclass(
-        kind, values.Amount
+        kind, values.Amount | values.Halo
     )
     on_axis = {"anyOf": entry + pair + [{"type": "null"}] * (kind is values.PoolSize)}
     by_axis = [{"type": "array", "minItems": 1, "maxItems": 3, "items": on_axis}] * issubclass(kind, values.PerAxis)

@@ -60,6 +60,23 @@ EXAMPLES = [
     ([POOL, {"name": "up", "type": "upsample", "scale": 2}, {"type": "add", "from": ["input", "up"]}], True),
     ([{"type": "globalpool"}], False),
     ([{"type": "attention"}], False),
+    ([{"type": "attention", "window": 7}], True),
+    ([{"type": "attention", "window": 6, "shift": 2}], True),
+    ([{"type": "attention", "window": 3, "dilation": 2, "causal": True}], True),
+    ([{"type": "attention", "window": 4, "halo": [[3, 1]]}], True),
+    ([{"type": "attention", "behind": 5, "ahead": 1}], True),
+    ([{"type": "attention", "grid": 4}], False),
+    ([POOL, {"type": "attention", "from": ["input", "pool"], "window": 4, "shift": 2}], True),
+    ([{"type": "pad", "multiple": 5}, {"type": "attention", "window": 5}], True),
+    ([{"type": "roll", "shift": 3}], False),
+    ([{"type": "cumulative", "direction": "backward"}], False),
+    ([{"type": "recurrent", "channels": 3, "direction": "both"}], False),
+    ([{"type": "unfold", "kernel": 4, "stride": 2}, {"type": "fold", "kernel": 4, "stride": 2}], True),
+    ([{"type": "spectrogram", "kernel": 8, "stride": 2, "pad": 4}], True),
+    ([POOL, {"type": "unpool", "kernel": 2}], None),
+    ([{"type": "deformconv", "kernel": 3, "stride": 2}], None),
+    ([{"type": "warp"}], None),
+    ([{"type": "opaque"}], None),
     (
         [POOL, {"name": "b", "type": "input", "scale": "1/2", "channels": 2}, {"type": "add", "from": ["pool", "b"]}],
         True,
@@ -174,7 +191,12 @@ def matrix(through):
     taps, weights = through.taps(np.arange(through.length))
     dense = np.zeros((through.length, through.source + 1))  # the last column takes the padding
     np.add.at(dense, (np.arange(through.length)[:, None], through.fold(taps)), weights * (2 + np.arange(through.width)))
-    return dense[:, :-1]
+    dense = dense[:, :-1]
+    for row, read in zip(dense, dense > 0):
+        first, last = np.flatnonzero(read)[[0, -1]] if any(through.unbounded) else (0, 0)
+        row[first :: -through.spacing] += through.unbounded[0]
+        row[last :: through.spacing] += through.unbounded[1]
+    return dense
 
 
 def influence(network, length):
@@ -204,7 +226,7 @@ def check_tiles(trace, tiling):
 def check_causality(trace, tiling):
     (streaming,) = streamings(trace)
     if streaming.causal is None:
-        assert trace.misfits
+        assert trace.misfits or any(layer.op.doubt for layer in trace.network.layers)
         return
     reads = [np.flatnonzero(row) for row in influence(trace.network, SIZE)]
     if streaming.ahead is None:

@@ -39,7 +39,7 @@ def softmax(builder: Builder, x: Tensor, places: Iterable[int], function: str = 
         return replace(x, layer=builder.add_function(kind, x.layer, frozenset([function])))
     if x.layer.local and not _spans_map(x, axes):
         raise NotUnderstoodError("it compares positions along some axes of the map only")
-    return replace(x, layer=builder.add("attention", [x.layer]))
+    return replace(x, layer=builder.add("attention", [x.layer], macs=0))
 
 
 def layer_norm(
