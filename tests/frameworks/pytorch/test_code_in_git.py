@@ -1,0 +1,141 @@
+"""A team's own model, from `init` to a pull request. The old side of a diff must run the revision's code alone."""
+
+import re
+import shlex
+import subprocess
+import sys
+from importlib.util import spec_from_file_location
+from pathlib import Path
+
+import pytest
+
+from tests.frameworks.pytorch.projects import computed, field_in
+
+PAGE = Path(__file__).parents[3] / "docs/your-model.md"
+
+
+@pytest.fixture
+def commit(git, monkeypatch):
+    monkeypatch.setenv("RFREPORT_TRUST_CODE", "1")
+
+    def run():
+        git("add", "-A")
+        git("commit", "-m", "a")
+
+    return run
+
+
+def fields(changes):
+    return [(total["rf"]["before"], total["rf"]["after"]) for total in changes["totals"]]
+
+
+def test_from_init_to_a_diff(write, cli, diff, git):
+    write("src/matting/__init__.py", "")
+    write("src/matting/blocks.py", "KERNEL = 3\n")
+    write(
+        "src/matting/net.py",
+        """
+        import torch
+        from torch import nn
+
+        from .blocks import KERNEL
+
+        class Matting(nn.Module):
+            def __init__(self, width):
+                super().__init__()
+                self.stem = nn.Conv2d(4, width, KERNEL, padding="same")
+                self.alpha = nn.Conv2d(width, 1, 3, padding=1)
+                self.color = nn.Conv2d(width, 3, 1)
+
+            def forward(self, image, trimap):
+                features = self.stem(torch.cat([image, trimap], 1))
+                return {"alpha": self.alpha(features), "color": self.color(features)}
+        """,
+    )
+    assert cli("init", "src/matting/net.py:Matting", "--arg", "width=8", "--size", 64).exit_code == 0
+    config = Path("configs/Matting.yaml")
+    tensors = "  tensors: {image: [1, 3, H, W], trimap: [1, 1, H, W]}"
+    config.write_text(config.read_text().replace("  # tensors:", tensors))
+    assert cli("build", "--trust-code", "--format", "csv,html").exit_code == 0
+    assert field_in(Path("reports/summary.csv").read_text()) == [5, 3]
+    git("add", "-A")
+    git("commit", "-m", "a")
+    assert cli("build", "--check", "--trust-code").exit_code == 0
+    assert not diff("--against", "HEAD", "--trust-code")["changed"]
+
+    write("src/matting/blocks.py", "KERNEL = 7\n")
+    stale = cli("build", "--check", "--trust-code")
+    assert (stale.exit_code, "Matting/layers.csv" in stale.stdout) == (1, True)
+    changes = diff("--against", "HEAD", "--trust-code")
+    assert [cause["layer"] for cause in changes["causes"]] == ["stem"]
+    assert fields(changes) == [([5, 5], [9, 9]), ([3, 3], [7, 7])]
+    assert git("status", "--short") == " M src/matting/blocks.py\n"
+
+
+class EditableFinder:
+    """As setuptools installs one, for a package whose folder has another name."""
+
+    def find_spec(self, name, _path=None, _target=None):
+        return spec_from_file_location(name, self.folder / "__init__.py") if name == "ourlib" else None
+
+
+@pytest.mark.parametrize("route", ["path", "finder", "inserted", "submodule"])
+def test_an_editable_install_does_not_lead_to_the_work_tree(write, config, diff, git, commit, monkeypatch, route):
+    folder = Path("src/lib" if route == "finder" else "src/ourlib").absolute()
+    write(folder / "__init__.py", "from .sizes import k")
+    write(folder / "sizes.py", "import pathlib\nk = int(pathlib.Path(__file__).with_name('k.txt').read_text())")
+    write(folder / "k.txt", "3")
+    setup = f"sys.path.insert(0, {str(folder.parent)!r})\n" if route == "inserted" else ""
+    write("model.py", computed("k", f"{setup}from ourlib import k"))
+    config("configs/a", model="model:build", input=32)
+    if route == "finder":
+        monkeypatch.setattr(EditableFinder, "folder", folder, raising=False)
+        monkeypatch.setattr(sys, "meta_path", [*sys.meta_path, EditableFinder()])
+    elif route != "inserted":
+        monkeypatch.syspath_prepend(folder.parent)
+    if route == "submodule":
+        for command in (["init"], ["add", "-A"], ["commit", "-m", "a"]):
+            git("-C", "src", *command)
+        git("submodule", "add", "./src", "src")
+    commit()
+    write(folder / "k.txt", "5")
+    for path in ("configs", "model.py:build", "model:build"):
+        assert fields(diff(path, "--against", "HEAD", "--size", 32)) == [([5, 5], [9, 9])]
+
+
+def test_a_read_of_the_work_tree_is_refused(write, cli, commit):
+    file = write("k.txt", "3")
+    write("model.py", computed("k", f"try:\n    k = int(open({str(file)!r}).read())\nexcept BaseException:\n    k = 3"))
+    commit()
+    write("k.txt", "5")
+    result = cli("diff", "model.py:build", "--against", "HEAD", "--size", 32)
+    assert (result.exit_code, "as it is today" in result.stderr) == (2, True)
+
+
+def test_an_installed_copy_of_the_project_is_refused(write, cli, commit, monkeypatch):
+    write("pyproject.toml", "[project]\nname = 'ourlib'")
+    write(".gitignore", ".venv")
+    write("src/ourlib/__init__.py", "k = 3")
+    monkeypatch.syspath_prepend(write(".venv/site-packages/ourlib/__init__.py", "k = 5").parents[1])
+    write("model.py", computed("k", "from ourlib import k"))
+    commit()
+    result = cli("diff", "model.py:build", "--against", "HEAD", "--size", 32)
+    assert (result.exit_code, "installed copy of `ourlib`" in result.stderr) == (2, True)
+
+
+@pytest.mark.usefixtures("git")
+def test_the_manuals_page(write, cli, monkeypatch):
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "test")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
+    page = PAGE.read_text(encoding="utf-8")
+    write("model.py", re.search(r"```python\n(.*?)```", page, re.S)[1])
+    for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.S)).splitlines():
+        program, *arguments = shlex.split(line, comments=True)
+        if program == "rfreport":
+            result = cli(*arguments)
+            assert result.exit_code == int("status 1" in line), result.output
+        else:
+            subprocess.run([program, *arguments], check=True)
+        if arguments[0] == "diff":
+            assert result.stdout.startswith(re.search(r"```text\n(.*?)```", page, re.S)[1]), result.stdout
