@@ -32,19 +32,26 @@ class CodeReference(NamedTuple):
 
 
 class NamedModel(str):
-    """A zoo's name or a code reference as it was typed, with the arguments that go with it."""
+    """A zoo's name or a code reference as it was typed, with the options that go with it."""
 
     args: dict[str, Any]
+    size: str | None  # from `build --size`, since such a model has no config
     folder: Path  # where it was typed; for the old side of a diff, that folder's copy
 
-    def __new__(cls, text: str, args: Mapping[str, Any] = {}, folder: Path = Path()) -> "NamedModel":
+    def __new__(
+        cls, text: str, args: Mapping[str, Any] = {}, folder: Path = Path(), size: str | None = None
+    ) -> "NamedModel":
         named = super().__new__(cls, text)
-        named.args, named.folder = dict(args), folder
+        named.args, named.folder, named.size = dict(args), folder, size
         return named
 
 
 def arguments_of(source: object) -> dict[str, Any]:
     return source.args if isinstance(source, NamedModel) else {}
+
+
+def size_of(source: object) -> str | None:
+    return source.size if isinstance(source, NamedModel) else None
 
 
 def code_reference(text: str) -> CodeReference | None:

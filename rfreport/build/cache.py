@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from rfreport.build.digests import FileDigests, digest_of
+from rfreport.references import arguments_of, size_of
 
 
 class CachedFile(TypedDict):
@@ -22,7 +23,7 @@ class CachedReport(TypedDict):
     source: str
     inputs: FileDigests | None  # what it was made from; None if it must always be made again
     environment: str | None  # of a model that Python makes: the digest of what is installed
-    arguments: str  # from `--arg`
+    options: str  # of a model that was typed
     needs_consent: bool
     files: dict[str, CachedFile]
     summary: str  # its own summary.csv
@@ -34,6 +35,10 @@ class CachedReport(TypedDict):
 class BuildCache(TypedDict):
     reports: dict[str, CachedReport]
     index: dict[str, CachedFile]
+
+
+def typed_options(source: object) -> str:
+    return repr([arguments_of(source), size_of(source)])
 
 
 def _seal(cache: BuildCache, folder: Path, program: str) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from rfreport.build.names import is_safe
 from rfreport.errors import InputError, UnavailableError
 from rfreport.files import CONFIG_SUFFIXES, find_model, report_name
-from rfreport.references import NamedModel, arguments_of, names_python_model
+from rfreport.references import names_python_model
 from rfreport.text import printable
 
 Source = Path | str  # a file, or a name such as `timm:resnet18` or `model.py:Net`
@@ -28,7 +28,7 @@ def find_sources(paths: Sequence[str | Path], on_unreadable: OnError = _raise) -
     for typed in paths or [DEFAULT_FOLDER]:
         given = str(typed)
         if isinstance(typed, str) and names_python_model(given):
-            found[given] = NamedModel(given, arguments_of(typed))
+            found[given] = typed
             continue
         files = _configs_in(Path(given), on_unreadable) if os.path.isdir(given) else [find_model(given)]  # noqa: PTH112
         for path in files:

@@ -4,7 +4,7 @@ import os
 import sys
 from functools import cached_property
 
-from rfreport.build.cache import CachedFile, CachedReport, decode_cache
+from rfreport.build.cache import CachedFile, CachedReport, decode_cache, typed_options
 from rfreport.build.digests import InputHasher, file_digest, program_digest, style_digest
 from rfreport.build.discover import Source
 from rfreport.build.folder import OutputFolder, not_ours
@@ -16,7 +16,7 @@ from rfreport.build.sources import is_same
 from rfreport.build.summary import stored_summary
 from rfreport.build.worker import ReportJob
 from rfreport.libraries import environment_digest
-from rfreport.references import arguments_of, is_code_trusted
+from rfreport.references import is_code_trusted
 
 
 class BuildPlan:
@@ -69,7 +69,7 @@ class BuildPlan:
         cached = self.cache["reports"].get(name)
         if not cached or (cached["environment"] and cached["environment"] != self.environment):
             return
-        if name in self.ownership.granted and cached["arguments"] != repr(arguments_of(source)):
+        if name in self.ownership.granted and cached["options"] != typed_options(source):
             return
         if is_same(type(source)(cached["source"]), source) and self.hasher.unchanged(cached["inputs"]):
             cached["files"] = {file: it for file, it in cached["files"].items() if self.is_intact(name, file, it)}

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rfreport.build.cache import BuildCache, CachedFile, CachedReport, encode_cache
+from rfreport.build.cache import BuildCache, CachedFile, CachedReport, encode_cache, typed_options
 from rfreport.build.digests import digest, digest_of, file_digest
 from rfreport.build.folder import OutputFolder, not_ours
 from rfreport.build.index import IndexPlan
@@ -17,7 +17,6 @@ from rfreport.build.sources import shown
 from rfreport.build.worker import EVERY_PAGE, Made, make_index, make_report
 from rfreport.errors import InputError, UnavailableError
 from rfreport.files import CONFIG_SUFFIXES
-from rfreport.references import arguments_of
 from rfreport.text import joined
 
 if TYPE_CHECKING:
@@ -123,7 +122,7 @@ class _BuildRun:
             source=str(source.absolute() if isinstance(source, Path) else source),
             inputs=self.plan.hasher.as_read(made.inputs) if made.inputs_are_all else None,
             environment=self.plan.environment if made.runs_python else None,
-            arguments=repr(arguments_of(source)),
+            options=typed_options(source),
             needs_consent=made.needs_consent,
             files=files,
             summary=made.summary,

@@ -10,7 +10,7 @@ from rfreport.build.discover import Source
 from rfreport.build.names import TABLE_FILES
 from rfreport.errors import InputError, UnavailableError
 from rfreport.files import CONFIG_SUFFIXES, recording_reads
-from rfreport.references import CodeReference, trusting_code
+from rfreport.references import CodeReference, size_of, trusting_code
 from rfreport.text import printable
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ def _report(job: ReportJob, made: Made) -> None:
     from rfreport.writers.delimited import to_csv
 
     with recording_reads() as made.inputs:
-        study = Study(load(job.source))
+        study = Study(load(job.source, size_of(job.source)))
         made.tables = {file: to_csv(study.table(file.removesuffix(".csv"))).encode() for file in TABLE_FILES}
         made.summary = to_csv(study.table("summary"))
         _count_findings(study, job, made)

@@ -50,6 +50,7 @@ def _progress(results: Iterable[T], count: int) -> Iterator[T]:
 @click.option("--check", "only_check", is_flag=True, help="Write nothing; exit with 1 if the CSVs there are stale.")
 @templates_option
 @paper_option
+@click.option("--size", metavar="S", help="The input size of FILE.py:NAME, timm:NAME or torchvision:NAME.")
 @code_options
 def command(
     paths: tuple[str, ...],
@@ -60,6 +61,7 @@ def command(
     only_check: bool,
     templates: Path | None,
     paper: str,
+    size: str | None,
     args: dict[str, Any],
 ) -> None:
     """Write each network's CSVs, HTML and PDF, and an index.
@@ -71,7 +73,7 @@ def command(
     from rfreport.build.run import build
 
     unreadable: list[InputError] = []
-    sources, refused = by_report(find_sources(with_arguments(paths, args), unreadable.append))
+    sources, refused = by_report(find_sources(with_arguments(paths, args, size), unreadable.append))
     searched = [Path(path) for path in paths or [DEFAULT_FOLDER] if os.path.isdir(path)]  # noqa: PTH112
     request = BuildRequest(sources, refused, searched, output, forms, templates, paper, jobs, force)
     try:

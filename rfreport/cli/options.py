@@ -63,11 +63,12 @@ def code_options(command: F) -> F:
     return arg_option(_trust_option(command))
 
 
-def with_arguments(paths: Sequence[str], args: dict[str, Any]) -> tuple[str, ...]:
+def with_arguments(paths: Sequence[str], args: dict[str, Any], size: str | None = None) -> tuple[str, ...]:
     """For a command with several models: `--arg` goes to those that are typed as Python models."""
-    if args and not any(map(names_python_model, paths)):
-        raise click.UsageError("--arg is for a model given as FILE.py:NAME, timm:NAME or torchvision:NAME")
-    return tuple(NamedModel(path, args) if names_python_model(path) else path for path in paths)
+    if (args or size) and not any(map(names_python_model, paths)):
+        option = "--arg" if args else "--size"
+        raise click.UsageError(f"{option} is for a model given as FILE.py:NAME, timm:NAME or torchvision:NAME")
+    return tuple(NamedModel(path, args, size=size) if names_python_model(path) else path for path in paths)
 
 
 def format_option(*choices: str) -> Callable[[F], F]:

@@ -99,7 +99,8 @@ def _opened(config: Config, source: object, read: Callable[[Any], Model]) -> Mod
     if isinstance(config.model, CodeReference):
         from rfreport.readers.code import open_code
 
-        return open_code(config.model, dict(config.args), read)
+        origin = config.files[0].parent if config.files else config.model.folder
+        return open_code(config.model, dict(config.args), origin, read)
     if isinstance(config.model, str):
         return read(NamedModel(config.model, config.args))
     return read(config.model or source)

@@ -18,10 +18,13 @@ from rfreport.readers.packages import imported
 from rfreport.references import CodeReference, require_consent
 
 
-def open_code(reference: CodeReference, args: dict[str, Any], read: Callable[[Any], Model]) -> Model:
-    """`read` makes a Model of a module. It is sent to the code's process, so it must be one that can be pickled."""
+def open_code(reference: CodeReference, args: dict[str, Any], origin: Path, read: Callable[[Any], Model]) -> Model:
+    """`origin` is the folder of the config that was opened, which tells whether this is the old side of a diff.
+
+    `read` makes a Model of a module. It is sent to the code's process, so it must be one that can be pickled.
+    """
     require_consent(reference)
-    past = past_tree_of(reference.folder)
+    past = past_tree_of(origin)
     if reference.file:
         note_read(reference.file)
         if not reference.file.is_file():

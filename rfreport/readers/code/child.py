@@ -39,7 +39,7 @@ class ModelOrder(NamedTuple):
 class Answer(NamedTuple):
     result: Any  # or the InputError to raise
     reads: set[Path]
-    packages: set[str]  # the installed ones that were imported
+    packages: set[str]  # on the old side of a diff: those imported from outside the revision
     slow_imports: list[str]
 
 

@@ -151,7 +151,8 @@ class _ProjectFinder:
             self._watcher.note(stem / "__init__.py")
         if spec and spec.has_location:
             self._watcher.note(spec.origin)
-        if spec and path is None and any(map(is_installed, _locations(spec))):
+        is_top_level = path is None
+        if spec and is_top_level and self._past and not all(map(self._past.is_copied, _locations(spec))):
             self._watcher.packages.add(name)
         return spec
 

@@ -38,6 +38,9 @@ class PastTree(NamedTuple):
         """The scratch folder may lie in the work tree, and git keeps the revision's LFS files there."""
         return path.is_relative_to(self.scratch) or ".git" in path.relative_to(self.root).parts
 
+    def is_copied(self, path: str) -> bool:
+        return Path(path).absolute().is_relative_to(self.scratch)
+
     def then(self, path: str) -> str:
         """The copy of a path in the work tree; any other path as it is."""
         if not self.is_todays(path):
@@ -45,7 +48,7 @@ class PastTree(NamedTuple):
         return str(self.copy / Path(os.path.realpath(path)).relative_to(self.root))
 
     def refuse_leaks(self, reads: Iterable[Path], imported: Iterable[str]) -> None:
-        """`reads` are the files that the code read or looked for, and `imported` the installed packages it used."""
+        """`reads` are the files that the code read or looked for, and `imported` the packages from elsewhere."""
         for path in sorted(reads):
             if self.is_todays(str(path)):
                 raise self._refusal(f"reads `{path}` as it is today; find that file from `__file__`")
@@ -54,7 +57,7 @@ class PastTree(NamedTuple):
                 if outside.exists():
                     raise self._refusal(f"needs `{outside}`, which git has no history of; name it by its absolute path")
         if imported and (copies := self._own_packages().intersection(imported)):
-            remedy = "install the project with `pip install --editable`"
+            remedy = "install the project from this work tree, with `pip install --editable`"
             raise self._refusal(f"imports an installed copy of `{min(copies)}`, not that revision's; {remedy}")
 
     def _refusal(self, cause: str) -> InputError:

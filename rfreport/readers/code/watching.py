@@ -21,7 +21,7 @@ class ReadWatcher:
 
     def __init__(self) -> None:
         self.reads: set[Path] = set()
-        self.packages: set[str] = set()  # the installed ones that were imported
+        self.packages: set[str] = set()  # on the old side of a diff: those imported from outside the revision
         self._written: set[str] = set()
 
     def start(self) -> None:

@@ -1,6 +1,7 @@
 """Models that are named as Python code: finding it, keeping projects apart, errors, and stale reports."""
 
 import os
+import py_compile
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import rfreport
+from rfreport.build.names import SOURCE_FILE
 from rfreport.readers.code import process
 from tests.frameworks.pytorch.projects import PLAIN, computed, field_in
 
@@ -38,6 +40,17 @@ def test_a_typed_name_is_consent_and_takes_arguments(write, cli, diff, monkeypat
     assert not diff("model.py:build", "other:build", "--size", 32, "--arg", "kernel=7")["changed"]
 
 
+def test_a_typed_name_has_a_report_until_its_file_is_gone(write, cli, config):
+    file = write("src/model.py", PLAIN.format(kernel=3))
+    for size, state in ((32, "1 built"), (32, "1 up to date"), (48, "1 built")):
+        assert state in built(cli, "src/model.py:build", "--size", size)[0]
+    assert '"../../src/model.py:build"' in Path("reports/build", SOURCE_FILE).read_text()
+    config("configs/a", [{"type": "conv", "kernel": 7}])
+    assert built(cli)[1] == [7, 5]
+    file.unlink()
+    assert built(cli)[1] == [7]
+
+
 def test_consent_reaches_workers_and_baselines_and_no_cache_stands_in_for_it(write, cli, config, monkeypatch):
     monkeypatch.delenv("RFREPORT_TRUST_CODE")
     write("model.py", PLAIN.format(kernel=3))
@@ -63,8 +76,6 @@ def test_projects_never_get_each_others_code(write):
 
 
 def test_an_edit_that_keeps_the_size_and_the_time_is_seen(write):
-    import py_compile
-
     file = write("model.py", PLAIN.format(kernel=3))
     py_compile.compile(file)
     before = file.stat()

@@ -103,6 +103,15 @@ def test_an_editable_install_does_not_lead_to_the_work_tree(write, config, diff,
         assert fields(diff(path, "--against", "HEAD", "--size", 32)) == [([5, 5], [9, 9])]
 
 
+def test_a_config_from_outside_the_repository_names_the_revisions_code(write, config, diff, commit, tmp_path_factory):
+    base = write(tmp_path_factory.mktemp("outside") / "base.yaml", "{model: 'model:build', input: 32}")
+    config("configs/a", extends=str(base))
+    write("model.py", computed(3))
+    commit()
+    write("model.py", computed(5))
+    assert fields(diff("--against", "HEAD")) == [([5, 5], [9, 9])]
+
+
 def test_a_read_of_the_work_tree_is_refused(write, cli, commit):
     file = write("k.txt", "3")
     write("model.py", computed("k", f"try:\n    k = int(open({str(file)!r}).read())\nexcept BaseException:\n    k = 3"))
@@ -112,11 +121,13 @@ def test_a_read_of_the_work_tree_is_refused(write, cli, commit):
     assert (result.exit_code, "as it is today" in result.stderr) == (2, True)
 
 
-def test_an_installed_copy_of_the_project_is_refused(write, cli, commit, monkeypatch):
+@pytest.mark.parametrize("is_checkout", [False, True])
+def test_an_installed_copy_of_the_project_is_refused(write, cli, commit, monkeypatch, tmp_path_factory, is_checkout):
+    place = tmp_path_factory.mktemp("checkout") if is_checkout else Path(".venv/site-packages")
     write("pyproject.toml", "[project]\nname = 'ourlib'")
     write(".gitignore", ".venv")
     write("src/ourlib/__init__.py", "k = 3")
-    monkeypatch.syspath_prepend(write(".venv/site-packages/ourlib/__init__.py", "k = 5").parents[1])
+    monkeypatch.syspath_prepend(write(place / "ourlib/__init__.py", "k = 5").parents[1])
     write("model.py", computed("k", "from ourlib import k"))
     commit()
     result = cli("diff", "model.py:build", "--against", "HEAD", "--size", 32)
