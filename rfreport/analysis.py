@@ -13,9 +13,9 @@ from rfreport.errors import InputError, UnavailableError
 from rfreport.expect.entries import expectations
 from rfreport.expect.failures import check_testable, on_growth, unmet
 from rfreport.expect.figures import Figures
+from rfreport.geometry.confirmed_sizes import AnyRules, size_rules
 from rfreport.geometry.effective import EffectiveField, effective_fields
 from rfreport.geometry.locate import Place, Viewers, field_on, locate, viewers
-from rfreport.geometry.size_rules import SizeRules
 from rfreport.geometry.tiling import Streaming, Tiling, streamings, tilings
 from rfreport.geometry.trace import Trace
 from rfreport.network.base import Size
@@ -50,10 +50,13 @@ class Analysis:
         self.size = size
         self.trace: Trace = Trace(design.network(size), size)
         self._tables: dict[str, pd.DataFrame] = {}
-        self._names = design.spec(size).resolver()
-        self._accepted = ignores.rules(design.config, self._names, design.dims, design.configured_sizes)
+        spec = design.spec(size)
+        self._names = spec.resolver()
+        self._accepted = ignores.rules(design.config, spec, design.dims, design.configured_sizes)
         refuse_invalid(self.trace)
         self._expected = expectations(design.config.expect, design.dims, design.configured_sizes)
+        if spec.cut_short:  # they may name layers that the model's code never reached
+            self._expected = [it for it in self._expected if self._figures().targets(it)]
         baseline = load_baseline(design) if any(map(on_growth, self._expected)) else None
         self._baseline: Analysis | None = Analysis(baseline, size) if baseline else None
         check_testable(self._expected, self._figures(), baseline is not None)
@@ -79,8 +82,8 @@ class Analysis:
         return self._for_users("summary")
 
     @property
-    def size_rules(self) -> SizeRules:
-        return self.trace.cached(SizeRules)
+    def size_rules(self) -> AnyRules:
+        return self.trace.cached(size_rules)
 
     @property
     def tilings(self) -> list[Tiling]:

@@ -16,6 +16,9 @@ class Position(NamedTuple):
     def __str__(self) -> str:
         return ":".join(str(part) for part in self if part)
 
+    def without_folder(self) -> "Position":
+        return self._replace(file=Path(self.file).name)
+
 
 class InputError(ValueError):
     """Input that cannot be read. The message gives the place, the cause and the remedy."""
@@ -27,7 +30,7 @@ class InputError(ValueError):
 
     def without_folder(self) -> str:
         """The same text on every machine."""
-        return str(InputError(self.message, self.where and self.where._replace(file=Path(self.where.file).name)))
+        return str(InputError(self.message, self.where and self.where.without_folder()))
 
     def __str__(self) -> str:
         return f"{printable(str(self.where))}: {self.message}" if self.where else self.message

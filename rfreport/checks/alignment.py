@@ -10,10 +10,10 @@ from rfreport.checks.finding import Finding
 from rfreport.checks.fixes import any_of, clean_sizes, edit_hint, half_padding, size_hint, working_edit, working_sizes
 from rfreport.checks.wording import grouped, likewise, listed
 from rfreport.geometry.branches import branches
+from rfreport.geometry.confirmed_sizes import size_rules
 from rfreport.geometry.fields import Fields, carry
 from rfreport.geometry.lengths import geometry_of, padding_used
 from rfreport.geometry.shapes import Node
-from rfreport.geometry.size_rules import SizeRules
 from rfreport.geometry.spans import Span, Uniform
 from rfreport.geometry.trace import Trace
 from rfreport.network.axes import Margins
@@ -118,7 +118,7 @@ def uneven_padding(trace: Trace) -> Iterator[Finding]:
     (name, used), also = uneven[0], tuple(name for name, _ in uneven[1:])
     before, after = map(compact if len(set(used)) == 1 else by_axis, zip(*used))
     message = f"{name} uses padding of {before} before and {after} after, so it treats opposite borders differently."
-    rules = trace.cached(SizeRules)
+    rules = trace.cached(size_rules)
     hint = size_hint(clean_sizes(trace)) or (
         f"The clean sizes are unknown, since {rules.unknown}." if rules.unknown else "No size near this one is clean."
     )

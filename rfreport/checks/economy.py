@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from rfreport.checks.finding import Finding
 from rfreport.checks.fixes import NO_FIX, any_of, size_hint, working_sizes
 from rfreport.checks.wording import grouped, likewise, listed
+from rfreport.geometry.confirmed_sizes import size_rules
 from rfreport.geometry.shapes import Node
-from rfreport.geometry.size_rules import SizeRules
 from rfreport.geometry.steps import apply
 from rfreport.geometry.trace import Trace
 from rfreport.network.base import Size, total
@@ -33,7 +33,7 @@ def beyond_input(trace: Trace) -> Iterator[Finding]:
     params = total(*(trace.nodes[name].step.params for name in spanned))
     weights = f" {'They hold' if also else 'It holds'} {params:,} parameters." if params else ""
     larger = tuple(max(extents) + 1 for extents in zip(*fields))
-    nearest = [size for clean in (True, False) for size in trace.cached(SizeRules).nearest(larger, clean)]
+    nearest = [size for clean in (True, False) for size in trace.cached(size_rules).nearest(larger, clean)]
     sizes = [size for size in nearest if all(map(ge, size, larger))][:1]
     hint = size_hint(working_sizes(trace, sizes, lambda tried: not _spanned(tried)))
     yield Finding("beyond-input", first, message + likewise(also) + weights, any_of(hint), also=tuple(also))

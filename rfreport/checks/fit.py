@@ -8,15 +8,15 @@ from rfreport.checks.finding import Finding
 from rfreport.checks.fixes import NO_FIX, breaks_nothing, edit_hint, working_edit
 from rfreport.checks.wording import grouped, likewise, listed, spelled
 from rfreport.geometry.branches import branches
+from rfreport.geometry.confirmed_sizes import size_rules
 from rfreport.geometry.shapes import Node
-from rfreport.geometry.size_rules import SizeRules
 from rfreport.geometry.trace import Trace
 from rfreport.geometry.walk import ancestors
 from rfreport.network.axes import Slide
 from rfreport.network.base import MisfitError, Size
 from rfreport.network.graph import Layer
 from rfreport.network.resizing import Pad
-from rfreport.text import by_axis, plural
+from rfreport.text import by_axis, plural, printable
 
 
 def misfits(trace: Trace) -> Iterator[Finding]:
@@ -27,6 +27,8 @@ def misfits(trace: Trace) -> Iterator[Finding]:
         if misfit.code in ("does-not-fit", "merge-size"):
             cause, hint = _explained(trace, node, misfit)
             message += cause and f" {cause}"
+            if trace.network.code and node.layer.where:
+                message += f" The code is at {printable(str(node.layer.where.without_folder()))}."
         elif misfit.code == "unknown-layer":
             message += " Figures that depend on it are empty."
             hint = hint or "If a known `type` describes it, set that under `override` in a config."
@@ -51,7 +53,7 @@ def _given(trace: Trace, node: Node) -> tuple[Size, ...]:
 
 def _explained(trace: Trace, node: Node, misfit: MisfitError) -> tuple[str, str]:
     """A sentence on the cause, and the hint."""
-    rules = trace.cached(SizeRules)
+    rules = trace.cached(size_rules)
     if misfit.code == "merge-size" and misfit.hint:  # the channels differ
         return "", misfit.hint
     running = rules.nearest(trace.size)
@@ -63,6 +65,8 @@ def _explained(trace: Trace, node: Node, misfit: MisfitError) -> tuple[str, str]
         hint = "It runs only on inputs so small that a map shrinks to 1."
     else:
         hint = f"The sizes that run are unknown, since {rules.unknown}." if rules.unknown else "No input size runs."
+    if node.layer.type == "failure":
+        return "", hint
     if misfit.code == "merge-size":
         short, axis = _shortest(trace, node)
         own = branches(trace.nodes, trace.order, list(node.layer.sources)).own

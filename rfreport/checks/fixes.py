@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from rfreport.checks.wording import grouped, listed, spelled
-from rfreport.geometry.size_rules import SizeRules
+from rfreport.geometry.confirmed_sizes import size_rules
 from rfreport.geometry.trace import Trace
 from rfreport.network.base import Size
 from rfreport.network.windows import Pairs, Window
@@ -38,7 +38,7 @@ def working_edit(trace: Trace, edits: Iterable[Edit], mended: Mended) -> Fix | N
 def clean_sizes(trace: Trace) -> list[Size]:
     """The nearest clean sizes. One under half the present size would be another task, not a fix."""
     size = trace.size
-    nearest = trace.cached(SizeRules).nearest(size, clean=True)
+    nearest = trace.cached(size_rules).nearest(size, clean=True)
     return [other for other in nearest if all(2 * new >= old for new, old in zip(other, size))]
 
 

@@ -8,6 +8,7 @@ from rfreport.checks.finding import SEVERITIES, Finding
 from rfreport.config.selection import matching, no_match
 from rfreport.config.sizes import bare_numbers, on_axes, parse_size
 from rfreport.config.source import Map
+from rfreport.config.spec import NetworkSpec
 from rfreport.config.top_level import Config, Ignore
 from rfreport.config.validate import checked
 from rfreport.errors import InputError
@@ -23,16 +24,16 @@ class Rule(NamedTuple):
     pattern: str | None  # its `layer`, as written
 
 
-def rules(config: Config, names: dict[str, str], dims: int, configured: list[Size]) -> list[Rule]:
-    """`names` maps every name, a block's too, to its layer. An inherited rule may have lost its layer."""
-    found = []
+def rules(config: Config, spec: NetworkSpec, dims: int, configured: list[Size]) -> list[Rule]:
+    """An inherited rule may have lost its layer. So may any rule, if the model's code fails before that layer."""
+    names, found = spec.resolver(), []
     for entry in (*config.ignore, *config.inherited_ignore):
         ignore = checked(entry, Ignore, "`ignore`: ")
         code = ignore.code.strip().lower().replace("_", "-")
         if code not in SEVERITIES:
             raise InputError(f"unknown code `{ignore.code}`: {suggestion(code, SEVERITIES)}", entry.where("code"))
         layers = None if ignore.layer is None else frozenset(names[name] for name in matching(ignore.layer, names))
-        if ignore.layer and not layers and any(entry is own for own in config.ignore):
+        if ignore.layer and not layers and not spec.cut_short and any(entry is own for own in config.ignore):
             raise no_match(ignore.layer, names, "ignore", entry.where("layer"))
         sizes = _sizes(entry, ignore.size, dims, configured)
         found.append(Rule(code, layers, sizes, one_line(ignore.reason or ""), ignore.layer))

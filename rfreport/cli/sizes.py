@@ -20,7 +20,6 @@ _DEFAULT_RANGE = range(32, 1025)
 _MOST_SIZES = 100_000
 # Where the layers hold at one size only, each size reads the model again, or runs PyTorch again.
 _MOST_REREAD = 1024
-_MOST_RERUN = 16
 
 
 def _lengths(_context: click.Context, _parameter: click.Parameter, text: str | None) -> range | None:
@@ -61,7 +60,7 @@ def command(
     """
     from rfreport.analysis import Study
     from rfreport.readers.design import load
-    from rfreport.tables.advice import range_lines, rule_lines, size_line
+    from rfreport.tables.advice import range_lines, rule_lines, size_lines
     from rfreport.writers.terminal import aligned
 
     analyses = Study(load(model, size, input_name, outputs, args)).analyses
@@ -71,7 +70,8 @@ def command(
         table = _table(analysis, lengths or _DEFAULT_RANGE)
         echo_data(table, form)
         return
-    sections = {"Input sizes": [*rule_lines(rules), *(size_line(rules, it.size) for it in analyses if rules.axes)]}
+    sections = {"Input sizes": [*rule_lines(rules), *size_lines(rules, [it.size for it in analyses])]}
+    sections |= {f"At {it.trace.label}": lines for it in analyses if (lines := _failures(it))}
     if lengths or not rules.retrace_reason:
         lengths = lengths or _DEFAULT_RANGE
         sections[f"From {lengths[0]} to {lengths[-1]}"] = range_lines(_table(analysis, lengths))
@@ -80,15 +80,22 @@ def command(
     click.echo("\n".join(blocks), nl=False)
 
 
+def _failures(analysis: "Analysis") -> "list[Line]":
+    """Where a model's own code fails. Its rules come from another size, and so cannot say."""
+    from rfreport.checks.fit import misfits
+
+    if not analysis.design.spec(analysis.size).cut_short:
+        return []
+    return [(it.code, it.message) for it in misfits(analysis.trace) if it.code != "unknown-layer"]
+
+
 def _table(analysis: "Analysis", lengths: range) -> "pd.DataFrame":
     from rfreport.tables.sizes import sizes_table
 
     design, rules = analysis.design, analysis.size_rules
-    most = _MOST_RERUN if design.config.is_made_by_python else _MOST_REREAD
-    if rules.retrace_reason and len(lengths) > most:
-        raise InputError(
-            f"each size must be traced anew, since {rules.unknown}; give a --range of at most {most} sizes"
-        )
+    if rules.retrace_reason and len(lengths) > _MOST_REREAD:
+        remedy = f"give a --range of at most {_MOST_REREAD:,} sizes"
+        raise InputError(f"each size must be traced anew, since {rules.retrace_reason}; {remedy}")
     return sizes_table(rules, design.network, design.dims, lengths)
 
 

@@ -5,8 +5,16 @@ from msgspec.structs import replace
 
 from rfreport.config.layers import LayerSpec
 from rfreport.config.source import Map
+from rfreport.errors import Position
 
 INPUT = "input"
+
+
+class CodeRun(Struct, frozen=True):
+    """How a model's code fared at one size."""
+
+    runs: bool | None  # None if it was not read to its end
+    size_read: Position | None  # the first line that reads a length which follows the input's size
 
 
 class NetworkSpec(Struct, frozen=True):
@@ -17,6 +25,12 @@ class NetworkSpec(Struct, frozen=True):
     stated_params: int | None = None  # the model's own total, where it knows more than the layers do
     size_dependent: frozenset[str] = frozenset()  # layers whose keys were worked out from the sizes before them
     fixed_size: tuple[int | None, ...] = ()  # the only input size that the model's file takes; None on an open axis
+    code_run: CodeRun | None = None  # if the layers were read from code
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether the model's code failed, so that the layers after the failure are missing."""
+        return self.code_run is not None and self.code_run.runs is False
 
     def resolver(self) -> dict[str, str]:
         """Every name that a user may give, and the layer that it stands for."""

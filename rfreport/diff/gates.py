@@ -43,8 +43,8 @@ def _gates(design: Design) -> dict[_Gate, _Demands]:
         demands = {_value(limit): limit.words for limit in expectation.limits} or {"match": "match"}
         for size in [by_axis(size) for size in expectation.sizes] or [""]:
             found[_Gate("expect", expectation.key, expectation.layer or "", size)] |= demands
-    names = design.spec(design.sizes[0]).resolver()
-    for rule in ignores.rules(config, names, design.dims, design.configured_sizes):
+    spec = design.spec(design.sizes[0])
+    for rule in ignores.rules(config, spec, design.dims, design.configured_sizes):
         for size in [by_axis(size) for size in rule.sizes] or [""]:
             found[_Gate("ignore", rule.code, rule.pattern or "", size)] = {"ignored": "ignored"}
     return dict(found)

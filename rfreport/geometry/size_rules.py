@@ -25,6 +25,8 @@ class AxisRules(NamedTuple):
 class SizeRules:
     """Axes are independent, so a size runs or is clean if each of its lengths does or is."""
 
+    size_read = None  # only a model's code can read a size
+
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
         self._pins: dict[str, Size] = {}

@@ -1,13 +1,13 @@
 """A network: named layers, each after the layers that it reads."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from rfreport.errors import Position
-from rfreport.network.base import Op
+from rfreport.network.base import Op, Size
 from rfreport.network.windows import Framework
 
 INPUT = "input"
@@ -36,6 +36,15 @@ class Layer(Struct, frozen=True):
         return (*self.sources, self.like) if self.like else self.sources
 
 
+class ModelCode(Struct, frozen=True):
+    """The code that a network was read from, which may do otherwise at another size."""
+
+    runs_at: Callable[[Size], bool | None]  # None if that cannot be told
+    network_at: Callable[[Size], "Network"]
+    usual_sizes: tuple[Size, ...]  # the model's own, and the configured ones
+    size_read: str | None  # the first line that reads a length which follows the input's size, as `model.py:12`
+
+
 class Network(Struct, frozen=True):
     dims: int
     channels: int | None
@@ -45,6 +54,7 @@ class Network(Struct, frozen=True):
     single_size: str | None = None  # why these layers hold at one input size only, if they do
     stated_params: int | None = None  # the source's own total, where it knows more than the layers do
     fixed_size: tuple[int | None, ...] = ()  # the only input size that the model's file takes; None on an open axis
+    code: ModelCode | None = None
 
     def with_ops(self, ops: Mapping[str, Op]) -> "Network":
         """The same graph, with some layers' ops exchanged."""

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -22,7 +23,7 @@ from rfreport.errors import InputError
 from rfreport.files import find_model, report_name
 from rfreport.geometry.shapes import run
 from rfreport.network.base import Size
-from rfreport.network.graph import INPUT, Network
+from rfreport.network.graph import INPUT, ModelCode, Network
 from rfreport.readers.assemble import assemble
 from rfreport.readers.formats import open_model
 from rfreport.readers.model import Model
@@ -118,7 +119,9 @@ def _from_layer(whole: "Design", layer: str, config: Config, size: Any) -> "Desi
     """The network from a layer on. Unless they are given, its sizes and channels are those that the layer had."""
     where = config.input.where("name") or whole.path
     shapes = {old: run(whole.network(old), old)[layer].step.shape for old in whole.sizes}
-    parts = {shape.size: starting_at(whole.spec(old), layer, where) for old, shape in shapes.items()}
+    parts = {
+        shape.size: starting_at(replace(whole.spec(old), code_run=None), layer, where) for old, shape in shapes.items()
+    }
     own = whole.model.size if whole.model else None
     fixed_size = run(whole.network(own), own)[layer].size if own and whole.spec(own).fixed_size else None
     parts = {new: replace(part, fixed_size=fixed_size or ()) for new, part in parts.items()}
@@ -156,6 +159,7 @@ class Design:
         written, asked = written_sizes(config.input), [] if size is None else [parse_size(size)]
         self.model = model
         self._versions: dict[int, _Version] = {}  # by the identity of the model's spec, which several sizes may share
+        self._verdicts: dict[Size, bool | None] = {}
         if self.model:
             self.dims = self.model.dims
             if self.input.dims not in (None, self.dims):
@@ -187,11 +191,40 @@ class Design:
     def network(self, size: Size) -> Network:
         version = self._version(size)
         if version.network is None:
-            network = self._assembled(version.revised)
-            if version.declared.size_dependent and any(self.config.overrides):
-                self._check_size_dependent(version, network, size)
-            version.network = network
+            version.network = self._network_of(version, size)
         return version.network
+
+    def _network_of(self, version: _Version, size: Size) -> Network:
+        network = self._assembled(version.revised)
+        if version.declared.size_dependent and any(self.config.overrides):
+            self._check_size_dependent(version, network, size)
+        if code_run := version.declared.code_run:
+            own = [self.model.size] if self.model and self.model.size else []
+            size_read = code_run.size_read and printable(str(code_run.size_read.without_folder()))
+            code = ModelCode(self._runs_at, self.network, (*self.configured_sizes, *own), size_read)
+            network = replace(network, code=code)
+        return network
+
+    def _runs_at(self, size: Size) -> bool | None:
+        """Whether the model's code runs, and every layer fits. Many sizes are tried, so only the answer is kept."""
+        if size not in self._verdicts:
+            self._verdicts[size] = self._tried(size)
+        return self._verdicts[size]
+
+    def _tried(self, size: Size) -> bool | None:
+        try:
+            declared = self.model.spec(size) if self.model else NetworkSpec()
+            if declared.cut_short:
+                return False
+            nodes = run(self._network_of(_Version(declared, self._revised(declared)), size), size)
+        except InputError:
+            return False
+        codes = {node.step.misfit.code for node in nodes.values() if node.step.misfit}
+        if codes - {"unknown-layer"}:
+            return False
+        if codes and any(self.config.overrides):  # the code ran as it is written, not as it is overridden
+            return None
+        return declared.code_run.runs if declared.code_run else None
 
     def _version(self, size: Size) -> _Version:
         declared = self.model.spec(size) if self.model else None
@@ -228,6 +261,8 @@ class Design:
                 layers, rest = overrides.edit_block_uses(layers, override) if override else (layers, override)
                 edits.append(rest)
             spec = replace(expand(layers, written.where("layers"), config.blocks, {INPUT: INPUT}), outputs={})
+        if spec.cut_short:
+            return self._revised_up_to_failure(spec)
         for override in filter(None, edits):
             # A total that the model states cannot follow an edit.
             spec = replace(overrides.apply(spec, override, config.blocks), stated_params=None)
@@ -235,4 +270,13 @@ class Design:
             spec = with_outputs(spec, written["outputs"], written.where("outputs") or self.path)
         if not spec.layers:
             raise InputError("the network has no layers; it needs at least one", written.where("layers") or self.path)
+        return spec
+
+    def _revised_up_to_failure(self, spec: NetworkSpec) -> NetworkSpec:
+        """An override may name a layer that the code never reached, which must not hide the failure."""
+        for override in self.config.overrides:
+            for pattern in override:
+                with suppress(InputError):
+                    single = override.without(*(other for other in override if other != pattern))
+                    spec = replace(overrides.apply(spec, single, self.config.blocks), stated_params=None)
         return spec

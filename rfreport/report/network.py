@@ -58,8 +58,7 @@ class Report:
     @cached_property
     def size_advice(self) -> list[advice.Line]:
         rules = self.main.analysis.size_rules
-        sizes = [] if rules.unknown else [advice.size_line(rules, pane.trace.size) for pane in self.panes]
-        return advice.rule_lines(rules) + sizes
+        return advice.rule_lines(rules) + advice.size_lines(rules, [pane.trace.size for pane in self.panes])
 
     @property
     def marks(self) -> list[str]:

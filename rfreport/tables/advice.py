@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from rfreport.config.top_level import InputKeys
-from rfreport.geometry.size_rules import SizeRules
+from rfreport.geometry.confirmed_sizes import AnyRules
 from rfreport.geometry.size_sets import spelled
 from rfreport.geometry.tiling import Streaming, Tiling
 from rfreport.network.axes import Margins
@@ -46,21 +46,31 @@ class Ruler(NamedTuple):
         return f"{count} ({measure})" if measure else count
 
 
-def rule_lines(rules: SizeRules) -> list[Line]:
+def rule_lines(rules: AnyRules) -> list[Line]:
     if rules.unknown:
         return [("rules", f"unknown: {rules.unknown}")]
     lines = [
-        ("runs", _on_axes(axis.runs.text for axis in rules.axes)),
+        ("layers fit" if rules.size_read else "runs", _on_axes(axis.runs.text for axis in rules.axes)),
         ("clean", _on_axes(axis.clean.text for axis in rules.axes)),
     ]
+    if rules.size_read:
+        caution = f"Its code reads a size at {rules.size_read}, so it may refuse others than those named below."
+        lines.append(("note", caution))
     return [*lines, ("note", rules.note)] if rules.note else lines
 
 
-def size_line(rules: SizeRules, size: Size) -> Line:
+def size_lines(rules: AnyRules, sizes: Iterable[Size]) -> list[Line]:
+    """Where there are no rules, a model's code can still be tried."""
+    return [size_line(rules, size) for size in sizes if not rules.unknown or rules.nearest(size)]
+
+
+def size_line(rules: AnyRules, size: Size) -> Line:
     """How one size fares, with the nearest that do better."""
+    runs = rules.nearest(size)
     if rules.unknown:
-        return by_axis(size), "unknown"
-    runs, clean = rules.nearest(size), rules.nearest(size, clean=True)
+        verdict = "runs" if runs == [size] else f"does not run; nearest that run: {', '.join(map(by_axis, runs))}"
+        return by_axis(size), verdict if runs else "unknown"
+    clean = rules.nearest(size, clean=True)
     if clean == [size]:
         return by_axis(size), "clean"
     parts = ["runs"] if runs == [size] else ["does not run"]

@@ -5,8 +5,8 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 from rfreport.errors import InputError
+from rfreport.geometry.confirmed_sizes import AnyRules
 from rfreport.geometry.lengths import Chain
-from rfreport.geometry.size_rules import SizeRules
 from rfreport.geometry.trace import Trace
 from rfreport.network.base import Size
 from rfreport.network.graph import Network
@@ -39,7 +39,7 @@ COLUMNS: tuple[Column[LengthRow], ...] = (
 )
 
 
-def sizes_table(rules: SizeRules, network_at: Callable[[Size], Network], dims: int, lengths: range) -> "pd.DataFrame":
+def sizes_table(rules: AnyRules, network_at: Callable[[Size], Network], dims: int, lengths: range) -> "pd.DataFrame":
     """`network_at` is asked for each size if the rules' own layers hold at one only."""
     if rules.retrace_reason:
         rows = [_traced(network_at, length, dims) for length in lengths]
@@ -48,7 +48,7 @@ def sizes_table(rules: SizeRules, network_at: Callable[[Size], Network], dims: i
     return tabulate(COLUMNS, rows, dims)
 
 
-def _by_rule(rules: SizeRules, length: int) -> LengthRow:
+def _by_rule(rules: AnyRules, length: int) -> LengthRow:
     runs, clean = zip(*rules.verdicts(length))
     return LengthRow(length, _all(runs), _all(clean), runs, clean)
 
@@ -59,6 +59,8 @@ def _traced(network_at: Callable[[Size], Network], length: int, dims: int) -> Le
     except InputError:  # the model says nothing of this size
         return LengthRow(length)
     runs = _all(None if trace.is_unknown(node) else False for node in trace.misfits)
+    if trace.network.code:  # it may run to its end through layers that are not understood
+        runs = trace.network.code.runs_at(trace.size)
     clean = _all([runs, *(Chain.of(trace.network, axis, {}).attempt(length).clean for axis in range(dims))])
     return LengthRow(length, runs, clean)
 

@@ -1,6 +1,6 @@
 """A module at any input size. Each size gets a pass of its own, since the module's code may do otherwise there."""
 
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from torch import jit, nn
@@ -20,6 +20,7 @@ from rfreport.readers.pytorch.sites import gist, is_deliberate
 from rfreport.readers.pytorch.translation import KEPT_WHOLE, translate
 from rfreport.text import by_axis
 
+_SIZES_KEPT = 64
 _TRIAL_LENGTH = 32
 _USUAL_CHANNELS = (3, 1, 2, 4)
 _MISTAKES = (TypeError, AttributeError, NameError, ImportError, OSError, SystemExit)
@@ -33,12 +34,12 @@ def read_module(loaded: Loaded, input_name: str | None, tensors: list[InputTenso
     else:
         inputs = _one_input(module, loaded.size)
 
-    @cache
+    @lru_cache(maxsize=_SIZES_KEPT)
     def spec(size: Size) -> NetworkSpec:
         recording = record(module, inputs, size, KEPT_WHOLE)
         if recording.end and recording.end.error:
             _refuse_unless_size_fails(recording, recording.end, given=bool(tensors))
-        return translate(recording, inputs, size).spec
+        return translate(recording, inputs, size)
 
     channels = inputs.channels if inputs.channels_known else None
     own_size = loaded.size if loaded.size and len(loaded.size) == inputs.dims else None

@@ -66,5 +66,6 @@ class Recording:
     calls: list[AtenCall] = field(default_factory=list)
     outputs: list[tuple[OutputPath, Recorded]] = field(default_factory=list)
     size_reads: list[SizeRead] = field(default_factory=list)
+    unseen_code: Position | None = None  # TorchScript, which reads sizes unnoticed
     end: EarlyEnd | None = None
     params: int | None = None  # the module's own total; None if some lazy layer never ran

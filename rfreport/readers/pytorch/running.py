@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from rfreport.errors import InputError
+from rfreport.errors import InputError, Position
 from rfreport.network.base import Size
 from rfreport.readers.pytorch.forms import TensorForm
 from rfreport.readers.pytorch.inputs import ModuleInputs
@@ -50,6 +50,8 @@ def record(
         finally:
             recorder.constants.restore()
     recorder.recording.params = loan.params
+    if any(isinstance(part, torch.jit.ScriptModule) for _, part in loan.parts):
+        recorder.recording.unseen_code = Position("TorchScript")
     return recorder.recording
 
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from math import prod
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from rfreport.config.spec import NetworkSpec
-from rfreport.errors import InputError, Position
+from rfreport.config.spec import CodeRun, NetworkSpec
+from rfreport.errors import InputError
 from rfreport.network.base import Size
 from rfreport.readers.builder import unknowns
 from rfreport.readers.builder.core import Builder
@@ -39,13 +38,9 @@ _COSTLY = ("conv", "deconv", "dense", "unknown")
 _MERE_VIEWS = ("slice", "select", "unsqueeze", "view", "reshape", "permute", "transpose")
 
 
-class Translated(NamedTuple):
-    spec: NetworkSpec
-    first_size_read: Position | None  # None if the code never asks for a length that follows the input's size
-
-
-def translate(recording: Recording, inputs: ModuleInputs, size: Size) -> Translated:
-    builder = Builder(len(size), inputs.batch(size), framework="pytorch", sizes_as_numbers=bool(recording.size_reads))
+def translate(recording: Recording, inputs: ModuleInputs, size: Size) -> NetworkSpec:
+    reads_sizes = bool(recording.size_reads or recording.unseen_code)
+    builder = Builder(len(size), inputs.batch(size), framework="pytorch", sizes_as_numbers=reads_sizes)
     tensors = {recording.inputs[name]: x for name, x in inputs.read(builder, size).items()}
     walk = _Walk(builder, tensors, SizeReads(recording.size_reads, tensors))
     for index, call in enumerate(recording.calls):
@@ -53,20 +48,24 @@ def translate(recording: Recording, inputs: ModuleInputs, size: Size) -> Transla
         walk.read(call)
     end = recording.end
     walk.size_reads.advance(len(recording.calls), end.site.module if end else "")
-    if end:
-        ends = _loose_ends(recording, tensors, end)
-        finished = finish(builder, [*ends, walk.end_early(end)], walk.kept)
+    runs: bool | None = True
+    if end and end.error:
+        runs, loose = False, [x.layer for x in _loose_ends(recording, tensors, None)]
+        finished = finish(builder, [walk.end_early(end)], [*walk.kept, *loose])
+    elif end:
+        runs = None
+        finished = finish(builder, [*_loose_ends(recording, tensors, end), walk.end_early(end)], walk.kept)
     elif recording.outputs:
         outputs = [tensors[value] for _, value in recording.outputs]
         names = _output_names([path for path, _ in recording.outputs])
         finished = finish(builder, dict(zip(names, outputs)) if names else outputs, walk.kept)
     else:
         finished = finish(builder, _loose_ends(recording, tensors, None), walk.kept)
-    spec = finished.spec
+    spec = replace(finished.spec, code_run=CodeRun(runs, walk.size_reads.first or recording.unseen_code))
     # Parameters that no layer reads, such as those of heads used in training only, still belong to the total.
     if finished.params != recording.params or end or any(layer.type == "unknown" for layer in spec.layers):
         spec = replace(spec, stated_params=recording.params)
-    return Translated(spec, walk.size_reads.first)
+    return spec
 
 
 class _Walk:
@@ -143,13 +142,14 @@ class _Walk:
         builder.origin = Origin(end.call.op if end.call else "", module=end.site.module, where=end.site.line)
         if end.error is None:
             return unknowns.unknown(builder, reads, None, end.reason)
+        name = end.site.module or "forward"
         if any(layer.kind == "unknown" for layer in builder.layers):
             # A layer with no size would hide the failure.
             reads = [next(iter(self.tensors.values()))]
         elif end.call and (misfit := self._misfit(end.call)):
             # This one explains the error. The failure still follows, in case an override mends it: the rest is missing.
-            reads = [misfit]
-            builder.origin = Origin("", "failure", where=end.site.line)
+            reads, name = [misfit], "forward"
+        builder.origin = Origin("", name, where=end.site.line)
         sources = list(dict.fromkeys(x.layer for x in reads))
         return Tensor(builder.add("failure", sources, reason=f"raises {gist(end.error)}"), ())
 

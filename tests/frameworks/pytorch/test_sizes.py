@@ -1,0 +1,158 @@
+"""A size that fails is a finding, and a size that is said to run does run."""
+
+import inspect
+import re
+
+import pytest
+import torch
+from click.testing import CliRunner
+from torch import nn
+from torch.nn import functional
+
+import rfreport
+from rfreport.cli import sizes
+from rfreport.readers.pytorch import loading
+from rfreport.tables.advice import rule_lines, size_line
+from rfreport.tables.sizes import sizes_table
+from tests.frameworks.pytorch.measuring import runs
+from tests.frameworks.pytorch.models import Net, conv
+
+
+def skip(net, x):
+    return net.last(torch.cat([x, functional.interpolate(net.down(x), scale_factor=4)], 1))  # fails here
+
+
+def checked(net, x):
+    if x.shape[-1] % 12 or x.size(-2) % 5:
+        raise ValueError(f"bad size {tuple(x.shape)}.\nSee the manual")  # fails here
+    return net.down(x)
+
+
+def fixed(net, x):
+    assert x.shape[2:] == (24, 24)  # fails here
+    return net.down(x)
+
+
+def flattened(net, x):
+    return net.dense(net.down(x).flatten(1))  # fails here
+
+
+def pooled(net, x):
+    return functional.max_pool2d(net.down(x), 12)  # fails here
+
+
+def windows(net, x):
+    return net.down(x).view(1, 4, -1, 3, x.shape[3] // 4).roll(1, 2)  # fails here
+
+
+def adaptive(net, x):
+    y = functional.interpolate(net.down(x), scale_factor=4)
+    if y.shape != x.shape:
+        y = functional.interpolate(y, x.shape[2:])
+    return x + y
+
+
+def capped(net, x):
+    assert x.shape[-1] <= 100
+    return net.down(x)
+
+
+def build(forward):
+    return Net(forward, down=nn.Conv2d(4, 4, 4, 4), last=conv(8), dense=nn.Linear(4 * 7 * 7, 2))
+
+
+def marked_line(function):
+    lines, first = inspect.getsourcelines(function)
+    return first + next(order for order, line in enumerate(lines) if "fails here" in line)
+
+
+def sizes_in(text):
+    """A square goes by one number."""
+    return [(int(height), int(width or height)) for height, width in re.findall(r"(\d+)(?:x(\d+))?", text)]
+
+
+@pytest.mark.parametrize(
+    ("forward", "size", "code", "layer", "nearest"),
+    [
+        (skip, (32, 41), "merge-size", "concat", [(32, 40), (32, 44)]),
+        (checked, (32, 40), "does-not-fit", "forward", [(30, 36), (35, 48)]),
+        (fixed, (32, 32), "does-not-fit", "forward", [(24, 24)]),
+        (flattened, (40, 40), "does-not-fit", "dense", [(31, 31)]),
+        (pooled, (40, 50), "does-not-fit", "maxpool", [(48, 50)]),
+        (windows, (40, 40), "does-not-fit", "forward", [(39, 39), (48, 48)]),
+    ],
+)
+def test_a_size_that_fails_is_a_finding(forward, size, code, layer, nearest):
+    module = build(forward)
+    analysis = rfreport.analyze(module, size)
+    (finding,) = [it for it in analysis.review if it.severity == "error"]
+    assert (finding.code, finding.layer) == (code, layer)
+    assert f"test_sizes.py:{marked_line(forward)}" in finding.message
+    assert finding.where[:2] == (__file__, marked_line(forward))
+    assert sizes_in(finding.hint) == nearest
+    assert not runs(module, 1, 4, *size)
+    assert all(runs(module, 1, 4, *other) for other in nearest)
+    assert (analysis.trace.macs, analysis.trace.params) == (None, sum(it.numel() for it in module.parameters()))
+
+
+def test_the_models_own_words_are_given():
+    (message,) = rfreport.analyze(build(checked), 32).findings["message"]
+    assert "raises ValueError: bad size (1, 4, 32, 32)" in message
+
+
+def test_a_failure_is_not_hidden_by_an_unknown_layer():
+    module = build(lambda net, x: skip(net, x.roll(1, 2)))
+    findings = rfreport.analyze(module, 30).findings.set_index("code")
+    assert sizes_in(findings.loc["does-not-fit", "hint"]) == [(28, 28), (32, 32)]
+
+
+def test_a_module_that_never_runs_is_given_no_size():
+    findings = rfreport.analyze(build(lambda net, x: net.last(net.down(x))), 32).findings
+    assert findings[["code", "layer"]].to_numpy().tolist() == [["does-not-fit", "last"]]
+    assert sizes_in(findings["hint"][0]) == []
+
+
+@pytest.mark.parametrize("forward", [skip, checked, fixed, flattened, pooled, adaptive, capped])
+def test_the_table_of_sizes_is_what_pytorch_does(forward):
+    module, lengths = build(forward), [*range(22, 34), 47, 48, 60, 100, 101]
+    analysis = rfreport.analyze(module, 60)
+    table = sizes_table(analysis.size_rules, analysis.design.network, 2, lengths)
+    assert table["runs"].tolist() == [runs(module, 1, 4, length, length) for length in lengths]
+
+
+@pytest.mark.parametrize("forward", [checked, adaptive, capped])
+def test_a_rule_that_the_code_does_not_follow_is_not_given(forward):
+    rules = rfreport.analyze(build(forward), 60).size_rules
+    assert "against the rule of its layers" in rules.unknown
+    assert size_line(rules, (60, 60)) == ("60x60", "runs")
+
+
+def test_code_that_reads_no_size_has_a_rule_also_where_it_fails():
+    assert rule_lines(rfreport.analyze(build(skip), 30).size_rules)[0] == ("runs", "4n")
+
+
+def test_a_rule_claims_less_where_the_code_reads_a_size():
+    lines = dict(rule_lines(rfreport.analyze(build(lambda net, x: net.down(x) / x.shape[2]), 32).size_rules))
+    assert (lines["layers fit"], "runs" in lines) == ("4 or more", False)
+    assert "reads a size at test_sizes.py" in lines["note"]
+
+
+def test_names_after_the_failure_do_not_hide_it(monkeypatch):
+    monkeypatch.setattr(loading, "load_module", lambda _: loading.Loaded(build(skip)))
+    config = {
+        "model": "torchvision:any",
+        "override": {"last": {"kernel": 1}},
+        "expect": [{"layer": "last", "rf": 4}],
+        "ignore": [{"code": "gridding", "layer": "last"}],
+        "outputs": ["last"],
+    }
+    for size, errors in ((30, ["merge-size"]), (32, [])):
+        assert [it.code for it in rfreport.analyze(config, size).review if it.severity == "error"] == errors
+
+
+def test_the_sizes_command_names_the_layer_and_the_sizes_that_run(monkeypatch):
+    monkeypatch.setattr(loading, "load_module", lambda _: loading.Loaded(build(skip)))
+    result = CliRunner().invoke(sizes.command, ["torchvision:any", "--size", "32x41"])
+    assert result.exit_code == 0
+    assert re.search(r"merge-size +concat merges", result.output)
+    assert "32x40, 32x44" in result.output
