@@ -1,7 +1,8 @@
 """PyTorch modules. One forward pass is recorded on tensors without data, and its ops go to the builder.
 
 - `loading` makes the module, `inputs` says what it is called with, and `reader` reads it at each size.
-- `running` and `recorder` make a `recording`, with `lending`, `hollow`, `forms`, `constants`, `aliases` and `sites`.
+- `running` and `recorder` make a `recording`. `lending` and `state` keep the module safe; `hollow`, `constants` and
+  `aliases` stand for its tensors; `forms`, `outcomes` and `shortcuts` give their shapes; `sites` says who called.
 - `translation` turns that into layers, with `calls` and `size_reads`. The other files are tables of handlers.
 """
 

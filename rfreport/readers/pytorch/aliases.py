@@ -6,7 +6,7 @@ then out of date, and is made anew from its parent when it is next read.
 """
 
 from collections.abc import Callable
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 from rfreport.network.base import Size
@@ -44,6 +44,10 @@ class Alias:
     @property
     def varies(self) -> bool:
         return (self.root or self)._value.varies
+
+    @property
+    def last_read(self) -> Recorded:
+        return self._value
 
     def read(self, emit: Emit) -> Recorded:
         if self.root and self._writes != self.root._writes:
@@ -83,8 +87,7 @@ class Alias:
 def viewed(emit: Emit, view: ViewOp, parent: Recorded) -> Recorded:
     if view.op in SAME_VALUES:
         return parent
-    written_in_pieces = parent.maker and parent.maker.op == "overwrite"
-    if view.op in SPLITS or (view.op == "slice" and written_in_pieces):
+    if view.op in SPLITS or (view.op == "slice" and parent.pieces):
         return _sliced(emit, parent, *_range_of(view, parent.shape))
     return emit(view.op, view.arguments | {view.source: parent}, view.shapes)[view.index]
 
@@ -111,10 +114,9 @@ def _sliced(emit: Emit, value: Recorded, place: int, taken: range) -> Recorded:
     """A slice that lies within one piece of an earlier write reads that piece alone."""
     if len(taken) == value.shape[place]:
         return value
-    maker = value.maker
-    if maker and maker.op == "overwrite" and maker.arguments["dim"] == place and taken:
+    if taken and value.pieces and value.pieces[0] == place:
         start = 0
-        for piece in maker.arguments["tensors"]:
+        for piece in value.pieces[1]:
             if start <= taken[0] and taken[-1] < start + piece.shape[place]:
                 return _sliced(emit, piece, place, range(taken[0] - start, taken[-1] + 1 - start, taken.step))
             start += piece.shape[place]
@@ -147,16 +149,14 @@ def _assigned(emit: Emit, old: Recorded, new: Recorded, region: list[range]) -> 
     ((place, written),) = partial.items()
     before, after = range(written.start), range(written.stop, old.shape[place])
     pieces = [*_kept(emit, old, place, before), new, *_kept(emit, old, place, after)]
-    return emit("overwrite", {"tensors": pieces, "dim": place}, [old.shape])[0]
+    (joined,) = emit("cat", {"tensors": pieces, "dim": place}, [old.shape])
+    joined.pieces = place, pieces
+    return joined
 
 
 def _kept(emit: Emit, old: Recorded, place: int, kept: range) -> list[Recorded]:
     """What a write leaves as it was, in the pieces of earlier writes, so that a row of writes is one join."""
-    maker, edges = old.maker, [0]
-    if maker and maker.op == "overwrite" and maker.arguments["dim"] == place:
-        for piece in maker.arguments["tensors"]:
-            edges.append(edges[-1] + piece.shape[place])
-    else:
-        edges.append(old.shape[place])
+    pieces = old.pieces[1] if old.pieces and old.pieces[0] == place else [old]
+    edges = accumulate((piece.shape[place] for piece in pieces), initial=0)
     parts = (range(max(start, kept.start), min(stop, kept.stop)) for start, stop in pairwise(edges))
     return [_sliced(emit, old, place, part) for part in parts if part]

@@ -9,6 +9,7 @@ from rfreport.network.base import Size
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.values import Array, Constant, Operand, Tensor
 from rfreport.readers.model import NotUnderstoodError
+from rfreport.readers.pytorch.padding import PaddingRule, PaddingRules
 from rfreport.readers.pytorch.recording import AtenCall, Recorded
 from rfreport.readers.pytorch.size_reads import SizeReads
 
@@ -25,9 +26,12 @@ _HARMLESS = frozenset({
 class BoundCall:
     """It notes which arguments its handler looks at, so that none is passed over unseen."""
 
-    def __init__(self, call: AtenCall, tensors: dict[Recorded, Tensor], size_reads: SizeReads) -> None:
+    def __init__(
+        self, call: AtenCall, tensors: dict[Recorded, Tensor], size_reads: SizeReads, paddings: PaddingRules
+    ) -> None:
         self.op = call.op
         self.size_reads = size_reads
+        self._paddings = paddings
         self._call = call
         self._tensors = tensors
         self._seen: set[str] = set()
@@ -78,6 +82,9 @@ class BoundCall:
         if not self._call.outputs:
             raise NotUnderstoodError("it fails")
         return self._call.outputs[0].shape
+
+    def padding_rule(self) -> PaddingRule:
+        return self._paddings.of(self._call) if self.size_reads.in_this_module else "written"
 
     def refuse_unseen(self) -> None:
         for name, argument in self._call.arguments.items():

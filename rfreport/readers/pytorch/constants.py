@@ -8,9 +8,10 @@ from typing import Any
 import torch
 
 from rfreport.readers.pytorch.aliases import Alias, ViewOp
-from rfreport.readers.pytorch.forms import TensorForm, outcome_of, schema_of
+from rfreport.readers.pytorch.forms import TensorForm, schema_of
 from rfreport.readers.pytorch.hollow import CPU
 from rfreport.readers.pytorch.lending import hollow_constant
+from rfreport.readers.pytorch.outcomes import outcome_of
 from rfreport.readers.pytorch.recording import Recorded
 
 # Larger constants have no data, so that a map of zeros or of noise costs no memory. Attention masks are made by

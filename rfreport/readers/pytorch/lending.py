@@ -4,12 +4,10 @@ The module itself runs, not a copy, since its hooks, bound methods and closures 
 for a stand-in without data, so nothing can read or change a weight, wherever it lives.
 """
 
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from math import prod
-from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import torch
@@ -19,12 +17,9 @@ from rfreport.readers.pytorch.aliases import Alias
 from rfreport.readers.pytorch.forms import TensorForm
 from rfreport.readers.pytorch.hollow import CPU, Hollow
 from rfreport.readers.pytorch.recording import Recorded
+from rfreport.readers.pytorch.state import SavedState
 
 _WRAPPERS = (nn.DataParallel, nn.parallel.DistributedDataParallel)
-_CONTAINERS = (dict, list, set, deque)
-_PLAIN_VALUES = frozenset({bool, int, float, str, type(None)})
-_NO_STATE = (nn.Module, torch.Tensor, type, ModuleType, FunctionType, MethodType)
-_DEEPEST_STATE = 4  # below a module; further down are things such as a trainer's loggers, which others may be changing
 
 
 def unwrapped(module: Any) -> Any:
@@ -124,75 +119,3 @@ def _buffer_stand_in(buffer: Any) -> Any:
     if buffer.is_meta:
         return hollow_constant(TensorForm.of(buffer))
     return buffer.detach() if buffer.is_cpu else buffer.detach().cpu()
-
-
-class SavedState:
-    """What modules' attributes hold. Containers are refilled rather than replaced, since others may share them."""
-
-    def __init__(self) -> None:
-        self._empty: list[Any] = []  # most are: a module has a dozen tables of hooks
-        self._filled: dict[int, tuple[Any, Any]] = {}  # each container, and a copy of it
-        self._undo: list[Callable[[], None]] = []
-
-    def save_module(self, module: Any) -> None:
-        self._save(vars(module), _DEEPEST_STATE)
-        if isinstance(module, nn.modules.lazy.LazyModuleMixin):  # it changes its class once it has run
-            kind = type(module)
-            self._undo.append(lambda: object.__setattr__(module, "__class__", kind))
-        elif isinstance(module, torch.jit.ScriptModule):
-            for name in _script_attributes(module):
-                self._save_script_attribute(module._c, name)
-
-    def _save_script_attribute(self, compiled: Any, name: str) -> None:
-        value = compiled.getattr(name)
-        self._undo.append(lambda: compiled.setattr(name, value))
-
-    def _save(self, container: Any, depth: int) -> None:
-        if id(container) in self._filled:
-            return
-        is_dict = isinstance(container, dict)
-        if not isinstance(container, tuple):
-            self._filled[id(container)] = container, list(container.items() if is_dict else container)
-        if not depth:
-            return
-        for item in container.values() if is_dict else container:
-            if type(item) in _PLAIN_VALUES:
-                continue
-            if isinstance(item, _CONTAINERS):
-                if item:
-                    self._save(item, depth - 1)
-                else:
-                    self._empty.append(item)
-            elif isinstance(item, tuple):
-                self._save(item, depth - 1)
-            elif not isinstance(item, _NO_STATE) and type(getattr(item, "__dict__", None)) is dict:
-                self._save(vars(item), depth - 1)
-
-    def restore(self) -> None:
-        for container in self._empty:
-            if container:
-                container.clear()
-        for container, contents in self._filled.values():
-            _refill(container, contents)
-        for undo in self._undo:
-            undo()
-
-
-def _refill(container: Any, contents: list[Any]) -> None:
-    """One that has not changed is not touched, since it may be read-only."""
-    if isinstance(container, dict):
-        if len(container) != len(contents) or any(container.get(key, _refill) is not old for key, old in contents):
-            container.clear()
-            for key, value in contents:
-                container[key] = value
-    elif len(container) != len(contents) or any(new is not old for new, old in zip(container, contents)):
-        container.clear()
-        if isinstance(container, set):
-            container.update(contents)
-        else:
-            container.extend(contents)
-
-
-def _script_attributes(module: Any) -> list[str]:
-    described = torch._C.ConcreteModuleType.from_jit_type(module._c._type())
-    return [*{"training", *described.get_attributes(), *dict(module.named_buffers(recurse=False))}]

@@ -150,7 +150,6 @@ HANDLERS: dict[str, Handler] = {
     "index_select": _index_select,
     "cat": _concat,
     "stack": _stack,
-    "overwrite": _concat,  # this and the next stand for a write through a view
-    "assign": _assign,
+    "assign": _assign,  # no op of PyTorch's: it stands for a write through a view
     **dict.fromkeys(_AMONG_CHANNELS, _among_channels),
 }

@@ -39,7 +39,7 @@ def read_module(loaded: Loaded, input_name: str | None, tensors: list[InputTenso
         recording = record(module, inputs, size, KEPT_WHOLE)
         if recording.end and recording.end.error:
             _refuse_unless_size_fails(recording, recording.end, given=bool(tensors))
-        return translate(recording, inputs, size)
+        return translate(module, recording, inputs, size)
 
     channels = inputs.channels if inputs.channels_known else None
     own_size = loaded.size if loaded.size and len(loaded.size) == inputs.dims else None
@@ -71,7 +71,9 @@ def _one_input(module: Any, own_size: Size | None) -> ModuleInputs:
 def _kind(part: Any) -> str:
     if isinstance(part, nn.modules.conv._ConvNd):
         return "Conv"
-    return str(getattr(part, "original_name", type(part).__name__))  # TorchScript keeps the class's name alone
+    if isinstance(part, jit.ScriptModule):  # it keeps the name of its class, but not the class
+        return str(part.original_name)
+    return type(part).__name__
 
 
 def _takes(conv: Any) -> tuple[int, int | None] | None:

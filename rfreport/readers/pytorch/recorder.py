@@ -15,9 +15,10 @@ from rfreport.network.base import Size
 from rfreport.readers.model import too_many_layers
 from rfreport.readers.pytorch.aliases import SAME_VALUES, SPLITS, Alias, ViewOp, viewed
 from rfreport.readers.pytorch.constants import RealConstants
-from rfreport.readers.pytorch.forms import OpOutcome, OpSchema, TensorForm, outcome_of, schema_of
+from rfreport.readers.pytorch.forms import OpSchema, TensorForm, schema_of
 from rfreport.readers.pytorch.hollow import Hollow
 from rfreport.readers.pytorch.lending import Loan
+from rfreport.readers.pytorch.outcomes import OpOutcome, outcome_of
 from rfreport.readers.pytorch.recording import AtenCall, CallSite, EarlyEnd, Recorded, Recording, SizeRead
 from rfreport.readers.pytorch.sites import SiteFinder
 
@@ -229,9 +230,11 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         weights = _NO_WEIGHTS
         if not varies:
             weights = {name: count for value in reads for name, count in value.weights.items()}
-        call.outputs = [Recorded(shape, varies and 0 not in shape, weights, None, call) for shape in shapes]
+        call.outputs = [Recorded(shape, varies and 0 not in shape, weights) for shape in shapes]
         if varies or op in _PRODUCTS:
             call.site = self._sites.here()
+            if op == "pad" and type(given := self._sites.module_argument()) is Hollow:
+                call.module_input = given.alias.last_read
             if any(value.data is not None for value in reads):
                 call.arguments = {name: self.constants.as_it_is_now(value) for name, value in arguments.items()}
             self.recording.calls.append(call)

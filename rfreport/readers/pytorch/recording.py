@@ -18,7 +18,7 @@ class Recorded:
     varies: bool  # whether an input affects it
     weights: Mapping[str, int]  # for a constant: the parameters that it was made from, with their sizes
     data: Any = None  # for a constant that is neither large nor learned: a real tensor
-    maker: "AtenCall | None" = None
+    pieces: "tuple[int, list[Recorded]] | None" = None  # if writes joined it: along which dimension, and from what
 
 
 class CallSite(NamedTuple):
@@ -32,6 +32,7 @@ class AtenCall:
     arguments: dict[str, Any]  # by their names in the op's schema, defaults included
     site: CallSite
     is_pointwise: bool = False
+    module_input: Recorded | None = None  # for a pad: what its module was called with, if that is one tensor
     outputs: list[Recorded] = field(default_factory=list)
 
     def reads(self) -> Iterator[Recorded]:

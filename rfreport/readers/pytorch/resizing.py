@@ -52,8 +52,9 @@ def _pad(builder: Builder, call: BoundCall) -> Tensor:
     mode = _BORDERS.get(call.op) or call["mode"]
     pairs = {-1 - order: (before, after) for order, (before, after) in enumerate(zip(amounts[::2], amounts[1::2]))}
     padded = [x.layout[place] for place, pair in pairs.items() if any(pair)]
-    computed = call.size_reads.in_this_module and not (padded and all(map(layouts.only_channels, padded)))
-    return resizing.pad(builder, x, pairs, None if mode == "constant" else mode, computed)
+    rule = "written" if padded and all(map(layouts.only_channels, padded)) else call.padding_rule()
+    border = None if mode == "constant" else mode
+    return resizing.pad(builder, x, pairs, border, computed=rule != "written", rounded_up=rule == "same")
 
 
 HANDLERS: dict[str, Handler] = {

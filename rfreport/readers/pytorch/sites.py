@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from traceback import walk_tb
 from types import FrameType
+from typing import Any
 
 import torch
 
@@ -46,6 +47,13 @@ class SiteFinder:
                 return site, [place for place, length in enumerate(lengths, -len(lengths)) if length is None]
         site = site._replace(line=site.line or Position(code.co_filename, frame.f_lineno))
         return site, None if place is None else [place]
+
+    def module_argument(self) -> Any:
+        """What the innermost module was called with, if that is a single thing."""
+        for frame, _ in self._stack():
+            if frame.f_code is _MODULE_CALL and id((given := frame.f_locals)["self"]) in self._paths:
+                return given["args"][0] if len(given["args"]) == 1 and not given["kwargs"] else None
+        return None
 
     def of_error(self, error: BaseException) -> CallSite:
         return self._site(reversed(list(walk_tb(error.__traceback__))))

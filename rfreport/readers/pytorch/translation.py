@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import prod
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -16,6 +17,7 @@ from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.pytorch import elementwise, movement, products, reductions, resizing, windows
 from rfreport.readers.pytorch.calls import BoundCall, Handler
 from rfreport.readers.pytorch.inputs import ModuleInputs
+from rfreport.readers.pytorch.padding import PaddingRules
 from rfreport.readers.pytorch.recording import AtenCall, EarlyEnd, OutputPath, Recorded, Recording
 from rfreport.readers.pytorch.sites import gist
 from rfreport.readers.pytorch.size_reads import SizeReads
@@ -38,11 +40,13 @@ _COSTLY = ("conv", "deconv", "dense", "unknown")
 _MERE_VIEWS = ("slice", "select", "unsqueeze", "view", "reshape", "permute", "transpose")
 
 
-def translate(recording: Recording, inputs: ModuleInputs, size: Size) -> NetworkSpec:
+def translate(module: Any, recording: Recording, inputs: ModuleInputs, size: Size) -> NetworkSpec:
     reads_sizes = bool(recording.size_reads or recording.unseen_code)
     builder = Builder(len(size), inputs.batch(size), framework="pytorch", sizes_as_numbers=reads_sizes)
     tensors = {recording.inputs[name]: x for name, x in inputs.read(builder, size).items()}
-    walk = _Walk(builder, tensors, SizeReads(recording.size_reads, tensors))
+    walk = _Walk(
+        builder, tensors, SizeReads(recording.size_reads, tensors), PaddingRules(module, recording, tensors, KEPT_WHOLE)
+    )
     for index, call in enumerate(recording.calls):
         walk.size_reads.advance(index, call.site.module)
         walk.read(call)
@@ -69,10 +73,13 @@ def translate(recording: Recording, inputs: ModuleInputs, size: Size) -> Network
 
 
 class _Walk:
-    def __init__(self, builder: Builder, tensors: dict[Recorded, Tensor], size_reads: SizeReads) -> None:
+    def __init__(
+        self, builder: Builder, tensors: dict[Recorded, Tensor], size_reads: SizeReads, paddings: PaddingRules
+    ) -> None:
         self.builder = builder
         self.tensors = tensors
         self.size_reads = size_reads
+        self._paddings = paddings
         self.kept: list[DraftLayer] = []  # they ran, and cost something or may, even if no output needs them
 
     def read(self, call: AtenCall) -> None:
@@ -105,11 +112,14 @@ class _Walk:
     def _start(self, call: AtenCall) -> None:
         self.builder.origin = Origin(call.op, module=call.site.module, where=call.site.line)
 
+    def _bound(self, call: AtenCall) -> BoundCall:
+        return BoundCall(call, self.tensors, self.size_reads, self._paddings)
+
     def _handled(self, call: AtenCall) -> Sequence[Tensor]:
         handler = HANDLERS.get(call.op) or (elementwise.pointwise if call.is_pointwise else None)
         if handler is None:
             raise NotUnderstoodError
-        bound = BoundCall(call, self.tensors, self.size_reads)
+        bound = self._bound(call)
         result = handler(self.builder, bound)
         bound.refuse_unseen()
         outputs = [result] if isinstance(result, Tensor) else result
@@ -118,7 +128,7 @@ class _Walk:
         return outputs
 
     def _unknown(self, call: AtenCall, reason: str) -> list[Tensor]:
-        operands = BoundCall(call, self.tensors, self.size_reads).operands()
+        operands = self._bound(call).operands()
         return [unknowns.unknown(self.builder, operands, value.shape, reason) for value in call.outputs]
 
     def _cost_of_constants(self, call: AtenCall) -> None:

@@ -156,3 +156,29 @@ def test_the_sizes_command_names_the_layer_and_the_sizes_that_run(monkeypatch):
     assert result.exit_code == 0
     assert re.search(r"merge-size +concat merges", result.output)
     assert "32x40, 32x44" in result.output
+
+
+class SameConv(nn.Conv1d):
+    def forward(self, x):
+        total = max((-(-x.shape[-1] // self.stride[0]) - 1) * self.stride[0] + self.kernel_size[0] - x.shape[-1], 0)
+        return super().forward(functional.pad(x, (total // 2, total - total // 2)))
+
+
+@pytest.mark.parametrize("length", [32, 33])
+def test_padding_by_the_rule_same_belongs_to_its_window(length):
+    analysis = rfreport.analyze(nn.Sequential(SameConv(1, 4, 3, 2), SameConv(4, 4, 5, 3)), length)
+    assert analysis.layers["layer"].tolist() == ["0", "1"]
+    assert all("pad=same" in options for options in analysis.layers["options"])
+
+
+@pytest.mark.parametrize(
+    ("amounts", "is_written"),
+    [(lambda _: (0, 1), True), (lambda length: (0, -length % 5), False), (lambda length: (0, length // 20), False)],
+)
+def test_written_padding_is_told_from_computed_padding(amounts, is_written):
+    def forward(net, x):
+        return net.window(functional.pad(x, amounts(x.shape[-1])))
+
+    analysis = rfreport.analyze(Net(forward, window=nn.Conv1d(1, 4, 3, 2)), 24)
+    assert analysis.layers["type"].tolist() == ["pad", "conv"]
+    assert (analysis.trace.network.single_size is None) == is_written

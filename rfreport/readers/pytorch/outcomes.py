@@ -1,0 +1,93 @@
+"""What an op returns, worked out without data and remembered by the op and its arguments' shapes."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import torch
+
+from rfreport.readers.pytorch.forms import TensorForm, schema_of
+from rfreport.readers.pytorch.shortcuts import shortcut
+
+_META = torch.device("meta")
+
+
+class OpResult(NamedTuple):
+    """One thing that an op returns."""
+
+    form: Any  # a TensorForm; anything else is returned as it is
+    argument: str | None = None  # the one that it is a view of
+    is_argument: bool = False  # it is that very tensor
+
+
+class OpOutcome(NamedTuple):
+    results: tuple[OpResult, ...]
+    container: Callable[..., Any] | None  # `list` or `tuple`; None for a single result
+
+
+@lru_cache(maxsize=16384, typed=True)
+def outcome_of(function: Any, keywords: tuple[str, ...], *given: Any) -> OpOutcome:
+    """What an op returns, or the error that it raises.
+
+    `given` has a TensorForm for each tensor and a tuple for each list. Its last items are passed by `keywords`.
+    """
+    schema = schema_of(function)
+    by_position = len(given) - len(keywords)
+    names = (*schema.arguments[:by_position], *keywords)
+    if form := shortcut(schema.name, schema.defaults | dict(zip(names, given))):
+        if not schema.written:
+            return OpOutcome((OpResult(form),), None)
+        if schema.written == ("self",) and form.shape == given[0].shape:
+            return OpOutcome((OpResult(given[0], "self", is_argument=True),), None)
+    arguments = dict(zip(names, map(_on_meta, given)))
+    if "device" in schema.arguments:
+        arguments["device"] = _META
+    if "pin_memory" in arguments:
+        arguments["pin_memory"] = None
+    tensors = {name: it for name, it in arguments.items() if isinstance(it, torch.Tensor)}
+    args = [arguments.pop(name) for name in names[:by_position]]
+    returned = _STAND_INS.get(schema.name, _run)(function, args, arguments)
+    if isinstance(returned, list | tuple):
+        return OpOutcome(tuple(_result(it, tensors) for it in returned), list if isinstance(returned, list) else tuple)
+    return OpOutcome((_result(returned, tensors),), None)
+
+
+def _run(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    return function(*args, **kwargs)
+
+
+def _view(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    """Strides on the meta device are not always those of a real one, so they are no reason to fail."""
+    try:
+        return function(*args, **kwargs)
+    except RuntimeError:
+        return args[0].reshape(args[1])
+
+
+def _recurrent(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    """One step stands for all, which PyTorch would go through in turn."""
+    if function._overloadname != "input":
+        return function(*args, **kwargs)
+    x, time = args[0], int(args[-1])  # the last says whether the batch comes first
+    y, *states = function(x.narrow(time, 0, 1), *args[1:], **kwargs)
+    return (y.new_empty(*x.shape[:2], y.shape[2]), *states)
+
+
+_STAND_INS = {"view": _view, **dict.fromkeys(("lstm", "gru", "rnn_tanh", "rnn_relu"), _recurrent)}
+
+
+def _on_meta(argument: Any) -> Any:
+    if isinstance(argument, TensorForm):
+        return torch.empty_strided(argument.shape, argument.strides, dtype=argument.dtype, device=_META)
+    if isinstance(argument, tuple):
+        return [_on_meta(item) for item in argument]
+    return argument
+
+
+def _result(returned: Any, arguments: dict[str, Any]) -> OpResult:
+    if not isinstance(returned, torch.Tensor):
+        return OpResult(returned)
+    for name, argument in arguments.items():
+        if torch._C._is_alias_of(returned, argument):
+            return OpResult(TensorForm.of(returned), name, returned is argument)
+    return OpResult(TensorForm.of(returned))

@@ -1,0 +1,68 @@
+"""The shapes and strides that are worked out without PyTorch, against its CPU kernels."""
+
+import random
+
+import pytest
+import torch
+
+from rfreport.readers.pytorch.forms import TensorForm, schema_of
+from rfreport.readers.pytorch.shortcuts import shortcut
+
+aten = torch.ops.aten
+
+
+def cases(draw):
+    def numbers(count, low=1, high=4):
+        return [draw.randint(low, high) for _ in range(count)]
+
+    def near(*shape):
+        """Now and then with a length that does not fit."""
+        return torch.ones([length + (draw.random() < 0.05) for length in shape])
+
+    batch, channels, height, width = numbers(2, 1, 3) + numbers(2, 1, 7)
+    x = draw.choice([near(batch, channels, height, width), near(batch, height, width, channels).permute(0, 3, 1, 2)])
+    other = draw.choice([near(*x.shape), near(channels, 1, 1), near(width)])
+    tokens = near(batch, 2, height, width)
+    return [
+        (aten.conv2d.default, x, near(2, channels, *numbers(2)), near(2), numbers(2), numbers(2, 0), numbers(2, 1, 2)),
+        (aten.max_pool2d.default, x, numbers(2), numbers(2), numbers(2, 0, 1), numbers(2, 1, 2)),
+        (aten.avg_pool2d.default, x, numbers(2), [], numbers(2, 0, 1)),
+        (aten.adaptive_avg_pool2d.default, x, numbers(2)),
+        (aten.upsample_bilinear2d.vec, x, None, False, [draw.choice([0.3, 0.7, 1.15, 2.0]), 2.0]),
+        (aten.upsample_nearest2d.vec, x, numbers(2), None),
+        (aten.batch_norm.default, x, None, None, *[near(channels)] * 2, False, 0.1, 1e-5, False),
+        (aten.layer_norm.default, x, [width], near(width)),
+        (aten.linear.default, x, near(3, width), near(3)),
+        (aten.matmul.default, x, near(batch, channels, width, 2)),
+        (aten.scaled_dot_product_attention.default, tokens, near(batch, 2, 3, width), near(batch, 2, 3, width)),
+        (aten.softmax.int, x, -1),
+        (aten.mean.dim, x, [2, -1], draw.random() < 0.5),
+        (aten.cat.default, [x, near(batch, 2, height, width)], 1),
+        (aten.add.Tensor, x, other),
+        (aten.mul.Tensor, other, x),
+        (aten.gelu.default, x),
+    ]
+
+
+def form_of(argument):
+    if isinstance(argument, list):
+        return tuple(map(form_of, argument))
+    return TensorForm.of(argument) if torch.is_tensor(argument) else argument
+
+
+def steps(form):
+    """A dimension of length 1 may have any stride."""
+    return [stride for length, stride in zip(form.shape, form.strides) if length > 1]
+
+
+@pytest.mark.parametrize("order", range(len(cases(random.Random(0)))))
+def test_a_shortcut_gives_what_the_kernel_does(order):
+    answered = 0
+    for seed in range(60):
+        function, *args = cases(random.Random(seed))[order]
+        schema = schema_of(function)
+        if form := shortcut(schema.name, schema.defaults | dict(zip(schema.arguments, map(form_of, args)))):
+            real = TensorForm.of(function(*args))
+            assert (form.shape, steps(form)) == (real.shape, steps(real)), seed
+            answered += 1
+    assert answered > 10
