@@ -21,6 +21,7 @@ from rfreport.text import by_axis
 
 _ROUND_STEPS = (2, 4, 8, 16, 32, 64, 128, 256, 224, 1024)  # the multiples that models usually ask for
 _MOST_STEPS = 48  # in one direction, one length after the other
+_MOST_LEAST = 72  # enough for five strides of 2 before a norm
 
 
 def size_rules(trace: Trace) -> "AnyRules":
@@ -39,7 +40,7 @@ class ConfirmedRules:
 
     @cached_property
     def axes(self) -> tuple[AxisRules, ...]:
-        return () if self._exception or not self._proposed else self._proposed.axes
+        return () if self._exception else self._from_least
 
     @property
     def unknown(self) -> str | None:
@@ -109,9 +110,19 @@ class ConfirmedRules:
         return SizeRules(self._complete) if self._complete else None
 
     @cached_property
+    def _from_least(self) -> tuple[AxisRules, ...]:
+        """The layers' rules, less the smallest sizes if the code refuses them, as PyTorch's norms do a single pixel."""
+        axes = self._proposed.axes if self._proposed else ()
+        rising = zip(*(_members(rules.runs, 1, 1) for rules in axes))
+        least = next((size for size in islice(rising, _MOST_LEAST) if self._code.runs_at(size)), None)
+        if least is None:
+            return axes
+        return tuple(AxisRules(*(known.starting_at(length) for known in rules)) for rules, length in zip(axes, least))
+
+    @cached_property
     def _exception(self) -> Size | None:
         """A size at which the code does otherwise than the layers' rules say."""
-        sets = [rules.runs for rules in self._proposed.axes] if self._proposed else []
+        sets = [rules.runs for rules in self._from_least]
         spread = zip(*(_spread(known, length) for known, length in zip(sets, self._size)))
         for size in dict.fromkeys(spread):
             if self._code.runs_at(size) != all(length in known for length, known in zip(size, sets)):

@@ -54,6 +54,14 @@ class SizeSet:
         tails = (piece[len(range(piece.start, length, piece.step)) :] for piece in self._pieces)
         return min((tail[0] for tail in tails if tail), default=None)
 
+    def starting_at(self, least: int) -> "SizeSet":
+        def rest(pieces: tuple[range, ...]) -> tuple[range, ...]:
+            starts = (piece.start + len(range(piece.start, least, piece.step)) * piece.step for piece in pieces)
+            tails = [range(start, piece.stop, piece.step) for start, piece in zip(starts, pieces)]
+            return tuple(sorted(filter(None, tails), key=lambda piece: piece.start))
+
+        return SizeSet(rest(self.endless), rest(self.finite))
+
     @property
     def text(self) -> str:
         """Such as `188 + 16n`, where n counts from 0; `33 or more`; `227 to 258`; `none`."""

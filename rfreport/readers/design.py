@@ -60,7 +60,9 @@ def load(
     if tensors is not None:
         config.input = config.input.updated(Map({"tensors": from_python(tensors)}))
     start = checked(config.input, InputKeys, "`input`: ").name
-    read = partial(open_model, input_name=start, tensors=_tensors(config))
+    asked = written_sizes(config.input) if size is None else [parse_size(size)]
+    likely_size = asked[0].lengths.values if asked else None
+    read = partial(open_model, input_name=start, tensors=_tensors(config), likely_size=likely_size)
     model = None if "layers" in config.network else _opened(config, source, read)
     if start is None:
         return Design(name, config, model, size, path)

@@ -7,6 +7,7 @@ from pathlib import Path
 from rfreport.config.tensors import InputTensor
 from rfreport.errors import InputError
 from rfreport.files import CONFIG_SUFFIXES
+from rfreport.network.base import Size
 from rfreport.readers.model import Model
 
 # Each module has `open_model(source, input_name) -> Model`.
@@ -26,11 +27,13 @@ _WEIGHTS = {
 MODEL_SUFFIXES = (*READERS, *_WEIGHTS)
 
 
-def open_model(source: object, input_name: str | None = None, tensors: Sequence[InputTensor] = ()) -> Model:
+def open_model(
+    source: object, input_name: str | None = None, tensors: Sequence[InputTensor] = (), likely_size: Size | None = None
+) -> Model:
     """Open a model file, a name such as `torchvision:resnet50`, or a PyTorch module.
 
     If the model has a tensor called `input_name`, that becomes `input`, and the spec lists the name among its aliases.
-    `tensors` are what a module is called with.
+    `tensors` are what a module is called with. Where they are not given, its input's form is sought at `likely_size`.
     """
     if isinstance(source, Path):
         suffix = source.suffix.lower()
@@ -43,5 +46,5 @@ def open_model(source: object, input_name: str | None = None, tensors: Sequence[
             raise InputError(f"cannot tell what kind of file this is; its name should end in one of {endings}", source)
         model: Model = import_module(f"rfreport.readers.{READERS[suffix]}").open_model(source, input_name)
     else:
-        model = import_module("rfreport.readers.pytorch").open_model(source, input_name, tensors)
+        model = import_module("rfreport.readers.pytorch").open_model(source, input_name, tensors, likely_size)
     return model

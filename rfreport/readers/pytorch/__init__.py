@@ -10,10 +10,13 @@ from collections.abc import Sequence
 
 from rfreport.config.tensors import InputTensor
 from rfreport.errors import UnavailableError
+from rfreport.network.base import Size
 from rfreport.readers.model import Model
 
 
-def open_model(source: object, input_name: str | None = None, tensors: Sequence[InputTensor] = ()) -> Model:
+def open_model(
+    source: object, input_name: str | None = None, tensors: Sequence[InputTensor] = (), likely_size: Size | None = None
+) -> Model:
     try:
         import torch  # noqa: F401
     except (ImportError, OSError) as error:
@@ -21,4 +24,4 @@ def open_model(source: object, input_name: str | None = None, tensors: Sequence[
     from rfreport.readers.pytorch.loading import load_module
     from rfreport.readers.pytorch.reader import read_module
 
-    return read_module(load_module(source), input_name, list(tensors))
+    return read_module(load_module(source), input_name, list(tensors), likely_size)

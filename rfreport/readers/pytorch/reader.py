@@ -26,46 +26,62 @@ _USUAL_CHANNELS = (3, 1, 2, 4)
 _MISTAKES = (TypeError, AttributeError, NameError, ImportError, OSError, SystemExit)
 
 
-def read_module(loaded: Loaded, input_name: str | None, tensors: list[InputTensor]) -> Model:
+def read_module(loaded: Loaded, input_name: str | None, tensors: list[InputTensor], likely_size: Size | None) -> Model:
+    """`likely_size` is the first that will be asked for, if that is known; one length stands for all axes."""
     module = unwrapped(loaded.module)
+    recorded: dict[Size, Recording] = {}
     if tensors:
         main = main_tensor(tensors, input_name)
         inputs = matched(module, tensors, main)
     else:
-        inputs = _one_input(module, loaded.size)
+        inputs, recorded = _one_input(module, likely_size or loaded.size or ())
 
     @lru_cache(maxsize=_SIZES_KEPT)
     def spec(size: Size) -> NetworkSpec:
-        recording = record(module, inputs, size, KEPT_WHOLE)
+        recording = recorded.pop(size, None) or record(module, inputs, size, KEPT_WHOLE)
         if recording.end and recording.end.error:
             _refuse_unless_size_fails(recording, recording.end, given=bool(tensors))
         return translate(module, recording, inputs, size)
 
     channels = inputs.channels if inputs.channels_known else None
     own_size = loaded.size if loaded.size and len(loaded.size) == inputs.dims else None
-    return Model(spec, inputs.dims, channels, own_size, "pytorch", loaded.title)
+    return Model(spec, inputs.dims, channels, own_size, title=loaded.title)
 
 
-def _one_input(module: Any, own_size: Size | None) -> ModuleInputs:
-    """One tensor, with the axes and channels that get through to the first convolution that runs.
+def _one_input(module: Any, likely_size: Size) -> tuple[ModuleInputs, dict[Size, Recording]]:
+    """One tensor, with the axes and channels that get through to the first convolution that runs; and that pass.
 
     The first that the module lists need not be that one, and the code before it may repeat or rearrange the channels.
     """
     convs = [_takes(part) for part in module.modules() if _kind(part).startswith("Conv")]
     shown = [form for form in convs if form]
     if not shown:
-        return _input_without_convs(module)
+        return _input_without_convs(module), {}
     first = shown[0]
     if first[1] is None:
         raise InputError(f"the module's first convolution is lazy, so it does not show the channels; {TENSORS_REMEDY}")
     usual = [(dims, channels) for dims in (first[0], 2, 1, 3) for channels in _USUAL_CHANNELS]
-    for dims, channels in dict.fromkeys((first, *usual, *shown)):
-        inputs = plain_input(module, dims, channels)
-        size = own_size if own_size and len(own_size) == dims else (_TRIAL_LENGTH,) * dims
-        recording = record(module, inputs, size, KEPT_WHOLE, last_op="conv")
-        if (conv := _first_conv(recording)) and _suits(conv):
-            return inputs
-    return plain_input(module, *first)
+    forms = dict.fromkeys((first, *usual, *shown))
+    # The code may refuse one size before it reaches a convolution.
+    for lengths in dict.fromkeys([likely_size, (_TRIAL_LENGTH,)]):
+        for dims, channels in forms:
+            size = lengths * dims if len(lengths) == 1 else lengths
+            if len(size) != dims:
+                continue
+            inputs = plain_input(module, dims, channels)
+            recording = record(module, inputs, size, KEPT_WHOLE)
+            if (conv := _first_conv(recording)) and _suits(conv):
+                if len(conv.arguments["weight"].shape) > dims + 2:
+                    _refuse_if_channels_are_open(module, dims, channels or 1, size)
+                return inputs, {size: recording}
+    return plain_input(module, *first), {}
+
+
+def _refuse_if_channels_are_open(module: Any, dims: int, channels: int, size: Size) -> None:
+    """Code such as `x.unsqueeze(1)` makes an axis of what were taken for channels, so any number of them passes."""
+    conv = _first_conv(record(module, plain_input(module, dims, channels + 1), size, KEPT_WHOLE))
+    if conv and _suits(conv):
+        raise InputError(f"the module's first convolution does not show the form of its input; {TENSORS_REMEDY}")
 
 
 def _kind(part: Any) -> str:

@@ -46,16 +46,12 @@ class EndOfRecording(BaseException):
 
 
 class Recorder(TorchDispatchMode):  # type: ignore[misc]
-    def __init__(self, loan: Loan, sites: SiteFinder, kept_whole: Container[str], last_op: str | None) -> None:
-        """An op that PyTorch defines by other ops is noted as those, unless it is to be `kept_whole`.
-
-        The pass ends after the first op on an input whose name starts with `last_op`.
-        """
+    def __init__(self, loan: Loan, sites: SiteFinder, kept_whole: Container[str]) -> None:
+        """An op that PyTorch defines by other ops is noted as those, unless it is to be `kept_whole`."""
         super().__init__()
         self.recording = Recording()
         self.constants = RealConstants()
         self.failed: EarlyEnd | None = None  # the last op that raised; the model may catch the error and go on
-        self._last_op = last_op
         self._loan = loan
         self._sites = sites
         self._kept_whole = kept_whole
@@ -240,8 +236,6 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             self.recording.calls.append(call)
             if len(self.recording.calls) > _MOST_CALLS:
                 raise too_many_layers()
-            if self._last_op and varies and op.lstrip("_").startswith(self._last_op):
-                raise EndOfRecording
         return call.outputs
 
     def _end(self, op: str, arguments: dict[str, Any], reason: str) -> NoReturn:

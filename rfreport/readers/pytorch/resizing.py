@@ -1,6 +1,7 @@
 """Interpolation, padding and pixel shuffles."""
 
 from fractions import Fraction
+from math import log2
 from typing import Any
 
 from rfreport.readers.builder import layouts, resizing
@@ -35,9 +36,10 @@ def _interpolate(builder: Builder, call: BoundCall) -> Tensor:
         keys["antialias"] = True
     if factors:
         scales = {place: _fraction(factor) for place, factor in enumerate(factors, 2)}
-        return resizing.resize_by(builder, x, scales, **keys)
+        is_exact = all(log2(factor).is_integer() for factor in factors)  # in any arithmetic
+        return resizing.resize_by(builder, x, scales, arithmetic=None if is_exact else "pytorch", **keys)
     lengths = dict(enumerate(size, 2))
-    return resizing.resize_to(builder, x, lengths, call.size_reads.sources_of(x, lengths), **keys)
+    return resizing.resize_to(builder, x, lengths, call.size_reads.sources_of(x, lengths), arithmetic="pytorch", **keys)
 
 
 def _fraction(factor: float) -> Fraction:

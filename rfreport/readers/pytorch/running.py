@@ -21,14 +21,12 @@ from rfreport.readers.pytorch.sites import SiteFinder
 _DEEPEST_OUTPUT = 8
 
 
-def record(
-    module: Any, inputs: ModuleInputs, size: Size, kept_whole: Container[str], last_op: str | None = None
-) -> Recording:
-    """In evaluation mode. With `last_op`, only up to the first op whose name starts so."""
+def record(module: Any, inputs: ModuleInputs, size: Size, kept_whole: Container[str]) -> Recording:
+    """In evaluation mode."""
     shapes = [tensor.shape(size) for tensor in inputs.tensors]
     loan = Loan(module)
     sites = SiteFinder(loan.paths, sys._getframe())
-    recorder = Recorder(loan, sites, kept_whole, last_op)
+    recorder = Recorder(loan, sites, kept_whole)
     with quiet(), _plain_ops(), loan.lent():
         given = {}
         for tensor, shape in zip(inputs.tensors, shapes):

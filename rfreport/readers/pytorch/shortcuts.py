@@ -45,6 +45,8 @@ def _pointwise(arguments: Arguments) -> TensorForm | None:
         if not _broadcasts_to(other.shape, first.shape):
             if len(forms) > 2 or not _broadcasts_to(first.shape, other.shape):
                 return None
+            if other != TensorForm.contiguous(other.shape, other.dtype):  # the first has a say in the order
+                return None
             first = other
     return _ordered_like(first.shape, first)
 
@@ -66,9 +68,11 @@ def _in_order(shape: Size, dtype: Any, order: tuple[int, ...]) -> TensorForm:
     return TensorForm(shape, tuple(strides[order.index(place)] for place in range(len(shape))), dtype)
 
 
-def _in_format_of(shape: Size, x: TensorForm) -> TensorForm:
+def _in_format_of(shape: Size, x: TensorForm) -> TensorForm | None:
     """A map keeps its channels last in memory if its input has them so."""
-    if len(shape) > 3 and x.shape[1] > 1:
+    if len(shape) > 3 and x != TensorForm.contiguous(x.shape, x.dtype):
+        if 1 in x.shape[1:]:  # both formats may describe it
+            return None
         channels_last = (0, *range(2, len(shape)), 1)
         wanted = _in_order(x.shape, x.dtype, channels_last).strides
         if all(length == 1 or own == stride for length, own, stride in zip(x.shape, x.strides, wanted)):

@@ -42,7 +42,7 @@ _MERE_VIEWS = ("slice", "select", "unsqueeze", "view", "reshape", "permute", "tr
 
 def translate(module: Any, recording: Recording, inputs: ModuleInputs, size: Size) -> NetworkSpec:
     reads_sizes = bool(recording.size_reads or recording.unseen_code)
-    builder = Builder(len(size), inputs.batch(size), framework="pytorch", sizes_as_numbers=reads_sizes)
+    builder = Builder(len(size), inputs.batch(size), sizes_as_numbers=reads_sizes)
     tensors = {recording.inputs[name]: x for name, x in inputs.read(builder, size).items()}
     walk = _Walk(
         builder, tensors, SizeReads(recording.size_reads, tensors), PaddingRules(module, recording, tensors, KEPT_WHOLE)

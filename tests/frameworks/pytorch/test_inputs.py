@@ -113,6 +113,7 @@ def mistaken(net, x):
         (conv(), {"size": None}, "size is not given"),
         (nn.Linear(3, 4), {}, "no layer that shows .* `input.tensors`"),
         (nn.LazyConv2d(4, 3), {}, "lazy, so it does not show the channels"),
+        (Net(lambda net, x: net.first(x[:, None]), first=conv(1)), {}, "does not show the form of its input"),
         (torch.zeros(3), {}, "cannot analyse a `Tensor`"),
         (Guided(), {}, "also needs `image` and `step`; give the shapes under `input.tensors`"),
         (Guided(), {"tensors": TENSORS | {"unsed": [1]}}, "no argument `unsed`: did you mean `unused`"),

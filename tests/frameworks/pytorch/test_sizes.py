@@ -173,7 +173,7 @@ def test_padding_by_the_rule_same_belongs_to_its_window(length):
 
 @pytest.mark.parametrize(
     ("amounts", "is_written"),
-    [(lambda _: (0, 1), True), (lambda length: (0, -length % 5), False), (lambda length: (0, length // 20), False)],
+    [(lambda _: (2, 0), True), (lambda length: (0, -length % 5), False), (lambda length: (0, length // 20), False)],
 )
 def test_written_padding_is_told_from_computed_padding(amounts, is_written):
     def forward(net, x):
@@ -182,3 +182,9 @@ def test_written_padding_is_told_from_computed_padding(amounts, is_written):
     analysis = rfreport.analyze(Net(forward, window=nn.Conv1d(1, 4, 3, 2)), 24)
     assert analysis.layers["type"].tolist() == ["pad", "conv"]
     assert (analysis.trace.network.single_size is None) == is_written
+
+
+def test_a_rule_starts_at_the_least_size_that_the_module_takes():
+    module = nn.Sequential(nn.Conv2d(4, 4, 3, 4, 1), nn.InstanceNorm2d(4))
+    assert [runs(module, 1, 4, length, length) for length in (4, 5)] == [False, True]
+    assert rule_lines(rfreport.analyze(module, 32).size_rules)[0] == ("runs", "5 or more")
