@@ -39,6 +39,10 @@ class Trace:
         result: T = self._cache[key]
         return result
 
+    def forget(self) -> None:
+        """Drop what `cached` holds. That refers back to the trace, and such cycles make a long build collect slowly."""
+        self._cache.clear()
+
     @cached_property
     def order(self) -> dict[str, int]:
         return {name: index for index, name in enumerate(self.nodes)}
