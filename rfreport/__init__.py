@@ -7,9 +7,9 @@ if TYPE_CHECKING:
     from rfreport.api import WritableAnalysis as Analysis
     from rfreport.api import analyze
     from rfreport.errors import InputError
+from rfreport.version import __version__
 
-__all__ = ["Analysis", "InputError", "analyze"]
-__version__ = "0.1.0"
+__all__ = ["Analysis", "InputError", "__version__", "analyze"]
 
 
 def __getattr__(name: str) -> object:

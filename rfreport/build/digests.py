@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-import rfreport
+from rfreport import version
 from rfreport.files import package_folder
 
 FileDigests = dict[str, str | None]  # by absolute path; None where there is no file to read
@@ -47,8 +47,8 @@ def _tree_digest(folder: Path, pattern: str) -> str:
 
 def program_digest() -> str:
     """The version, and the source too, which changes within a version in a checkout."""
-    source = _tree_digest(Path(rfreport.__file__).parent, "*.py")
-    return digest_of([rfreport.__version__, str(package_folder("configs")), source])
+    source = _tree_digest(Path(version.__file__).parent, "*.py")
+    return digest_of([version.__version__, str(package_folder("configs")), source])
 
 
 def style_digest(templates: Path | None, paper: str) -> str:

@@ -12,9 +12,9 @@ from typing import Any, NoReturn
 
 import click
 
-from rfreport import __version__
 from rfreport.errors import InputError
 from rfreport.text import printable
+from rfreport.version import __version__
 
 COMMANDS = {
     "build": "build",

@@ -12,11 +12,11 @@ from jinja2.environment import Environment
 from jinja2.sandbox import SandboxedEnvironment
 from markupsafe import Markup
 
-from rfreport import __version__
 from rfreport.errors import InputError, Position
 from rfreport.files import note_read, package_folder
 from rfreport.report import drawing, figures, growth, layer_table
 from rfreport.text import plural, printable
+from rfreport.version import __version__
 
 _PAPERS = {"a4": "A4; margin: 46pt 42.6pt 44pt", "letter": "Letter; margin: 44pt 51pt 42pt"}
 

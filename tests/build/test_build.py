@@ -5,7 +5,6 @@ import os
 
 import pytest
 
-import rfreport
 from rfreport.build import digests
 
 NET = "input: {channels: 1, sizes: [16]}\nlayers: [{name: c, type: conv, kernel: 3, pad: 1}]\n"
@@ -91,7 +90,7 @@ def test_templates_options_and_version_count(project, write, monkeypatch):
     assert project.remade(*html, "--templates", own) == everything
     monkeypatch.setattr(digests, "package_folder", lambda _: own)
     assert project.remade(*html, "--templates", own) == everything
-    monkeypatch.setattr(rfreport, "__version__", "99")
+    monkeypatch.setattr("rfreport.version.__version__", "99")
     assert project.remade() >= {"base", "child", "other"}
 
 

@@ -30,14 +30,14 @@ def _in_a_project_whose_code_leaves_a_mark(tmp_path, monkeypatch, write):
 @pytest.mark.parametrize("reference", ["../nets/model.py:Net", "nets.model:Net"])
 @pytest.mark.parametrize("route", ["model", "extends", "baseline"])
 @pytest.mark.parametrize(
-    "command", ["build", "build --check", "check", "show *", "sizes *", "locate * c 0,0", "import *", "diff lenet *"]
+    "command", ["build", "build --check", "check", "show *", "sizes *", "locate * c 0,0", "import *", "diff alexnet *"]
 )
 def test_nothing_runs_without_consent(cli, config, monkeypatch, reference, route, command):
     monkeypatch.setenv("RFREPORT_TRUST_CODE", "0")
     config("base/code", model=reference, input=32)
     keys = {"model": {"model": reference}, "extends": {"extends": "../base/code.yaml"}}
     path = config("configs/a", input=32, **keys.get(route, {"layers": LAYERS, "baseline": reference}))
-    result = cli(*command.replace("*", "configs/a.yaml").replace("lenet", "alexnet").split())
+    result = cli(*command.replace("*", "configs/a.yaml").split())
     assert (result.exit_code, "--trust-code" in result.stderr) == (2, True), result.output
     with pytest.raises(rfreport.InputError, match="trust_code=True"):
         rfreport.analyze(path)
@@ -59,6 +59,23 @@ def test_a_report_outlives_missing_consent_and_a_missing_torch(cli, config, monk
     config("configs/a", model="../nets/model.py:Net", input=32)
     assert said in cli("build", "--format", "csv", *options).stderr
     assert Path("reports/a/layers.csv").exists()
+
+
+def test_a_baseline_config_that_names_code_needs_consent_too(cli, config):
+    config("base/code", model="../nets/model.py:Net", input=32)
+    config("configs/a", LAYERS, baseline="../base/code.yaml")
+    result = cli("build", "--format", "csv,html")
+    assert (result.exit_code, "--trust-code" in result.stderr) == (2, True)
+    assert Path("reports/a/layers.csv").exists()
+
+
+def test_the_old_side_of_a_diff_needs_consent_too(cli, config, git):
+    config("configs/a", model="../nets/model.py:Net", input=32)
+    git("add", "-A")
+    git("commit", "-m", "a")
+    config("configs/a", LAYERS)
+    result = cli("diff", "--against", "HEAD")
+    assert (result.exit_code, "--trust-code" in result.stderr) == (2, True)
 
 
 def test_arguments_have_their_types_and_merge_by_key(write):

@@ -167,20 +167,21 @@ def test_an_import_inside_forward_counts(write, cli, config):
         assert built(cli)[1] == [kernel + 2]
 
 
-def test_libraries_count_and_an_idle_build_imports_no_torch(write, config):
+def test_libraries_count_and_a_build_imports_torch_once_or_never(write, config):
     write("model.py", PLAIN.format(kernel=3))
-    config("configs/a", model="../model.py:build", input=32)
+    for name in "ab":
+        config(f"configs/{name}", model="../model.py:build", input=32)
     write("site-packages/helper-1.dist-info/METADATA", "Name: helper\nVersion: 1\n")
     search_path = os.pathsep.join([str(Path(rfreport.__file__).parents[1]), str(Path("site-packages").absolute())])
 
     def build():
-        command = [sys.executable, "-X", "importtime", "-m", "rfreport", "build", "--format", "csv"]
+        command = [sys.executable, "-X", "importtime", "-m", "rfreport", "build", "--format", "csv", "-j1"]
         result = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": search_path})
-        return "1 built" in result.stdout, " torch._C\n" in result.stderr
+        return "2 built" in result.stdout, result.stderr.count(" torch._C\n")
 
-    assert [build(), build()] == [(True, True), (False, False)]
+    assert [build(), build()] == [(True, 1), (False, 0)]
     write("site-packages/helper-1.dist-info/METADATA", "Name: helper\nVersion: 2\n")
-    assert build() == (True, True)
+    assert build() == (True, 1)
 
 
 @pytest.mark.parametrize("args", [{"pretrained": True}, {"checkpoint_path": "a.pth"}, {"a": {"weights": "DEFAULT"}}])
