@@ -1,13 +1,14 @@
 """Exact sizes, receptive fields and costs of convolutional networks."""
 
-# Nothing is imported until it is used: the command answers Ctrl-C from its first moment, and a build with nothing to
-# do never loads numpy.
+from rfreport.version import __version__
+
+# Nothing else is imported until it is used: the command answers Ctrl-C from its first moment, and a build with
+# nothing to do never loads numpy.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from rfreport.api import WritableAnalysis as Analysis
     from rfreport.api import analyze
     from rfreport.errors import InputError
-from rfreport.version import __version__
 
 __all__ = ["Analysis", "InputError", "__version__", "analyze"]
 
