@@ -99,6 +99,8 @@ def _report(job: ReportJob, made: Made) -> None:
         from rfreport.writers.documents import Style, report_document
 
         _render(made, form, job.source, report_document, study, form, Style(job.templates, job.paper))
+    for analysis in study.analyses:
+        analysis.trace.forget()
 
 
 def _count_findings(study: "Study", job: ReportJob, made: Made) -> None:
@@ -128,8 +130,6 @@ def _prepare_pages(study: "Study", job: ReportJob, made: Made) -> None:
     files = {path.resolve() for path in made.inputs if path.suffix.lower() in CONFIG_SUFFIXES and path.is_file()}
     made.meaning = [*map(digest, made.tables.values()), digest_of(made.summary)]
     made.meaning += sorted(map(_meaning_of, files))
-    for analysis in study.analyses:
-        analysis.trace.forget()
 
 
 def _meaning_of(config: Path) -> str:
