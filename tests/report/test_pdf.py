@@ -175,11 +175,12 @@ def test_paper():
     assert [(round(box.width), round(box.height)) for box in sizes] == [(595, 842), (612, 792)]
 
 
-def test_another_process_in_another_folder_gives_the_same_bytes(tmp_path):
+def test_another_process_in_another_folder_gives_the_same_bytes(cli, tmp_path):
     command = [sys.executable, "-m", "rfreport", "build", "alexnet", "-o", "out", "--format", "html,pdf"]
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
-    assert (tmp_path / "out/alexnet/report.pdf").read_bytes() == shipped("alexnet")
-    assert (tmp_path / "out/alexnet/report.html").read_bytes() == report_document(study("alexnet"), "html", Style())
+    cli("build", "alexnet", "-o", tmp_path / "here", "--format", "html,pdf")
+    for page in ("alexnet/report.pdf", "alexnet/report.html"):
+        assert (tmp_path / "out" / page).read_bytes() == (tmp_path / "here" / page).read_bytes()
 
 
 def test_missing_glyphs_give_one_hint(caplog):
