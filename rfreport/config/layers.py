@@ -95,6 +95,9 @@ class ConvKeys(AnyWindowKeys, frozen=True, kw_only=True):
     separable: Annotated[bool | None, Meta(description="A depthwise convolution, then a 1x1 one")] = None
     multiplier: Annotated[Count | None, Meta(description="Depthwise filters for each input channel")] = None
     lora_rank: LoraRank = None
+    bins: Annotated[Count | None, Meta(description="Its input's channels are this many bins that share weights")] = None
+    out_bins: Annotated[Count | None, Meta(description="The bins of its output, if not as many")] = None
+    bin_kernel: Annotated[Count | None, Meta(description="How many bins its kernel spans")] = None
 
 
 class DeconvKeys(ConvKeys, frozen=True, kw_only=True):
@@ -309,6 +312,7 @@ class RecurrentKeys(CumulativeKeys, frozen=True, kw_only=True):
     cell: Literal["lstm", "gru", "rnn"] | None = None
     num_layers: Count | None = None
     projection: Annotated[Count | None, Meta(description="The channels that an LSTM's state is projected to")] = None
+    bins: Annotated[Count | None, Meta(description="Its input's channels are this many sequences side by side")] = None
     bias: bool | None = None
 
 

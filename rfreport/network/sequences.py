@@ -46,6 +46,7 @@ class Recurrent(Cumulative, frozen=True, kw_only=True):
     biases: int  # for each gate and hidden channel
     depth: int = 1
     projection: int | None = None
+    bins: int = 1  # sequences that lie side by side in the channels, and share the weights
 
     @property
     def _directions(self) -> int:
@@ -57,24 +58,28 @@ class Recurrent(Cumulative, frozen=True, kw_only=True):
 
     @property
     def channel_use(self) -> ChannelUse:
-        return "mixes"
+        return "mixes" if self.bins == 1 else "passes"
 
     def channels(self, inputs: tuple[Shape, ...]) -> int:
-        channels_read(self.in_channels, inputs[0])
-        return self._directions * (self.projection or self.hidden)
+        read = channels_read(self.in_channels, inputs[0])
+        if read and read % self.bins:
+            raise MisfitError(
+                "invalid", f"has {read} input channels, which {self.bins} bins do not divide", "Change `bins`."
+            )
+        return self.bins * self._directions * (self.projection or self.hidden)
 
     def weights(self, source: Shape, output: Shape) -> int | None:
         matrices = self._matrices(source)
         return matrices and matrices + self._directions * self.depth * self.gates * self.hidden * self.biases
 
     def macs(self, inputs: tuple[Shape, ...], output: Shape) -> int | None:
-        return product(self._matrices(inputs[0]), output.positions)
+        return product(self._matrices(inputs[0]), self.bins, output.positions)
 
     def _matrices(self, source: Shape) -> int | None:
         read, state = self.in_channels or source.channels, self.projection or self.hidden
         if read is None:
             return None
-        inputs = read + (self.depth - 1) * self._directions * state
+        inputs = read // self.bins + (self.depth - 1) * self._directions * state
         gates = self.gates * self.hidden * (inputs + self.depth * state)
         return self._directions * (gates + self.depth * self.hidden * (self.projection or 0))
 

@@ -12,6 +12,7 @@ from rfreport.config.defaults import is_affine, usual_slopes, with_defaults
 from rfreport.config.values import PerAxis
 from rfreport.network import attention, interpolation, ops, resizing, sequences, uncertain
 from rfreport.network.base import Op
+from rfreport.network.bins import BinnedWindow
 from rfreport.network.graph import AXES
 from rfreport.network.windows import Framework, Kind, Pairs, Window
 
@@ -127,9 +128,20 @@ def _conv(keys: schema.ConvKeys, context: Context) -> Op:
         raise KeysError("`separable` is for a `conv` without `groups`; remove one of them")
     if keys.multiplier != 1 and not keys.separable and (window.groups != "depthwise" or keys.channels):
         raise KeysError("`multiplier` goes with `separable`, or with `groups: depthwise` in place of `channels`")
+    if keys.bins or keys.out_bins or keys.bin_kernel:
+        return _binned(window, keys)
     if keys.separable or keys.multiplier != 1:
         return ops.Depthwise(**asdict(window), multiplier=keys.multiplier or 1, separable=bool(keys.separable))
     return window
+
+
+def _binned(window: Window, keys: schema.ConvKeys) -> Op:
+    if not keys.bins:
+        raise KeysError("`out_bins` and `bin_kernel` go with `bins`; give that too")
+    if keys.separable or keys.multiplier != 1 or keys.lora_rank:
+        raise KeysError("`bins` is for a convolution without `separable`, `multiplier` or `lora_rank`")
+    written, taps = keys.out_bins or keys.bins, keys.bin_kernel or 1
+    return BinnedWindow(**asdict(window), bins_read=keys.bins, bins_written=written, bin_kernel=taps)
 
 
 def _same_with_output_pad(window: Window, output_pad: tuple[int, ...]) -> Window:
@@ -329,6 +341,7 @@ def _recurrent(keys: schema.RecurrentKeys, context: Context) -> Op:
         biases=biases if keys.bias else 0,
         depth=keys.num_layers or 1,
         projection=keys.projection,
+        bins=keys.bins or 1,
         in_channels=keys.in_channels,
     )
 
@@ -349,8 +362,8 @@ def _fold(keys: schema.FoldKeys | schema.UnpoolKeys, context: Context) -> Op:
 
 
 def _deformable(keys: schema.ConvKeys, context: Context) -> Op:
-    if keys.separable or keys.multiplier != 1:
-        raise KeysError("`separable` and `multiplier` are for a plain `conv`; remove them")
+    if keys.separable or keys.multiplier != 1 or keys.bins:
+        raise KeysError("`separable`, `multiplier` and `bins` are for a plain `conv`; remove them")
     return uncertain.Deformable(**asdict(_conv(keys, context)))
 
 

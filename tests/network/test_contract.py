@@ -69,6 +69,7 @@ EXAMPLES = [
     ([POOL, {"type": "attention", "from": ["input", "pool"], "window": 4, "shift": 2}], True),
     ([{"type": "pad", "multiple": 5}, {"type": "attention", "window": 5}], True),
     ([{"type": "roll", "shift": 3}], False),
+    ([{"type": "conv", "kernel": 3, "channels": 6, "bins": 2, "out_bins": 3, "bin_kernel": 2}], True),
     ([{"type": "cumulative", "direction": "backward"}], False),
     ([{"type": "recurrent", "channels": 3, "direction": "both"}], False),
     ([{"type": "unfold", "kernel": 4, "stride": 2}, {"type": "fold", "kernel": 4, "stride": 2}], True),

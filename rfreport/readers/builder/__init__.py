@@ -19,6 +19,8 @@ dimensions, and may count from the end. An `axis` is always one of the input's s
 | `reductions` | reduce, softmax, layer_norm, instance_norm, group_norm, batch_norm, local_response_norm |
 | `products` | matmul, einsum, linear, attention |
 | `windows`, `resizing` | conv, conv_transpose, pool, adaptive_pool; resize_to, resize_by, pad, pixel_shuffle |
+| `spectra` | frames, overlap_add, spectrogram, inverse_spectrogram, fourier, as_real, as_complex |
+| `recurrence`, `states` | recurrent, last_state, cumulative; handed_on |
 
 A `Tensor` is a view of a layer's output: the layer, and a layout that says where its channels and axes lie (see
 `layouts`). Moving values about changes the layout alone. A layer is added only where values are computed or dropped.

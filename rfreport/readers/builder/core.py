@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from functools import lru_cache
-from typing import Any
+from typing import Any, get_args
 
-from rfreport.config.layers import SCHEMAS
+from rfreport.config.layers import MERGES, SCHEMAS, Activation
 from rfreport.config.source import Map
 from rfreport.config.validate import checked
 from rfreport.geometry.steps import Step, apply
@@ -13,12 +13,16 @@ from rfreport.network.axes import Windowed
 from rfreport.network.base import Op, Shape, Size
 from rfreport.network.windows import Framework, Pairs
 from rfreport.readers.builder import layouts
-from rfreport.readers.builder.layouts import Layout
+from rfreport.readers.builder.layouts import Dim, Layout
 from rfreport.readers.builder.values import Constant, DraftLayer, Origin
 from rfreport.readers.lowering import Context, lower
 from rfreport.readers.model import compacted, hashable
 
 _LONGEST_FUSED = 8
+_PER_POSITION = frozenset({
+    *get_args(Activation), *MERGES, "activation", "identity", "pointwise", "split", "dense", "scale", "batchnorm",
+    "layernorm",
+})  # fmt: skip
 _READS_ALL = ("globalpool", "attention")
 
 
@@ -41,6 +45,7 @@ class Builder:
         self.sizes_as_numbers = sizes_as_numbers
         self.knows_weights = knows_weights
         self.layers: list[DraftLayer] = []
+        self.strips: dict[DraftLayer, list[tuple[DraftLayer, Dim]]] = {}  # the parts of each join: see `strips`
         self.origin = Origin("")  # the reader sets it before each op
 
     @property
@@ -101,6 +106,14 @@ def _inherit(layer: DraftLayer, step: Step) -> None:
         layer.follows_input_size = any(source.follows_input_size for source in sources)
     if kind in ("split", "pointwise") and first.flattened and layer.keys.keys() & {"channels", "offset"}:
         layer.fixed_for_size = "number of values"
+
+
+def keeps_positions(layer: DraftLayer) -> bool:
+    """Whether each of a layer's units reads its own position alone, at any size."""
+    keys = layer.keys
+    if layer.kind == "conv":
+        return keys["kernel"] == 1 and not keys.keys() & {"stride", "pad"}
+    return layer.kind in _PER_POSITION and not keys.keys() & {"batch_statistics", "over"}
 
 
 def step_of(kind: str, keys: Mapping[str, Any], shapes: tuple[Shape, ...], framework: Framework | None = None) -> Step:

@@ -26,6 +26,8 @@ def finish(
     """Outputs that the model gives no names go by those of their layers. `kept` layers stay though none needs them."""
     tensors = outputs.values() if isinstance(outputs, Mapping) else outputs
     ends = [grid.resolve_shuffle(builder, x).layer if x.rank > 3 else x.layer for x in tensors]
+    kept = [layer for layer in kept if layer.purpose != "superseded"]
+    kept += [layer for layer in builder.layers if layer.purpose == "state"]
     samples = stacks.unstack_layers(needed_layers(builder, [*ends, *kept]))
     drafts = list(dict.fromkeys(draft for each in samples.values() for draft in each))
     find_likes(drafts, builder.sizes_as_numbers)

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rfreport.readers.builder import grid, layouts, stacks
+from rfreport.readers.builder import grid, layouts, recurrence, stacks
 from rfreport.readers.builder.core import Builder, give_weights, per_axis
 from rfreport.readers.builder.layouts import BATCH, CHANNEL, Factor
 from rfreport.readers.builder.movement import squeeze
@@ -118,7 +118,9 @@ def _statistics(builder: Builder, x: Tensor, places: Iterable[int]) -> tuple[Ten
     places = list(places)
     x, axes = _axes_within(builder, x, places)
     if axes and not _spans_map(x, axes):
-        raise NotUnderstoodError("its statistics span some axes of the map only")
+        for axis in sorted(axes):  # each unit reads its whole row, and keeps its place
+            x = replace(x, layer=recurrence.along_axis(builder, x.layer, axis, "both"))
+        axes = set()
     return x, bool(axes), layouts.extent([x.layout[place] for place in places], CHANNEL)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rfreport.readers.builder import grid, layouts
+from rfreport.readers.builder import bins, grid, layouts
 from rfreport.readers.builder.core import Builder, per_axis, scale_key
 from rfreport.readers.builder.values import AxisLength, DraftLayer, NumberSource, Tensor
 from rfreport.readers.model import NotUnderstoodError
@@ -20,6 +20,8 @@ def resize_to(
     **keys: Any,
 ) -> Tensor:
     """Interpolate to a length at each of some places. `keys` are those of `upsample`, such as `mode`."""
+    binned = {place: lengths[place] for place in bins.places_among(x, lengths) if lengths[place] != x.shape[place]}
+    x = bins.with_lengths(builder, x, binned)
     shape = x.shape
     x, axes = _resized_axes(builder, x, lengths, {place for place in lengths if lengths[place] != shape[place]})
     wanted = {axis: (lengths[place], (sources or {}).get(place, "written")) for place, axis in axes.items()}
@@ -30,6 +32,9 @@ def resize_by(
     builder: Builder, x: Tensor, scales: Mapping[int, Fraction], computed: bool = False, **keys: Any
 ) -> Tensor:
     """Interpolate by a factor at each of some places; `computed` if one is known to come from a size."""
+    binned = bins.places_among(x, scales)
+    x = bins.with_lengths(builder, x, {place: int(x.shape[place] * float(scales[place])) for place in binned})
+    scales = {place: scale for place, scale in scales.items() if place not in binned}
     x, axes = _resized_axes(builder, x, scales, {place for place, scale in scales.items() if scale != 1})
     scale = scale_key(grid.for_axes(builder, axes, scales, Fraction(1)))
     layer = builder.add("upsample", [x.layer], scale=scale, **keys)

@@ -6,7 +6,7 @@ from itertools import accumulate
 from msgspec.structs import replace
 
 from rfreport import limits
-from rfreport.readers.builder import grid, inputs, layouts, stacks
+from rfreport.readers.builder import grid, layouts, loops, stacks, states, strips
 from rfreport.readers.builder.broadcasting import line_up
 from rfreport.readers.builder.core import Builder, per_axis, sides_of, weights_of
 from rfreport.readers.builder.layouts import BATCH, CHANNEL, STACK
@@ -68,6 +68,8 @@ def _taken(builder: Builder, x: Tensor, place: int, chosen: range, for_this_size
         raise NotUnderstoodError("its output is empty")
     if samples := stacks.picked(builder, x, place, chosen):
         return samples
+    if strip := strips.cut_out(builder, x, place, chosen):
+        return strip
     x = stacks.as_channels_within(builder, x, [place])
     if layouts.only_channels(x.layout[place]):
         return x if len(chosen) == length else _some_channels(builder, x, place, chosen)
@@ -109,6 +111,10 @@ def concat(builder: Builder, operands: Sequence[Operand], place: int) -> Tensor:
     place = parts[0].place(place)
     if len(parts) == 1 and not constants:
         return parts[0]
+    if not constants and (loop := loops.rolled_up(builder, parts, place)):
+        return loop
+    if cached := _after_cache(builder, operands, place):
+        return cached
     if not constants and _joins_samples(builder, parts, place):
         return _stacked(builder, parts, place)
     parts = [stacks.as_channels_within(builder, x, [place]) for x in parts]
@@ -118,10 +124,9 @@ def concat(builder: Builder, operands: Sequence[Operand], place: int) -> Tensor:
         if not constants and (wrapped := _circular_padding(builder, parts, place)):
             return wrapped
         if any(x.layer.on_grid and not _lists_positions(x, place) for x in parts):
-            for x in parts:
-                if x.layer.kind == "input" and "scale" in x.layer.keys:  # it lies beside the image, as a cache does
-                    inputs.take_off_grid(x.layer)
-            raise NotUnderstoodError("it joins maps along an axis")
+            if constants:
+                raise NotUnderstoodError("it joins maps along an axis")
+            return _repeated_ends(builder, parts, place) or strips.joined(builder, parts, place)
         if len(parts) == 1:
             return _padded(builder, operands, grid.regrid_along(builder, parts[0], [place]), place)
         parts = [grid.as_vector(builder, x) for x in parts]
@@ -137,6 +142,39 @@ def concat(builder: Builder, operands: Sequence[Operand], place: int) -> Tensor:
         x = grid.with_length(builder, x, place, length + sum(constant.shape[place] for constant in constants))
         x.layer.weights = weights_of(*constants)
     return x
+
+
+def _after_cache(builder: Builder, operands: Sequence[Operand], place: int) -> Tensor | None:
+    """A chunk behind what is left of earlier ones. Those samples lie before the input, where padding does."""
+    *caches, chunk = operands
+    if not isinstance(chunk, Tensor) or chunk.layer.scrambled or states.inputs_behind(chunk.layer):
+        return None
+    axis = layouts.whole_axis(chunk.layout[place], chunk.layer.size)
+    if axis is None or not (chunk.layer.local or chunk.layer.positions > 1):
+        return None
+    if not all(isinstance(it, Tensor) and states.take_as_cache(it.layer) for it in caches):
+        return None
+    axes = {place: axis}
+    sides = grid.for_axes(builder, axes, {place: (sum(it.shape[place] for it in caches), 0)}, (0, 0))
+    return grid.output_of(builder.add("pad", [chunk.layer], amount=per_axis(sides)), chunk, axes)
+
+
+def _repeated_ends(builder: Builder, parts: list[Tensor], place: int) -> Tensor | None:
+    """If the parts are a map between copies of its first sample and copies of its last."""
+    x = max(parts, key=lambda part: (part.layer.kind not in ("crop", "upsample"), part.shape[place]))
+    at, axis = parts.index(x), layouts.whole_axis(x.layout[place], x.layer.size)
+    if axis is None:
+        return None
+    axes, rest = {place: axis}, 1 - x.shape[place]
+    for order, part in enumerate(parts):
+        end = part.layer.sources[0] if part.layer.kind == "upsample" else part.layer
+        cut = grid.for_axes(builder, axes, {place: (0, rest) if order < at else (rest, 0)}, (0, 0))
+        is_end = end.kind == "crop" and end.sources == [x.layer] and not end.like and list(sides_of(end)) == cut
+        if order != at and not (is_end and grid.output_of(part.layer, x, axes).layout == part.layout):
+            return None
+    sides = sum(part.shape[place] for part in parts[:at]), sum(part.shape[place] for part in parts[at + 1 :])
+    amount = per_axis(grid.for_axes(builder, axes, {place: sides}, (0, 0)))
+    return grid.output_of(builder.add("pad", [x.layer], amount=amount, mode="replicate"), x, axes)
 
 
 def _joins_samples(builder: Builder, parts: list[Tensor], place: int) -> bool:

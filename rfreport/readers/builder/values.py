@@ -65,6 +65,8 @@ class Constant:
         return list(self.values.ravel().tolist())
 
 
+# A `superseded` layer was drafted again in another form, which has its cost.
+Purpose = Literal["copies", "side by side", "scores", "rounding up", "state", "superseded"]
 SizeOf = Callable[["DraftLayer"], Size]
 
 
@@ -95,7 +97,7 @@ class DraftLayer:
     still_right: Callable[[SizeOf], bool] | None = None  # whether that is beyond doubt at another size after all
     function_of: tuple["DraftLayer", ...] = ()  # the layers that it is a function of at each position, nearest first
     functions: frozenset[str] = frozenset()  # those that make it from its source, by which a fused layer is named
-    purpose: Literal["copies", "side by side", "scores", "rounding up"] | None = None  # which a later op needs to know
+    purpose: Purpose | None = None  # which a later op needs to know
 
     @property
     def shape(self) -> Shape:

@@ -1,11 +1,14 @@
 """Convolutions and poolings, on tensors with the batch first, then the channels, then the dimensions to slide on."""
 
 from collections.abc import Mapping, Sequence
+from math import prod
 from typing import Any, Literal, NamedTuple
+
+from msgspec.structs import replace
 
 from rfreport.network.base import Shape, Size
 from rfreport.network.windows import Pairs
-from rfreport.readers.builder import grid, layouts, stacks
+from rfreport.readers.builder import bins, grid, layouts, stacks
 from rfreport.readers.builder.core import Builder, give_weights, per_axis, sides_in, sides_of, step_of
 from rfreport.readers.builder.layouts import CHANNEL, Dim, Factor
 from rfreport.readers.builder.values import AxisLength, Constant, DraftLayer, NumberSource, Tensor
@@ -30,7 +33,8 @@ def conv(
 ) -> Tensor:
     """The kernel's shape is (written channels, read channels of a group, *taps)."""
     window = _PlacedWindow(builder, x, spec, _phases(x, spec))
-    layer = window.add("conv", **_channel_keys(window.x, kernel.shape[1] * groups, kernel.shape[0], groups, bias))
+    window.slide_over_bins("conv")
+    layer = window.add("conv", **_channel_keys(window, kernel.shape[1] * groups, kernel.shape[0], groups, bias))
     layer.channels_known = True
     give_weights(layer, kernel, bias)
     return window.output(layer, layouts.channel_dim(kernel.shape[0]))
@@ -49,7 +53,8 @@ def conv_transpose(
     """The kernel's shape is (read channels, written channels of a group, *taps). An `output_size` replaces the pads."""
     window, written = _PlacedWindow(builder, x, spec), kernel.shape[1] * groups
     source, pads, extra = window.x.layer, window.pads, window.each(output_pad, 0)
-    keys = _channel_keys(window.x, kernel.shape[0], written, groups, bias) | window.keys()
+    window.slide_over_bins("deconv", output_pad=output_pad, output_size=output_size)
+    keys = _channel_keys(window, kernel.shape[0], written, groups, bias) | window.keys()
     if output_size or spec.same:
         full = step_of("deconv", window.keys() | {"output_pad": extra}, (Shape(source.size, 1),)).shape.size or ()
         same = [length * stride for length, stride in zip(source.size, window.stride)]
@@ -65,12 +70,22 @@ def conv_transpose(
     return window.output(layer, layouts.channel_dim(written))
 
 
-def _channel_keys(x: Tensor, read: int, written: int, groups: int, bias: Constant | None) -> dict[str, Any]:
-    source = x.layer
-    if not layouts.only_channels(x.layout[1]) or layouts.extent(x.layout[1:2], CHANNEL) != source.channels:
+def _channel_keys(
+    window: "_PlacedWindow", read: int, written: int, groups: int, bias: Constant | None
+) -> dict[str, Any]:
+    x, source = window.x, window.x.layer
+    in_batch = layouts.extent(x.layout[:1], CHANNEL)  # as a separator folds its sources there
+    bins_read = in_batch * prod(x.shape[place] for place in window.bins)
+    bins_written = in_batch * prod(window.bins.values())
+    if not layouts.only_channels(x.layout[1]) or x.shape[1] * bins_read != source.channels:
         raise NotUnderstoodError("what it takes for channels are not the map's channels")
     keys: dict[str, Any] = {}
-    depthwise = groups == read > 1
+    if max(bins_read, bins_written, window.bin_kernel) > 1:
+        keys["bins"] = bins_read
+        keys["out_bins"] = None if bins_written == bins_read else bins_written
+        keys["bin_kernel"] = None if window.bin_kernel == 1 else window.bin_kernel
+    depthwise = groups == read > 1 and not keys
+    read, written = read * bins_read, written * bins_written
     if not depthwise or written != read:
         keys["channels"] = written
     if read != source.channels or not source.channels_known:
@@ -89,6 +104,7 @@ def pool(
     if across := _pool_across_channels(builder, x, spec, ceil):
         return across
     window = _PlacedWindow(builder, x, spec)
+    window.slide_over_bins("maxpool", ceil=ceil)
     source = window.x.layer
     if was_adaptive:
         size = [length // kernel for length, kernel in zip(source.size, window.kernel)]
@@ -100,7 +116,10 @@ def pool(
     if covers_map and builder.sizes_as_numbers and source.follows_input_size:
         layer.fixed_for_size = "kernel, which may stand for the whole map,"
         layer.still_right = lambda size_of: size_of(source) == source.size
-    return window.output(layer, window.x.layout[1])
+    pooled = window.output(layer, window.x.layout[1])
+    if window.bins:
+        return replace(pooled, layer=builder.with_channels(layer, layouts.extent(pooled.layout, CHANNEL)))
+    return pooled
 
 
 def _pool_across_channels(builder: Builder, x: Tensor, spec: WindowSpec, ceil: bool) -> Tensor | None:
@@ -122,8 +141,13 @@ def adaptive_pool(
 ) -> Tensor:
     """Pool the last dimensions to `size`, by `max` or `mean`. `sources` go with its lengths."""
     places = range(x.rank)[-len(size) :]
-    x, axes = grid.find_axes(builder, x, places)
     lengths: dict[int, int | str] = dict(zip(places, size))
+    binned = bins.places_among(x, places)
+    x = bins.with_lengths(builder, x, {place: size[places.index(place)] for place in binned})
+    x, axes = grid.find_axes(builder, x, [place for place in places if place not in binned])
+    lengths = {place: n for place, n in lengths.items() if place in axes or n != x.shape[place]}
+    if not lengths:
+        return x
     computed = False
     for place, source in zip(places, sources):
         if place in axes and source == AxisLength(x.layer, axes[place]):
@@ -150,6 +174,13 @@ def _phases(x: Tensor, spec: WindowSpec) -> dict[int, Factor]:
     return {place: factor for place, (factor,) in enumerate(dims, 2)}
 
 
+def _axes_beside_bins(builder: Builder, x: Tensor, places: range) -> tuple[Tensor, grid.AxisAt]:
+    if len(places) > builder.dims:  # a signal may have been folded into rows, so that each column is a bin
+        x = grid.resolve_shuffle(builder, x)
+    binned = bins.places_among(x, places) if layouts.only_channels(x.layout[1]) else []
+    return grid.find_axes(builder, x, [place for place in places if place not in binned])
+
+
 class _PlacedWindow:
     """A window on the network's axes."""
 
@@ -163,7 +194,10 @@ class _PlacedWindow:
         if phases:
             self.x, self._axes = x, {place: factor.role for place, factor in phases.items()}
         else:
-            self.x, self._axes = grid.find_axes(builder, x, self._places)
+            self.x, self._axes = _axes_beside_bins(builder, x, self._places)
+        # The length of the output at each place that holds no axis.
+        self.bins = {place: self.x.shape[place] for place in self._places if place not in self._axes}
+        self.bin_kernel = prod(spec.kernel[place - 2] for place in self.bins)
         if self.x.layer.scrambled:
             raise NotUnderstoodError("it slides over values that were taken off the input's grid")
         self._in_order = [*map(self._axes.get, self._places)] == [*range(builder.dims)]  # as nearly always
@@ -180,7 +214,28 @@ class _PlacedWindow:
             return [neutral] * self._builder.dims
         if self._in_order and len(values) == len(self._places):
             return list(values)
-        return grid.for_axes(self._builder, self._axes, dict(zip(self._places, values, strict=True)), neutral)
+        on_axes = {place: value for place, value in zip(self._places, values, strict=True) if place in self._axes}
+        return grid.for_axes(self._builder, self._axes, on_axes, neutral)
+
+    def slide_over_bins(
+        self, kind: str, ceil: bool = False, output_pad: Sequence[int] = (), output_size: Sequence[int] = ()
+    ) -> None:
+        """Work out how many bins a layer of this type leaves."""
+        spec = self._spec
+        settings = {"kernel": spec.kernel, "stride": spec.stride, "dilation": spec.dilation, "output_pad": output_pad}
+        for place, length in self.bins.items():
+            order = place - 2
+            keys: dict[str, Any] = {"stride": 1} | {key: each[order] for key, each in settings.items() if each}
+            if spec.same:
+                keys["pad"] = "same"
+            elif spec.pads:
+                keys["pad"] = [spec.pads[order]]
+            if ceil:
+                keys["ceil"] = True
+            size = (output_size[order],) if output_size else step_of(kind, keys, (Shape((length,), 1),)).shape.size
+            if not size:
+                raise NotUnderstoodError(f"its window does not fit in {length} bins")
+            self.bins[place] = size[0]
 
     def keys(self, pooling: bool = False) -> dict[str, Any]:
         default = self.kernel if pooling else [1] * len(self.kernel)
@@ -190,6 +245,7 @@ class _PlacedWindow:
     def output(self, layer: DraftLayer, channels: Dim) -> Tensor:
         dims = {place: (f._replace(length=layer.size[f.role] // f.step),) for place, f in self._phases.items()}
         dims_with_channels: dict[int, Dim] = {**dims, 1: channels}
+        dims_with_channels |= {place: layouts.channel_dim(length) for place, length in self.bins.items()}
         layout = tuple(dims_with_channels.get(place, dim) for place, dim in enumerate(self.x.layout))
         x = Tensor(layer, layout, self.x.reshaped_by, self.x.in_windows)
         return x if self._phases else grid.output_of(layer, x, self._axes)

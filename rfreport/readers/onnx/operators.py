@@ -59,6 +59,9 @@ _RESIZE_WORDS = {
 _QUANTISED_PAIR = "a scale zero b scale zero scale zero"
 _QUANTISED_ONE = "x scale zero scale zero"
 _QUANTISED_CONV = "x scale zero kernel scale zero scale zero bias"
+_SEQUENCE = "x kernel recurrence bias sequence_lens initial_h"
+_GATES = "activations activation_alpha activation_beta clip output_sequence"
+_DIRECTION = {"direction": ("forward", "reverse", "bidirectional"), "layout": (0, 1)}
 
 STANDARD: dict[str, Operator] = {
     # Windows
@@ -161,6 +164,13 @@ STANDARD: dict[str, Operator] = {
         {"is_causal": (0,), "left_window_size": (-1,), "right_window_size": (-1,)},
         "attn_mask past_key past_value nonpad_kv_seqlen",
     ),
+    # Signals
+    "STFT": Operator("x frame_step window frame_length", "onesided"),
+    "DFT": Operator("x dft_length axis", "axis inverse onesided"),
+    **_each("CumSum CumProd", Operator("x axis", "exclusive reverse")),
+    "LSTM": Operator(f"{_SEQUENCE} initial_c peepholes", "hidden_size", f"{_GATES} input_forget", _DIRECTION),
+    "GRU": Operator(_SEQUENCE, "hidden_size", f"{_GATES} linear_before_reset", _DIRECTION),
+    "RNN": Operator(_SEQUENCE, "hidden_size", _GATES, _DIRECTION),
     # Quantised
     "QuantizeLinear": Operator("x step offset", harmless="axis block_size output_dtype precision saturate"),
     "DequantizeLinear": Operator("x step offset", harmless="axis block_size output_dtype"),

@@ -11,6 +11,7 @@ from rfreport.errors import InputError, Position
 from rfreport.geometry.shapes import run
 from rfreport.network.base import Size
 from rfreport.readers.assemble import assemble
+from rfreport.readers.builder import states
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.finish import Finished, finish, needed_layers
 from rfreport.readers.builder.layouts import BATCH, CHANNEL
@@ -26,7 +27,7 @@ from rfreport.readers.onnx.walk import Walk
 from rfreport.text import by_axis
 
 _TRIAL_LENGTH = 256  # stands for a length that the file leaves open, until a size is asked for
-_SHOW_AXES = ("conv", "deconv", "maxpool", "avgpool", "dense")
+_SHOW_AXES = ("conv", "deconv", "maxpool", "avgpool", "dense", "spectrogram", "unfold", "recurrent")
 
 
 class Reader:
@@ -53,13 +54,18 @@ class Reader:
         if size not in self._readings:
             with self._errors():
                 walk = self._walk(self.inputs, size)
+                given = [x for x in walk.values.values() if isinstance(x, Tensor)]
                 for _ in walk.steps(self._model.graph):
                     pass
                 values = {str(output.name): walk.value(output.name) for output in self._model.graph.output}
                 outputs = {name: x for name, x in values.items() if isinstance(x, Tensor)}
                 builder = walk.builder
-                tidy_modules(builder.layers, needed_layers(builder, [x.layer for x in outputs.values()]))
-                reading = finish(builder, outputs)
+                needed = needed_layers(builder, [x.layer for x in outputs.values()])
+                tidy_modules(builder.layers, needed)
+                carried = states.handed_on(given, list(outputs.values()))
+                outputs = {name: x for order, (name, x) in enumerate(outputs.items()) if order not in carried}
+                costly = [it for it in needed if it.weights or "macs" in it.keys or it.kind == "unknown"]
+                reading = finish(builder, outputs, costly if carried else ())
             fixed_size = tuple(self.inputs.length(axis) for axis in range(self.inputs.dims))
             if any(fixed_size):
                 reading = reading._replace(spec=replace(reading.spec, fixed_size=fixed_size))
@@ -87,6 +93,8 @@ class Reader:
         for _ in walk.steps(self._model.graph):
             for layer in layers[seen:]:
                 if layer.kind == "reshape" or (layer.kind == "unknown" and "reason" in layer.keys and layer.origin.op):
+                    return False
+                if "bins" in layer.keys:  # what it takes for channels may be an axis
                     return False
                 if layer.kind in _SHOW_AXES:
                     signal = len(inputs.roles) == 2 and CHANNEL not in inputs.roles

@@ -16,7 +16,17 @@ from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.unknowns import MOST_DIMS, unknown
 from rfreport.readers.builder.values import Origin, Tensor
 from rfreport.readers.model import NotUnderstoodError, too_many_layers
-from rfreport.readers.onnx import elementwise, products, reductions, resizing, scattering, slicing, views, windows
+from rfreport.readers.onnx import (
+    elementwise,
+    products,
+    reductions,
+    resizing,
+    scattering,
+    signals,
+    slicing,
+    views,
+    windows,
+)
 from rfreport.readers.onnx.calls import Call, FileFacts
 from rfreport.readers.onnx.constants import MALFORMED, fixed_shape, fold, inferred
 from rfreport.readers.onnx.names import scope
@@ -26,7 +36,7 @@ from rfreport.readers.onnx.values import COMPUTED, Const, Value
 
 HANDLERS: dict[str, Callable[[Builder, Call], Value | Sequence[Value]]] = {
     op: handler
-    for module in (windows, resizing, views, slicing, scattering, elementwise, reductions, products)
+    for module in (windows, resizing, views, slicing, scattering, elementwise, reductions, products, signals)
     for op, handler in module.HANDLERS.items()
 }
 _AFTER_UNKNOWN = "it depends on the size of a layer that is not known"

@@ -17,7 +17,7 @@ _FUNCTIONS = {
 _UNTAGGED = (
     "relu6", "leaky_relu", "elu", "selu", "celu", "gelu", "mish", "hardswish", "hardsigmoid", "hardtanh", "softplus",
     "hardshrink", "softshrink", "threshold", "masked_fill", "where", "floor_divide", "complex", "polar", "bernoulli",
-    "square",
+    "square", "angle",
 )  # fmt: skip
 
 

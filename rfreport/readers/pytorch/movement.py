@@ -116,7 +116,7 @@ def _assign(builder: Builder, call: BoundCall) -> Tensor:
 
 
 def _among_channels(builder: Builder, call: BoundCall) -> list[Tensor]:
-    """An op that reorders or accumulates values along some dimensions, if those hold nothing but channels."""
+    """An op that reorders values along some dimensions, if those hold nothing but channels."""
     x = call.x
     call.covered("shifts", "k", "groups")
     places = call.each("dims", 1) or call.each("dim", 1) or ([1] if "groups" in call else range(x.rank))
@@ -128,7 +128,7 @@ def _among_channels(builder: Builder, call: BoundCall) -> list[Tensor]:
     return [replace(x, layer=builder.add("pointwise", [x.layer]))] * 2
 
 
-_AMONG_CHANNELS = ("flip", "roll", "channel_shuffle", "cumsum", "cumprod", "cummax", "cummin", "sort", "topk", "glu")
+_AMONG_CHANNELS = ("flip", "roll", "channel_shuffle", "sort", "topk", "glu")
 
 HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("clone", "_to_copy"), lambda _, call: call.x),

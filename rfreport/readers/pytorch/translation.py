@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from rfreport.config.spec import CodeRun, NetworkSpec
 from rfreport.errors import InputError
 from rfreport.network.base import Size
-from rfreport.readers.builder import unknowns
+from rfreport.readers.builder import states, unknowns
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.finish import finish
 from rfreport.readers.builder.values import DraftLayer, Origin, Tensor
 from rfreport.readers.model import NotUnderstoodError
-from rfreport.readers.pytorch import elementwise, movement, products, reductions, resizing, windows
+from rfreport.readers.pytorch import elementwise, movement, products, reductions, resizing, signals, windows
 from rfreport.readers.pytorch.calls import BoundCall, Handler
 from rfreport.readers.pytorch.inputs import ModuleInputs
 from rfreport.readers.pytorch.padding import PaddingRules
@@ -24,17 +24,14 @@ from rfreport.readers.pytorch.size_reads import SizeReads
 
 HANDLERS: dict[str, Handler] = {
     op: handler
-    for module in (windows, resizing, movement, elementwise, reductions, products)
+    for module in (windows, resizing, movement, elementwise, reductions, products, signals)
     for op, handler in module.HANDLERS.items()
 }
 # Not understood, and better one unknown layer under their own name than the many ops that PyTorch makes of them.
-_NO_HANDLER = (
-    "lstm", "gru", "rnn_tanh", "rnn_relu", "stft", "istft", "grid_sampler", "bilinear", "cdist",
-    *(f"fft_{kind}{dims}" for kind in ("fft", "ifft", "rfft", "irfft") for dims in ("", "2", "n")),
-)  # fmt: skip
+_NO_HANDLER = ("grid_sampler", "bilinear", "cdist")
 # The builder has more use for the view or the copy that a reshape comes to.
 KEPT_WHOLE = frozenset((*HANDLERS, *_NO_HANDLER)) - {"reshape"}
-_COSTLY = ("conv", "deconv", "dense", "unknown")
+_COSTLY = ("conv", "deconv", "dense", "recurrent", "unknown")
 
 # Indexing makes many views that nothing reads.
 _MERE_VIEWS = ("slice", "select", "unsqueeze", "view", "reshape", "permute", "transpose")
@@ -62,6 +59,9 @@ def translate(module: Any, recording: Recording, inputs: ModuleInputs, size: Siz
     elif recording.outputs:
         outputs = [tensors[value] for _, value in recording.outputs]
         names = _output_names([path for path, _ in recording.outputs])
+        carried = states.handed_on([tensors[value] for value in recording.inputs.values()], outputs)
+        outputs = [x for order, x in enumerate(outputs) if order not in carried]
+        names = [name for order, name in enumerate(names) if order not in carried]
         finished = finish(builder, dict(zip(names, outputs)) if names else outputs, walk.kept)
     else:
         finished = finish(builder, _loose_ends(recording, tensors, None), walk.kept)

@@ -228,9 +228,8 @@ def test_a_norm_is_global_if_it_takes_its_own_statistics(norm, is_global):
 
 
 NOT_UNDERSTOOD = {
-    "fft_rfft2": lambda _, y: torch.fft.irfft2(torch.fft.rfft2(y)),
+    "fft_rfft": lambda _, y: torch.fft.irfft(torch.fft.rfft(y)),
     "roll": lambda _, y: y.roll(2, 3),
-    "cumsum": lambda _, y: y.cumsum(2),
     "lstm": lambda net, y: net.lstm(tokens(y))[0].transpose(1, 2).reshape(y.shape),
     "conv2d": lambda _, y: functional.conv2d(y, y.mean((2, 3), keepdim=True).view(4, 1, 1, 1), groups=4),
     "write through diagonal": lambda _, y: [y.diagonal(0, 2, 3).zero_(), y][1],

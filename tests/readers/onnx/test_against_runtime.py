@@ -126,11 +126,9 @@ MIXING = {
     "picked rows": lambda n, x: n.Gather(x, [3, 0, 1], axis=2),
     "row MLP": lambda n, x: n.MatMul(x, n.weight(8, 8)),
     "softmax along rows": lambda n, x: n.Softmax(x, axis=3),
-    "norm along rows": lambda n, x: n.LayerNormalization(x, n.weight(8)),
     "groups of rows": lambda n, x: n.GroupNormalization(
         n.Reshape(n.Transpose(x, perm=[0, 2, 3, 1]), [8, 8, 4]), n.weight(8), n.weight(8), num_groups=2
     ),
-    "running sum": lambda n, x: n.CumSum(x, 2),
     "its own transpose": lambda n, x: n.Add(x, n.Transpose(x, perm=[0, 1, 3, 2])),
     "misread as channels": lambda n, x: n.conv(n.Reshape(x, [1, 16, 2, 8]), "c", read=16, kernel=(1, 1)),
     "misread as rows": lambda n, x: n.conv(n.Reshape(x, [1, 4, 4, 16]), "c"),

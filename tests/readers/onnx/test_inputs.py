@@ -40,8 +40,8 @@ def test_a_streaming_cache_is_not_the_signal(tmp_path):
     outputs = net.conv(joined, "c", kernel=(9,)), net.Slice(joined, [4], [12], [2])
     net.inputs.reverse()
     analysis = rfreport.analyze(net.save(tmp_path, *outputs))
-    assert (analysis.size, analysis.trace.nodes["past"].local, analysis.trace.macs) == ((4,), False, None)
-    assert kinds(analysis) == ["input", "unknown", "conv", "crop"]
+    assert (analysis.size, analysis.trace.nodes["past"].local, analysis.trace.macs) == ((4,), False, 4 * 4 * 9 * 4)
+    assert kinds(analysis) == ["input", "pad", "conv"]
 
 
 @pytest.mark.parametrize("order", [1, -1])

@@ -1,0 +1,148 @@
+"""Cutting a signal into frames, their spectra, and the way back. A frame's samples, and its bins, are channels."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from rfreport.readers.builder import grid, layouts, movement
+from rfreport.readers.builder.core import Builder, give_weights, per_axis
+from rfreport.readers.builder.layouts import CHANNEL, Factor
+from rfreport.readers.builder.values import Constant, DraftLayer, Tensor
+from rfreport.readers.model import NotUnderstoodError
+
+
+class Framing(NamedTuple):
+    length: int
+    hop: int
+    dilation: int = 1
+    pad: tuple[int, int] = (0, 0)  # added to the signal before it is cut, and cut off after it is joined again
+
+
+def frames(builder: Builder, x: Tensor, place: int, framing: Framing) -> Tensor:
+    """The dimension at `place` then counts the frames, and a new last one holds the samples of each."""
+    return _framed(builder, "unfold", x, x.place(place), framing, framing.length)
+
+
+def spectrogram(
+    builder: Builder, x: Tensor, place: int, framing: Framing, bins: int, window: Constant | None
+) -> Tensor:
+    """As `frames`, with the bins of each frame's spectrum in the new last dimension."""
+    place = x.place(place)
+    before, after = _zeros_around(window, framing.length)
+    if before or after:
+        x, axes = _signal(builder, x, place)
+        sides = grid.for_axes(builder, axes, {place: (before, after)}, (0, 0))
+        x = grid.output_of(builder.add("crop", [x.layer], amount=per_axis(sides)), x, axes)
+    spectra = _framed(builder, "spectrogram", x, place, framing._replace(length=framing.length - before - after), bins)
+    give_weights(spectra.layer, window)
+    return spectra
+
+
+def _zeros_around(window: Constant | None, length: int) -> tuple[int, int]:
+    """How many samples at each end of a frame its window leaves out, since it is shorter than the transform.
+
+    The single zero at the end of a taper, such as Hann's, is a part of the window.
+    """
+    if window is None:
+        return 0, 0
+    before = (length - window.count) // 2
+    after = length - window.count - before
+    if before or after or window.weights or window.values is None or not window.values.any():
+        return before, after
+    taps = np.flatnonzero(window.values)
+    before, after = int(taps[0]), length - 1 - int(taps[-1])
+    if before == after + 1:
+        before = after
+    return (before, after) if max(before, after) > 1 else (0, 0)
+
+
+def _signal(builder: Builder, x: Tensor, place: int) -> tuple[Tensor, grid.AxisAt]:
+    x, axes = grid.find_axes(builder, x, [place])
+    if x.layer.scrambled or place not in axes:
+        raise NotUnderstoodError("it slides along a dimension that is not an axis of the input")
+    return x, axes
+
+
+def _window_keys(builder: Builder, axes: grid.AxisAt, place: int, framing: Framing) -> dict[str, Any]:
+    def on_axis(value: Any, neutral: Any, default: Any = None) -> Any:
+        return per_axis(grid.for_axes(builder, axes, {place: value}, neutral), default)
+
+    return {
+        "kernel": on_axis(framing.length, 1),
+        "stride": on_axis(framing.hop, 1, 1),
+        "dilation": on_axis(framing.dilation, 1, 1),
+        "pad": on_axis(framing.pad, (0, 0), 0),
+    }
+
+
+def _framed(builder: Builder, kind: str, x: Tensor, place: int, framing: Framing, count: int) -> Tensor:
+    x, axes = _signal(builder, x, place)
+    keys = _window_keys(builder, axes, place, framing)
+    layer = builder.add(kind, [x.layer], **keys, channels=x.layer.channels * count)
+    return Tensor(layer, (*grid.output_of(layer, x, axes).layout, layouts.channel_dim(count)))
+
+
+def overlap_add(builder: Builder, x: Tensor, place: int, within: int, framing: Framing) -> Tensor:
+    """Join the frames that `place` counts. The dimension `within` each frame is dropped; a negative `pad` adds."""
+    place, within = x.place(place), x.place(within)
+    x, axes = _signal(builder, x, place)
+    if not layouts.only_channels(x.layout[within]):
+        raise NotUnderstoodError("what it takes for the samples of a frame are positions of the map")
+    before, after = framing.pad
+    if before < 0:
+        raise NotUnderstoodError("its output starts before its first frame")
+    keys = _window_keys(builder, axes, place, framing._replace(pad=(before, max(after, 0))))
+    keys["output_pad"] = per_axis(grid.for_axes(builder, axes, {place: max(-after, 0)}, 0), 0)
+    layer = builder.add("fold", [x.layer], **keys, channels=x.layer.channels // x.shape[within])
+    layout = grid.output_of(layer, x, axes).layout
+    return Tensor(layer, layout[:within] + layout[within + 1 :])
+
+
+def inverse_spectrogram(builder: Builder, x: Tensor, framing: Framing, window: Constant | None) -> Tensor:
+    """The last two dimensions are the bins and the frames."""
+    before, after = _zeros_around(window, framing.length)
+    pad = framing.pad[0] - before, framing.pad[1] - after
+    signal = overlap_add(builder, x, -1, -2, framing._replace(length=framing.length - before - after, pad=pad))
+    give_weights(signal.layer, window)
+    return signal
+
+
+def fourier(builder: Builder, x: Tensor, lengths: Mapping[int, int]) -> Tensor:
+    """A transform along some dimensions, which then have these lengths. Each result reads all of its dimension."""
+    if not all(layouts.only_channels(x.layout[place]) for place in lengths):
+        x = grid.resolve_shuffle(builder, x)  # the signal may have been cut into frames by a reshape
+    binned = {place: n for place, n in lengths.items() if layouts.only_channels(x.layout[place])}
+    if binned:
+        layout = layouts.replaced(x.layout, {place: layouts.channel_dim(n) for place, n in binned.items()})
+        x = Tensor(builder.add("pointwise", [x.layer], channels=layouts.extent(layout, CHANNEL)), layout)
+    on_axes = {place: n for place, n in lengths.items() if place not in binned}
+    return _fourier_along_axes(builder, x, on_axes) if on_axes else x
+
+
+def _fourier_along_axes(builder: Builder, x: Tensor, lengths: Mapping[int, int]) -> Tensor:
+    x, axes = grid.find_axes(builder, x, list(lengths))
+    size = list(x.layer.size)
+    if any(length > 1 and axis not in axes.values() for axis, length in enumerate(size)):
+        raise NotUnderstoodError("it transforms the map along some of its axes only")
+    for place, axis in axes.items():
+        size[axis] = lengths[place]
+    resized = tuple(size) != x.layer.size
+    layer: DraftLayer = builder.add("attention", [x.layer], size=size if resized else None, macs=0)
+    layer.fixed_for_size = "number of frequencies" if resized else ""
+    dims = {place: (Factor(axis, size[axis]),) for place, axis in axes.items()}
+    return Tensor(layer, layouts.replaced(x.layout, dims))
+
+
+def as_real(builder: Builder, x: Tensor) -> Tensor:
+    """A complex value is one channel. This makes it two, in a new last dimension."""
+    x = movement.unsqueeze(builder, x, [-1])
+    return grid.with_length(builder, x, x.rank - 1, 2)
+
+
+def as_complex(builder: Builder, x: Tensor) -> Tensor:
+    if not layouts.only_channels(x.layout[-1]):
+        raise NotUnderstoodError("it pairs the values of different positions")
+    x = grid.with_length(builder, x, x.rank - 1, 1)
+    return replace(x, layout=x.layout[:-1])
