@@ -73,7 +73,16 @@ def _recurrent(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
     return (y.new_empty(*x.shape[:2], y.shape[2]), *states)
 
 
-_STAND_INS = {"view": _view, **dict.fromkeys(("lstm", "gru", "rnn_tanh", "rnn_relu"), _recurrent)}
+def _istft(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    """It looks at its window's values, so its size follows its docs."""
+    given = dict(zip(schema_of(function).arguments, args)) | kwargs
+    x, length = given["self"], given["n_fft"]
+    whole = (x.shape[-1] - 1) * (given.get("hop_length") or length // 4) + length
+    samples = given.get("length") or whole - (length // 2 * 2 if given.get("center", True) else 0)
+    return (x if given.get("return_complex") else x.real).new_empty(*x.shape[:-2], samples)
+
+
+_STAND_INS = {"istft": _istft, "view": _view, **dict.fromkeys(("lstm", "gru", "rnn_tanh", "rnn_relu"), _recurrent)}
 
 
 def _on_meta(argument: Any) -> Any:

@@ -282,7 +282,7 @@ def test_a_first_state_that_has_read_the_whole_input_counts():
     analysis = rfreport.analyze(module, 12, tensors={"x": [1, 2, "W"]})
     assert analysis.trace.macs == counted_macs(module.double(), torch.zeros(1, 2, 12).double())
     assert "globalpool" in set(analysis.layers["type"])
-    assert not analysis.table("stream")["causal"].iloc[-1]
+    assert not analysis.streamings[0].causal
 
 
 def test_maps_that_are_joined_and_then_mixed_are_unknown():
