@@ -16,7 +16,8 @@ from rfreport.expect.figures import Figures
 from rfreport.geometry.confirmed_sizes import AnyRules, size_rules
 from rfreport.geometry.effective import EffectiveField, effective_fields
 from rfreport.geometry.locate import Place, Viewers, field_on, locate, viewers
-from rfreport.geometry.tiling import Streaming, Tiling, streamings, tilings
+from rfreport.geometry.streaming import Streaming, streamings
+from rfreport.geometry.tiling import Tiling, tilings
 from rfreport.geometry.trace import Trace
 from rfreport.network.base import Size
 from rfreport.network.graph import INPUT
@@ -91,7 +92,9 @@ class Analysis:
 
     @property
     def streamings(self) -> list[Streaming]:
-        return self.trace.cached(streamings)
+        """One for each output; none for a network that has no time axis."""
+        axis = self.design.input.time_index(self.design.dims)
+        return [] if axis is None else self.trace.cached(streamings, axis)
 
     @property
     def effective_fields(self) -> list[EffectiveField]:

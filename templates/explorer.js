@@ -7,7 +7,7 @@ page.ready(() => {
   const numbers = page.all(".explorer-unit");
   const dims = numbers.length;
   const nouns = [["samples"], ["rows", "columns"], ["slices", "rows", "columns"]][dims - 1];
-  let layer = null; // {name, size, field, terms}
+  let layer = null; // {name, size, field, terms, remark}
   let unit = [];
 
   // Runs hold a difference between neighbours, then how often it repeats.
@@ -18,11 +18,11 @@ page.ready(() => {
   }
 
   // The table leaves out `laps` repeats of one period. A first pixel of -1 means that none is read.
-  function lookUp([head, period, step, laps, low, high], index) {
+  function lookUp([head, period, steps, laps, low, high], index) {
     const lap = Math.min(Math.max(Math.floor((index - head) / period), 0), laps);
-    const shift = index < head + (laps + 1) * period ? lap * step : 0;
+    const moves = index < head + (laps + 1) * period ? lap : 0;
     const [first, last] = [low, high].map((runs) => unpacked(runs, index - lap * period));
-    return first < 0 ? null : [first + shift, last + shift];
+    return first < 0 ? null : [first + moves * steps[0], last + moves * steps[1]];
   }
 
   function box() {
@@ -67,16 +67,16 @@ page.ready(() => {
     const field = layer.field ? `The layer's field is ${layer.field === "–" ? "unknown" : layer.field}.` : "The layer has no local field.";
     const said = sides.length ? `reads ${read} (${extent})` : layer.terms?.length ? "reads no input" : "reads only further inputs";
     const subject = `Unit ${unit.join(", ")} of ${layer.name}`;
-    answer.textContent = layer.terms ? `${subject} ${said}. ${field}` : `${subject} is too irregular for this page; rfreport locate gives its box.`;
+    answer.textContent = layer.terms ? `${subject} ${said}. ${field} ${layer.remark}`.trim() : `${subject} is too irregular for this page; rfreport locate gives its box.`;
   }
 
   // The unit keeps its relative place from one layer to the next.
   function pick(index) {
     const { layers } = data[page.size];
     select.selectedIndex = Math.min(Math.max(index, 0), layers.length - 1);
-    const [name, size, field, terms] = layers[select.selectedIndex];
+    const [name, size, field, remark, terms] = layers[select.selectedIndex];
     const to = size.map((length, axis) => (layer ? ((unit[axis] + 0.5) / layer.size[axis]) * length : length / 5));
-    layer = { name, size, field, terms };
+    layer = { name, size, field, terms, remark };
     numbers.forEach((number, axis) => (number.max = size[axis] - 1));
     part("units-title").textContent = `${size.join("x")} units of ${name}`;
     shape(units, size);

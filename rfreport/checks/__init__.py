@@ -8,6 +8,7 @@ from rfreport.geometry.trace import Trace
 
 CHECKS: list[Callable[[Trace], Iterable[Finding]]] = [
     fit.misfits,
+    fit.doubts,
     fit.extrapolated,
     alignment.merge_shift,
     alignment.uneven_padding,

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from rfreport.checks.finding import Finding
 from rfreport.checks.fixes import any_of, clean_sizes, edit_hint, half_padding, size_hint, working_edit, working_sizes
+from rfreport.checks.intent import in_place
 from rfreport.checks.wording import grouped, likewise, listed
 from rfreport.geometry.branches import branches
 from rfreport.geometry.confirmed_sizes import size_rules
@@ -28,11 +29,11 @@ class _Shift(NamedTuple):
 
 
 def merge_shift(trace: Trace) -> Iterator[Finding]:
-    shifts = []
-    for node in trace.layers:
-        if node.layer.op.merges and (shift := _shift(node, trace.fields)):
-            own, forks = branches(trace.nodes, trace.order, list(shift.pair))
-            if not _inherited(trace, node, forks):
+    shifts, aligned = [], trace.cached(in_place)
+    for node in aligned.layers:
+        if node.layer.op.merges and (shift := _shift(node, aligned.fields)):
+            own, forks = branches(aligned.nodes, trace.order, list(shift.pair))
+            if not _inherited(aligned, node, forks):
                 shifts.append((shift, [layer for layer, _ in own if _may_move(layer)]))
     for group in grouped(shifts, lambda pair: frozenset(geometry_of(node.layer.op) for node in pair[1])):
         (merge, pair, distance), also = group[0][0], tuple(shift.merge.name for shift, _ in group[1:])
@@ -88,7 +89,8 @@ def _may_move(node: Node) -> bool:
 def _recentred(trace: Trace, merges: list[str], suspects: list[Node]) -> str:
 
     def mended(tried: Trace) -> bool:
-        return all(tried.nodes[name].size and not _shift(tried.nodes[name], tried.fields) for name in merges)
+        fields = in_place(tried).fields
+        return all(tried.nodes[name].size and not _shift(tried.nodes[name], fields) for name in merges)
 
     windows = {node.name: op for node in suspects if (op := node.layer.op.window) and op.kind != "deconv"}
     edits = [

@@ -18,6 +18,7 @@ SEVERITIES: dict[str, Severity] = {
     "checkerboard": "warning",
     "padding-only": "warning",
     "unknown-layer": "warning",
+    "unknown-reach": "warning",
     "extrapolated": "note",
     "uneven-padding": "note",
     "beyond-input": "note",

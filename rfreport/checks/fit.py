@@ -36,6 +36,24 @@ def misfits(trace: Trace) -> Iterator[Finding]:
         yield Finding(misfit.code, node.name, message + likewise(also), hint, also=also)
 
 
+def doubts(trace: Trace) -> Iterator[Finding]:
+    """Layers that have a size, but whose reach is not known. Off the grid that matters only if their cost is not."""
+    found = [node for node in trace.layers if node.size and node.layer.op.doubt]
+    found = [node for node in found if node.local or not node.layer.op.understood]
+    for node, *rest in grouped(found, lambda node: node.layer.op.doubt):
+        op, also = node.layer.op, tuple(other.name for other in rest)
+        message = f"{node.name} {op.doubt}. Sizes go on past it"
+        if node.local:
+            message += f"; fields from there on are {'upper bounds' if node.step.edges[0].maps[0].local else 'empty'}"
+        if op.understood:
+            hint = "For the field with no offsets, set its `type` to conv and its `from` to the map, under `override`."
+            hint = hint if op.weighted else ""
+            yield Finding("unknown-reach", node.name, f"{message}.{likewise(also)}", hint, also=also)
+        else:
+            hint = "If a known `type` describes it, set that under `override` in a config."
+            yield Finding("unknown-layer", node.name, f"{message}.{likewise(also)}", hint, also=also)
+
+
 def extrapolated(trace: Trace) -> Iterator[Finding]:
     fixed_size = trace.network.fixed_size
     own = tuple(fixed or asked for fixed, asked in zip(fixed_size, trace.size))

@@ -6,6 +6,7 @@ from math import gcd, prod
 
 from rfreport.checks.finding import Finding
 from rfreport.checks.fixes import NO_FIX, Edit, as_wide_as_stride, edit_hint, reshaped, working_edit
+from rfreport.checks.intent import in_place
 from rfreport.checks.wording import grouped, likewise
 from rfreport.geometry.holes import Filling, filling
 from rfreport.geometry.shapes import Node
@@ -23,9 +24,15 @@ def gridding(trace: Trace) -> Iterator[Finding]:
     for end in dict.fromkeys(head.node.name for head in trace.heads):
         earlier = ancestors(trace.nodes, end)[::-1] if sparse else []
         suspects = [node for node in earlier if node.name in sparse]
-        if suspects and (fill := filling(trace, end)) and fill.holes:
+        if suspects and (fill := filling(trace, end)) and fill.holes and not _meant(trace, end):
             sparse.difference_update(node.name for node in suspects)  # other outputs would repeat the cause
             yield _gridding(trace, end, fill, [node for node in earlier if _opens_holes(trace, node)], suspects)
+
+
+def _meant(trace: Trace, end: str) -> bool:
+    """Whether the holes come from attention on a grid, or the like, and not from the windows."""
+    aligned = trace.cached(in_place)
+    return aligned is not trace and not ((fill := filling(aligned, end)) and fill.holes)
 
 
 def _gridding(trace: Trace, end: str, fill: Filling, openers: list[Node], suspects: list[Node]) -> Finding:
@@ -54,7 +61,9 @@ def _gridding(trace: Trace, end: str, fill: Filling, openers: list[Node], suspec
 
 def _maps(node: Node) -> tuple[AxisMap, ...]:
     edges = node.step.edges
-    return edges[0].maps if edges and edges[0].local and not edges[0].identity else ()
+    if not edges or node.layer.op.looks_aside or edges[0].unknown:
+        return ()
+    return edges[0].maps if edges[0].local and not edges[0].identity else ()
 
 
 def _is_sparse(trace: Trace, node: Node) -> bool:
@@ -89,7 +98,7 @@ def checkerboard(trace: Trace) -> Iterator[Finding]:
     uneven = [
         (node, op)
         for node in trace.layers
-        if (op := node.layer.op.window) and op.kind == "deconv" and len(set(_overlaps(node))) > 1
+        if (op := node.layer.op.window) and op.kind == "deconv" and op.weighted and len(set(_overlaps(node))) > 1
     ]
     for group in grouped(uneven, lambda pair: (pair[1].kernel, pair[1].stride, pair[1].dilation)):
         (node, op), also = group[0], tuple(other.name for other, _ in group[1:])

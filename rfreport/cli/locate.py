@@ -61,11 +61,15 @@ def command(
         place = analysis.locate(layer, unit, on)
         figures, box = asdict(place), place.box
         area = prod(last - first + 1 for first, last in box) if box else 0
+        node = analysis.trace.nodes[analysis.layer_named(layer)]
+        pixels = f"at most {place.pixels:,}" if node.name in analysis.trace.upper_bounds else f"{place.pixels:,}"
         rows = [
             ("center", ", ".join(map(number, place.center)) if place.center else "none"),
-            ("rf", by_axis(place.rf) if place.rf else "no local field"),
-            ("pixels", f"{place.pixels:,}" + f" of the box's {area:,}" * (place.pixels < area)),
+            ("rf", by_axis(place.rf) if place.rf else "unknown" if node.local else "no local field"),
+            ("pixels", pixels + f" of the box's {area:,}" * (place.pixels < area)),
         ]
+        if node.local and node.context:
+            rows.append(("context", f"{node.context}, with no bound; the rf leaves that out"))
     else:
         seen = analysis.seen_by(layer, pixel or (), on)
         figures, box = asdict(seen), seen.box

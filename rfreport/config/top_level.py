@@ -32,6 +32,13 @@ class InputKeys(Struct, frozen=True):
     tensors: Annotated[Any, Meta(description="What a module's `forward` takes: each argument's shape, by name")] = None
     sample_rate: Annotated[float, Meta(gt=0, le=1e15, title="samples a second, such as `16000`")] | None = None
     spacing: Annotated[Ratio | None, Meta(description="Millimetres between pixels")] = None
+    time_axis: Annotated[Literal["d", "h", "w"] | None, Meta(description="The axis that `sample_rate` is for")] = None
+
+    def time_index(self, dims: int) -> int | None:
+        """None for an image or a volume that has no time axis."""
+        if dims > 1 and not (self.sample_rate or self.time_axis):
+            return None
+        return dims - 1 - "whd".index(self.time_axis or "w")
 
 
 class Ignore(Struct, frozen=True):

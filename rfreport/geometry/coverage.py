@@ -83,6 +83,8 @@ def idle_units(trace: Trace) -> Iterator[tuple[Node, tuple[Samples, ...]]]:
         sources, edges = node.layer.sources, node.step.edges
         if not edges or (len(sources) > 1 and not all(source in padded for source in sources)):
             continue
+        if node.layer.op.fills_up:
+            continue
         if sources[0] not in padded and (edges[0].identity or _edge_is_busy(edges[0])):
             continue
         by_source = [map(_busy, padded.get(source, everything), edge.maps) for source, edge in zip(sources, edges)]
@@ -129,14 +131,14 @@ def _edge_covers(edge: Edge) -> bool:
 
 @lru_cache(maxsize=4096)
 def _edge_is_busy(edge: Edge) -> bool:
-    return not edge.local or all(map(_is_busy, edge.maps))
+    return edge.unknown or not edge.local or all(map(_is_busy, edge.maps))
 
 
 @lru_cache(maxsize=4096)
 def _covers(through: AxisMap) -> bool:
     """Whether every source sample is known to be read."""
     if not through.local:
-        return through.context == "whole"
+        return through.context != "none"
     short = through.shortened()
     if max(short.source, short.length) > LONGEST_SET:
         return False

@@ -2,10 +2,14 @@
 
 A footprint is a union of grids, each the product of one set of indices for each axis. That is exact for crosses
 and holes alike, and its cost follows the sides of a map, never its area.
+
+Parallel branches can multiply the grids at each merge. So a long union is rewritten by rows (`_by_rows`): all indices
+of the first axis that hold the same set form one grid. The union is then no longer than the footprint is high.
 """
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from math import prod
 
 import numpy as np
@@ -15,6 +19,8 @@ from rfreport.geometry.shapes import Node, Nodes
 from rfreport.geometry.steps import Edge
 from rfreport.geometry.walk import Follow, ancestors, backward, forward
 from rfreport.network.graph import INPUT
+
+_MOST_COMPARED = 40  # grids, pair by pair
 
 Grid = tuple[Samples, ...]
 Box = tuple[tuple[int, int], ...]
@@ -39,6 +45,8 @@ class Footprint:
 
     @property
     def count(self) -> int:
+        if len(self.grids) > _MOST_COMPARED:
+            return sum(prod(samples.size for samples in grid) for grid in _by_rows(list(self.grids)))
         return sum(lines * samples.size for lines, samples in self.lines(0)) if self.grids else 0
 
     def lines(self, axis: int) -> Iterator[tuple[int, Samples]]:
@@ -106,9 +114,27 @@ def _joined(unions: list[list[Grid]], _node: Node) -> list[Grid]:
 
 def _shortened(grids: Iterable[Grid]) -> list[Grid]:
     union: list[Grid] = []
-    for grid in grids:
+    waiting = iter(grids)
+    for grid in waiting:
         _include(union, grid)
+        if len(union) > _MOST_COMPARED:
+            return _by_rows([*union, *(rest for rest in waiting if all(samples.bits for samples in rest))])
     return union
+
+
+def _by_rows(grids: list[Grid]) -> list[Grid]:
+    """The same union, as grids that do not overlap."""
+    if len(grids[0]) == 1:
+        return [(united(grid[0] for grid in grids),)]
+    crossing: dict[int, list[int]] = {}  # for each row, the grids that have it
+    for number, grid in enumerate(grids):
+        for row in grid[0].indices().tolist():
+            crossing.setdefault(row, []).append(number)
+    contents = cache(lambda numbers: tuple(_by_rows([grids[number][1:] for number in numbers])))
+    rows: dict[tuple[Grid, ...], list[int]] = {}
+    for row in sorted(crossing):
+        rows.setdefault(contents(tuple(crossing[row])), []).append(row)
+    return [(Samples.of(np.array(alike)), *rest) for content, alike in rows.items() for rest in content]
 
 
 def _include(grids: list[Grid], new: Grid) -> None:

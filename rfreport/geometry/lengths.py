@@ -147,6 +147,8 @@ class Chain(NamedTuple):
 @lru_cache(maxsize=65536)
 def _fit(op: Op, axis: int, lengths: tuple[int, ...], margins: Margins = (0, 0)) -> tuple[int | MisfitCode, bool]:
     """The output length, or why there is none; and whether the op pads unevenly."""
+    if not op.understood and op.length_rule(axis) is None:
+        return "unknown-layer", False
     try:
         through = op.fit(axis, lengths)[0]
     except MisfitError as misfit:

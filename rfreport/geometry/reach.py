@@ -4,18 +4,19 @@ Away from the borders the bounds on an axis repeat, so only the two ends and one
 therefore follows the field, never the input.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 from math import gcd, lcm
 
 import numpy as np
 
 from rfreport.geometry.shapes import Node, Nodes
+from rfreport.geometry.spans import running_least
 from rfreport.geometry.steps import Edge
 from rfreport.geometry.walk import Follow, forward
-from rfreport.network.axes import AxisMap, Indices, Weights
+from rfreport.network.axes import AxisMap, Indices, Sides, Weights
 from rfreport.network.graph import INPUT
 
 # Past these, a layer's boxes are left to `locate`.
@@ -30,19 +31,22 @@ class _TooIrregularError(Exception):
 
 @dataclass(frozen=True)
 class Pattern:
-    """From unit `head` on, one `period` of units is repeated `laps` more times, each `step` pixels further on."""
+    """From unit `head` on, one `period` of units is repeated `laps` more times, each time further on.
+
+    `steps` says by how many pixels, for the first and the last that a unit reads. Context with no bound makes one 0.
+    """
 
     length: int
     head: int = 0
     period: int = 1
-    step: int = 0
+    steps: tuple[int, int] = (0, 0)
     laps: int = 0
 
     @classmethod
-    def within(cls, length: int, first: int, end: int, period: int, step: int) -> "Pattern":
+    def within(cls, length: int, first: int, end: int, period: int, steps: tuple[int, int] = (0, 0)) -> "Pattern":
         first, end = max(first, 0), min(end, length)
         laps = (end - first) // period - 1
-        pattern = cls(length, first, period, step, laps) if laps > 0 else cls(length)
+        pattern = cls(length, first, period, steps, laps) if laps > 0 else cls(length)
         if length - pattern.laps * pattern.period > _MOST_STORED:
             raise _TooIrregularError
         return pattern
@@ -50,6 +54,10 @@ class Pattern:
     @property
     def end(self) -> int:
         return self.head + (self.laps + 1) * self.period
+
+    def steps_in(self, units: int) -> tuple[int, int]:
+        """Over a whole number of periods."""
+        return self.steps[0] * units // self.period, self.steps[1] * units // self.period
 
     def stored(self) -> Indices:
         """All units but those of the repeats."""
@@ -73,8 +81,8 @@ class Reach:
         if not pattern.laps:
             return self.low[units], self.high[units]
         laps = np.minimum(np.maximum((units - pattern.head) // pattern.period, 0), pattern.laps)
-        index, shift = units - laps * pattern.period, np.where(units < pattern.end, laps * pattern.step, 0)
-        return self.low[index] + shift, self.high[index] + shift
+        index, moves = units - laps * pattern.period, np.where(units < pattern.end, laps, 0)
+        return self.low[index] + moves * pattern.steps[0], self.high[index] + moves * pattern.steps[1]
 
 
 # One `Reach` for each axis. A unit's box spans those of all the terms in which it reads something on every axis.
@@ -115,7 +123,7 @@ def reach(nodes: Nodes) -> Iterator[tuple[str, list[Term]]]:
 
 
 def _pixels(length: int) -> Reach:
-    pattern = Pattern.within(length, 0, length, 1, 1)
+    pattern = Pattern.within(length, 0, length, 1, (1, 1))
     units = pattern.stored().astype(np.float64)
     return Reach(pattern, units, units)
 
@@ -125,10 +133,12 @@ def _advance(bounds: Reach, through: AxisMap) -> Reach:
     if not through.local:
         last_lap = np.arange(before.end - before.period, before.end)
         low, high = bounds.at(np.concatenate([before.stored(), last_lap]))
-        ends = (low.min(), high.max()) if through.context == "whole" else (np.inf, -np.inf)
-        pattern = Pattern.within(through.length, 0, through.length, 1, 0)
+        ends = (low.min(), high.max()) if through.context != "none" else (np.inf, -np.inf)
+        pattern = Pattern.within(through.length, 0, through.length, 1)
         return Reach(pattern, *(np.full(len(pattern.stored()), end) for end in ends))
-    pattern = _repeats(before, through)
+    if any(through.unbounded):
+        bounds = _onward(bounds, through.unbounded, through.spacing)
+    pattern = _repeats(bounds.pattern, through)
     units = pattern.stored()
     if len(units) * through.width > _MOST_TAPS:
         raise _TooIrregularError
@@ -143,31 +153,76 @@ def _advance(bounds: Reach, through: AxisMap) -> Reach:
 def _repeats(before: Pattern, through: AxisMap) -> Pattern:
     """The pattern of the units whose taps all fall on the source's repeats."""
     if through.cycle is None:
-        return Pattern.within(through.length, 0, 0, 1, 0)
+        return Pattern.within(through.length, 0, 0, 1)
     outputs, sources = through.cycle
     cycles = before.period // gcd(sources, before.period)
     first_taps = through.tap_range(range(1 if through.ordered else outputs))
     first = -((first_taps.start - before.head) // sources) * outputs
     end = (before.end - first_taps.stop) // sources * outputs + 1
-    step = before.step * cycles * sources // before.period
-    return Pattern.within(through.length, first, end, cycles * outputs, step)
+    return Pattern.within(through.length, first, end, cycles * outputs, before.steps_in(cycles * sources))
+
+
+def _onward(bounds: Reach, sides: Sides, spacing: int) -> Reach:
+    """Each sample's bounds, widened by those of all that are whole spacings behind it, or ahead.
+
+    The bounds are linear over the repeats, so their extremes lie in the first or the last. The others are skipped.
+    """
+    before = bounds.pattern
+    period = lcm(before.period, spacing)
+
+    def at(units: Indices) -> tuple[Weights, Weights]:
+        skipped = max((before.end - before.head) // period - 8, 0) * period
+        if skipped and ((units >= before.head + 3 * period) & (units < before.head + 5 * period + skipped)).any():
+            skipped = 0
+        if before.length - skipped > 2 * _MOST_STORED:
+            raise _TooIrregularError
+        cut = before.head + 4 * period
+        kept = np.arange(before.length - skipped)
+        low, high = bounds.at(np.where(kept < cut, kept, kept + skipped))
+        places = np.where(units < cut, units, units - skipped)
+        return running_least(low, sides, spacing)[places], -running_least(-high, sides, spacing)[places]
+
+    return _linear(Pattern.within(before.length, before.head + period, before.end - period, period), at)
+
+
+def _linear(pattern: Pattern, at: Callable[[Indices], tuple[Weights, Weights]]) -> Reach:
+    """Bounds that are the extremes of several lines over the repeats, with the steps that they turn out to have.
+
+    Such an extreme bends one way only, so it is straight if its first step leads to its last value.
+    """
+    if pattern.laps:
+        first = np.arange(pattern.head, pattern.head + pattern.period)
+        laps = np.array([at(first + lap * pattern.period) for lap in (0, 1, pattern.laps)])
+        start, second, last = laps[:, :, np.isfinite(laps).all(axis=(0, 1))]
+        steps = (second - start)[:, :1]
+        same_gaps = (np.isinf(laps) == np.isinf(laps[0])).all()
+        if same_gaps and (second == start + steps).all() and (last == start + pattern.laps * steps).all():
+            pattern = replace(pattern, steps=(int(steps[0].sum()), int(steps[1].sum())))
+        else:
+            pattern = Pattern.within(pattern.length, 0, 0, 1)
+    return Reach(pattern, *at(pattern.stored()))
 
 
 def _shared(all_bounds: Sequence[Reach]) -> Pattern:
+    """The repeats that all have, with the steps of the first."""
     patterns = [bounds.pattern for bounds in all_bounds]
-    length, period = patterns[0].length, lcm(*(pattern.period for pattern in patterns))
-    steps = {pattern.step * period // pattern.period for pattern in patterns}
-    end = min(pattern.end for pattern in patterns) if len(steps) == 1 else 0
-    return Pattern.within(length, max(pattern.head for pattern in patterns), end, period, steps.pop())
+    period = lcm(*(pattern.period for pattern in patterns))
+    first, end = max(pattern.head for pattern in patterns), min(pattern.end for pattern in patterns)
+    return Pattern.within(patterns[0].length, first, end, period, patterns[0].steps_in(period))
 
 
 def _union(all_bounds: tuple[Reach, ...]) -> Reach:
     if len(all_bounds) == 1:
         return all_bounds[0]
+
+    def at(units: Indices) -> tuple[Weights, Weights]:
+        lows, highs = zip(*(bounds.at(units) for bounds in all_bounds))
+        return np.min(lows, axis=0), np.max(highs, axis=0)
+
     pattern = _shared(all_bounds)
-    units = pattern.stored()
-    lows, highs = zip(*(bounds.at(units) for bounds in all_bounds))
-    return Reach(pattern, np.min(lows, axis=0), np.max(highs, axis=0))
+    if all(bounds.pattern.steps_in(pattern.period) == pattern.steps for bounds in all_bounds):
+        return Reach(pattern, *at(pattern.stored()))
+    return _linear(pattern, at)
 
 
 def _sort_into(groups: list[list[Term]], term: Term) -> None:

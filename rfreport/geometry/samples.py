@@ -1,7 +1,7 @@
 """Sets of indices on one axis, as bits of an integer, and their steps through a map."""
 
 from collections.abc import Iterable
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -102,6 +102,35 @@ def read_by(units: Samples, through: AxisMap, borders: bool = True) -> Samples:
         first, last = int(taps[weights > 0].min()), int(taps[weights > 0].max())
         read = Samples.run(first, last - first + 1)
         return read.within(through.source) if borders else read
+    if units.gapless and (period := through.period) and units.size > 4 * period and _reads_every_sample(through):
+        # Between the taps of the first period and those of the last, every sample is read.
+        ends = [range(units.first, units.first + period), range(units.last + 1 - period, units.last + 1)]
+        first, stop = through.tap_range(ends[0]).stop, through.tap_range(ends[1]).start
+        if 0 <= first < stop <= through.source:
+            margin = _margin(through)
+            if units.size > 2 * margin:
+                outer = Samples.run(units.first, margin).union(Samples.run(units.last + 1 - margin, margin))
+                return _listed_taps(outer, through, borders).union(Samples.run(first, stop - first))
+    return _listed_taps(units, through, borders)
+
+
+@lru_cache(maxsize=1024)
+def _reads_every_sample(through: AxisMap) -> bool:
+    """Whether a map with a period leaves no sample of a borderless source unread."""
+    units, samples = through.cycle or (0, 0)
+    if not samples or units * through.width > _TAPS_AT_ONCE:
+        return False
+    taps, weights = through.taps(np.arange(units))
+    return len(np.unique(taps[weights > 0] % samples)) == samples
+
+
+def _margin(through: AxisMap) -> int:
+    """For a map with a period: units that are this far apart have no taps in common."""
+    units, samples = through.cycle or (1, 1)
+    return (len(through.tap_range(range(units))) // samples + 2) * units
+
+
+def _listed_taps(units: Samples, through: AxisMap, borders: bool) -> Samples:
     read, indices = NOTHING, units.indices()
     for some in np.array_split(indices, len(indices) * through.width // _TAPS_AT_ONCE + 1):
         taps, weights = through.taps(some)
@@ -142,9 +171,35 @@ def readers_of(samples: Samples, through: AxisMap) -> Samples:
     if isinstance(through, Endless):
         behind, ahead = through.unbounded
         return readers_of(_onward(samples, (ahead, behind), through.spacing, through.source), through.near)
-    wanted = np.append(samples.mask(0, through.source), False)  # index -1 is padding
+    if not (through.cycle and through.cycle[1]):
+        return _listed_readers(samples, through, range(through.length))
+    # Only the periods whose taps come near the samples are looked at.
+    (period, step), taps = through.cycle, through.tap_range(range(through.cycle[0]))
+    first = max((samples.first - taps.stop) // step * period, 0)
+    stop = min(((samples.last - taps.start) // step + 1) * period, through.length)
+    margin, inner = 2 * _margin(through), NOTHING
+    ranges = [range(first, stop)]
+    if samples.gapless and stop - first > 2 * margin and _every_unit_reads(through):
+        inner = Samples.run(first + margin, stop - first - 2 * margin)
+        ranges = [range(first, first + margin), range(stop - margin, stop)]
+    if through.border != "zeros":  # and those whose taps pass an end, and come back
+        ranges.append(range(min((-taps.start // step + 1) * period, through.length)))
+        ranges.append(range(max((through.source - taps.stop) // step * period, 0), through.length))
+    return united([inner, *(_listed_readers(samples, through, among) for among in ranges)])
+
+
+@lru_cache(maxsize=1024)
+def _every_unit_reads(through: AxisMap) -> bool:
+    period = through.period or through.length
+    return period * through.width <= _TAPS_AT_ONCE and bool((through.taps(np.arange(period))[1] > 0).any(axis=1).all())
+
+
+def _listed_readers(samples: Samples, through: AxisMap, among: range) -> Samples:
+    count = samples.bits.bit_length()
+    wanted = np.append(samples.mask(samples.first, count), False)  # the last stands for all other indices
     readers = NOTHING
-    for units in np.array_split(np.arange(through.length), through.length * through.width // _TAPS_AT_ONCE + 1):
+    for units in np.array_split(np.arange(among.start, among.stop), len(among) * through.width // _TAPS_AT_ONCE + 1):
         taps, weights = through.taps(units)
-        readers = readers.union(Samples.of(units[(wanted[through.fold(taps)] & (weights > 0)).any(axis=1)]))
+        places = (through.fold(taps) - samples.first).clip(-1, count)
+        readers = readers.union(Samples.of(units[(wanted[places] & (weights > 0)).any(axis=1)]))
     return readers

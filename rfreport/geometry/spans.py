@@ -8,14 +8,14 @@ their bounds repeat after a whole number of both the map's and the source's peri
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import gcd, lcm
 
 import numpy as np
 from msgspec import Struct
 
-from rfreport.network.axes import AxisMap, Exact, Indices, Weights
+from rfreport.network.axes import AxisMap, Endless, Exact, Indices, Sides, Weights
 
 _LONGEST_PERIOD = 4096
 # Past these, a field is reported as unknown.
@@ -121,6 +121,8 @@ def advance(span: Span, through: AxisMap, needed: Needed) -> Span | None:
         jump, first = span.jump, -window.before
         moved = Uniform(jump * window.stride, span.low + first * jump, span.high + (first + window.extent - 1) * jump)
         return moved if max(moved.jump, abs(moved.low), abs(moved.high)) <= _LARGEST_EXACT_FLOAT else None
+    if isinstance(through, Endless):
+        return advance(_onward(span, through.unbounded, through.spacing), through.near, needed)
     step = None if span.jump is None else span.jump * through.step
     period = None
     if span.period and (cycle := through.cycle):
@@ -135,6 +137,34 @@ def advance(span: Span, through: AxisMap, needed: Needed) -> Span | None:
     read = weights > 0
     low, high = np.where(read, low, np.inf).min(axis=1), np.where(read, high, -np.inf).max(axis=1)
     return _simplest(Varying(step, period, stretched, units, low, high, through.length))
+
+
+def _onward(span: Span, sides: Sides, spacing: int) -> Span:
+    """For a unit that reads without bound on one side: the bound on its other side, over all that it reads.
+
+    That is its own, unless the bounds go back and forth, as after a dilated window. Then one period says all.
+    """
+    if isinstance(span, Uniform) or all(sides):
+        return span
+    behind, units = sides[0], np.arange(span.units.start, span.units.stop)
+    if span.period:
+        reach = lcm(span.period, spacing)
+        units = np.arange(-reach, span.period + reach)
+    low, high = span.at(units)
+    own = slice(span.units.start - units[0], span.units.stop - units[0])
+    if behind:
+        return replace(span, high=-running_least(-high, sides, spacing)[own])
+    return replace(span, low=running_least(low, sides, spacing)[own])
+
+
+def running_least(values: Weights, sides: Sides, spacing: int) -> Weights:
+    """The least of each value and all that are whole spacings behind it, or ahead."""
+    lanes = np.append(values, np.full(-len(values) % spacing, np.inf)).reshape(-1, spacing)
+    if sides[0]:
+        lanes = np.minimum.accumulate(lanes)
+    if sides[1]:
+        lanes = np.minimum.accumulate(lanes[::-1])[::-1]
+    return lanes.ravel()
 
 
 def union(spans: Sequence[Span], length: int, needed: Needed) -> Span | None:

@@ -5,7 +5,8 @@ from functools import lru_cache
 from msgspec import Struct
 
 from rfreport import limits
-from rfreport.network.axes import AxisMap, Sides
+from rfreport.geometry.context import OpenSides, open_sides
+from rfreport.network.axes import AxisMap
 from rfreport.network.base import MisfitError, Op, Shape
 
 Maps = tuple[AxisMap, ...]  # one for each axis
@@ -16,12 +17,12 @@ class Edge(Struct, frozen=True):
 
     maps: Maps
     local: bool  # on every axis
-    local_axes: frozenset[int]
+    local_axes: frozenset[int]  # those on which a unit has a place on the source
+    narrow_axes: frozenset[int]  # of those, the ones on which it reads less than the whole source
     identity: bool
-    whole: bool  # on some axis
-    unbounded: tuple[Sides, ...]
-    narrow_axes: frozenset[int]  # those on which a unit reads less than the whole source
-    unknown: bool
+    opened: OpenSides
+    detached: bool  # it reads nothing
+    unknown: bool  # what it reads
 
 
 class Step(Struct, frozen=True):
@@ -52,15 +53,20 @@ def apply(op: Op, inputs: tuple[Shape, ...]) -> Step:
     if shape.positions == 1 and op.needs_two_positions(channels):
         reason = "normalises a single position, which PyTorch refuses for one sample"
         return Step(Shape(None, channels), misfit=MisfitError("does-not-fit", reason))
-    edges = tuple(_edge(maps) for maps in zip(*by_axis))
+    edges = tuple(edge_of(maps) for maps in zip(*by_axis))
     return Step(shape, edges, op.params(inputs[0], shape), op.total_macs(inputs, shape))
 
 
-def _edge(maps: Maps) -> Edge:
-    local_axes = frozenset(axis for axis, through in enumerate(maps) if through.context in ("local", "unknown"))
-    narrow_axes = frozenset(axis for axis in local_axes if not all(maps[axis].unbounded) or maps[axis].spacing > 1)
-    identity = all(through.identity for through in maps)
-    whole = any(through.context == "whole" for through in maps)
-    unbounded = tuple(through.unbounded for through in maps)
-    unknown = any(through.context == "unknown" for through in maps)
-    return Edge(maps, len(local_axes) == len(maps), local_axes, identity, whole, unbounded, narrow_axes, unknown)
+def edge_of(maps: Maps) -> Edge:
+    contexts = [through.context for through in maps]
+    local_axes = frozenset(axis for axis, context in enumerate(contexts) if context in ("local", "unknown"))
+    return Edge(
+        maps,
+        local=len(local_axes) == len(maps),
+        local_axes=local_axes,
+        narrow_axes=frozenset(axis for axis in local_axes if not all(maps[axis].unbounded) or maps[axis].spacing > 1),
+        identity=all(through.identity for through in maps),
+        opened=open_sides([through.unbounded for through in maps]),
+        detached="none" in contexts,
+        unknown="unknown" in contexts,
+    )

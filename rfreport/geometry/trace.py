@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from rfreport.geometry.fields import Field, Fields, carry, upper_bounds
-from rfreport.geometry.shapes import Node, run
+from rfreport.geometry.shapes import Node, Nodes, run
 from rfreport.geometry.walk import heads_behind
 from rfreport.network.base import Size, total
 from rfreport.network.graph import Network
@@ -23,11 +23,11 @@ class Head(NamedTuple):
 
 
 class Trace:
-    def __init__(self, network: Network, size: Size) -> None:
+    def __init__(self, network: Network, size: Size, nodes: Nodes | None = None) -> None:
         self.network = network
         self.size = size
         self.label = by_axis(size)
-        self.nodes = run(network, size)
+        self.nodes = nodes or run(network, size)
         self.layers = list(self.nodes.values())[1:]
         self._cache: dict[Hashable, Any] = {}
 

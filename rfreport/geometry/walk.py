@@ -4,18 +4,21 @@ from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from typing import TypeVar
 
-from rfreport.geometry.shapes import Node, Nodes
+from rfreport.geometry.shapes import Node, Nodes, is_narrow
 from rfreport.geometry.steps import Edge
 
 T = TypeVar("T")
 
 
 class Follow(Enum):
-    """The question that a walk asks, which decides the branches that it follows."""
+    """The question that a walk asks, which decides the branches that it follows.
+
+    But for `VALUES`, a branch that reads the whole input is left out wherever the layer has another.
+    """
 
     FIELD = auto()  # branches that are local on every axis. A further input counts as the part of `input` under it
     SPANS = auto()  # the same, and branches that are local on some axes only, such as a broadcast strip
-    FOOTPRINT = auto()  # branches that are local on some axis; all, for a layer that has none. Each input is an end
+    FOOTPRINT = auto()  # branches that are narrow on some axis; all, for a layer that has none. Each input is an end
     VALUES = auto()  # all branches. Each input is an end
 
 
@@ -24,10 +27,14 @@ def followed(nodes: Nodes, node: Node, follow: Follow) -> list[tuple[str, Edge]]
     if node.layer.is_input and follow in (Follow.FOOTPRINT, Follow.VALUES):
         return []
     branches = zip(node.layer.sources, node.step.edges)
-    if follow is Follow.VALUES or (follow is Follow.FOOTPRINT and not node.local_axes):
+    if follow is Follow.VALUES or (follow is Follow.FOOTPRINT and not node.narrow_axes):
         return list(branches)
+    if follow is Follow.FIELD and node.narrow:
+        return [(source, edge) for source, edge in branches if is_narrow(nodes[source], edge)]
     if follow is Follow.FIELD:
         return [(source, edge) for source, edge in branches if edge.local and nodes[source].local]
+    if follow is Follow.FOOTPRINT or node.narrow:
+        return [(name, edge) for name, edge in branches if not edge.narrow_axes.isdisjoint(nodes[name].narrow_axes)]
     return [(source, edge) for source, edge in branches if not edge.local_axes.isdisjoint(nodes[source].local_axes)]
 
 

@@ -31,6 +31,7 @@ class Blocks(AxisMap, frozen=True):
     stretch: str | None = None
 
     border = "zeros"
+    mean_weight = 1.0
 
     @property
     def width(self) -> int:
@@ -54,7 +55,7 @@ class Blocks(AxisMap, frozen=True):
         if self.ahead is not None:
             read &= keys <= query + self.ahead
         indices = (block * self.keys + keys) * self.dilation + lane + int(self.shift * self.step)
-        return indices, read.astype(np.float64)
+        return indices, read / read.sum(axis=1, keepdims=True)
 
     def shortened(self) -> AxisMap:
         return without_cycles(self, 2 + self.before + self.after)
@@ -92,6 +93,10 @@ class Attention(Rechannel, frozen=True, kw_only=True):
         scope = self.scopes[axis]
         period = scope.grid or (scope.window or 1) * scope.dilation
         return LengthRule(period, period) if scope.window or scope.grid else SAME_LENGTH
+
+    @property
+    def looks_aside(self) -> bool:
+        return True
 
     def geometry(self) -> "Attention":
         return Attention(scopes=self.scopes, drops_shift=self.drops_shift, cross=self.cross)

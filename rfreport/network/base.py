@@ -164,6 +164,16 @@ class Op(Struct, frozen=True, cache_hash=True, kw_only=True):
         return False
 
     @property
+    def looks_aside(self) -> bool:
+        """Whether it is meant to read off centre or with gaps. It has the size of its first source."""
+        return False
+
+    @property
+    def fills_up(self) -> bool:
+        """Whether it pads only so that later layers fit, by an amount that follows the size."""
+        return False
+
+    @property
     def border_change(self) -> Literal["pads", "crops"] | None:
         """For a layer that does nothing else."""
         return None

@@ -95,11 +95,19 @@ class PadToMultiple(ChannelWise, frozen=True):
     def border_change(self) -> Literal["pads"]:
         return "pads"
 
+    @property
+    def fills_up(self) -> bool:
+        return True
+
 
 class Roll(ChannelWise, frozen=True):
     """A circular shift: with a shift of 1, the last sample becomes the first."""
 
     shift: Size
+
+    @property
+    def looks_aside(self) -> bool:
+        return True
 
     def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap]:
         source, shift = lengths[0], self.shift[axis]

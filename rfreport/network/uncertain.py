@@ -20,7 +20,8 @@ class Warp(Rechannel, frozen=True):
 
     def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap, ...]:
         length = self.size[axis] if self.size else lengths[-1]
-        return tuple(Anywhere(source, length) for source in lengths)
+        places = [Slide(length, length) if other == length else Anywhere(other, length) for other in lengths[1:]]
+        return Anywhere(lengths[0], length), *places
 
     def length_rule(self, axis: int) -> LengthRule:
         return LengthRule(1, 0) if self.size else SAME_LENGTH

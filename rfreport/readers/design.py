@@ -23,7 +23,7 @@ from rfreport.errors import InputError
 from rfreport.files import find_model, report_name
 from rfreport.geometry.shapes import run
 from rfreport.network.base import Size
-from rfreport.network.graph import INPUT, ModelCode, Network
+from rfreport.network.graph import AXES, INPUT, ModelCode, Network
 from rfreport.readers.assemble import assemble
 from rfreport.readers.formats import open_model
 from rfreport.readers.model import Model
@@ -177,9 +177,9 @@ class Design:
         if not self.sizes:
             remedy = "give one with `--size`, or in a config as `input: {sizes: [224]}`"
             raise InputError(f"the input size is not given; {remedy}", config.input.at or path)
-        if self.input.sample_rate and self.dims > 1:
-            message = f"`sample_rate` is for 1-D networks, and this one is {self.dims}-D; remove it, or set `dims: 1`"
-            raise InputError(message, config.input.where("sample_rate"))
+        if self.input.time_axis and self.input.time_axis not in AXES[self.dims]:
+            message = f"a {self.dims}-D network has no axis `{self.input.time_axis}`; remove `time_axis`, or give `w`"
+            raise InputError(message, config.input.where("time_axis"))
         if self.input.spacing and len(self.input.spacing.on(self.dims)) != self.dims:
             raise InputError("`spacing` takes one number, or one for each axis", config.input.where("spacing"))
         self.title = config.title or (self.model and self.model.title) or name

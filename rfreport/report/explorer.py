@@ -6,16 +6,20 @@ from typing import Any
 import numpy as np
 
 from rfreport.geometry.reach import Reach, reach
+from rfreport.geometry.shapes import Node
 from rfreport.geometry.trace import Trace
 from rfreport.network.axes import Weights
 from rfreport.report import figures
 
-Packed = tuple[int, int, int, int, tuple[int, ...], tuple[int, ...]]
+Packed = tuple[int, int, tuple[int, int], int, tuple[int, ...], tuple[int, ...]]
 _MOST_NUMBERS = 1_000_000  # in one size's tables; past it, layers are left to `rfreport locate`
 
 
 def explorer_data(trace: Trace) -> dict[str, Any]:
-    """`layers` holds a name, a size, the field as text and the terms; a term is an index into `bounds` on each axis."""
+    """`layers` holds a name, a size, the field as text, a remark and the terms.
+
+    A term is an index into `bounds` on each axis.
+    """
     pack = lru_cache(64)(_pack)
     places: dict[Packed, int] = {}
     boxes: dict[str, list[list[int]]] = {}
@@ -30,13 +34,25 @@ def explorer_data(trace: Trace) -> dict[str, Any]:
     for node in trace.layers:
         if node.size:
             field = figures.field_text(trace.fields.get(node.name), node.name in trace.upper_bounds)
-            layers.append([node.name, node.size, field if node.local else None, boxes.get(node.name)])
+            layers.append(
+                [node.name, node.size, field if node.local else None, _remark(trace, node), boxes.get(node.name)]
+            )
     return {"size": trace.size, "bounds": list(places), "layers": layers}
+
+
+def _remark(trace: Trace, node: Node) -> str:
+    if node.local and node.name in trace.upper_bounds:
+        return "The box is an upper bound."
+    if node.local and node.context == "whole":
+        return "It also has context from the whole input."
+    if node.local and node.context:
+        return f"The box includes its context with no bound ({node.context}), and the field does not."
+    return ""
 
 
 def _pack(bounds: Reach) -> Packed:
     pattern = bounds.pattern
-    return pattern.head, pattern.period, pattern.step, pattern.laps, _runs(bounds.low), _runs(bounds.high)
+    return pattern.head, pattern.period, pattern.steps, pattern.laps, _runs(bounds.low), _runs(bounds.high)
 
 
 def _runs(values: Weights) -> tuple[int, ...]:

@@ -16,6 +16,7 @@ from rfreport.report.outline import Row, Stage
 
 HEADS = ("Layer", "Operation", "Chan.", "Output", "Jump", "Field ", "Start", "Params", "MACs")
 LINE, HEADING = 10.5, 18  # heights in points; the stylesheet reads them from here
+_NAMED_KEYS = ("window", "grid", "shift", "dilation", "halo", "behind", "ahead", "causal", "cross")
 _SHORT_WORDS = {"batchnorm": "bn", "instancenorm": "in", "groupnorm": "gn", "layernorm": "ln"}
 
 
@@ -165,6 +166,10 @@ def _operation(row: Row) -> str:
     for key, value in row.node.layer.keys:
         if key == "mode" or (key == "scale" and isinstance(value, PerAxis) and len(set(value.values)) == 1):
             words.append(str(value))
+        elif key in ("cell", "direction"):
+            words.append(value)
+        elif key in _NAMED_KEYS and not row.node.layer.op.window:
+            words.append(key if key in ("causal", "cross") and str(value).lower() == "true" else f"{key} {value}")
     for node in row.nodes:
         keys = dict(node.layer.keys)
         attached = [keys[key] for key in ("norm", "activation") if keys.get(key, "none") != "none"]

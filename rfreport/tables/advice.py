@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from rfreport.config.top_level import InputKeys
 from rfreport.geometry.confirmed_sizes import AnyRules
 from rfreport.geometry.size_sets import spelled
-from rfreport.geometry.tiling import Streaming, Tiling
+from rfreport.geometry.streaming import Streaming
+from rfreport.geometry.tiling import Tiling
 from rfreport.network.axes import Margins
 from rfreport.network.base import Size
 from rfreport.network.graph import AXIS_NAMES
@@ -24,21 +25,27 @@ class Ruler(NamedTuple):
 
     dims: int
     unit: str = ""
-    per_sample: tuple[float, ...] = ()  # on each axis
+    per_sample: tuple[float | None, ...] = ()  # on each axis; None on one that the unit does not measure
 
     @classmethod
     def of(cls, settings: InputKeys, dims: int) -> "Ruler":
-        if settings.sample_rate and dims == 1:
-            return cls(dims, "ms", (1000 / settings.sample_rate,))
+        if settings.sample_rate:
+            time, step = settings.time_index(dims), 1000 / settings.sample_rate
+            return cls(dims, "ms", tuple(step if axis == time else None for axis in range(dims)))
         return cls(dims, "mm", tuple(map(float, settings.spacing.on(dims)))) if settings.spacing else cls(dims)
+
+    def on(self, axes: Sequence[int]) -> "Ruler":
+        """For figures of these axes alone."""
+        return self._replace(per_sample=tuple(self.per_sample[axis] for axis in axes if self.unit))
 
     @property
     def noun(self) -> str:
-        return SAMPLE_NOUNS[self.dims]
+        return SAMPLE_NOUNS[1 if self.unit == "ms" else self.dims]
 
     def in_units(self, samples: Sequence[int]) -> str:
         """`191.8 ms`; empty where the config gives no unit, or there is nothing to measure."""
-        return f"{compact(map(_rounded, samples, self.per_sample))} {self.unit}" if self.unit and any(samples) else ""
+        measures = [_rounded(count, size) for count, size in zip(samples, self.per_sample) if size]
+        return f"{compact(measures)} {self.unit}" if any(measures) else ""
 
     def length(self, samples: Sequence[int]) -> str:
         """One count on each axis, as `3069 samples (191.8 ms)` or `46 voxels (92x46x46 mm)`."""
@@ -94,24 +101,40 @@ def range_lines(sizes: "pd.DataFrame") -> list[Line]:
 def tiling_lines(tiling: Tiling, ruler: Ruler) -> list[Line]:
     if not tiling.axes:
         return [("tiling", f"{'unknown' if tiling.exact is None else 'cannot be exact'}: {tiling.reason}")]
-    halo, step, remainder, overlap, crop, discard = zip(*tiling.axes)
-    lengths = (f"{size}n{f' + {rest}' * bool(rest)}" if size > 1 else "any size" for size, rest in zip(step, remainder))
+    names = AXIS_NAMES[len(tiling.axes)]
+    cut = [axis for axis, on_axis in enumerate(tiling.axes) if not on_axis.uncut]
+    halo, step, remainder, overlap, crop, discard, _ = zip(*(tiling.axes[axis] for axis in cut))
+    lengths = [f"{size}n{f' + {rest}' * bool(rest)}" if size > 1 else "any size" for size, rest in zip(step, remainder)]
+    uncut = [("uncut", f"tiles span the {name}: {it.uncut}") for name, it in zip(names, tiling.axes) if it.uncut]
+    ruler = ruler.on(cut)
     return [
+        *uncut,
         ("halo", _sides(halo, ruler.length)),
         ("step", ruler.length(step)),
         ("overlap", ruler.length(overlap)),
-        ("tile size", _on_axes(lengths)),
+        ("tile size", _on_axes(lengths, [names[axis] for axis in cut])),
         ("discard", _sides(discard, partial(counted, noun="output unit"))),
         ("crop", _sides(crop, ruler.length)),
     ]
 
 
 def streaming_lines(streaming: Streaming, ruler: Ruler) -> list[Line]:
+    if ruler.unit == "ms":
+        ruler = ruler.on([axis for axis, size in enumerate(ruler.per_sample) if size])
+    lines = []
+    if streaming.frame and streaming.frame > 1:
+        rate = ""
+        if ruler.unit == "ms" and (step := ruler.per_sample[0]):
+            rate = f", {compact([_rounded(1000, 1 / (streaming.frame * step))])} a second"
+        lines.append(("frame", ruler.length([streaming.frame]) + rate))
+    sides = {"behind": (streaming.behind, streaming.all_behind), "ahead": (streaming.ahead, streaming.all_ahead)}
+    for label, (samples, unbounded) in sides.items():
+        if unbounded:
+            lines.append((label, f"no bound, through {unbounded}"))
+        elif samples is not None:
+            lines.append((label, ruler.length([samples])))
     verdict = {True: "yes", False: "no", None: "unknown"}[streaming.causal]
-    causal = ("causal", f"{verdict}: {streaming.reason}" if streaming.reason else verdict)
-    if streaming.behind is None or streaming.ahead is None:
-        return [causal]
-    return [("behind", ruler.length([streaming.behind])), ("ahead", ruler.length([streaming.ahead])), causal]
+    return [*lines, ("causal", f"{verdict}: {streaming.reason}" if streaming.reason else verdict)]
 
 
 def _rounded(samples: float, per_sample: float) -> float:
@@ -124,8 +147,8 @@ def _sides(pairs: Sequence[Margins], spell: Callable[[Sequence[int]], str]) -> s
     return f"{before} on each side" if before == after else f"{before} before, {after} after"
 
 
-def _on_axes(texts: Iterable[str]) -> str:
+def _on_axes(texts: Iterable[str], names: Sequence[str] = ()) -> str:
     each = list(texts)
     if len(set(each)) == 1:
         return each[0]
-    return "; ".join(f"{name}: {text}" for name, text in zip(AXIS_NAMES[len(each)], each))
+    return "; ".join(f"{name}: {text}" for name, text in zip(names or AXIS_NAMES[len(each)], each))

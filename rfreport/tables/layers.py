@@ -50,7 +50,9 @@ def _shortest_field(row: LayerRow) -> list[int] | None:
 
 
 def _is_upper_bound(row: LayerRow) -> bool | None:
-    return row.layer.name in row.trace.upper_bounds if row.field else None
+    if row.layer.name in row.trace.upper_bounds and row.node.local:
+        return True
+    return False if row.field else None
 
 
 COLUMNS: tuple[Column[LayerRow], ...] = (
@@ -152,7 +154,7 @@ COLUMNS: tuple[Column[LayerRow], ...] = (
     Column(
         "global_context",
         "flag",
-        "Whether the layer also sees the whole input, through global pooling or the like. `rf` stays the local field",
+        "Whether the layer has context with no bound, as through global pooling or an LSTM. `rf` leaves that out",
         attrgetter("node.global_context"),
         expect="head",
         label="global context",
@@ -177,7 +179,7 @@ COLUMNS: tuple[Column[LayerRow], ...] = (
     Column(
         "macs",
         "count",
-        "Multiply-adds of one sample in convolutions and dense layers, bias not counted. "
+        "Multiply-adds of one sample in convolutions and matrix products, bias not counted. "
         "A `deconv` costs weights × input positions",
         attrgetter("node.step.macs"),
         expect="total",
@@ -187,7 +189,8 @@ COLUMNS: tuple[Column[LayerRow], ...] = (
     Column(
         "rf_upper_bound",
         "flag",
-        "True after a `split` or `pixelshuffle` of channels whose fields differ: the field may be smaller than `rf`",
+        "Whether a unit may read less than `rf` and `locate` say: after a `split` or `pixelshuffle` of channels whose "
+        "fields differ, or a layer whose reach is not known",
         _is_upper_bound,
         expect="head",
         label="field is an upper bound",
@@ -199,6 +202,14 @@ COLUMNS: tuple[Column[LayerRow], ...] = (
         "Whether it has a local field, or may have one where its size is unknown. The heads are found by this",
         attrgetter("node.local"),
         role=None,
+    ),
+    Column(
+        "context",
+        "text",
+        "Which context has no bound: `whole`; `behind` or `ahead` on the last axis; or the axes, as `w` for a row, "
+        "`h w` for a cross, and `h:behind` for one side",
+        lambda row: row.node.context or None,
+        implied_by=("global_context",),
     ),
 )
 BY_FIGURE = {column.figure: column for column in COLUMNS}

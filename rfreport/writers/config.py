@@ -88,6 +88,7 @@ def _text(design: Design, sizes: list[Size], folded: Folded) -> Iterator[str]:
         "channels": design.channels,
         "sizes": written,
         "sample_rate": design.input.sample_rate,
+        "time_axis": design.input.time_axis,
         "spacing": design.input.spacing and design.input.spacing.plain(),
     }
     top = {

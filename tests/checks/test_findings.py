@@ -97,6 +97,7 @@ CASES = {
     "unread-input": (alexnet_features(224), "conv1", "rows and columns 219 to 223|227", alexnet_features(227)),
     "gridding": (dilated(2, 2, 2), "c0", "49 of the 169", dilated(1, 2, 5)),
     "checkerboard": (up(3, pad=1, output_pad=1), "up", "1 to 4 taps|`kernel: 4`", up(4, pad=1)),
+    "unknown-reach": (net(layer("d", "deformconv", kernel=3)), "d", "depend on values|are empty", net(conv("d", 3))),
     "padding-only": (caffe_pool(224), "pool", "row and column 56|`ceil: false`", caffe_pool(222)),
     "uneven-padding": (stem(224), "conv1", "3 before and 2 after|225", stem(225)),
     "beyond-input": (stack(5), "c", "already 5|input of 6", stack(6)),

@@ -38,7 +38,7 @@ def check(config):
 def comparable(trace):
     """A map of 1 that is stretched counts as a global branch, which the dense network would follow."""
     stretched = (node.step.edges[0] for node in trace.layers if node.layer.type == "upsample")
-    return not trace.misfits and not any(edge.whole for edge in stretched)
+    return not trace.misfits and not any(edge.opened for edge in stretched)
 
 
 def test_random_graphs_agree_with_a_linear_networks_gradient():

@@ -30,4 +30,6 @@ def test_a_strip_widens_the_field_along_its_length(spread):
     (term,) = dict(reach(analysis.trace.nodes))["out"]
     assert [tuple(end.item() for end in axis.at(np.array([10]))) for axis in term] == [(7, 13), (0, 19)]
     assert [descend(analysis.trace, "out", axis)[-1].below for axis in (0, 1)] == [7, 3]
-    assert analysis.tilings[0].exact is False
+    rows, columns = analysis.tilings[0].axes
+    assert (rows.halo, rows.uncut, columns.step, bool(columns.uncut)) == ((3, 3), None, 20, True)
+    assert figures["context"] == "w"

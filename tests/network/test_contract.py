@@ -14,7 +14,8 @@ import pytest
 
 import rfreport
 from rfreport.geometry.size_rules import SizeRules
-from rfreport.geometry.tiling import streamings, tilings
+from rfreport.geometry.streaming import streamings
+from rfreport.geometry.tiling import tilings
 from rfreport.geometry.trace import Trace
 from rfreport.network.axes import AxisMap, Windowed
 from rfreport.network.base import ChannelWise, MisfitError, Op
@@ -71,10 +72,16 @@ EXAMPLES = [
     ([{"type": "roll", "shift": 3}], False),
     ([{"type": "conv", "kernel": 3, "channels": 6, "bins": 2, "out_bins": 3, "bin_kernel": 2}], True),
     ([{"type": "cumulative", "direction": "backward"}], False),
+    ([{"type": "attention", "ahead": 2}], False),
+    ([{"type": "attention", "window": 4, "halo": [["all", 0]]}], False),
+    (
+        [{"type": "attention", "window": 3, "dilation": 2}, {"type": "cumulative"}, {"type": "subsample", "stride": 6}],
+        False,
+    ),
     ([{"type": "recurrent", "channels": 3, "direction": "both"}], False),
     ([{"type": "unfold", "kernel": 4, "stride": 2}, {"type": "fold", "kernel": 4, "stride": 2}], True),
     ([{"type": "spectrogram", "kernel": 8, "stride": 2, "pad": 4}], True),
-    ([POOL, {"type": "unpool", "kernel": 2}], None),
+    ([POOL, {"type": "unpool", "kernel": 2}], True),
     ([{"type": "deformconv", "kernel": 3, "stride": 2}], None),
     ([{"type": "warp"}], None),
     ([{"type": "opaque"}], None),
@@ -230,7 +237,7 @@ def check_causality(trace, tiling):
         assert trace.misfits or any(layer.op.doubt for layer in trace.network.layers)
         return
     reads = [np.flatnonzero(row) for row in influence(trace.network, SIZE)]
-    if streaming.ahead is None:
+    if streaming.ahead is None and streaming.behind is None:
         assert not streaming.causal
         assert reads[0].max() > SIZE // 2 or reads[-1].min() < SIZE // 2  # one end reads the other
         return
@@ -239,4 +246,5 @@ def check_causality(trace, tiling):
     ahead = [floor(read.max() - first - (unit + 1) * jump) + 1 for unit, read in enumerate(reads) if read.size]
     behind = [floor(first + unit * jump - read.min()) for unit, read in enumerate(reads) if read.size]
     assert streaming.causal == (max(ahead) <= 0)
-    assert (streaming.behind, streaming.ahead) == (max(*behind, 0), max(*ahead, 0))
+    assert all(read.min() == 0 for read in reads) if streaming.all_behind else streaming.behind == max(*behind, 0)
+    assert all(read.max() == SIZE - 1 for read in reads) if streaming.all_ahead else streaming.ahead == max(*ahead, 0)

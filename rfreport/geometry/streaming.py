@@ -1,0 +1,81 @@
+"""How far an output looks behind and ahead on the time axis."""
+
+from math import floor
+from typing import NamedTuple
+
+import numpy as np
+
+from rfreport.geometry.shapes import Node
+from rfreport.geometry.spans import Span
+from rfreport.geometry.tiling import beyond_field, covered, local_maps, surest
+from rfreport.geometry.trace import Trace
+from rfreport.geometry.walk import ancestors
+
+
+class Streaming(NamedTuple):
+    """Input samples that an output reads, before and after those that it stands for."""
+
+    output: str
+    behind: int | None = None  # None: unknown, or with no bound
+    ahead: int | None = None
+    causal: bool | None = None
+    reason: str | None = None  # a clause: why figures are missing, or where they do not hold
+    all_behind: str | None = None  # the first layer through which it reads all of the past
+    all_ahead: str | None = None
+    frame: int | None = None  # the largest jump on the way to it, if that is a whole number
+
+
+def streamings(trace: Trace, axis: int = 0) -> list[Streaming]:
+    """One for each output."""
+    return [_streaming(trace, output, axis) for output in trace.network.outputs]
+
+
+def _streaming(trace: Trace, output: str, axis: int) -> Streaming:
+    layer = trace.network.outputs[output]
+    earlier = ancestors(trace.nodes, layer)[::-1]
+    frame = _frame(trace, earlier, axis)
+    obstacles = [obstacle for node in earlier[1:] if (obstacle := beyond_field(trace, node, axis))]
+    if obstacles:
+        first = surest(obstacles)
+        return Streaming(output, causal=False if first.certain else None, reason=first.reason, frame=frame)
+    all_behind, all_ahead = (_first_unbounded(trace, earlier, axis, side) for side in (0, 1))
+    field, size = trace.fields.get(layer), trace.nodes[layer].size
+    span = field[axis] if field else None
+    if not (span and size and span.bounds and span.jump):
+        return Streaming(output, reason=f"the units of {output} have no regular place on the input", frame=frame)
+    (low, high), jump = span.bounds, span.jump
+    first_sample = max(covered(span, trace.size[axis], size[axis])[0], 0)
+    behind = None if all_behind else max(floor(first_sample - low), 0)
+    ahead = None if all_ahead else max(floor(high - first_sample - jump) + 1, 0)
+    caveat = None
+    if ahead and frame and _stays_in_frame(span, frame):
+        caveat = f"it reads to the end of its frame of {frame} samples, and no further"
+    elif ahead == 0 and (mirror := next((node for node in earlier if _mirrors(node, axis)), None)):
+        caveat = f"near the start, the mirrored padding of {mirror.name} reads ahead"
+    return Streaming(output, behind, ahead, ahead == 0, caveat, all_behind, all_ahead, frame)
+
+
+def _frame(trace: Trace, earlier: list[Node], axis: int) -> int | None:
+    spans = [field[axis] for node in earlier if (field := trace.fields.get(node.name))]
+    largest = max((span.jump or 0 for span in spans if not span.stretched), default=0)
+    return int(largest) if largest and largest == int(largest) else None
+
+
+def _first_unbounded(trace: Trace, earlier: list[Node], axis: int, side: int) -> str | None:
+    for node in earlier:
+        for source, edge in zip(node.layer.sources, node.step.edges):
+            if edge.maps[axis].unbounded[side] and trace.nodes[source].paths:
+                return node.name
+    return None
+
+
+def _stays_in_frame(span: Span, frame: int) -> bool:
+    """A codec's output waits for its frame to fill, and is causal frame by frame."""
+    if not (span.period and span.jump and span.period * span.jump % frame == 0):
+        return False
+    units = np.arange(span.period)
+    return bool((span.at(units)[1] < (units * float(span.jump) // frame + 1) * frame).all())
+
+
+def _mirrors(node: Node, axis: int) -> bool:
+    return any(through.border == "reflect" and through.overreach[0] > 0 for through in local_maps(node, axis))
