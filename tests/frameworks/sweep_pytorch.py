@@ -48,9 +48,8 @@ def built(source):
 
 
 def run(source):
-    try:
-        analysis = rfreport.analyze(source, SMALL)
-    except rfreport.InputError:
+    analysis = rfreport.analyze(source, SMALL)
+    if analysis.design.spec(SMALL).cut_short:
         analysis = rfreport.analyze(source)
     faults, sizes, fields = compare(built(source), analysis)
     unknown = Counter(layer.op.reason for layer in analysis.trace.network.layers if layer.type == "unknown")
