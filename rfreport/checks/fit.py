@@ -31,6 +31,9 @@ def misfits(trace: Trace) -> Iterator[Finding]:
                 message += f" The code is at {printable(str(node.layer.where.without_folder()))}."
         elif misfit.code == "unknown-layer":
             message += " Figures that depend on it are empty."
+            code = trace.network.code
+            if code and node is trace.layers[-1] and code.runs_at(trace.size) is None:
+                hint = "The code after it was not read. For the totals of what comes before, list that as `outputs`."
             hint = hint or "If a known `type` describes it, set that under `override` in a config."
         also = tuple(other.name for other, _ in rest)
         yield Finding(misfit.code, node.name, message + likewise(also), hint, also=also)

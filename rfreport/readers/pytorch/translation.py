@@ -52,10 +52,10 @@ def translate(module: Any, recording: Recording, inputs: ModuleInputs, size: Siz
     runs: bool | None = True
     if end and end.error:
         runs, loose = False, [x.layer for x in _loose_ends(recording, tensors, None)]
-        finished = finish(builder, [walk.end_early(end)], [*walk.kept, *loose])
+        finished = finish(builder, [walk.fail(end, end.error)], [*walk.kept, *loose])
     elif end:
         runs = None
-        finished = finish(builder, [*_loose_ends(recording, tensors, end), walk.end_early(end)], walk.kept)
+        finished = finish(builder, walk.end_at_values(end, _loose_ends(recording, tensors, end)), walk.kept)
     elif recording.outputs:
         outputs = [tensors[value] for _, value in recording.outputs]
         names = _output_names([path for path, _ in recording.outputs])
@@ -144,14 +144,25 @@ class _Walk:
         self.builder.origin = Origin(call.op, f"{call.site.module}.constant".lstrip("."), where=call.site.line)
         self.kept.append(self.builder.add("identity", [self.builder.image], macs=macs))
 
-    def end_early(self, end: EarlyEnd) -> Tensor:
-        """The layer at which the pass ended."""
-        builder = self.builder
+    def end_at_values(self, end: EarlyEnd, loose: list[Tensor]) -> list[Tensor]:
+        """The outputs of a pass that cannot be followed further: its last layer, and the maps that nothing has read.
+
+        What has left the grid goes into that layer, so that a detector has one head for each level, and no more.
+        """
+        reads = self._last_reads(end)
+        if not any(x.layer.local for x in reads):
+            reads += [x for x in loose if not x.layer.local]
+            loose = [x for x in loose if x.layer.local]
+        self.builder.origin = Origin(end.call.op if end.call else "", module=end.site.module, where=end.site.line)
+        return [*loose, unknowns.unknown(self.builder, reads, None, end.reason)]
+
+    def _last_reads(self, end: EarlyEnd) -> list[Tensor]:
         reads = [self.tensors[value] for value in end.call.reads() if value.varies] if end.call else []
-        reads = reads or [next(reversed(self.tensors.values()))]
-        builder.origin = Origin(end.call.op if end.call else "", module=end.site.module, where=end.site.line)
-        if end.error is None:
-            return unknowns.unknown(builder, reads, None, end.reason)
+        return reads or [next(reversed(self.tensors.values()))]
+
+    def fail(self, end: EarlyEnd, error: BaseException) -> Tensor:
+        """The layer at which the model's code raised."""
+        builder, reads = self.builder, self._last_reads(end)
         name = end.site.module or "forward"
         if any(layer.kind == "unknown" for layer in builder.layers):
             # A layer with no size would hide the failure.
@@ -161,12 +172,13 @@ class _Walk:
             reads, name = [misfit], "forward"
         builder.origin = Origin("", name, where=end.site.line)
         sources = list(dict.fromkeys(x.layer for x in reads))
-        return Tensor(builder.add("failure", sources, reason=f"raises {gist(end.error)}"), ())
+        return Tensor(builder.add("failure", sources, reason=f"raises {gist(error)}"), ())
 
     def _misfit(self, call: AtenCall) -> Tensor | None:
         """The layer of an op that failed, if that layer does not fit either."""
         if not any(value.varies for value in call.reads()):
             return None
+        self._start(call)
         try:
             x = self._handled(call)[0]
         except (NotUnderstoodError, ValueError, LookupError):  # its arguments may be wrong in any way

@@ -188,3 +188,16 @@ def test_a_rule_starts_at_the_least_size_that_the_module_takes():
     module = nn.Sequential(nn.Conv2d(4, 4, 3, 4, 1), nn.InstanceNorm2d(4))
     assert [runs(module, 1, 4, length, length) for length in (4, 5)] == [False, True]
     assert rule_lines(rfreport.analyze(module, 32).size_rules)[0] == ("runs", "5 or more")
+
+
+def test_no_override_completes_a_pass_that_ended_at_values(monkeypatch):
+    def forward(net, x):
+        y = net.down(x)
+        return net.last(torch.cat([y, y], 1)) if y.sum() > 0 else y
+
+    monkeypatch.setattr(loading, "load_module", lambda _: loading.Loaded(build(forward)))
+    config = {"model": "torchvision:any", "input": 8}
+    assert "`outputs`" in rfreport.analyze(config).findings["hint"][0]
+    assert rfreport.analyze(config | {"outputs": ["down"]}).trace.macs == 4 * 4 * 16 * 2 * 2
+    with pytest.raises(rfreport.InputError, match="no `override` can complete it"):
+        rfreport.analyze(config | {"override": {"unknown": {"type": "identity"}}})
