@@ -71,8 +71,9 @@ $(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.base
 	$(@D)/bin/python $(INSTALL) --editable . --requirement tests/frameworks/pytorch/requirements.txt
 	@touch $@
 
-.venv-peers/.installed: benchmarks/requirements.txt
+# rfreport is installed beside them, since reading a module needs their torch.
+.venv-peers/.installed: benchmarks/requirements.txt pyproject.toml
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python $(INSTALL) --requirement $<
+	$(@D)/bin/python $(INSTALL) --editable . --requirement $<
 	$(@D)/bin/python $(INSTALL) --no-deps --ignore-requires-python rfa-toolbox==1.7.0
 	@touch $@

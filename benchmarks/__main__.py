@@ -14,6 +14,18 @@ from benchmarks import networks
 from benchmarks.measure import RFREPORT, SCRIPTS, Cost, printed, process, seconds
 
 SHIPPED = Path(__file__).parent.parent.absolute() / "configs"
+TARGET_MODULES = {
+    "ResNet-50": "torchvision:resnet50",
+    "ConvNeXt-T": "torchvision:convnext_tiny",
+    "Swin-T": "torchvision:swin_t",
+}
+# From light to heavy: torchinfo's time follows the MACs, and rfreport's the number of layers.
+OTHER_MODULES = {
+    "MobileNetV3-L": "torchvision:mobilenet_v3_large",
+    "DenseNet-121": "torchvision:densenet121",
+    "HRNet-W18": "timm:hrnet_w18",
+    "ViT-B/16": "timm:vit_base_patch16_224",
+}
 
 
 class Row(NamedTuple):
@@ -23,10 +35,11 @@ class Row(NamedTuple):
     ratio: float
     at_least: float | None = None  # times as fast
     at_most: float | None = None  # times the cost
+    as_speed: bool = False  # for a row with no target
 
     def __str__(self) -> str:
         holds = self.ratio >= (self.at_least or 0) and self.ratio <= (self.at_most or self.ratio)
-        meaning = "as fast" if self.at_least else "the cost"
+        meaning = "as fast" if self.at_least or self.as_speed else "the cost"
         target = (
             f"{self.at_least}x or more" if self.at_least else f"{self.at_most:.3g}x or less" if self.at_most else ""
         )
@@ -89,6 +102,31 @@ def in_process() -> Iterator[Row]:
         yield Row(
             f"`analyze().layers`, ResNet-50's {kind}", seconds(ours), f"{name}: {seconds(peer)}", peer / ours, target
         )
+
+
+def modules() -> Iterator[Row]:
+    @cache
+    def timed(tool: str, model: str, size: int) -> float:
+        return printed(arguments.peers, SCRIPTS / "module.py", tool, model, size)
+
+    def row(name: str, model: str, size: int, peer: str, target: float | None) -> Row:
+        ours, theirs = timed("rfreport", model, size), timed(peer.lower(), model, size)
+        work = f"`analyze().layers`, {name}'s module at {size}"
+        return Row(work, seconds(ours), f"{peer}: {seconds(theirs)}", theirs / ours, target, as_speed=True)
+
+    for name, model in TARGET_MODULES.items():
+        yield row(name, model, 224, "torchinfo", 2)
+        yield row(name, model, 1024, "torchinfo", 20)
+    resnet = TARGET_MODULES["ResNet-50"]
+    yield row("ResNet-50", resnet, 224, "TorchLens", 20)
+    for name, model in OTHER_MODULES.items():
+        yield row(name, model, 224, "torchinfo", None)
+    small, large = (
+        process(arguments.peers, SCRIPTS / "module.py", "rfreport", resnet, it, repeats=1) for it in (224, 4096)
+    )
+    yield Row(
+        "Memory, ResNet-50's module at 4096", large, f"At 224: {small}", large.megabytes / small.megabytes, at_most=1.05
+    )
 
 
 def pdf() -> Iterator[Row]:
@@ -165,7 +203,8 @@ def commands() -> Iterator[Row]:
 
 
 GROUPS: dict[str, Callable[[], Iterator[Row]]] = {
-    group.__name__: group for group in (show, in_process, pdf, batch, variants, scaling, large, weights, commands)
+    group.__name__: group
+    for group in (show, in_process, modules, pdf, batch, variants, scaling, large, weights, commands)
 }
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--peers", required=True, type=os.path.abspath, help="the Python of the peers' environment")
