@@ -23,7 +23,7 @@ from rfreport.text import by_axis
 _SIZES_KEPT = 64
 _TRIAL_LENGTH = 32
 _USUAL_CHANNELS = (3, 1, 2, 4)
-_MISTAKES = (TypeError, AttributeError, NameError, ImportError, OSError, SystemExit)
+_MISTAKES = (TypeError, AttributeError, NameError, ImportError, NotImplementedError, OSError, SystemExit)
 
 
 def read_module(loaded: Loaded, input_name: str | None, tensors: list[InputTensor], likely_size: Size | None) -> Model:

@@ -98,6 +98,9 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         if decomposes:
             with self:
                 return function._op_dk(_COMPOSITE, *args, **kwargs)
+        if schema.name == "index_put" and schema.written and _fills_by_mask(given):
+            with self:
+                return given["self"].masked_fill_(given["indices"][0], given["values"])
         arguments |= {name: value for name, value in schema.defaults.items() if name not in arguments}
         outcome = self._outcome(function, tuple(kwargs), forms, arguments)
         if schema.written and not schema.reshapes_in_place:
@@ -246,6 +249,14 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
 
 def _form_of(tensor: Any) -> TensorForm:
     return tensor.form if type(tensor) is Hollow else TensorForm.of(tensor)
+
+
+def _fills_by_mask(given: dict[str, Any]) -> bool:
+    """Whether an assignment is such as `y[y < 0] = 0`, which works on each value alone."""
+    mask, *others = given["indices"]
+    if others or mask is None or mask.dtype is not torch.bool or given.get("accumulate"):
+        return False
+    return _form_of(mask).shape == _form_of(given["self"]).shape and not _form_of(given["values"]).shape
 
 
 def _listed(argument: Any) -> list[Any]:

@@ -104,6 +104,11 @@ def write_to_a_copy(net, y):
     return y
 
 
+def fill_by_mask(_net, y):
+    y[y < -1e9] = 0
+    return y
+
+
 def stack_along_the_batch(net, y):
     first, second = net.wide(torch.cat([y, y.tanh()])).chunk(2)
     return first - second
@@ -115,7 +120,7 @@ BODIES = {
         for it in (
             *(add_to_chunk, add_to_slice, read_a_view_made_before_the_write, overwrite_every_channel, shift_into_zeros),
             *(fill_a_cost_volume, interleave_channels, assign_data, reshape_in_place, write_with_out, write_to_a_copy),
-            stack_along_the_batch,
+            *(fill_by_mask, stack_along_the_batch),
         )
     },
     "write through permute": write_through(lambda y: y.permute(0, 2, 3, 1)),
