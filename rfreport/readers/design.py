@@ -268,7 +268,8 @@ class Design:
         for override in filter(None, edits):
             # A total that the model states cannot follow an edit.
             spec = replace(overrides.apply(spec, override, config.blocks), stated_params=None)
-        if spec.code_run and spec.code_run.runs is None and all(layer.type != "unknown" for layer in spec.layers):
+        partly_read = spec.code_run is not None and spec.code_run.runs is None
+        if partly_read and any(edits) and all(layer.type != "unknown" for layer in spec.layers):
             cause = "the model's code was read only up to its last `unknown` layer, so no `override` can complete it"
             raise InputError(f"{cause}; list the layers before it as `outputs`", config.overrides[-1].at)
         if written.get("outputs") is not None:
