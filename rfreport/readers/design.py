@@ -59,10 +59,17 @@ def load(
     top_level.narrow(config, input_name, outputs)
     if tensors is not None:
         config.input = config.input.updated(Map({"tensors": from_python(tensors)}))
-    start = checked(config.input, InputKeys, "`input`: ").name
+    settings = checked(config.input, InputKeys, "`input`: ")
+    start = settings.name
     asked = written_sizes(config.input) if size is None else [parse_size(size)]
     likely_size = asked[0].lengths.values if asked else None
-    read = partial(open_model, input_name=start, tensors=_tensors(config), likely_size=likely_size)
+    read = partial(
+        open_model,
+        input_name=start,
+        tensors=_tensors(config),
+        likely_size=likely_size,
+        sample_rate=settings.sample_rate,
+    )
     model = None if "layers" in config.network else _opened(config, source, read)
     if start is None:
         return Design(name, config, model, size, path)

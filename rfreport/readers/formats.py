@@ -28,12 +28,17 @@ MODEL_SUFFIXES = (*READERS, *_WEIGHTS)
 
 
 def open_model(
-    source: object, input_name: str | None = None, tensors: Sequence[InputTensor] = (), likely_size: Size | None = None
+    source: object,
+    input_name: str | None = None,
+    tensors: Sequence[InputTensor] = (),
+    likely_size: Size | None = None,
+    sample_rate: float | None = None,
 ) -> Model:
     """Open a model file, a name such as `torchvision:resnet50`, or a PyTorch module.
 
     If the model has a tensor called `input_name`, that becomes `input`, and the spec lists the name among its aliases.
     `tensors` are what a module is called with. Where they are not given, its input's form is sought at `likely_size`.
+    An ONNX model may branch on the `sample_rate`.
     """
     if isinstance(source, Path):
         suffix = source.suffix.lower()
@@ -44,7 +49,8 @@ def open_model(
         if suffix not in READERS:
             endings = ", ".join((*CONFIG_SUFFIXES, *READERS))
             raise InputError(f"cannot tell what kind of file this is; its name should end in one of {endings}", source)
-        model: Model = import_module(f"rfreport.readers.{READERS[suffix]}").open_model(source, input_name)
+        options = {"sample_rate": sample_rate} if suffix == ".onnx" else {}
+        model: Model = import_module(f"rfreport.readers.{READERS[suffix]}").open_model(source, input_name, **options)
     else:
         model = import_module("rfreport.readers.pytorch").open_model(source, input_name, tensors, likely_size)
     return model

@@ -7,7 +7,7 @@ of channels and the cost, and never the field.
 from collections.abc import Iterable, Mapping
 
 from rfreport.readers.builder import grid, layouts
-from rfreport.readers.builder.core import Builder
+from rfreport.readers.builder.core import Builder, per_axis
 from rfreport.readers.builder.values import Tensor
 
 
@@ -23,3 +23,35 @@ def with_lengths(builder: Builder, x: Tensor, lengths: Mapping[int, int]) -> Ten
     for place, length in lengths.items():
         x = grid.with_length(builder, x, place, length)
     return x
+
+
+def from_axes(builder: Builder, x: Tensor, place: int) -> Tensor:
+    """If a dimension holds all channels and some whole axes, but not all positions, those axes become bins.
+
+    So a model whose input is a spectrogram reads all frequencies of a frame as its features.
+    """
+    layer, dim = x.layer, x.layout[place]
+    axes = {factor.role for factor in dim if factor.role >= 0 and factor.length > 1}
+    if not axes or any(layouts.extent([dim], axis) != layer.size[axis] for axis in axes):
+        return x
+    if layouts.positions([dim]) == layer.positions or x.shape[place] != layer.channels * layouts.positions([dim]):
+        return x
+    kernel = [length if axis in axes else 1 for axis, length in enumerate(layer.size)]
+    frames = builder.add("unfold", [layer], kernel=per_axis(kernel))
+    frames.fixed_for_size, frames.purpose = "number of bins", "bins"
+    frames.still_right = lambda size_of: all(size_of(layer)[axis] == layer.size[axis] for axis in axes)
+    return Tensor(frames, layouts.replaced(x.layout, {x.place(place): layouts.channel_dim(x.shape[place])}))
+
+
+def to_axes(builder: Builder, x: Tensor, axes: Mapping[int, int]) -> Tensor:
+    """The inverse: the bins at some places become axes again, which the tensor has lost."""
+    scale = [1] * builder.dims
+    for place, axis in axes.items():
+        scale[axis] = x.shape[place]
+    return grid.output_of(builder.add("pixelshuffle", [x.layer], scale=per_axis(scale)), x, axes)
+
+
+def lost_axes(x: Tensor) -> list[int]:
+    """Those that a map on the other axes has no dimension for."""
+    held = {factor.role for dim in x.layout for factor in dim}
+    return [axis for axis in range(len(x.layer.size)) if axis not in held] if x.layer.positions > 1 else []

@@ -2,7 +2,7 @@
 
 from math import prod
 
-from rfreport.readers.builder import grid, layouts, stacks
+from rfreport.readers.builder import bins, grid, layouts, stacks
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.layouts import STACK, Dim, Layout
 from rfreport.readers.builder.movement import with_rank
@@ -22,6 +22,9 @@ def line_up(builder: Builder, parts: list[Tensor], joined: int | None = None) ->
         parts = [grid.resolve_shuffle(builder, x) for x in parts]
         layout = _common_layout(parts, joined)
     if layout is None:
+        parts = [_with_axes_of(builder, x, parts, joined) for x in parts]
+        layout = _common_layout(parts, joined)
+    if layout is None:
         lead = max(parts, key=lambda x: (x.layer.on_grid, prod(x.shape), x.layer.positions))
         parts = [x if x is lead or x.layer.on_grid else _regrid_like(builder, x, lead, joined) for x in parts]
         layout = _common_layout(parts, joined)
@@ -30,6 +33,17 @@ def line_up(builder: Builder, parts: list[Tensor], joined: int | None = None) ->
     if samples > 1 and {x.layer.samples for x in parts} - {1} != {layouts.extent(layout, STACK)}:
         raise NotUnderstoodError("it mixes the samples of a batch")
     return parts, layout
+
+
+def _with_axes_of(builder: Builder, x: Tensor, parts: list[Tensor], joined: int | None) -> Tensor:
+    """Bins that were an axis become it again, where another part still has that axis."""
+    lost, axes = bins.lost_axes(x), {}
+    for place in bins.places_among(x, range(x.rank)):
+        for other in parts:
+            axis = layouts.whole_axis(other.layout[place], other.layer.size)
+            if axis is not None and axis in lost and other.shape[place] == x.shape[place] and place != joined:
+                axes[place] = axis
+    return bins.to_axes(builder, x, axes) if axes else x
 
 
 def _regrid_like(builder: Builder, x: Tensor, lead: Tensor, joined: int | None) -> Tensor:

@@ -7,7 +7,7 @@ operand, or its own. Which factors of the map's axes lie in each of the three sa
 from math import prod
 from typing import NamedTuple
 
-from rfreport.readers.builder import grid, layouts, stacks
+from rfreport.readers.builder import bins, grid, layouts, stacks
 from rfreport.readers.builder.core import Builder, give_weights
 from rfreport.readers.builder.elementwise import combine, scores_behind
 from rfreport.readers.builder.layouts import BATCH, CHANNEL, STACK, Dim, Factor, Layout
@@ -130,6 +130,8 @@ def _dense(builder: Builder, side: _Side, kernel: Constant, lengths: dict[str, i
 
 def as_channels(builder: Builder, x: Tensor, places: list[int]) -> Tensor:
     """The tensor with all its channels, and nothing else, at `places`."""
+    if len(places) == 1:
+        x = bins.from_axes(builder, x, places[0])
     dims = [x.layout[place] for place in places]
     if 1 < layouts.positions(dims) < x.layer.positions:
         shuffled = grid.resolve_shuffle(builder, x)

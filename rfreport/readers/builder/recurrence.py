@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from rfreport.network.base import Shape
 from rfreport.network.graph import AXES
 from rfreport.network.sequences import Direction
-from rfreport.readers.builder import grid, layouts, stacks, states
+from rfreport.readers.builder import bins, grid, layouts, stacks, states
 from rfreport.readers.builder.core import Builder, give_weights, step_of
 from rfreport.readers.builder.layouts import BATCH, CHANNEL
 from rfreport.readers.builder.values import Constant, DraftLayer, Operand, Tensor
@@ -49,7 +49,7 @@ def axis_key(builder: Builder, axis: int) -> str | None:
 def recurrent(builder: Builder, x: Tensor, steps: int, cell: Cell, initial: Sequence[Operand] = ()) -> Tensor:
     """The output at each step along the dimension `steps`. The last dimension holds the features."""
     steps = x.place(steps)
-    x, axis = _steps_along(builder, x, steps)
+    x, axis = _steps_along(builder, bins.from_axes(builder, x, -1), steps)
     if not layouts.only_channels(x.layout[-1]):
         raise NotUnderstoodError("what it takes for features are not the map's channels")
     written = cell.directions * (cell.projection or cell.hidden)

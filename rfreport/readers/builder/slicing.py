@@ -6,7 +6,7 @@ from itertools import accumulate
 from msgspec.structs import replace
 
 from rfreport import limits
-from rfreport.readers.builder import grid, layouts, loops, stacks, states, strips
+from rfreport.readers.builder import grid, layouts, loops, spectra, stacks, states, strips
 from rfreport.readers.builder.broadcasting import line_up
 from rfreport.readers.builder.core import Builder, per_axis, sides_of, weights_of
 from rfreport.readers.builder.layouts import BATCH, CHANNEL, STACK
@@ -52,6 +52,8 @@ def take(builder: Builder, x: Tensor, place: int, indices: Constant) -> Tensor:
         return replace(x, layout=x.layout[:place] + dims + x.layout[place + 1 :])
     if x.rank == 1 and x.layer.positions == 1 and indices.count == len(whole):
         return reshape(builder, x, indices.shape)  # a strided view of a pooled map
+    if is_axis and (framed := spectra.frames_by_table(builder, x, place, indices)):
+        return framed
     wanted = [whole[index] for index in indices.numbers()]
     if len(indices.shape) == 1 and (samples := stacks.picked(builder, x, place, wanted)):
         return samples

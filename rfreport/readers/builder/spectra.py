@@ -25,6 +25,20 @@ def frames(builder: Builder, x: Tensor, place: int, framing: Framing) -> Tensor:
     return _framed(builder, "unfold", x, x.place(place), framing, framing.length)
 
 
+def frames_by_table(builder: Builder, x: Tensor, place: int, table: Constant) -> Tensor | None:
+    """As `numpy.take`, if each row of the table lists the samples of one frame."""
+    if len(table.shape) != 2 or min(table.shape) < 2 or table.values is None:
+        return None
+    indices, (count, length) = table.values, table.shape
+    hop, dilation = int(indices[1, 0]), int(indices[0, 1])
+    if min(hop, dilation) < 1 or (indices != hop * np.arange(count)[:, None] + dilation * np.arange(length)).any():
+        return None
+    if count != (x.shape[place] - dilation * (length - 1) - 1) // hop + 1:
+        return None
+    y = frames(builder, x, place, Framing(length, hop, dilation))
+    return Tensor(y.layer, (*y.layout[: place + 1], y.layout[-1], *y.layout[place + 1 : -1]))
+
+
 def spectrogram(
     builder: Builder, x: Tensor, place: int, framing: Framing, bins: int, window: Constant | None
 ) -> Tensor:

@@ -66,7 +66,7 @@ class Constant:
 
 
 # A `superseded` layer was drafted again in another form, which has its cost.
-Purpose = Literal["copies", "side by side", "scores", "rounding up", "state", "superseded"]
+Purpose = Literal["copies", "side by side", "scores", "rounding up", "bins", "state", "superseded"]
 SizeOf = Callable[["DraftLayer"], Size]
 
 

@@ -177,7 +177,11 @@ def _phases(x: Tensor, spec: WindowSpec) -> dict[int, Factor]:
 def _axes_beside_bins(builder: Builder, x: Tensor, places: range) -> tuple[Tensor, grid.AxisAt]:
     if len(places) > builder.dims:  # a signal may have been folded into rows, so that each column is a bin
         x = grid.resolve_shuffle(builder, x)
+    if len(places) < builder.dims:
+        x = bins.from_axes(builder, x, 1)
     binned = bins.places_among(x, places) if layouts.only_channels(x.layout[1]) else []
+    if len(binned) == 1 and len(lost := bins.lost_axes(x)) == 1 and len(places) == builder.dims:
+        x, binned = bins.to_axes(builder, x, {binned[0]: lost[0]}), []
     return grid.find_axes(builder, x, [place for place in places if place not in binned])
 
 

@@ -194,7 +194,7 @@ class _Parser:
             layer.outputs = found(config.get("output_layers"), Reference)
             if isinstance(outputs := config.get("output_layers"), dict):
                 layer.output_names = _paths(outputs, "")
-        elif layer.kind in ("TimeDistributed", "SpectralNormalization") and not layer.custom:
+        elif layer.kind in ("TimeDistributed", "SpectralNormalization", "Bidirectional") and not layer.custom:
             layer.layers = [self.layer(whole.get("layer"), depth + 1)]
         for inner, original in zip(layer.layers, layer.same_as.layers if layer.same_as else ()):
             for copy, source in zip(inner.walk(), original.walk()):

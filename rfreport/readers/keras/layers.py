@@ -8,6 +8,7 @@ from rfreport.readers.builder.layouts import CHANNEL
 from rfreport.readers.builder.values import Tensor
 from rfreport.readers.keras.calls import Handler, KerasCall, check_constant, constant_shape, plain
 from rfreport.readers.keras.description import KerasLayer
+from rfreport.readers.keras.signals import SIGNALS
 from rfreport.readers.keras.windows import WINDOWS
 from rfreport.readers.layered import reshaping, tensor_ops
 from rfreport.readers.layered.dimensions import (
@@ -204,6 +205,7 @@ _AUGMENTATIONS = """
 _DROPOUTS = "Dropout SpatialDropout1D SpatialDropout2D SpatialDropout3D GaussianDropout AlphaDropout"
 LAYERS: dict[str, Handler] = {
     **WINDOWS,
+    **SIGNALS,
     "Dense": _dense,
     "Embedding": _embedding,
     "BatchNormalization": _batch_norm,

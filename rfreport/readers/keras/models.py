@@ -23,6 +23,7 @@ from rfreport.readers.keras.settings import (
     OF_SINGLE_VALUES,
     WRAPPER_SETTINGS,
 )
+from rfreport.readers.keras.signals import bidirectional
 from rfreport.readers.keras.training import TrainingMode
 from rfreport.readers.layered.dimensions import (
     is_guessed,
@@ -118,6 +119,8 @@ class ModelWalk:
             MODEL_ARGUMENTS.check(call.args, arguments.kwargs)
             return self.model(layer, call.tensors, f"{prefix}{layer.name}.")
         WRAPPER_SETTINGS[layer.kind].check(call.args, call.settings)
+        if layer.kind == "Bidirectional":
+            return bidirectional(call)
         tensor = call.tensor
         if layer.kind == "SpectralNormalization":
             return self.call(layer.layers[0], Arguments([tensor]), prefix, name)

@@ -107,6 +107,15 @@ LAYER_SETTINGS = _by_name(
             positional=3,
         ),
         "Attention AdditiveAttention": Settings("use_scale score_mode", "dropout", f"{_MASKED} mask causal"),
+        "LSTM GRU SimpleRNN": Settings(
+            "sequences initial_state units use_bias reset_after return_sequences return_state go_backwards",
+            "activation recurrent_activation unit_forget_bias dropout recurrent_dropout stateful unroll use_cudnn "
+            "implementation zero_output_for_mask",
+            "mask time_major",
+        ),
+        "STFTSpectrogram": Settings(
+            "mode frame_length frame_step fft_length padding data_format", "window periodic scaling", "expand_dims"
+        ),
         "Lambda": Settings(
             harmless="function function_type module output_shape output_shape_type output_shape_module mask arguments"
         ),
@@ -135,6 +144,7 @@ LAYER_SETTINGS = _by_name(
 )
 WRAPPER_SETTINGS = {
     "TimeDistributed": Settings(unset="mask"),
+    "Bidirectional": Settings("sequences initial_state merge_mode backward_layer", "weights", "mask constants"),
     "SpectralNormalization": Settings(harmless="power_iterations"),
 }
 # What the call of a nested model may be given. The rest of its config is its graph.

@@ -10,6 +10,6 @@ from rfreport.readers.onnx.reader import Reader
 from rfreport.readers.onnx.wire import load
 
 
-def open_model(path: Path, input_name: str | None = None) -> Model:
-    reader = Reader(load(path), Position(str(path)), input_name)
+def open_model(path: Path, input_name: str | None = None, sample_rate: float | None = None) -> Model:
+    reader = Reader(load(path), Position(str(path)), input_name, sample_rate)
     return Model(reader.graph, reader.inputs.dims, reader.channels, reader.inputs.size)

@@ -23,15 +23,19 @@ from rfreport.readers.onnx.inputs import Inputs, candidates
 from rfreport.readers.onnx.names import tidy_modules
 from rfreport.readers.onnx.nodes import Opsets
 from rfreport.readers.onnx.preparing import prepare
+from rfreport.readers.onnx.rates import RateInput, rate_input
 from rfreport.readers.onnx.walk import Walk
 from rfreport.text import by_axis
 
 _TRIAL_LENGTH = 256  # stands for a length that the file leaves open, until a size is asked for
+_ANY_OTHER_RATE = 1
 _SHOW_AXES = ("conv", "deconv", "maxpool", "avgpool", "dense", "spectrogram", "unfold", "recurrent")
 
 
 class Reader:
-    def __init__(self, model: onnx.ModelProto, where: Position | None, input_name: str | None) -> None:
+    def __init__(
+        self, model: onnx.ModelProto, where: Position | None, input_name: str | None, sample_rate: float | None = None
+    ) -> None:
         self._where = where
         self._readings: dict[Size, Finished] = {}
         with self._errors():
@@ -39,12 +43,16 @@ class Reader:
             self._model = model
             earlier = start_at(model, input_name) if input_name and is_inner(model.graph, input_name) else set()
             options = candidates(model.graph, input_name, earlier)
+            self._rate_input = rate_input(model.graph, options[0].others)
+            self._sample_rate = sample_rate
             self.inputs = next(filter(self._fits, options), options[0])
         self.channels = self.inputs.length(CHANNEL)
 
     def graph(self, size: Size) -> NetworkSpec:
         """A file with a fixed size is read at that size, where its shapes are right; any other at the one asked."""
         own = self.inputs.size or size
+        if self._rate_input and not self._sample_rate:
+            self._sample_rate = self._only_rate(self._rate_input, own)
         reading = self.read(own)
         if size != own and reading.spec.single_size:
             self._check_other_size(reading, own, size)
@@ -73,7 +81,24 @@ class Reader:
             self._readings[size] = reading._replace(spec=next(same, reading.spec))
         return self._readings[size]
 
-    def _walk(self, inputs: Inputs, size: Size) -> Walk:
+    def _only_rate(self, given: RateInput, size: Size) -> int:
+        """The rate that the model names, if at any other its layers do not fit this size."""
+        with self._errors():
+            fitting = [rate for rate in (*given.compared_with, _ANY_OTHER_RATE) if self._may_run(size, rate)]
+        if len(fitting) == 1 and fitting[0] in given.compared_with:
+            return fitting[0]
+        remedy = f"give it in a config, as `input: {{sample_rate: {given.compared_with[-1]}}}`"
+        message = f"the model's input `{given.declared.name}` is a sample rate that chooses between its branches"
+        raise InputError(f"{message}; {remedy}", self._where)
+
+    def _may_run(self, size: Size, rate: int) -> bool:
+        walk = self._walk(self.inputs, size, rate)
+        for _ in walk.steps(self._model.graph):
+            pass
+        first = next((it for it in walk.builder.layers if it.kind == "unknown" or not it.size_known), None)
+        return first is None or first.kind == "unknown"
+
+    def _walk(self, inputs: Inputs, size: Size, rate: float | None = None) -> Walk:
         graph, fixed = self._model.graph, inputs.size is not None
         builder = Builder(
             inputs.dims,
@@ -84,7 +109,10 @@ class Reader:
         builder.origin = Origin("", where=self._where)
         file = FileFacts(Opsets(self._model.opset_import), str(self._model.producer_name), [])
         noted = [*graph.value_info, *graph.output] if fixed else []
-        return Walk(builder, inputs.values(builder, size), file, noted, self._where)
+        values = inputs.values(builder, size)
+        if given := self._rate_input:
+            values[given.declared.name] = given.at(rate or self._sample_rate or given.compared_with[-1])
+        return Walk(builder, values, file, noted, self._where)
 
     def _fits(self, inputs: Inputs) -> bool:
         """Whether the first window or dense layer finds the input laid out as it needs."""
@@ -94,7 +122,7 @@ class Reader:
             for layer in layers[seen:]:
                 if layer.kind == "reshape" or (layer.kind == "unknown" and "reason" in layer.keys and layer.origin.op):
                     return False
-                if "bins" in layer.keys:  # what it takes for channels may be an axis
+                if "bins" in layer.keys or layer.purpose == "bins":  # what it takes for channels may be an axis
                     return False
                 if layer.kind in _SHOW_AXES:
                     signal = len(inputs.roles) == 2 and CHANNEL not in inputs.roles

@@ -128,6 +128,12 @@ def strips(net, x):
     return x * net.rows(rows).sigmoid() * net.columns(columns.transpose(2, 3)).sigmoid()
 
 
+def frames_as_features(net, x):
+    y = net.conv(x)
+    steps = net.back(net.rnn(y.permute(0, 3, 1, 2).flatten(2))[0])
+    return net.up(torch.cat([y, steps.transpose(1, 2).reshape(y.shape)], 1))
+
+
 def conv(read, written, kernel=3, **options):
     return nn.Conv1d(read, written, kernel, **options)
 
@@ -196,6 +202,23 @@ CASES = {
     "for each frequency": (WAVE, Signal(for_each_frequency, 21, conv=nn.Conv2d(1, 2, 3), rnn=nn.LSTM(2, 3))),
     "along rows": (MAP, Signal(along_rows, 3, 2, rnn=nn.GRU(2, 3))),
     "along columns": (MAP, Signal(along_columns, 6, 2, rnn=nn.LSTM(2, 3, bidirectional=True))),
+    "an axis as features, and back": (
+        MAP,
+        Signal(
+            frames_as_features,
+            2,
+            2,
+            conv=nn.Conv2d(2, 3, 2, (2, 1)),
+            rnn=nn.GRU(9, 5, batch_first=True),
+            back=nn.Linear(5, 9),
+            up=nn.ConvTranspose2d(6, 2, 2, (2, 1)),
+        ),
+    ),
+    "an axis as channels": (MAP, Signal(lambda net, x: net.conv(x.flatten(1, 2))[:, :, None], 3, 2, conv=conv(12, 3))),
+    "an axis in a dense layer": (
+        MAP,
+        Signal(lambda net, x: net.dense(x.transpose(1, 2).flatten(2)).mT[..., None], 3, 2, dense=nn.Linear(14, 3)),
+    ),
     "cell in a loop": (FEATURES, Signal(cell_in_a_loop, 3, conv=conv(2, 4), cell=nn.LSTMCell(4, 3))),
     "own cell, backward": (FEATURES, Signal(own_cell_backward, 3, mix=nn.Linear(5, 3))),
     "scan with a gate": (FEATURES, Signal(scan_with_gate, 2, conv=conv(2, 2, padding=1))),

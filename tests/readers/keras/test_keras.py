@@ -190,7 +190,7 @@ def test_a_fixed_crop_is_unknown_at_another_size(tmp_path):
         (layer("Lambda", "x", function={"class_name": "__lambda__", "config": {"code": "AAAA"}}), "never run"),
         (layer("Dropout", "x", module=None), "not one of Keras's own"),
         (layer("Attention", "x", units=3), "Attention"),
-        (layer("LSTM", "x", units=3), "LSTM"),
+        (layer("ConvLSTM1D", "x", filters=3), "ConvLSTM1D"),
         (layer("Softmax", "x", axis=1), "over positions"),
         (layer("Activation", "x", activation="glu"), "`glu`"),
         (layer("Activation", "x", activation={"class_name": "function", "config": "mine"}), "`mine`"),

@@ -1,0 +1,108 @@
+"""Spectra, recurrent layers, running sums and branches on the sample rate, against ONNX's reference runtime."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper
+
+import rfreport
+from tests.readers.onnx.graphs import Net, kinds, rows
+
+GATES = {"LSTM": 4, "GRU": 3, "RNN": 1}
+
+
+def power(net, spectrum):
+    """With the bins first."""
+    return net.Transpose(net.ReduceSumSquare(spectrum, [-1], keepdims=0), perm=[0, 2, 1])
+
+
+def stft(window, **attributes):
+    return lambda net: power(net, net.STFT(net.Reshape(net.x, [1, -1, 1]), 3, window, len(window), **attributes))
+
+
+def recurrent(op, direction="forward", layout=0):
+    def build(net):
+        count, hidden = 2 if direction == "bidirectional" else 1, 3
+        steps = net.Transpose(net.conv(net.x, "c", 1, 2, (3,), strides=[3]), perm=[0, 2, 1] if layout else [2, 0, 1])
+        weights = [net.weight(count, GATES[op] * hidden, length) for length in (2, hidden)]
+        y = getattr(net, op)(steps, *weights, hidden_size=hidden, direction=direction, layout=layout)
+        return net.Reshape(net.Transpose(y, perm=[0, 2, 3, 1] if layout else [2, 1, 3, 0]), [1, count * hidden, -1])
+
+    return build
+
+
+def framed_transform(net):
+    frames = net.Gather(net.Reshape(net.x, [1, -1]), np.arange(0, 18, 3)[:, None] + np.arange(6), axis=1)
+    return power(net, net.DFT(net.Unsqueeze(frames, [3]), 8, axis=2, onesided=1))
+
+
+def two_dimensional(net):
+    y = net.conv(net.Unsqueeze(stft(np.hamming(8))(net), [1]), "c", 1, 2, (3, 2), strides=[2, 1])
+    return net.Reshape(y, [1, 4, -1])
+
+
+# What makes a map with its channels first, and how many those are.
+CASES = {
+    "stft": (stft(np.hamming(8)), 5),
+    "both sides": (stft(np.hamming(8), onesided=0), 8),
+    "padded window": (stft(np.pad(np.hamming(4), 2)), 5),
+    "frames by a table": (framed_transform, 5),
+    "2-D convolution": (two_dimensional, 4),
+    "lstm": (recurrent("LSTM"), 3),
+    "gru, batch first": (recurrent("GRU", layout=1), 3),
+    "running sum": (lambda net: net.CumSum(net.x, 2), 1),
+    "exclusive, from the end": (lambda net: net.CumSum(net.x, -1, exclusive=1, reverse=1), 1),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_sizes_and_fields_are_the_runtimes(name, tmp_path):
+    net, (build, channels) = Net(1, 1, 24), CASES[name]
+    net.conv(build(net), "head", channels, 2, (1,))
+    shape, (changed,) = net.reads((1, 1, 24), [2])
+    analysis = net.analyze(tmp_path)
+    assert "unknown" not in kinds(analysis)
+    assert rows(analysis).at["head", "out_w"] == shape[2]
+    for unit in (0, 2, 4):
+        read = np.flatnonzero(changed[:, 0, 0, unit])
+        assert analysis.locate("head", unit).box == ((read.min(), read.max()),)
+
+
+@pytest.mark.parametrize(("direction", "box"), [("reverse", (6, 23)), ("bidirectional", (0, 23))])
+def test_the_direction_and_the_cost_of_a_recurrent_layer(direction, box, tmp_path):
+    """The reference runtime runs forward alone, so these follow the op's definition."""
+    net, count = Net(1, 1, 24), 1 + (direction == "bidirectional")
+    net.conv(recurrent("LSTM", direction)(net), "head", 3 * count, 2, (1,))
+    analysis = net.analyze(tmp_path)
+    (layer,) = analysis.layers.query("type == 'recurrent'").itertuples()
+    assert (layer.params, layer.macs) == (count * 12 * (2 + 3), 8 * count * 12 * (2 + 3))
+    assert analysis.locate("head", 2).box == (box,)
+
+
+def test_sequences_of_given_lengths_are_unknown(tmp_path):
+    net = Net(5, 1, 2)
+    net.GRU(net.x, net.weight(1, 9, 2), net.weight(1, 9, 3), "", np.array([3], np.int32), hidden_size=3)
+    assert "sequence_lens" in "".join(net.analyze(tmp_path).findings["message"])
+
+
+def with_a_branch_for_each_rate(folder, kernels):
+    net, branches = Net(1, 1, "samples"), []
+    net.inputs.append(helper.make_tensor_value_info("rate", onnx.TensorProto.INT64, ()))
+    for name, kernel in zip(("wide", "narrow"), kernels):
+        y = net.conv(net.x, name, 1, 2, (kernel,))
+        branches.append(helper.make_graph([net.nodes.pop()], name, [], [helper.make_empty_tensor_value_info(y)]))
+    net.If(net.Equal("rate", 16000), then_branch=branches[0], else_branch=branches[1])
+    return str(net.save(folder))
+
+
+@pytest.mark.parametrize(("rate", "layer", "field"), [(16000, "wide", 32), (8000, "narrow", 16)])
+def test_the_sample_rate_chooses_the_branch(rate, layer, field, tmp_path):
+    path = with_a_branch_for_each_rate(tmp_path, (32, 16))
+    with pytest.raises(rfreport.InputError, match=r"`rate`.*sample_rate: 16000"):
+        rfreport.analyze(path, 64)
+    analysis = rfreport.analyze({"model": path, "input": {"sample_rate": rate}}, 64)
+    assert (list(analysis.layers["layer"]), analysis.field(layer)) == ([layer], (field,))
+
+
+def test_the_only_branch_that_fits_needs_no_rate(tmp_path):
+    assert list(rfreport.analyze(with_a_branch_for_each_rate(tmp_path, (32, 128)), 64).layers["layer"]) == ["wide"]
