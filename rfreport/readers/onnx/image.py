@@ -38,6 +38,9 @@ def choose_image(graph: onnx.GraphProto, shapes: Mapping[str, DeclaredShape]) ->
     image = max(fresh, key=lambda name: _extent(shapes[name], name in windowed))
     rivals = [name for name in fresh if name != image and len(shapes[name]) >= 2]
     if rivals and _may_be_state(graph, image, rivals, shapes, windowed):
+        signals = [name for name in rivals if name in windowed]
+        if len(signals) == 1 and len(graph.output) > 1:  # the state is handed back beside the result
+            return signals[0]
         names = joined([f"`{name}`" for name in fresh if name == image or name in rivals])
         remedy = "name it with `--input`, or in a config as `input: {name: NAME}`"
         raise InputError(f"it is not plain which of the inputs {names} is the image or signal; {remedy}")

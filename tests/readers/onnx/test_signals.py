@@ -32,7 +32,7 @@ def recurrent(op, direction="forward", layout=0):
 
 
 def framed_transform(net):
-    frames = net.Gather(net.Reshape(net.x, [1, -1]), np.arange(0, 18, 3)[:, None] + np.arange(6), axis=1)
+    frames = net.Gather(net.Reshape(net.x, [1, -1]), np.arange(0, 19, 3)[:, None] + np.arange(6), axis=1)
     return power(net, net.DFT(net.Unsqueeze(frames, [3]), 8, axis=2, onesided=1))
 
 
@@ -83,6 +83,17 @@ def test_sequences_of_given_lengths_are_unknown(tmp_path):
     net = Net(5, 1, 2)
     net.GRU(net.x, net.weight(1, 9, 2), net.weight(1, 9, 3), "", np.array([3], np.int32), hidden_size=3)
     assert "sequence_lens" in "".join(net.analyze(tmp_path).findings["message"])
+
+
+def test_a_cell_that_is_spelled_out_has_its_state_told_from_the_signal(tmp_path):
+    net = Net(1, 64)
+    frame = net.Reshape(net.conv(net.Unsqueeze(net.x, [1]), "frames", 1, 5, (64,)), [1, 5])
+    state = net.Tanh(net.Add(frame, net.MatMul(net.input("state", 1, 1, 5), net.weight(5, 5))))
+    model = net.model(score := net.MatMul(state, net.weight(5, 1)), state)
+    model.graph.output[1].CopyFrom(helper.make_tensor_value_info(state, onnx.TensorProto.FLOAT, (1, 1, 5)))
+    onnx.save(model, tmp_path / "net.onnx")
+    analysis = rfreport.analyze(tmp_path / "net.onnx")
+    assert (analysis.size, list(analysis.summary["output"]), analysis.trace.macs) == ((64,), [score], 320 + 25 + 5)
 
 
 def with_a_branch_for_each_rate(folder, kernels):
