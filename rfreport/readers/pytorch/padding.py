@@ -8,6 +8,7 @@ from collections.abc import Container, Mapping
 from typing import Any, Literal
 
 from rfreport.config.tensors import InputTensor
+from rfreport.errors import Position
 from rfreport.readers.builder import layouts
 from rfreport.readers.builder.values import Tensor
 from rfreport.readers.pytorch.inputs import ModuleInputs
@@ -25,10 +26,19 @@ class PaddingRules:
         self._calls = recording.calls
         self._tensors = tensors
         self._kept_whole = kept_whole
+        self._computed: set[Position | None] = set()  # lines of code, which need no trial in each block
         self._reruns: dict[tuple[str, Recorded], list[Recording]] = {}  # by a module's path and its input
 
     def of(self, pad: AtenCall) -> PaddingRule:
         """For a pad in a module that reads a size. It is `computed` unless there is evidence for another answer."""
+        if pad.site.line in self._computed or not any(pad.arguments.get("pad", ())):  # nobody writes a pad of nothing
+            return "computed"
+        rule = self._by_reruns(pad)
+        if rule == "computed":
+            self._computed.add(pad.site.line)
+        return rule
+
+    def _by_reruns(self, pad: AtenCall) -> PaddingRule:
         if pad.op != "pad" or not pad.module_input or pad.module_input not in self._tensors:
             return "computed"
         order = [call for call in self._calls if _is_alike(call, pad) and call.module_input is pad.module_input].index(
