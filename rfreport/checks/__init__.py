@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from rfreport.checks import alignment, coverage, economy, fit, patterns, porting
+from rfreport.checks import alignment, coverage, detectors, economy, fit, patterns, porting
 from rfreport.checks.finding import Finding
 from rfreport.geometry.trace import Trace
 
@@ -10,6 +10,8 @@ CHECKS: list[Callable[[Trace], Iterable[Finding]]] = [
     fit.misfits,
     fit.doubts,
     fit.extrapolated,
+    detectors.resizes_input,
+    detectors.box_count,
     alignment.merge_shift,
     alignment.uneven_padding,
     coverage.unread,

@@ -20,6 +20,8 @@ SEVERITIES: dict[str, Severity] = {
     "unknown-layer": "warning",
     "unknown-reach": "warning",
     "extrapolated": "note",
+    "resized-input": "note",
+    "box-count": "note",
     "uneven-padding": "note",
     "beyond-input": "note",
     "stackable-kernel": "note",

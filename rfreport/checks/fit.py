@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from rfreport.checks.finding import Finding
 from rfreport.checks.fixes import NO_FIX, breaks_nothing, edit_hint, working_edit
+from rfreport.checks.stand_ins import stand_in_hint, undeformed_hint
 from rfreport.checks.wording import grouped, likewise, listed, spelled
 from rfreport.geometry.branches import branches
 from rfreport.geometry.confirmed_sizes import size_rules
@@ -31,10 +32,7 @@ def misfits(trace: Trace) -> Iterator[Finding]:
                 message += f" The code is at {printable(str(node.layer.where.without_folder()))}."
         elif misfit.code == "unknown-layer":
             message += " Figures that depend on it are empty."
-            code = trace.network.code
-            if code and node is trace.layers[-1] and code.runs_at(trace.size) is None:
-                hint = "The code after it was not read. For the totals of what comes before, list that as `outputs`."
-            hint = hint or "If a known `type` describes it, set that under `override` in a config."
+            hint = hint or stand_in_hint(trace, [node, *(other for other, _ in rest)])
         also = tuple(other.name for other, _ in rest)
         yield Finding(misfit.code, node.name, message + likewise(also), hint, also=also)
 
@@ -49,11 +47,10 @@ def doubts(trace: Trace) -> Iterator[Finding]:
         if node.local:
             message += f"; fields from there on are {'upper bounds' if node.step.edges[0].maps[0].local else 'empty'}"
         if op.understood:
-            hint = "For the field with no offsets, set its `type` to conv and its `from` to the map, under `override`."
-            hint = hint if op.weighted else ""
+            hint = undeformed_hint(node) if op.weighted else ""
             yield Finding("unknown-reach", node.name, f"{message}.{likewise(also)}", hint, also=also)
         else:
-            hint = "If a known `type` describes it, set that under `override` in a config."
+            hint = stand_in_hint(trace, [node, *rest])
             yield Finding("unknown-layer", node.name, f"{message}.{likewise(also)}", hint, also=also)
 
 

@@ -347,6 +347,14 @@ class FurtherInputKeys(ResizedKeys, frozen=True, kw_only=True):
     scale: Annotated[Ratio | None, Meta(description="Its size over that of `input`, such as 1/4 or 2")] = None
 
 
+class BoxesKeys(ResizedKeys, frozen=True, kw_only=True):
+    """What follows NMS or a threshold. `size` and `channels` are those of one box."""
+
+    op: str | None = None
+    box_macs: Annotated[Natural | Literal["unknown"] | None, Meta(description="Multiply-adds for each box")] = None
+    at_most: Annotated[Natural | None, Meta(description="The number of boxes that `box_macs` is counted for")] = None
+
+
 class UnknownKeys(Keys, frozen=True, kw_only=True):
     """An imported op that is not understood."""
 
@@ -406,6 +414,9 @@ SCHEMAS: dict[str, type[Keys]] = {
     "warp": ResizedKeys,  # reads its first source at places that the others give
     "unpool": UnpoolKeys,
     "opaque": OpaqueKeys,
+    "list": RechannelKeys,  # the positions of several maps in one row, as a detector lists its anchors
+    "pick": ResizedKeys,  # items that values choose, as in a top-k
+    "boxes": BoxesKeys,
     "input": FurtherInputKeys,  # a further input
     "reshape": ResizedKeys,
     "unknown": UnknownKeys,
@@ -413,7 +424,8 @@ SCHEMAS: dict[str, type[Keys]] = {
 }
 IMPORTED_ONLY = ("reshape", "unknown", "failure")
 MERGES = ("add", "mul", "concat")
-MANY_SOURCES = (*MERGES, "attention", "deformconv", "warp", "unpool", "opaque", "unknown", "failure")
+OFF_GRID = ("list", "pick", "boxes")
+MANY_SOURCES = (*MERGES, *OFF_GRID, "attention", "deformconv", "warp", "unpool", "opaque", "unknown", "failure")
 LINEAR = ("conv", "deconv", "deformconv", "dense")  # the types that take a `bias`, a `norm` and an `activation`
 NORMS = ("batchnorm", "instancenorm", "groupnorm", "layernorm")
 REFERENCES = ("like", "shares")  # the keys that name another layer

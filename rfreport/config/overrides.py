@@ -82,6 +82,8 @@ def _edit(layer: LayerSpec, edits: Map, known: dict[str, str]) -> LayerSpec:
     if "type" in edits:
         kind, dims = layer_type(edits["type"], edits.where("type"), layer.subject)
         foreign = layer.keys.keys() - keys_of(SCHEMAS[kind]).keys()
+        if layer.type in ("unknown", "opaque"):  # that it costs nothing was said of the old type
+            foreign |= {key for key in ("params", "macs") if layer.keys.get(key) == 0}
         layer = replace(layer, type=kind, dims=dims, keys=layer.keys.without(*foreign))
     if "from" in edits:
         layer = replace(layer, sources=references("from"))

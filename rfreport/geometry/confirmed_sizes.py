@@ -12,11 +12,13 @@ from itertools import chain, islice
 from msgspec.structs import replace
 
 from rfreport import limits
+from rfreport.geometry.preparation import resized_input
 from rfreport.geometry.size_rules import AxisRules, SizeRules
 from rfreport.geometry.size_sets import SizeSet
 from rfreport.geometry.trace import Trace
 from rfreport.network.base import Size
 from rfreport.network.graph import ModelCode
+from rfreport.network.ops import Global
 from rfreport.text import by_axis
 
 _ROUND_STEPS = (2, 4, 8, 16, 32, 64, 128, 256, 224, 1024)  # the multiples that models usually ask for
@@ -107,7 +109,18 @@ class ConfirmedRules:
 
     @cached_property
     def _proposed(self) -> SizeRules | None:
-        return SizeRules(self._complete) if self._complete else None
+        if not self._complete:
+            return None
+        network, found = self._complete.network, resized_input(self._complete)
+        if not (network.single_size and found):
+            return SizeRules(self._complete)
+        # All that was worked out for this size holds at any other, as long as the resizing gives what it does here.
+        resize, size = found.resize, found.resize.size or ()
+        fixed = replace(resize.layer, op=Global(size=size), like=None)
+        layers = tuple(fixed if layer is resize.layer else layer for layer in network.layers)
+        rules = SizeRules(Trace(replace(network, layers=layers, single_size=None), self._complete.size))
+        rules.note = f"The model resizes its input, so `clean` is judged where {resize.name} gives {by_axis(size)}."
+        return rules
 
     @cached_property
     def _from_least(self) -> tuple[AxisRules, ...]:

@@ -45,7 +45,8 @@ def apply(op: Op, inputs: tuple[Shape, ...]) -> Step:
             raise refusal
         by_axis = [op.fit(axis, lengths) for axis, lengths in enumerate(zip(*sizes))]
     except MisfitError as misfit:
-        return Step(Shape(None, channels), misfit=misfit.with_traceback(None))
+        macs = 0 if op.stated_macs == 0 else None
+        return Step(Shape(None, channels), macs=macs, misfit=misfit.with_traceback(None))
     shape = Shape(tuple(maps[0].length for maps in by_axis), channels)
     if max(shape.size or ()) > limits.MAP_LENGTH or (channels or 0) > limits.MAP_CHANNELS:
         reason = f"is past the limit of {limits.MAP_LENGTH:,} samples on an axis, or has too many channels"

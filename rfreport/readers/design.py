@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from rfreport.config import overrides, top_level
 from rfreport.config.blocks import expand
+from rfreport.config.layers import LayerSpec
 from rfreport.config.selection import layer_named, starting_at, with_outputs
 from rfreport.config.sizes import distinct, infer_dims, on_axes, parse_size, written_sizes
 from rfreport.config.source import Map, from_python
@@ -276,7 +277,7 @@ class Design:
             # A total that the model states cannot follow an edit.
             spec = replace(overrides.apply(spec, override, config.blocks), stated_params=None)
         partly_read = spec.code_run is not None and spec.code_run.runs is None
-        if partly_read and any(edits) and all(layer.type != "unknown" for layer in spec.layers):
+        if partly_read and any(edits) and not any(map(_is_open_end, spec.layers)):
             cause = "the model's code was read only up to its last `unknown` layer, so no `override` can complete it"
             raise InputError(f"{cause}; list the layers before it as `outputs`", config.overrides[-1].at)
         if written.get("outputs") is not None:
@@ -293,3 +294,8 @@ class Design:
                     single = override.without(*(other for other in override if other != pattern))
                     spec = replace(overrides.apply(spec, single, self.config.blocks), stated_params=None)
         return spec
+
+
+def _is_open_end(layer: LayerSpec) -> bool:
+    """Whether a layer can stand for code that was not read."""
+    return layer.type == "unknown" or layer.keys.get("box_macs") == "unknown"

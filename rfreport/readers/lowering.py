@@ -10,7 +10,7 @@ from rfreport import limits
 from rfreport.config import layers as schema
 from rfreport.config.defaults import is_affine, usual_slopes, with_defaults
 from rfreport.config.values import PerAxis
-from rfreport.network import attention, interpolation, ops, resizing, sequences, uncertain
+from rfreport.network import attention, interpolation, lists, ops, resizing, sequences, uncertain
 from rfreport.network.base import Op
 from rfreport.network.bins import BinnedWindow
 from rfreport.network.graph import AXES
@@ -367,6 +367,12 @@ def _deformable(keys: schema.ConvKeys, context: Context) -> Op:
     return uncertain.Deformable(**asdict(_conv(keys, context)))
 
 
+def _boxes(keys: schema.BoxesKeys, context: Context) -> Op:
+    size = context.each(keys.size) or (1,) * context.dims
+    box_macs = None if keys.box_macs == "unknown" else int(keys.box_macs or 0)
+    return lists.Boxes(keys.channels, size, box_macs=box_macs, at_most=keys.at_most)
+
+
 def _not_understood(keys: schema.UnknownKeys | schema.OpaqueKeys, context: Context) -> Op:
     reason = "; ".join(filter(None, (keys.op and f"its op is {keys.op}", keys.reason)))
     if isinstance(keys, schema.OpaqueKeys):
@@ -410,6 +416,9 @@ _LOWERINGS: dict[str, Callable[[Any, Context], Op]] = {
     "deformconv": _deformable,
     "warp": lambda keys, context: uncertain.Warp(keys.channels, context.each(keys.size)),
     "opaque": _not_understood,
+    "list": lambda keys, context: lists.Listing(keys.channels, (1,) * context.dims),
+    "pick": lambda keys, context: lists.Pick(keys.channels, context.each(keys.size)),
+    "boxes": _boxes,
     "input": _further_input,
     "reshape": _reshape,
     "unknown": _not_understood,

@@ -150,9 +150,11 @@ def weights_of(*constants: Constant | None) -> dict[str, int]:
 
 
 def give_weights(layer: DraftLayer, *constants: Constant | None) -> None:
-    """Record a layer's weights. One called `PATH.weight` gives the layer its name."""
+    """Record a layer's weights. One called `PATH.weight` gives the layer its name, unless it is merged with others."""
     layer.weights = weights_of(*constants)
-    for name in (name for constant in constants if constant for name in constant.names):
-        path, found, _ = name.replace(".parametrizations.", ".").rpartition(".weight")
-        if found and not layer.name:
-            layer.name = path
+    for constant in filter(None, constants):
+        paths = {name.replace(".parametrizations.", ".").rpartition(".weight")[0] for name in constant.names} - {""}
+        if len(paths) > 1 and layer.origin.module:
+            return
+        if paths and not layer.name:
+            layer.name = min(paths)

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from rfreport.config.layers import Activation
-from rfreport.readers.builder import layouts
+from rfreport.readers.builder import layouts, lists
 from rfreport.readers.builder.broadcasting import line_up
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.layouts import CHANNEL, Layout
@@ -72,7 +72,8 @@ def _with_constant(builder: Builder, x: Tensor, constant: Constant, function: st
     scores = scores_behind(layer) if by_position else []
     if scores and scores[-1].kind == "attention" and _may_mask(builder, constant):
         raise NotUnderstoodError("it may mask attention, so that a position does not see all others")
-    if not constant.weights:
+    is_anchors = by_position and not builder.knows_weights and lists.is_list(layer)
+    if not constant.weights or is_anchors:
         return x
     per_channel = not by_position and constant.count == layer.channels
     shifts, scales = per_channel and function == "add", per_channel and function == "mul"

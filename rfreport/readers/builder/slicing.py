@@ -6,7 +6,7 @@ from itertools import accumulate
 from msgspec.structs import replace
 
 from rfreport import limits
-from rfreport.readers.builder import grid, layouts, loops, spectra, stacks, states, strips
+from rfreport.readers.builder import grid, layouts, lists, loops, spectra, stacks, states, strips
 from rfreport.readers.builder.broadcasting import line_up
 from rfreport.readers.builder.core import Builder, per_axis, sides_of, weights_of
 from rfreport.readers.builder.layouts import BATCH, CHANNEL, STACK
@@ -121,6 +121,8 @@ def concat(builder: Builder, operands: Sequence[Operand], place: int) -> Tensor:
         return _stacked(builder, parts, place)
     parts = [stacks.as_channels_within(builder, x, [place]) for x in parts]
     if not _joins_channels(parts, place):
+        if levels := lists.joined_levels(builder, operands, place):
+            return levels
         if len(parts) == 1 and parts[0].layer.on_grid and not _lists_positions(parts[0], place):
             return _padded(builder, operands, parts[0], place)
         if not constants and (wrapped := _circular_padding(builder, parts, place)):

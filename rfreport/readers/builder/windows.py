@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from rfreport.network.base import Shape, Size
 from rfreport.network.windows import Pairs
-from rfreport.readers.builder import bins, grid, layouts, stacks
+from rfreport.readers.builder import bins, grid, layouts, lists, stacks
 from rfreport.readers.builder.core import Builder, give_weights, per_axis, sides_in, sides_of, step_of
 from rfreport.readers.builder.layouts import CHANNEL, Dim, Factor
 from rfreport.readers.builder.values import AxisLength, Constant, DraftLayer, NumberSource, Tensor
@@ -32,6 +32,9 @@ def conv(
     builder: Builder, x: Tensor, kernel: Constant, bias: Constant | None, spec: WindowSpec, groups: int = 1
 ) -> Tensor:
     """The kernel's shape is (written channels, read channels of a group, *taps)."""
+    is_pointwise = {*spec.kernel, *spec.stride, groups} == {1} and not any(map(any, spec.pads))
+    if is_pointwise and (items := lists.conv_on_items(builder, x, kernel, bias)):
+        return items
     window = _PlacedWindow(builder, x, spec, _phases(x, spec))
     window.slide_over_bins("conv")
     layer = window.add("conv", **_channel_keys(window, kernel.shape[1] * groups, kernel.shape[0], groups, bias))

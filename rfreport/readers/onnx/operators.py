@@ -100,6 +100,15 @@ STANDARD: dict[str, Operator] = {
     "Gather": Operator("x indices", "axis"),
     "Concat": Operator("... x", "axis"),
     "ScatterND": Operator("x indices updates", only={"reduction": ("none",)}),
+    # Places that values give
+    "DeformConv": Operator("x kernel offsets bias mask", f"{_WINDOW} group", "offset_group"),
+    "GridSample": Operator("x grid", harmless="align_corners mode padding_mode"),
+    "AffineGrid": Operator("matrix size", harmless="align_corners"),
+    "MaxUnpool": Operator("x indices output_shape", "kernel_shape strides pads"),
+    "TopK": Operator("x k", "axis k", "largest sorted"),
+    "GatherElements": Operator("x indices", "axis"),
+    "GatherND": Operator("x indices", "batch_dims"),
+    "ScatterElements": Operator("x indices updates", "axis", "reduction"),
     # Constants
     "Constant": Operator(
         "", "value sparse_value value_float value_floats value_int value_ints", unknown="value_string value_strings"

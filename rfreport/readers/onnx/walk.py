@@ -13,14 +13,16 @@ from rfreport.errors import InputError, Position
 from rfreport.network.base import Size
 from rfreport.readers.builder import movement
 from rfreport.readers.builder.core import Builder
-from rfreport.readers.builder.unknowns import MOST_DIMS, unknown
-from rfreport.readers.builder.values import Origin, Tensor
+from rfreport.readers.builder.unknowns import MOST_DIMS, opaque, unknown
+from rfreport.readers.builder.values import Constant, Origin, Tensor
 from rfreport.readers.model import NotUnderstoodError, too_many_layers
 from rfreport.readers.onnx import (
+    boxes,
     elementwise,
     products,
     reductions,
     resizing,
+    sampling,
     scattering,
     signals,
     slicing,
@@ -29,6 +31,7 @@ from rfreport.readers.onnx import (
 )
 from rfreport.readers.onnx.calls import Call, FileFacts
 from rfreport.readers.onnx.constants import MALFORMED, fixed_shape, fold, inferred
+from rfreport.readers.onnx.costs import macs_of
 from rfreport.readers.onnx.names import scope
 from rfreport.readers.onnx.nodes import all_nodes, names_read, subgraphs
 from rfreport.readers.onnx.operators import objection, plain
@@ -36,7 +39,7 @@ from rfreport.readers.onnx.values import COMPUTED, Const, Value
 
 HANDLERS: dict[str, Callable[[Builder, Call], Value | Sequence[Value]]] = {
     op: handler
-    for module in (windows, resizing, views, slicing, scattering, elementwise, reductions, products, signals)
+    for module in (windows, resizing, views, slicing, scattering, elementwise, reductions, products, signals, sampling)
     for op, handler in module.HANDLERS.items()
 }
 _AFTER_UNKNOWN = "it depends on the size of a layer that is not known"
@@ -126,8 +129,10 @@ class Walk:
         return self.values[name]
 
     def _outputs(self, call: Call, reason: str | None) -> Sequence[Value]:
-        if reason or (call.tensors and call.op not in HANDLERS):
-            return self._unknown(call, reason or "")
+        if boxes.is_on_boxes(call):
+            return boxes.on_boxes(self.builder, call)
+        if reason or (call.tensors and not _handler_of(call)):
+            return self._unknown(call, reason or "", sized=not reason)
         try:
             if _reads_no_pixels(call):
                 return fold(call)
@@ -141,7 +146,7 @@ class Walk:
             if any(it.guessed for it in call.constants) and any(x.layer.size_known for x in maps):
                 raise NotUnderstoodError(_AFTER_UNKNOWN)
         except NotUnderstoodError as error:
-            return self._unknown(call, str(error))
+            return self._unknown(call, str(error), sized=_has_plain_size(call))
         except InputError as error:
             return self._unknown(call, error.message, valid=False)
         except MALFORMED:
@@ -150,7 +155,7 @@ class Walk:
 
     def _handled(self, call: Call) -> Value | Sequence[Value]:
         if not (call.get("channels_last") or call.node.op_type == "NhwcMaxPool"):
-            return HANDLERS[call.op](self.builder, call)
+            return (_handler_of(call) or HANDLERS[call.op])(self.builder, call)
         rank = call.x.rank
         x = movement.transpose(self.builder, call.x, [0, rank - 1, *range(1, rank - 1)])
         result = HANDLERS[call.op](self.builder, Call(call.node, call.op, [x, *call.inputs[1:]], call.file))
@@ -158,7 +163,8 @@ class Walk:
         assert isinstance(y, Tensor)
         return movement.transpose(self.builder, y, [0, *range(2, rank), 1])
 
-    def _unknown(self, call: Call, reason: str, valid: bool = True) -> list[Value]:
+    def _unknown(self, call: Call, reason: str, valid: bool = True, sized: bool = False) -> list[Value]:
+        """With `sized`, the shapes that ONNX's rules or the file give are trusted."""
         if not call.tensors:
             return [Const(None, onnx.TensorProto.FLOAT, name) for name in call.node.output]
         maps_first = sorted(call.tensors, key=lambda x: not x.layer.on_grid)  # the output is taken to be like the first
@@ -166,8 +172,28 @@ class Walk:
         shapes = [shape for shape, _ in inferred(call)] if valid else []
         for name, shape in zip_longest(call.node.output, shapes):
             shape = shape or next((fixed_shape(it.type.tensor_type) for it in self._noted if it.name == name), None)
-            outputs.append(unknown(self.builder, maps_first, shape, reason))
+            if sized and shape is not None:
+                others = [Constant(()) for it in call.constants if it.stored]  # which may be weights
+                macs = 0 if outputs else macs_of(call, shape)
+                outputs.append(opaque(self.builder, [*maps_first, *others], shape, macs, reason))
+            else:
+                outputs.append(unknown(self.builder, maps_first, shape, reason))
         return outputs
+
+
+def _handler_of(call: Call) -> Callable[[Builder, Call], Value | Sequence[Value]] | None:
+    if isinstance(call.input(1), Tensor) and call.op in sampling.BY_COMPUTED_INDICES:
+        return sampling.BY_COMPUTED_INDICES[call.op]
+    return HANDLERS.get(call.op)
+
+
+def _has_plain_size(call: Call) -> bool:
+    """Runtimes dispute some sizes of windows and resizings, and a setting may have been made for another size."""
+    if any(it.guessed or it.dims is None for it in call.constants):
+        return False
+    if call.op in windows.HANDLERS:
+        return len(call.tensors) > 1 and "SAME" not in call.get("auto_pad", "")
+    return call.op not in (*resizing.HANDLERS, "Reshape", "Split")
 
 
 def _reads_no_pixels(call: Call) -> bool:

@@ -14,7 +14,7 @@ _DISPUTED = "ONNX's spec and ONNX Runtime disagree on its SAME padding"
 _SAME_MODULES = ("Conv2dSame", "Pool2dSame", "SamePadding")  # timm's and EfficientNet-PyTorch's
 
 
-def _window(call: Call, kernel: Sequence[int]) -> WindowSpec:
+def window_of(call: Call, kernel: Sequence[int]) -> WindowSpec:
     pads, rule = call.get("pads", ()), call.get("auto_pad", "NOTSET")
     if list(call.get("kernel_shape", kernel)) != list(kernel):
         raise NotUnderstoodError("its `kernel_shape` is not that of its weights")
@@ -37,7 +37,7 @@ def _hints_same(call: Call) -> bool:
 def _conv(builder: Builder, call: Call) -> Tensor:
     x, groups = call.x, call.get("group", 1)
     kernel, bias = call.kernel_and_bias(call.weight(1), call.const(2))
-    spec = _window(call, kernel.shape[2:])
+    spec = window_of(call, kernel.shape[2:])
     if call.op == "Conv":
         return windows.conv(builder, x, kernel, bias, spec, groups)
     size = call.get("output_shape", ())[-len(spec.kernel) :]
@@ -55,7 +55,7 @@ def _leaves_gaps(spec: WindowSpec, extra: Sequence[int]) -> bool:
 
 
 def _pool(builder: Builder, call: Call) -> list[Tensor]:
-    function, spec = "max" if call.op == "MaxPool" else "mean", _window(call, call.get("kernel_shape"))
+    function, spec = "max" if call.op == "MaxPool" else "mean", window_of(call, call.get("kernel_shape"))
     if spec.same and _runtime_pads_otherwise(spec, call.x.shape[2:]):
         raise NotUnderstoodError(_DISPUTED)
     pooled = windows.pool(builder, call.x, function, spec, bool(call.get("ceil_mode")), _was_adaptive(call, spec))

@@ -30,6 +30,7 @@ class BoundCall:
         self, call: AtenCall, tensors: dict[Recorded, Tensor], size_reads: SizeReads, paddings: PaddingRules
     ) -> None:
         self.op = call.op
+        self.indexes_by_mask = call.by_mask
         self.size_reads = size_reads
         self._paddings = paddings
         self._call = call

@@ -72,8 +72,6 @@ def _unbind(builder: Builder, call: BoundCall) -> list[Tensor]:
 def _index(builder: Builder, call: BoundCall) -> Tensor:
     given = [(place, index) for place, index in enumerate(call["indices"]) if index is not None]
     (place, index), *others = given
-    if isinstance(index, Tensor) or any(isinstance(other, Tensor) for _, other in others):
-        raise NotUnderstoodError("it picks values by indices that are computed from the input")
     if others or (index.values is not None and index.values.dtype.kind != "i"):
         raise NotUnderstoodError("it picks values by a mask, or by several lists")
     return slicing.take(builder, call.x, place, index)
@@ -128,7 +126,7 @@ def _among_channels(builder: Builder, call: BoundCall) -> list[Tensor]:
     return [replace(x, layer=builder.add("pointwise", [x.layer]))] * 2
 
 
-_AMONG_CHANNELS = ("flip", "roll", "channel_shuffle", "sort", "topk", "glu")
+_AMONG_CHANNELS = ("flip", "roll", "channel_shuffle", "glu")
 
 HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("clone", "_to_copy"), lambda _, call: call.x),

@@ -5,6 +5,7 @@ masks, index tables and amounts of padding are made from them, and their values 
 """
 
 from collections.abc import Container
+from math import prod
 from typing import Any, NoReturn
 
 import torch
@@ -15,15 +16,20 @@ from rfreport.network.base import Size
 from rfreport.readers.model import too_many_layers
 from rfreport.readers.pytorch.aliases import SAME_VALUES, SPLITS, Alias, ViewOp, viewed
 from rfreport.readers.pytorch.constants import RealConstants
+from rfreport.readers.pytorch.counts import count_after, outcome_at_most
 from rfreport.readers.pytorch.forms import OpSchema, TensorForm, schema_of
 from rfreport.readers.pytorch.hollow import Hollow
 from rfreport.readers.pytorch.lending import Loan
 from rfreport.readers.pytorch.outcomes import OpOutcome, outcome_of
-from rfreport.readers.pytorch.recording import AtenCall, CallSite, EarlyEnd, Recorded, Recording, SizeRead
+from rfreport.readers.pytorch.recording import AtenCall, BoxCount, CallSite, EarlyEnd, Recorded, Recording, SizeRead
+from rfreport.readers.pytorch.remainder import may_cost
 from rfreport.readers.pytorch.sites import SiteFinder
 
 _MOST_CALLS = 20 * limits.LAYERS
+_MOST_CALLS_ON_BOXES = 2000  # more are a loop over the boxes
+ON_VALUES = "what comes next depends on values"
 _NO_WEIGHTS: dict[str, int] = {}
+_MASKS = (torch.bool, torch.uint8)
 _NOWHERE = CallSite("", None)
 _MADE_AS_VIEWS = frozenset((*SAME_VALUES, *SPLITS, "slice"))
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
@@ -52,6 +58,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         self.recording = Recording()
         self.constants = RealConstants()
         self.failed: EarlyEnd | None = None  # the last op that raised; the model may catch the error and go on
+        self._by_mask = False  # of the last indexing
         self._loan = loan
         self._sites = sites
         self._kept_whole = kept_whole
@@ -76,7 +83,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             self.recording.size_reads.append(SizeRead(self.value_of(tensor), places, site, len(self.recording.calls)))
 
     def end_at_values(self, method: str, tensor: Any) -> NoReturn:
-        self._end(method, {"self": self.value_of(tensor)}, "what comes next depends on values")
+        self._end(method, {"self": self.value_of(tensor)}, ON_VALUES)
 
     def __torch_dispatch__(self, function: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if self.recording.end:
@@ -85,10 +92,12 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         given = dict(zip(schema.arguments, args))
         given.update(kwargs)
         arguments, forms, all_real = self._looked_up(given)
-        if schema.name in _LIKE_A_TENSOR:
+        # With a value for each box, it depends on their number.
+        if schema.name in _LIKE_A_TENSOR and not (schema.name.endswith("_like") and arguments["self"].count):
             form = outcome_of(function, tuple(kwargs), *forms).results[0].form
             return self.constants.like(schema.name, form, given.get("fill_value"))
-        decomposes = schema.is_composite and schema.name not in self._kept_whole
+        finds_indices = schema.name == "where" and len(given) == 1
+        decomposes = schema.is_composite and (finds_indices or schema.name not in self._kept_whole)
         if (
             all_real
             and not (decomposes and function.is_view)
@@ -138,13 +147,23 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         self, function: Any, keywords: tuple[str, ...], forms: list[Any], arguments: dict[str, Any]
     ) -> OpOutcome:
         schema = schema_of(function)
+        if at_most := outcome_at_most(schema.name, forms):
+            return at_most
+        if schema.name in ("index", "index_put"):
+            self._by_mask = any(map(_is_hollow_mask, arguments["indices"], forms[1]))
         if schema.name == "index":
             forms = [forms[0], tuple(_as_index_forms(arguments["indices"], forms[1]))]
+        if (
+            schema.name == "unbind"
+            and arguments["self"].count
+            and forms[0].shape[arguments["dim"]] > _MOST_CALLS_ON_BOXES
+        ):
+            self._end(schema.name, arguments, ON_VALUES)
         try:
             return outcome_of(function, keywords, *forms)
         except Exception as error:
             if schema.reads_values and not (schema.name == "index" and isinstance(error, IndexError)):
-                self._end(schema.name, arguments, "what comes next depends on values")
+                self._end(schema.name, arguments, ON_VALUES)
             if isinstance(error, NotImplementedError) or "::" in schema.name:
                 self._end(schema.name, arguments, "PyTorch cannot tell the size of its result without running it")
             call = AtenCall(schema.name, arguments, self._sites.here(), schema.is_pointwise)
@@ -230,6 +249,9 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         if not varies:
             weights = {name: count for value in reads for name, count in value.weights.items()}
         call.outputs = [Recorded(shape, varies and 0 not in shape, weights) for shape in shapes]
+        call.by_mask = self._by_mask and op in ("index", "index_put")
+        if varies and (count := count_after(call, reads, shapes)):
+            self._count_boxes(call, count)
         if varies or op in _PRODUCTS:
             call.site = self._sites.here()
             if op == "pad" and type(given := self._sites.module_argument()) is Hollow:
@@ -241,9 +263,19 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
                 raise too_many_layers()
         return call.outputs
 
+    def _count_boxes(self, call: AtenCall, count: BoxCount) -> None:
+        for value in call.outputs:
+            value.count = count
+        self.recording.calls_on_boxes += 1
+        if self.recording.calls_on_boxes > _MOST_CALLS_ON_BOXES:
+            self._end(call.op, call.arguments, ON_VALUES)
+
     def _end(self, op: str, arguments: dict[str, Any], reason: str) -> NoReturn:
         call = AtenCall(op, arguments, self._sites.here())
-        self.recording.end = self.recording.end or EarlyEnd(reason, call.site, call, None)
+        if not self.recording.end:
+            # A loop over the boxes that is cut short may have had costs in its body, which the search finds.
+            costs = reason != ON_VALUES or may_cost(self._sites.frames())
+            self.recording.end = EarlyEnd(reason, call.site, call, None, costs)
         raise EndOfRecording
 
 
@@ -265,12 +297,17 @@ def _listed(argument: Any) -> list[Any]:
     return list(argument) if isinstance(argument, list | tuple) else [argument]
 
 
+def _is_hollow_mask(index: Recorded | None, form: Any) -> bool:
+    return bool(index and index.varies and form.dtype in _MASKS)
+
+
 def _as_index_forms(indices: list[Recorded | None], forms: tuple[Any, ...]) -> list[Any]:
-    """A mask whose values are known takes as many elements as the lists of indices that it stands for."""
+    """A mask takes as many elements as the lists of indices that it stands for: all, if its values are not known."""
     found: list[Any] = []
     for index, form in zip(indices, forms):
-        if index and index.data is not None and form.dtype in (torch.bool, torch.uint8):
-            found += [TensorForm.contiguous((int(index.data.count_nonzero()),), torch.int64)] * len(index.shape)
+        if index and form.dtype in _MASKS and (index.data is not None or index.varies):
+            taken = prod(index.shape) if index.varies else int(index.data.count_nonzero())
+            found += [TensorForm.contiguous((taken,), torch.int64)] * len(index.shape)
         else:
             found.append(form)
     return found

@@ -2,12 +2,22 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 from rfreport.errors import Position
 from rfreport.network.base import Size
 
 OutputPath = tuple[str | int, ...]  # the keys, field names and indices that lead to a tensor in what a module returns
+
+
+class BoxCount(IntEnum):
+    """What is known of a tensor's lengths, from most to least."""
+
+    EXACT = 0
+    LIMITED = 1  # one is a number of boxes, and is the most that the model allows
+    UNLIMITED = 2  # one is the number of all boxes before values chose among them
+    MADE_UP = 3  # one is not even a bound
 
 
 @dataclass(eq=False, slots=True)
@@ -19,6 +29,7 @@ class Recorded:
     weights: Mapping[str, int]  # for a constant: the parameters that it was made from, with their sizes
     data: Any = None  # for a constant that is neither large nor learned: a real tensor
     pieces: "tuple[int, list[Recorded]] | None" = None  # if writes joined it: along which dimension, and from what
+    count: BoxCount = BoxCount.EXACT
 
 
 class CallSite(NamedTuple):
@@ -32,6 +43,7 @@ class AtenCall:
     arguments: dict[str, Any]  # by their names in the op's schema, defaults included
     site: CallSite
     is_pointwise: bool = False
+    by_mask: bool = False  # it indexes with a mask whose values are not known
     module_input: Recorded | None = None  # for a pad: what its module was called with, if that is one tensor
     outputs: list[Recorded] = field(default_factory=list)
 
@@ -59,6 +71,7 @@ class EarlyEnd(NamedTuple):
     site: CallSite
     call: AtenCall | None  # the op that was running; None where Python code raised
     error: BaseException | None  # None where nothing failed, but what comes next cannot be known
+    may_cost: bool = True  # whether the rest could run a convolution or a matrix product
 
 
 @dataclass
@@ -68,5 +81,6 @@ class Recording:
     outputs: list[tuple[OutputPath, Recorded]] = field(default_factory=list)
     size_reads: list[SizeRead] = field(default_factory=list)
     unseen_code: Position | None = None  # TorchScript, which reads sizes unnoticed
+    calls_on_boxes: int = 0
     end: EarlyEnd | None = None
     params: int | None = None  # the module's own total; None if some lazy layer never ran

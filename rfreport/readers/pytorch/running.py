@@ -14,7 +14,7 @@ from rfreport.readers.pytorch.forms import TensorForm
 from rfreport.readers.pytorch.inputs import ModuleInputs
 from rfreport.readers.pytorch.lending import Loan
 from rfreport.readers.pytorch.quiet import quiet
-from rfreport.readers.pytorch.recorder import EndOfRecording, Recorder
+from rfreport.readers.pytorch.recorder import ON_VALUES, EndOfRecording, Recorder
 from rfreport.readers.pytorch.recording import EarlyEnd, OutputPath, Recording
 from rfreport.readers.pytorch.sites import SiteFinder
 
@@ -44,7 +44,10 @@ def record(module: Any, inputs: ModuleInputs, size: Size, kept_whole: Container[
         except InputError:
             raise
         except (Exception, SystemExit) as error:
-            recorder.recording.end = recorder.recording.end or _failure(error, recorder.failed, sites)
+            end = _failure(error, recorder.failed, sites)
+            if recorder.recording.calls_on_boxes:  # the number of boxes that was assumed may be the cause
+                end = end._replace(reason=ON_VALUES, error=None)
+            recorder.recording.end = recorder.recording.end or end
         finally:
             recorder.constants.restore()
     recorder.recording.params = loan.params

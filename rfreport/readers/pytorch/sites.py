@@ -55,6 +55,9 @@ class SiteFinder:
                 return given["args"][0] if len(given["args"]) == 1 and not given["kwargs"] else None
         return None
 
+    def frames(self) -> list[FrameType]:
+        return [frame for frame, _ in self._stack()]
+
     def of_error(self, error: BaseException) -> CallSite:
         return self._site(reversed(list(walk_tb(error.__traceback__))))
 

@@ -1,7 +1,6 @@
 """A recording to layers: each op goes to its handler, which calls the builder."""
 
 from collections.abc import Sequence
-from math import prod
 from typing import Any
 
 from msgspec.structs import replace
@@ -9,29 +8,31 @@ from msgspec.structs import replace
 from rfreport.config.spec import CodeRun, NetworkSpec
 from rfreport.errors import InputError
 from rfreport.network.base import Size
-from rfreport.readers.builder import states, unknowns
+from rfreport.readers.builder import boxes, states, unknowns
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.finish import finish
 from rfreport.readers.builder.values import DraftLayer, Origin, Tensor
 from rfreport.readers.model import NotUnderstoodError
-from rfreport.readers.pytorch import elementwise, movement, products, reductions, resizing, signals, windows
+from rfreport.readers.pytorch import elementwise, movement, products, reductions, resizing, sampling, signals, windows
 from rfreport.readers.pytorch.calls import BoundCall, Handler
+from rfreport.readers.pytorch.costs import macs_of
+from rfreport.readers.pytorch.counts import CROPS, boxes_in
 from rfreport.readers.pytorch.inputs import ModuleInputs
 from rfreport.readers.pytorch.padding import PaddingRules
-from rfreport.readers.pytorch.recording import AtenCall, EarlyEnd, OutputPath, Recorded, Recording
+from rfreport.readers.pytorch.recording import AtenCall, BoxCount, EarlyEnd, OutputPath, Recorded, Recording
 from rfreport.readers.pytorch.sites import gist
 from rfreport.readers.pytorch.size_reads import SizeReads
 
 HANDLERS: dict[str, Handler] = {
     op: handler
-    for module in (windows, resizing, movement, elementwise, reductions, products, signals)
+    for module in (windows, resizing, movement, elementwise, reductions, products, signals, sampling)
     for op, handler in module.HANDLERS.items()
 }
 # Not understood, and better one unknown layer under their own name than the many ops that PyTorch makes of them.
-_NO_HANDLER = ("grid_sampler", "bilinear", "cdist")
+_NO_HANDLER = ("bilinear", "cdist")
 # The builder has more use for the view or the copy that a reshape comes to.
 KEPT_WHOLE = frozenset((*HANDLERS, *_NO_HANDLER)) - {"reshape"}
-_COSTLY = ("conv", "deconv", "dense", "recurrent", "unknown")
+_COSTLY = ("conv", "deconv", "deformconv", "dense", "recurrent", "unknown")
 
 # Indexing makes many views that nothing reads.
 _MERE_VIEWS = ("slice", "select", "unsqueeze", "view", "reshape", "permute", "transpose")
@@ -54,8 +55,10 @@ def translate(module: Any, recording: Recording, inputs: ModuleInputs, size: Siz
         runs, loose = False, [x.layer for x in _loose_ends(recording, tensors, None)]
         finished = finish(builder, [walk.fail(end, end.error)], [*walk.kept, *loose])
     elif end:
-        runs = None
-        finished = finish(builder, walk.end_at_values(end, _loose_ends(recording, tensors, end)), walk.kept)
+        ends = walk.end_at_values(recording, end)
+        finished = finish(builder, ends, walk.kept)
+        only_boxes_are_left = ends[-1].layer.kind == "boxes" and "box_macs" not in ends[-1].layer.keys
+        runs = True if only_boxes_are_left else None
     elif recording.outputs:
         outputs = [tensors[value] for _, value in recording.outputs]
         names = _output_names([path for path, _ in recording.outputs])
@@ -67,7 +70,7 @@ def translate(module: Any, recording: Recording, inputs: ModuleInputs, size: Siz
         finished = finish(builder, _loose_ends(recording, tensors, None), walk.kept)
     spec = replace(finished.spec, code_run=CodeRun(runs, walk.size_reads.first or recording.unseen_code))
     # Parameters that no layer reads, such as those of heads used in training only, still belong to the total.
-    if finished.params != recording.params or end or any(layer.type == "unknown" for layer in spec.layers):
+    if finished.params != recording.params or end or any(layer.type in ("unknown", "opaque") for layer in spec.layers):
         spec = replace(spec, stated_params=recording.params)
     return spec
 
@@ -89,6 +92,9 @@ class _Walk:
             return
         if not any(value.varies for value in call.outputs):  # it makes no tensor, or an empty one
             return
+        if call.outputs[0].count:
+            self._on_boxes(call)
+            return
         first_new = len(self.builder.layers)
         try:
             outputs = self._handled(call)
@@ -101,12 +107,7 @@ class _Walk:
             outputs = self._unknown(call, error.message)
         self.tensors.update(zip(call.outputs, outputs))
         layer = outputs[0].layer
-        if (
-            layer.index >= first_new
-            and call.op not in _MERE_VIEWS
-            and (layer.kind in _COSTLY or "macs" in layer.keys)
-            and layer.purpose != "scores"
-        ):
+        if layer.index >= first_new and call.op not in _MERE_VIEWS and _may_cost(layer) and layer.purpose != "scores":
             self.kept.append(layer)
 
     def _start(self, call: AtenCall) -> None:
@@ -117,6 +118,8 @@ class _Walk:
 
     def _handled(self, call: AtenCall) -> Sequence[Tensor]:
         handler = HANDLERS.get(call.op) or (elementwise.pointwise if call.is_pointwise else None)
+        if _has_computed_indices(call):
+            handler = sampling.BY_COMPUTED_INDICES.get(call.op, handler)
         if handler is None:
             raise NotUnderstoodError
         bound = self._bound(call)
@@ -129,32 +132,46 @@ class _Walk:
 
     def _unknown(self, call: AtenCall, reason: str) -> list[Tensor]:
         operands = self._bound(call).operands()
-        return [unknowns.unknown(self.builder, operands, value.shape, reason) for value in call.outputs]
+        costs = [macs_of(call), *[0] * (len(call.outputs) - 1)]
+        return [
+            unknowns.opaque(self.builder, operands, it.shape, macs, reason) for it, macs in zip(call.outputs, costs)
+        ]
+
+    def _on_boxes(self, call: AtenCall) -> None:
+        result, macs, count = call.outputs[0], macs_of(call), boxes_in(call)
+        at_most = count if result.count == BoxCount.LIMITED else None
+        box_macs = macs and -(-macs // count)
+        if macs and result.count == BoxCount.MADE_UP:
+            box_macs = None
+        operands = self._bound(call).operands()
+        x = boxes.on_boxes(self.builder, operands, box_macs, at_most, result.shape, crops=call.op in CROPS)
+        self.tensors.update(dict.fromkeys(call.outputs, x))
+        if macs != 0:
+            self.kept.append(x.layer)
 
     def _cost_of_constants(self, call: AtenCall) -> None:
         """A convolution or a product that no input affects, such as a network that makes a table of biases."""
-        arguments, result = call.arguments, call.outputs[0].shape
-        if call.op in products.FACTORS:
-            macs = prod(result) * arguments[products.FACTORS[call.op][0]].shape[-1]
-        elif call.op == "linear":
-            macs = prod(result) * arguments["weight"].shape[-1]
-        else:
-            transposed = arguments.get("transposed") or "transpose" in call.op
-            macs = prod(arguments["input"].shape if transposed else result) * prod(arguments["weight"].shape[1:])
         self.builder.origin = Origin(call.op, f"{call.site.module}.constant".lstrip("."), where=call.site.line)
-        self.kept.append(self.builder.add("identity", [self.builder.image], macs=macs))
+        self.kept.append(self.builder.add("identity", [self.builder.image], macs=macs_of(call)))
 
-    def end_at_values(self, end: EarlyEnd, loose: list[Tensor]) -> list[Tensor]:
+    def end_at_values(self, recording: Recording, end: EarlyEnd) -> list[Tensor]:
         """The outputs of a pass that cannot be followed further: its last layer, and the maps that nothing has read.
 
         What has left the grid goes into that layer, so that a detector has one head for each level, and no more.
         """
-        reads = self._last_reads(end)
-        if not any(x.layer.local for x in reads):
+        reads, loose = self._last_reads(end), _loose_ends(recording, self.tensors, end)
+        if recording.calls_on_boxes or not any(x.layer.local for x in reads):
             reads += [x for x in loose if not x.layer.local]
             loose = [x for x in loose if x.layer.local]
+        used = {name: count for layer in self.builder.layers for name, count in layer.weights.items()}
+        is_free = not end.may_cost and sum(used.values()) == recording.params
         self.builder.origin = Origin(end.call.op if end.call else "", module=end.site.module, where=end.site.line)
-        return [*loose, unknowns.unknown(self.builder, reads, None, end.reason)]
+        if recording.calls_on_boxes and (is_free or boxes.are_boxes(reads)):
+            return [*loose, boxes.on_boxes(self.builder, reads, 0 if is_free else None)]
+        last = unknowns.unknown(self.builder, reads, None, end.reason)
+        if is_free:
+            last.layer.keys["macs"] = 0
+        return [*loose, last]
 
     def _last_reads(self, end: EarlyEnd) -> list[Tensor]:
         reads = [self.tensors[value] for value in end.call.reads() if value.varies] if end.call else []
@@ -184,6 +201,17 @@ class _Walk:
         except (NotUnderstoodError, ValueError, LookupError):  # its arguments may be wrong in any way
             return None
         return None if x.layer.size_known or x.layer.kind == "unknown" else x
+
+
+def _may_cost(layer: DraftLayer) -> bool:
+    if layer.kind == "opaque":
+        return layer.keys.get("macs") != 0
+    return layer.kind in _COSTLY or "macs" in layer.keys
+
+
+def _has_computed_indices(call: AtenCall) -> bool:
+    indices = call.arguments.get("indices") or call.arguments.get("index")
+    return any(isinstance(it, Recorded) and it.varies for it in (indices if isinstance(indices, list) else [indices]))
 
 
 def _loose_ends(recording: Recording, tensors: dict[Recorded, Tensor], end: EarlyEnd | None) -> list[Tensor]:

@@ -233,9 +233,7 @@ def test_a_norm_is_global_if_it_takes_its_own_statistics(norm, is_global):
 
 
 NOT_UNDERSTOOD = {
-    "fft_rfft": lambda _, y: torch.fft.irfft(torch.fft.rfft(y)),
     "roll": lambda _, y: y.roll(2, 3),
-    "lstm": lambda net, y: net.lstm(tokens(y))[0].transpose(1, 2).reshape(y.shape),
     "conv2d": lambda _, y: functional.conv2d(y, y.mean((2, 3), keepdim=True).view(4, 1, 1, 1), groups=4),
     "write through diagonal": lambda _, y: [y.diagonal(0, 2, 3).zero_(), y][1],
     "histc": lambda _, y: [y.histc(), y][1],
@@ -247,9 +245,12 @@ def test_an_op_that_is_not_understood_is_an_unknown_row(op):
     def forward(net, x):
         return net.last(NOT_UNDERSTOOD[op](net, net.first(x)))
 
-    analysis = rfreport.analyze(Net(forward, first=conv(), last=conv(), lstm=nn.LSTM(4, 4, batch_first=True)), 10)
-    assert any(f"op={op}" in it.replace('"', "") for it in analysis.layers.query("type == 'unknown'")["options"])
-    assert (analysis.field("first"), analysis.trace.macs) == ((3, 3), None)
+    analysis = rfreport.analyze(Net(forward, first=conv(), last=conv()), 10)
+    rows = analysis.layers.query("type in ('unknown', 'opaque')")
+    assert any(f"op={op}" in it.replace('"', "") for it in rows["options"])
+    assert analysis.field("first") == (3, 3)
+    real = counted_macs(Net(forward, first=conv(), last=conv()), torch.rand(1, 4, 10, 10))
+    assert analysis.trace.macs == (None if "unknown" in set(rows["type"]) else real)
     assert "last" in set(analysis.layers["layer"])
     assert set(analysis.findings.query("severity != 'note'")["code"]) == {"unknown-layer"}
 
@@ -259,8 +260,6 @@ def test_an_op_that_is_not_understood_is_an_unknown_row(op):
     [
         lambda y: y if y.sum() > 0 else -y,
         lambda y: y / y.max().item(),
-        lambda y: y[y > 0],
-        lambda y: y.nonzero(),
         lambda y: torch.tensor(y.tolist()),
         lambda y: torch.from_numpy(y.detach().cpu().numpy()),
     ],
@@ -269,7 +268,7 @@ def test_a_result_that_depends_on_values_keeps_all_before_it(use):
     def forward(net, x):
         side = net.side(x)
         try:
-            return use(net.first(x)), side
+            return use(net.first(x)), side, net.side(x)
         except Exception:
             return side
 

@@ -105,7 +105,7 @@ def test_a_gemm_with_a_beta_of_0_has_no_bias(tmp_path):
 def test_an_axis_of_length_1_is_not_taken_for_channels(tmp_path):
     net = Net(1, 4, 8, 3)
     net.Gather(net.conv(net.x, "c"), [0, 0], axis=3)
-    assert kinds(net.analyze(tmp_path)) == ["conv", "unknown"]
+    assert kinds(net.analyze(tmp_path)) == ["conv", "opaque"]
 
 
 def test_a_fused_convolution_keeps_its_sum_and_activation(tmp_path):

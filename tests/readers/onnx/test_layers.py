@@ -179,7 +179,7 @@ def test_a_detectors_levels_are_flattened_and_joined(tmp_path):
     levels = [net.conv(net.x, f"level{stride}", strides=[stride] * 2) for stride in (1, 2)]
     net.Concat(*(net.Reshape(level, [1, 4, -1]) for level in levels), axis=2)
     trace = net.analyze(tmp_path).trace
-    assert (trace.layers[-1].channels, trace.macs) == (4 * (64 + 16), 144 * (64 + 16))
+    assert (trace.layers[-1].channels, trace.layers[-1].size, trace.macs) == (4, (1, 64 + 16), 144 * (64 + 16))
 
 
 def test_weights_in_a_missing_file_or_left_out(tmp_path):

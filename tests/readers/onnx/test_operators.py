@@ -10,6 +10,7 @@ from rfreport.readers.onnx import operators
 from rfreport.readers.onnx.evaluation import ARITHMETIC, CONVERSIONS, MOVES
 from rfreport.readers.onnx.fused import FUSIONS
 from rfreport.readers.onnx.operators import AUDITED_OPSET, RUNTIME, STANDARD, STRAYS
+from rfreport.readers.onnx.sampling import BY_COMPUTED_INDICES
 from rfreport.readers.onnx.walk import HANDLERS
 from tests.readers.onnx.graphs import Net, kinds
 
@@ -40,7 +41,7 @@ def test_the_table_has_every_attribute_and_input_of_every_version():
 
 
 def test_the_table_has_exactly_the_ops_that_are_read():
-    read = {*HANDLERS, *ARITHMETIC, *CONVERSIONS, *MOVES, *FUSIONS, "Constant", "If"}
+    read = {*HANDLERS, *BY_COMPUTED_INDICES, *ARITHMETIC, *CONVERSIONS, *MOVES, *FUSIONS, "Constant", "If"}
     tables = (STANDARD, STRAYS, RUNTIME)
     assert {operator.same_as or op for table in tables for op, operator in table.items()} == read
 

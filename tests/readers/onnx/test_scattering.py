@@ -42,4 +42,4 @@ def test_the_reference_runtime_reads_those_pixels():
 
 def test_other_indices_are_unknown(tmp_path):
     net = shifted(3, 7, lambda *given: stored(*given)[:, :, :, ::-1])
-    assert kinds(net.analyze(tmp_path)) == ["conv", "unknown", "relu"]
+    assert kinds(net.analyze(tmp_path)) == ["conv", "opaque", "relu"]
