@@ -19,6 +19,8 @@ def check(request: BuildRequest, progress: Progress) -> BuildResult:
     ownership = Ownership(request, folder, set(stored.rows))
     result = BuildResult(failures=dict(ownership.refused))
     result.stale = [name for name in ownership.gone if any(folder.has(name, file) for file in TABLE_FILES)]
+    result.untraced = ownership.untraced()
+    result.stale += result.untraced
     jobs = [ReportJob(name, source, trust_code=is_code_trusted()) for name, source in ownership.granted.items()]
     summaries = []
     with workers(min(request.jobs, len(jobs))) as runner:

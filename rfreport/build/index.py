@@ -48,7 +48,9 @@ class IndexPlan:
         current = self._plan.current
         entries = {name: entry for name in sorted(current, key=str.casefold) if (entry := current[name]["entry"])}
         notes = dict.fromkeys(kept - entries.keys(), _UNVERIFIED)
-        notes |= {name: error.without_folder() for name, error in failures.items()}
+        # A source that was refused a report's name says nothing about the report that has it.
+        others = kept & self._plan.ownership.refused.keys()
+        notes |= {name: error.without_folder() for name, error in failures.items() if name not in others}
         pages = [page for page in REPORT_PAGES.values() if all(page in current[name]["files"] for name in entries)]
         return IndexContent(list(entries.values()), dict(sorted(notes.items())), pages[0] if pages else None)
 

@@ -2,7 +2,7 @@
 
 A folder is a report if its source file says where it came from. That file is committed with the CSVs, so every clone
 comes to the same answer. A report of version 0.1.0 has none: it is known by its tables, and is given one by the first
-build of a config of its name. Until then nothing can show that it is wrong, so it is kept.
+build of a config of its name. Until then it is kept, unless git shows that its config was deleted.
 """
 
 import os
@@ -80,9 +80,25 @@ class Ownership:
         if sources := self.reports.get(name):
             if all(map(self.tree.is_gone, sources)):
                 return f"its source, {shown(sources[0])}, is gone"
-        elif name not in self.reports and self._is_left_behind(name):
+        elif name in self.reports:
+            configs = [] if self.tree.namesakes(name) else self.tree.committed_configs(name)
+            if configs and all(map(self.tree.is_gone, configs)) and not self.tree.has_possible_source(name):
+                return f"its source, {shown(configs[0])}, is gone"
+        elif self._is_left_behind(name):
             return "the rest of its report has been removed"
         return None
+
+    def untraced(self) -> list[str]:
+        """The reports that are kept although their source cannot be found, and so may not pass for current."""
+        return [name for name in self.left_out if name not in self.refused and not self._is_traced(name)]
+
+    def _is_traced(self, name: str) -> bool:
+        if sources := self.reports[name]:
+            return not all(map(self.tree.is_misplaced, sources))
+        if self.tree.namesakes(name):
+            return True
+        had_config = any(map(self.tree.is_gone, self.tree.committed_configs(name)))
+        return not had_config and self.tree.has_possible_source(name)
 
     def _is_left_behind(self, name: str) -> bool:
         """A pull that removes a report leaves its pages, which git does not track."""

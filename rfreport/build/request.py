@@ -30,4 +30,5 @@ class BuildResult:
     problems: set[str] = field(default_factory=set)  # why a file could not be made
     hints: set[str] = field(default_factory=set)
     unverified: list[str] = field(default_factory=list)  # other reports in the folder, which may be out of date
+    untraced: list[str] = field(default_factory=list)  # those of them whose source cannot be found
     stale: list[str] = field(default_factory=list)  # only from `check`

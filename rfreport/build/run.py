@@ -66,6 +66,7 @@ class _BuildRun:
         result.warnings = sum(report["warnings"] for report in named.values())
         result.problems |= self.plan.problems
         result.unverified = sorted(self._kept - current.keys())
+        result.untraced = self._ownership.untraced()
         return result
 
     def make_reports(self, runner: "Runner", progress: Progress) -> None:

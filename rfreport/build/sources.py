@@ -152,7 +152,7 @@ class SourceTree:
             return False
         if any(folder.is_symlink() and not folder.exists() for folder in source.parents):
             return False
-        if self.namesakes(report_name(source), source):
+        if self.namesakes(report_name(source), source) or self.is_misplaced(source):
             return False
         real = Path(os.path.realpath(source))
         if not (self._in_git and real.is_relative_to(self.root)):
@@ -160,6 +160,49 @@ class SourceTree:
         from rfreport.diff.repository import is_ignored, is_withheld
 
         return not is_withheld(self.root, real) and (searched or not is_ignored(self.root, real))
+
+    def is_misplaced(self, source: Source) -> bool:
+        """Whether a source may only seem to be missing, since the output folder has been moved to another depth.
+
+        Its recorded path then leads nowhere, but the same steps down from the top of the project lead to a file.
+        """
+        file = _file_of(source)
+        if isinstance(file, str) or exists(file) or any(map(file.is_relative_to, self._searched)):
+            return False
+        fork = next((folder for folder in file.parents if self._output.is_relative_to(folder)), file.parent)
+        tops = [top for top in (self.root, Path.cwd()) if self._output.is_relative_to(top)]
+        return any(exists(top / file.relative_to(fork)) for top in tops)
+
+    def committed_configs(self, name: str) -> list[Path]:
+        """The configs of a report's name that the project had when the report was last committed."""
+        if not self._in_git:
+            return []
+        from rfreport.diff.repository import files_committed_with
+
+        files = files_committed_with(self.root, self._output / name)
+        configs = [file for file in files if file.suffix.lower() in CONFIG_SUFFIXES and report_name(file) == name]
+        return [config for config in configs if any(map(config.is_relative_to, self._source_folders))]
+
+    def has_possible_source(self, name: str) -> bool:
+        """Whether any config or model file of the project could have made a report of this name."""
+        from rfreport.diff.repository import is_withheld
+        from rfreport.readers.formats import READERS
+
+        files = [it for it in self._project_files.get(name, ()) if it.suffix.lower() in (*CONFIG_SUFFIXES, *READERS)]
+        return any(exists(file) or (self._in_git and is_withheld(self.root, file)) for file in files)
+
+    @cached_property
+    def _project_files(self) -> dict[str, list[Path]]:
+        """By report name. What git does not list is searched two levels deep, since data sets may lie below."""
+        from rfreport.diff.repository import project_files
+
+        files = [*self.root.glob("*.*"), *self.root.glob("[!.]*/*.*")]
+        if self._in_git:
+            files += project_files(self.root)
+        by_name: dict[str, list[Path]] = {}
+        for file in files:
+            by_name.setdefault(report_name(file), []).append(file)
+        return by_name
 
     def namesakes(self, name: str, like: Source | None = None) -> list[Path]:
         """Files that would write this report, in `configs` and in the folders that this build or `like` is from."""

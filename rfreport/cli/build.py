@@ -98,6 +98,12 @@ def _say(line: str) -> None:
     click.echo(printable(line), err=True)
 
 
+def _some(names: list[str]) -> str:
+    if len(names) > _MOST_NAMES:
+        names = [*names[: _MOST_NAMES - 1], f"{len(names) - _MOST_NAMES + 1:,} more"]
+    return joined(names)
+
+
 def _close(result: "BuildResult", output: Path, only_check: bool) -> int:
     """Print the closing summary, and return the exit status."""
     errors = [error for name in sorted(result.errors) for error in result.errors[name]]
@@ -107,10 +113,11 @@ def _close(result: "BuildResult", output: Path, only_check: bool) -> int:
         click.echo(f"error: {line}", err=True)
     for hint in sorted(result.hints):
         click.echo(f"hint: {hint}", err=True)
-    if names := result.unverified:
-        if len(names) > _MOST_NAMES:
-            names = [*names[: _MOST_NAMES - 1], f"{len(names) - _MOST_NAMES + 1:,} more"]
-        _say(f"note: {'not checked' if only_check else 'kept'}, and perhaps out of date: {joined(names)}")
+    if result.unverified:
+        _say(f"note: {'not checked' if only_check else 'kept'}, and perhaps out of date: {_some(result.unverified)}")
+    if result.untraced:
+        remedy = f"name the source in a build, or delete the report's folder from {output} and build again"
+        _say(f"note: no source was found for {_some(result.untraced)}; {remedy}")
     for name in result.stale:
         click.echo(printable(f"stale: {output / name}"))
     counts = {
@@ -122,6 +129,8 @@ def _close(result: "BuildResult", output: Path, only_check: bool) -> int:
     done = ", ".join(f"{count:,} {state}" for state, count in counts.items() if count)
     if not done:
         done = "not all could be read" if result.problems else "the CSVs are current"
+        if result.unverified:
+            done += f", but for {plural(len(result.unverified), 'other report')}, not checked"
     networks = plural(len(result.errors) + len(result.failures), "network")
     found = f"{plural(len(errors), 'error')}, {plural(result.warnings, 'warning')}"
     click.echo(printable(f"{networks} in {output}: {done}. Findings: {found}."))

@@ -47,6 +47,28 @@ def is_ignored(root: Path, file: Path) -> bool:
         return False
 
 
+def _listed_files(root: Path, *arguments: str) -> list[Path]:
+    try:
+        listed = _git("-C", root, *arguments).stdout
+    except OSError:
+        return []
+    return [root / name for name in os.fsdecode(listed).split("\0") if name]
+
+
+def project_files(root: Path) -> list[Path]:
+    """All that git tracks or could track. Some may have been deleted, or not be checked out."""
+    return _listed_files(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+
+
+def files_committed_with(root: Path, path: Path) -> list[Path]:
+    """Every file of the last commit that changed a path."""
+    try:
+        commit = _git("--literal-pathspecs", "-C", root, "rev-list", "-1", "HEAD", "--", path).stdout.decode().strip()
+    except OSError:
+        return []
+    return _listed_files(root, "ls-tree", "-rz", "--name-only", commit) if commit else []
+
+
 class TreeEntry(NamedTuple):
     mode: str
     object: str

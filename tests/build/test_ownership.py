@@ -301,3 +301,78 @@ def test_a_checkout_with_windows_line_ends(here, tmp_path):
     Path("configs/b.yaml").unlink()
     here.build()
     assert not Path("reports/b").exists()
+
+
+def as_version_one_wrote_it(here):
+    here.forget()
+    for record in Path("reports").glob(f"*/{SOURCE_FILE}"):
+        record.unlink()
+
+
+@pytest.mark.parametrize("committed", [False, True])
+def test_git_shows_that_the_config_of_an_unrecorded_report_was_deleted(here, tmp_path, committed):
+    for name in ("a", "zf5"):
+        here.net(f"configs/{name}.yaml")
+    here.put("models/caffe/lenet.prototxt", prototxt(3))
+    here.build("configs", "models/caffe/lenet.prototxt")
+    as_version_one_wrote_it(here)
+    here.clone_to(tmp_path / "clone")
+    Path("configs/zf5.yaml").unlink()
+    if committed:
+        here.commit()
+    assert "stale: reports/zf5" in here.build("--check", status=1).stdout
+    assert "removed the report of zf5: its source, configs/zf5.yaml, is gone" in here.build().stderr
+    assert "but for 1 other report, not checked" in here.build("--check").stdout
+    assert Path("reports/lenet/layers.csv").exists()
+
+
+@with_and_without_git
+def test_an_unrecorded_report_with_no_source_in_sight_is_kept_and_is_not_current(here):
+    here.net("configs/a.yaml")
+    config = here.net("configs/b.yaml")
+    here.put("lenet.prototxt", prototxt(3))
+    here.build("configs", "lenet.prototxt")
+    as_version_one_wrote_it(here)
+    config.unlink()
+    assert "no source was found for b;" in here.build().stderr
+    assert Path("reports/b/layers.csv").exists()
+    assert here.build("--check", status=1).stdout.startswith("stale: reports/b\n1 network")
+    shutil.rmtree("reports/b")
+    here.build()
+    here.build("--check")
+
+
+def test_a_model_file_does_not_vouch_for_the_report_of_a_deleted_config(here):
+    here.net("configs/a.yaml")
+    here.put("lenet.prototxt", prototxt(3))
+    config = here.put("configs/lenet.yaml", "model: ../lenet.prototxt\n")
+    here.build()
+    as_version_one_wrote_it(here)
+    here.commit()
+    config.unlink()
+    here.build()
+    assert "stale: reports/lenet" in here.build("--check", status=1).stdout
+    assert Path("reports/lenet/layers.csv").exists()
+
+
+@with_and_without_git
+def test_an_output_folder_that_is_moved_deeper_loses_no_report(here):
+    here.net("configs/a.yaml")
+    here.put("lenet.prototxt", prototxt(3))
+    here.build("configs", "lenet.prototxt")
+    Path("docs").mkdir()
+    Path("reports").rename("docs/reports")
+    assert "no source was found for lenet" in here.build("-o", "docs/reports").stderr
+    assert Path("docs/reports/lenet/layers.csv").exists()
+    here.build("-o", "docs/reports", "lenet.prototxt")
+    here.build("-o", "docs/reports", "--check")
+
+
+def test_a_refused_namesake_leaves_the_index_as_it_was(here):
+    here.net("configs/a.yaml")
+    here.build("--format", "csv,html")
+    before = here.files()
+    here.put("scratch/a.yaml", "layers: [")
+    for forms in ("csv", "csv,html"):
+        here.build("scratch/a.yaml", "--format", forms, status=2)
+        assert here.files() == before

@@ -204,7 +204,7 @@ def test_a_report_of_version_0_1_goes_only_if_its_source_is_known_to_be_gone(her
     here.put("scratch/a.yaml", "layers: [")
     assert "configs/a.yaml" in here.build("scratch", status=2).stderr
     here.build()
-    here.build("--check")
+    here.build("--check", status=0 if with_manifest else 1)
     expected = ["a", "kept"] if with_manifest else ["a", "gone", "kept"]
     assert sorted(path.parent.name for path in Path("reports").glob("*/layers.csv")) == expected
     assert [line.split(",")[0] for line in Path("reports/summary.csv").read_text().splitlines()[1:]] == expected
