@@ -21,4 +21,5 @@ CHECKS: list[Callable[[Trace], Iterable[Finding]]] = [
     economy.beyond_input,
     economy.stackable_kernel,
     porting.port,
+    porting.keras_refuses,
 ]

@@ -17,6 +17,7 @@ SEVERITIES: dict[str, Severity] = {
     "gridding": "warning",
     "checkerboard": "warning",
     "padding-only": "warning",
+    "keras-refuses": "warning",
     "unknown-layer": "warning",
     "unknown-reach": "warning",
     "extrapolated": "note",

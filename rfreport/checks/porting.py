@@ -1,9 +1,9 @@
-"""`port-shift`, `port-size` and `port-border`: what the usual TensorFlow port does to the output."""
+"""`port-shift`, `port-size` and `port-border`: what the usual TensorFlow port does to the output; `keras-refuses`."""
 
 from collections.abc import Iterator
 
 from rfreport.checks.finding import Finding
-from rfreport.checks.wording import listed
+from rfreport.checks.wording import likewise, listed
 from rfreport.geometry.ports import Port, changes_border, compare, fix
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.steps import Step, apply
@@ -35,6 +35,21 @@ def port(trace: Trace) -> Iterator[Finding]:
         return
     message = f"The usual TensorFlow port (SAME where padded, else VALID) {effect}."
     yield Finding(code, first, message, _faithful(trace, *changed[0], also), also=tuple(also))
+
+
+def keras_refuses(trace: Trace) -> Iterator[Finding]:
+    """Layers of a TensorFlow network that its own functions run, but that no layer of Keras does."""
+    if trace.network.framework != "tensorflow":
+        return
+    refusals = {}
+    for node in trace.layers:
+        op = node.layer.op
+        if node.size and is_portable(op) and (refusal := under(op, USUAL_PORT).refusal(trace.network.dims)):
+            refusals[node.name] = refusal
+    if refusals:
+        first, *also = refusals
+        message = f"{first} {refusals[first].reason}. Only TensorFlow's own functions run it.{likewise(also)}"
+        yield Finding("keras-refuses", first, message, refusals[first].hint, also=tuple(also))
 
 
 def _differs(trace: Trace, node: Node, op: Window) -> bool:

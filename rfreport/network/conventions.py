@@ -37,7 +37,7 @@ def _tf_valid(op: Window) -> Window:
 
 
 def _tf_port(op: Window) -> Window:
-    return _tf_same(op) if op.padded else _tf_valid(op)
+    return replace(_tf_same(op) if op.padded else _tf_valid(op), in_keras=True)
 
 
 USUAL_PORT = "tf_port"

@@ -25,12 +25,14 @@ def of_layer(op: "Window") -> MisfitError | None:
 
 
 def _by_keras(op: "Window") -> MisfitError | None:
-    # Keras's convolution layers refuse this pair too, but `tf.nn.conv2d` runs it.
-    if op.kind in ("deconv", "pool") and max(op.stride) > 1 and max(op.dilation) > 1:
+    # Of all the layers with this pair, only `tf.nn.conv2d` and its like run it.
+    if (op.in_keras or op.kind in ("deconv", "pool")) and max(op.stride) > 1 and max(op.dilation) > 1:
         hint = "Use a stride of 1, and a `subsample` after it."
         if op.kind == "deconv":
             hint = "Use a kernel as wide as the dilated one, with zeros between its taps."
-        return refused("TensorFlow", "a stride above 1 cannot go with a dilation above 1", hint)
+        return refused(
+            "Keras" if op.in_keras else "TensorFlow", "a stride above 1 cannot go with a dilation above 1", hint
+        )
     if op.kind != "deconv":
         return None
     if op.groups != 1:

@@ -38,6 +38,7 @@ class Window(Op, frozen=True):
     out_channels: int | None = None
     groups: int | Literal["depthwise"] = 1
     averages: bool = False  # for a pooling
+    in_keras: bool = False  # as a layer of Keras, which refuses more than TensorFlow's own functions do
 
     @property
     def window(self) -> "Window | None":

@@ -135,7 +135,7 @@ def test_unknown_layer_fires_once_for_one_reason_and_hides_nothing_before_it():
 def test_every_code_is_tested_and_documented():
     manual = (Path(__file__).parents[2] / "docs/findings.md").read_text(encoding="utf-8")
     assert (
-        {*CASES, "unknown-layer", "extrapolated", "resized-input", "box-count"}
+        {*CASES, "keras-refuses", "unknown-layer", "extrapolated", "resized-input", "box-count"}
         == set(SEVERITIES)
         == set(re.findall(r"^### (\S+)$", manual, re.MULTILINE))
     )

@@ -80,7 +80,7 @@ def test_a_port_that_is_refused_does_not_match():
     assert column(port(analysis, "tf_port"), "verdict") == ["fails"]
     assert column(analysis.conventions, "tensorflow") == [""]
     (finding,) = [finding for finding in analysis.review if finding.code == "port-size"]
-    assert "is refused by TensorFlow" in finding.message
+    assert "is refused by Keras" in finding.message
     assert "zeros between its taps" in finding.hint
 
 
@@ -91,3 +91,14 @@ def test_a_port_that_pads_with_zeros_in_place_of_copies_does_not_match():
     assert set(column(port(analysis, "floor"), "verdict")) == {"match"}
     explicit = network({"type": "pad", "amount": 3, "mode": "reflect"}, REFLECTING | {"pad": 0}, size=16)
     assert set(column(port(explicit, "tf_port"), "verdict")) == {"match"}
+
+
+def test_keras_has_no_convolution_with_both_stride_and_dilation():
+    layer = {"name": "both", "type": "conv", "kernel": 3, "stride": 2, "dilation": 2}
+    declared = network(layer, size=21, framework="tensorflow")
+    assert declared.trace.nodes["both"].size == (9, 9)  # as tf.nn.conv2d gives
+    assert [(it.code, it.severity) for it in declared.review if it.code == "keras-refuses"] == [
+        ("keras-refuses", "warning")
+    ]
+    ports = network(layer, size=21, framework="pytorch").ports.set_index("convention")["verdict"]
+    assert (ports["tf_valid"], ports["tf_port"]) == ("match", "fails")
