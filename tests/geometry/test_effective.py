@@ -7,7 +7,7 @@ import pytest
 import rfreport
 from rfreport.geometry.effective import effective_field
 from tests.geometry.networks import Dense, conv, layer, net, unet
-from tests.oracle.graphs import random_config
+from tests.oracle.graphs import TILED_STAGES, random_config
 
 
 def narrowest(profile, share):
@@ -43,6 +43,7 @@ def comparable(trace):
 
 def test_random_graphs_agree_with_a_linear_networks_gradient():
     configs = [random_config(random.Random(seed)) for seed in range(200)]
+    configs += [random_config(random.Random(seed), stages=3, kinds=TILED_STAGES) for seed in range(40)]
     running = [config for config in configs if comparable(rfreport.analyze(config).trace)]
     assert len(running) > 120
     for config in running:

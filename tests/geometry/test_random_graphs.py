@@ -10,7 +10,7 @@ import pytest
 
 import rfreport
 from tests.oracle.brute import Oracle
-from tests.oracle.graphs import random_config
+from tests.oracle.graphs import CONTEXT_STAGES, LOCAL_STAGES, random_config
 
 PHASES = 648  # a multiple of every period that strides of 2 and 3 make in these graphs
 
@@ -20,8 +20,11 @@ def case(seed, **options):
     while True:
         config = random_config(rng, **options)
         oracle = Oracle(config)
-        # The oracle does not model broadcasting from a local map of size 1.
-        if all(min(size) > 1 and prod(size) < 20_000 for name, size in oracle.sizes.items() if name in oracle.layers):
+        # The oracle models broadcasting from a local map of size 1 for strips only.
+        strips = {name for name in oracle.layers if "keep" in oracle.layers[name].get("size", ())}
+        strips |= {name for name, layer in oracle.layers.items() if str(layer["from"]) in strips}
+        sizes = [oracle.sizes[name] for name in oracle.layers.keys() - strips]
+        if all(min(size) > 1 and prod(size) < 20_000 for size in sizes):
             return rng, config, oracle, rfreport.analyze(config)
 
 
@@ -29,9 +32,15 @@ def box_of(pixels):
     return tuple((min(axis), max(axis)) for axis in zip(*pixels))
 
 
-@pytest.mark.parametrize("seed", range(150))
-def test_sizes_and_footprints(seed):
-    rng, _, oracle, analysis = case(seed)
+def seeds(plain, others, kinds):
+    """Seeds with the stages of a convolutional network, and seeds with `kinds`."""
+    cases = [*((seed, None) for seed in plain), *((seed, kinds) for seed in others)]
+    return pytest.mark.parametrize(("seed", "kinds"), cases, ids=[str(seed) for seed, _ in cases])
+
+
+@seeds(range(150), range(300, 420), CONTEXT_STAGES)
+def test_sizes_and_footprints(seed, kinds):
+    rng, _, oracle, analysis = case(seed, kinds=kinds)
     table = analysis.layers.set_index("layer")
     axes = "dhw"[-oracle.dims :]
     for name in oracle.sizes.keys() - {"input"}:
@@ -45,9 +54,9 @@ def test_sizes_and_footprints(seed):
             assert (place.box, place.pixels) == (box_of(pixels), len(pixels))
 
 
-@pytest.mark.parametrize("seed", range(1000, 1080))
-def test_nominal_fields(seed):
-    _, _, oracle, analysis = case(seed, dims=1)
+@seeds(range(1000, 1080), range(1300, 1340), LOCAL_STAGES)
+def test_nominal_fields(seed, kinds):
+    _, _, oracle, analysis = case(seed, dims=1, kinds=kinds, stages=kinds and 2)
     table = analysis.layers.set_index("layer")
     fitted = False
     for name, layer in oracle.layers.items():
@@ -73,9 +82,10 @@ def test_nominal_fields(seed):
         )
 
 
-@pytest.mark.parametrize("seed", range(2000, 2030))
-def test_units_that_see_a_pixel(seed):
-    rng, _, oracle, analysis = case(seed, dims=1 + seed % 2, stages=2)
+@seeds(range(2000, 2030), range(2300, 2340), CONTEXT_STAGES)
+def test_units_that_see_a_pixel(seed, kinds):
+    dims = 1 + (seed % (8 if kinds else 2) == 1)  # whole rows are slow in the oracle
+    rng, _, oracle, analysis = case(seed, dims=dims, stages=2, kinds=kinds)
     name = min(list(oracle.layers)[-3:], key=lambda layer: prod(oracle.sizes[layer]))
     pixel = tuple(rng.randrange(side) for side in oracle.sizes["input"])
     units = [unit for unit in product(*map(range, oracle.sizes[name])) if pixel in oracle.footprint(name, unit)]

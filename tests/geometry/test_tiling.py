@@ -7,7 +7,7 @@ import pytest
 import rfreport
 from rfreport.tables.advice import Ruler, streaming_lines, tiling_lines
 from tests.geometry.networks import Dense, at_size, conv, layer, net, stitched, unet
-from tests.oracle.graphs import random_config
+from tests.oracle.graphs import TILED_STAGES, random_config
 
 
 def runner(config):
@@ -47,6 +47,16 @@ def check_tiles(config):
 @pytest.mark.parametrize("config", [unet(32, levels=2), unet(44, levels=2, pad=0), unet(8, levels=1, dims=3)])
 def test_tiles_of_a_unet_reproduce_the_whole_and_a_smaller_halo_does_not(config):
     check_tiles(config)
+
+
+def test_tiles_through_local_attention_and_frames():
+    tiled = 0
+    for seed in range(40):
+        config = random_config(random.Random(seed), dims=1, stages=2, kinds=TILED_STAGES)
+        if rfreport.analyze(config).tilings[0].axes:
+            check_tiles(config)
+            tiled += 1
+    assert tiled > 30
 
 
 def test_tiles_of_random_graphs():

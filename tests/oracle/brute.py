@@ -4,8 +4,11 @@ It shares nothing with rfreport. Windows are slid until they fall off the map, s
 """
 
 from fractions import Fraction
+from functools import cache
 from itertools import count, product
 from math import ceil, floor
+
+from tests.oracle import context
 
 
 class MisfitError(Exception):
@@ -22,7 +25,7 @@ def pair(value):
 
 def _window(layer, axis, dims, length):
     kernel = per_axis(layer["kernel"], dims)[axis]
-    stride = per_axis(layer.get("stride", 1 if "conv" in layer["type"] else layer["kernel"]), dims)[axis]
+    stride = per_axis(layer.get("stride", layer["kernel"] if "pool" in layer["type"] else 1), dims)[axis]
     offsets = [tap * per_axis(layer.get("dilation", 1), dims)[axis] for tap in range(kernel)]
     pad = per_axis(layer.get("pad", 0), dims)[axis]
     if pad == "same":
@@ -75,19 +78,27 @@ def _resize(layer, axis, dims, length, like):
 def axis_rule(layer, axis, dims, length, like=None):
     """The output length, and a function from a unit to the indices that it reads, with no borders."""
     kind = layer["type"]
-    if kind in ("conv", "maxpool", "avgpool"):
+    if kind in ("conv", "maxpool", "avgpool", "unfold", "spectrogram", "deformconv"):
         return _slide(layer, axis, dims, length)
-    if kind == "deconv":
+    if kind in ("deconv", "fold", "unpool"):
         return _transposed(layer, axis, dims, length)
+    if kind in ("attention", *context.ALONG_AN_AXIS):
+        fits = context.fits(layer, axis, like or length, length)
+        return (like or length) * fits, context.keys_met(layer, axis, dims, like or length, length, bounded=True)
+    if kind == "roll":
+        return length, lambda unit: [unit - per_axis(layer["shift"], dims)[axis]]
+    if "multiple" in layer:
+        return next(n for n in count(length) if n % per_axis(layer["multiple"], dims)[axis] == 0), lambda unit: [unit]
     if kind == "upsample":
         return _resize(layer, axis, dims, length, like)
     if kind == "adaptivepool":
         units = per_axis(layer["size"], dims)[axis]
+        units = length if units == "keep" else units
         return units, lambda unit: range(
             floor(Fraction(unit * length, units)), ceil(Fraction((unit + 1) * length, units))
         )
     if kind == "crop" and like:
-        return (like if like <= length else 0), lambda unit: [unit + (length - like) // 2]
+        return (like if like <= length else 0), lambda unit: [unit + layer.get("offset", (length - like) // 2)]
     if kind in ("pad", "crop"):
         before, after = (
             amount * (1 if kind == "pad" else -1) for amount in pair(per_axis(layer["amount"], dims)[axis])
@@ -99,7 +110,7 @@ def axis_rule(layer, axis, dims, length, like=None):
 
 def _real(index, length, layer):
     """The sample behind an index, or None for constant padding."""
-    mode = "replicate" if layer["type"] == "upsample" else layer.get("mode")
+    mode = {"upsample": "replicate", "roll": "circular"}.get(layer["type"], layer.get("mode"))
     if 0 <= index < length:
         return index
     mirrored = -index if index < 0 else 2 * (length - 1) - index
@@ -113,6 +124,8 @@ class Oracle:
         self.dims = config["input"]["dims"]
         self.sizes = {"input": tuple(int(side) for side in config["input"]["sizes"][0].split("x"))}
         self.layers, self.rules, self.sources = {}, {}, {}
+        self.branches = {}  # for each source: its name, and on each axis the bounded rule and the full one
+        self.whole = {"input": set()}  # the axes that every path to a layer reads whole
         self.pooled = set()  # layers with no local field
         self.failed = None
         self._bounds = {}
@@ -130,27 +143,63 @@ class Oracle:
             self.pooled.add(name)
             self.sizes[name] = (1,) * self.dims
             return
-        if len({self.sizes[source] for source in local}) > 1:
-            raise MisfitError
+        sizes = [self.sizes[source] for source in local]
         like = self.sizes.get(layer.get("like"), [None] * self.dims)
-        rules = [axis_rule(layer, axis, self.dims, self.sizes[local[0]][axis], like[axis]) for axis in range(self.dims)]
+        rules = [axis_rule(layer, axis, self.dims, sizes[0][axis], like[axis]) for axis in range(self.dims)]
+        if layer["type"] not in ("attention", "mul") and len(set(sizes)) > 1:
+            raise MisfitError
         if any(units < 1 for units, _ in rules):
             raise MisfitError
         self.sizes[name], self.rules[name] = zip(*rules)
         self.layers[name], self.sources[name] = layer, local
+        try:
+            self._add_branches(layer, local)
+        except MisfitError:
+            del self.sizes[name], self.layers[name]
+            raise
+
+    def _add_branches(self, layer, sources):
+        """A branch that reads the whole input is left out, unless all do."""
+        name, branches, whole = layer["name"], [], []
+        for place, source in enumerate(sources):
+            is_query = layer["type"] == "attention" and place == 0 and len(sources) > 1
+            axes = [self._on_axis(layer, source, axis, is_query) for axis in range(self.dims)]
+            bounded, full, reads_whole = zip(*axes)
+            branches.append((source, bounded, [cache(rule) for rule in full]))
+            whole.append(self.whole[source] | {axis for axis in range(self.dims) if reads_whole[axis]})
+        self.whole[name] = set.intersection(*whole)
+        self.branches[name] = [branch for branch, axes in zip(branches, whole) if len(axes) < self.dims] or branches
+
+    def _on_axis(self, layer, source, axis, is_query):
+        length, units, rule = self.sizes[source][axis], self.sizes[layer["name"]][axis], self.rules[layer["name"]][axis]
+        if is_query:
+            return (lambda unit: [unit]), (lambda unit: [unit]), False
+        if layer["type"] in ("attention", *context.ALONG_AN_AXIS):
+            if not context.fits(layer, axis, units, length):
+                raise MisfitError
+            rules = [context.keys_met(layer, axis, self.dims, units, length, bounded) for bounded in (True, False)]
+            return *rules, context.reads_whole_axis(layer, axis, self.dims)
+        if layer["type"] in ("deformconv", "warp", "opaque"):
+            return rule, lambda _: range(length), False
+        if layer["type"] == "mul" and length < units:  # a strip
+            return (lambda _: []), (lambda _: [0]), True
+        return rule, rule, False
 
     def footprint(self, name, unit):
         """The set of input pixels that a unit reads."""
         wanted = {name: {tuple(unit)}}
         for current in reversed(self.layers):
-            for position in wanted.pop(current, ()):
-                lengths = self.sizes[self.sources[current][0]]
-                real = [
-                    {_real(index, length, self.layers[current]) for index in rule(at)} - {None}
-                    for rule, at, length in zip(self.rules[current], position, lengths)
-                ]
-                for source in self.sources[current]:
-                    wanted.setdefault(source, set()).update(product(*real))
+            positions = wanted.pop(current, ())
+            for source, _, rules in self.branches[current]:
+                grids = {
+                    tuple(
+                        frozenset(_real(index, length, self.layers[current]) for index in rule(at)) - {None}
+                        for rule, at, length in zip(rules, position, self.sizes[source])
+                    )
+                    for position in positions
+                }
+                for grid in grids:
+                    wanted.setdefault(source, set()).update(product(*grid))
         return wanted.get("input", set())
 
     def bounds(self, name, axis, unit):
@@ -158,8 +207,8 @@ class Oracle:
         if name == "input":
             return unit, unit
         if (name, axis, unit) not in self._bounds:
-            indices = self.rules[name][axis](unit)
-            found = [self.bounds(source, axis, index) for source in self.sources[name] for index in indices]
+            branches = self.branches[name]
+            found = [self.bounds(source, axis, index) for source, rules, _ in branches for index in rules[axis](unit)]
             pixels = [pixel for ends in found if ends for pixel in ends]
             self._bounds[name, axis, unit] = (min(pixels), max(pixels)) if pixels else None
         return self._bounds[name, axis, unit]

@@ -11,7 +11,7 @@ from rfreport.geometry.reach import reach
 from rfreport.geometry.top_down import descend
 from rfreport.report.derivation import derivations
 from rfreport.report.explorer import explorer_data
-from tests.oracle.graphs import random_config
+from tests.oracle.graphs import CONTEXT_STAGES, random_config
 from tests.report.cases import LOPSIDED, conv, network, residual
 
 
@@ -29,10 +29,10 @@ def along_each_axis(size, rng):
             yield [index if other == axis else rng.choice([0, side // 2, side - 1]) for other, side in enumerate(size)]
 
 
-@pytest.mark.parametrize("seed", range(70))
+@pytest.mark.parametrize("seed", range(170))
 def test_boxes_of_random_graphs(seed):
     rng = random.Random(seed)
-    config = random_config(rng)
+    config = random_config(rng, kinds=CONTEXT_STAGES if seed >= 70 else None)
     # On a longer input, most units lie in the repeats that are not stored.
     size = [length + 360 * (seed % 2) for length in rfreport.analyze(config).size]
     analysis = rfreport.analyze(config, size)
