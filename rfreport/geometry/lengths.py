@@ -34,6 +34,7 @@ class Link(NamedTuple):
     reads: tuple[int, ...]
     margins: Margins = (0, 0)
     shortest: int = 1  # the least output length that runs
+    filler: tuple[Op, int] | None = None  # the op before it and the length that this gets, where that sets the margins
 
 
 class Attempt(NamedTuple):
@@ -75,6 +76,7 @@ class Chain(NamedTuple):
         """`pins` names the layers whose size is fixed by weights further on; `above_one`, those that must exceed 1."""
         slots, margins = {INPUT: 0}, {INPUT: (0, 0)}
         links: dict[Link, int] = {}
+        fillers: dict[str, tuple[Op, int]] = {}
 
         def slot(link: Link) -> int:
             return links.setdefault(link, len(links) + 1)
@@ -84,10 +86,13 @@ class Chain(NamedTuple):
             if op.merges:
                 reads = tuple(dict.fromkeys(reads))
             margins[layer.name] = op.added_padding(axis)
+            if op.fills_up:
+                fillers[layer.name] = op, reads[0]
             if len(reads) == 1 and _keeps_length(op, axis):
                 slots[layer.name] = reads[0]
             else:
-                slots[layer.name] = slot(Link(op, reads, margins[layer.sources[0]]))
+                source = layer.sources[0]
+                slots[layer.name] = slot(Link(op, reads, margins[source], filler=fillers.get(source)))
         for name, size in pins.items():
             wanted = slot(Link(Global(size=size), (0,)))
             slot(Link(Merge(concatenates=True), (slots[name], wanted)))
@@ -112,12 +117,13 @@ class Chain(NamedTuple):
 
     def attempt(self, length: int) -> Attempt:
         lengths, clean, axis = [length], True, self.axis
-        for op, reads, margins, shortest in self.links:
+        for op, reads, margins, shortest, filler in self.links:
             given = (lengths[reads[0]],) if len(reads) == 1 else tuple([lengths[slot] for slot in reads])
             if _UNKNOWN in given:
                 lengths.append(_UNKNOWN)
                 continue
-            result, uneven = _fit(op, axis, given, margins)
+            added = filler[0].fit(axis, (lengths[filler[1]],))[0].overreach if filler else margins
+            result, uneven = _fit(op, axis, given, added)
             if result == "unknown-layer":
                 lengths.append(_UNKNOWN)
             elif isinstance(result, str):

@@ -70,7 +70,7 @@ CASES = [
     (one("{type: groupnorm, groups: 2}"), 3, "2 groups do not divide"),
     (one("{type: ZeroPad2d, padding: [1, 2]}"), 3, "last axis first"),
     (one("{type: SeparableConv2D, kernel: 3}"), 3, "`separable: true`"),
-    (one("{type: conv, kernel: 3x3}", "{sizes: 80, sample_rate: 100}"), 1, "for 1-D networks"),
+    (one("{type: conv, kernel: 3x3}", "{sizes: 80, time_axis: d}"), 1, "has no axis `d`"),
     ("input: 8\nextends: net\n", 2, "this config itself"),
     (one("{name: a, type: conv, kernel: 3}\n  - {type: conv, kernel: 5, shares: a}"), 4, "needs 225 weights"),
     (one("{name: a, type: scale, shares: b}\n  - {name: b, type: scale, shares: a}"), 3, "circle"),

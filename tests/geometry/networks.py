@@ -50,8 +50,10 @@ def at_size(config, size):
 
 
 def _averaging(spec, axis, dims, unit, indices, source, length):
-    if spec["type"] == "deconv":
-        return [per_axis(spec["stride"], dims)[axis] / per_axis(spec["kernel"], dims)[axis]] * len(indices)
+    if spec["type"] in ("deconv", "fold", "unpool"):
+        return [per_axis(spec.get("stride", spec["kernel"]), dims)[axis] / per_axis(spec["kernel"], dims)[axis]] * len(
+            indices
+        )
     if spec.get("mode") != "linear":
         return [1 / len(indices)] * len(indices)
     scale = Fraction(per_axis(spec["scale"], dims)[axis]) if "scale" in spec else Fraction(length, source)

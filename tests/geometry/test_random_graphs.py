@@ -40,7 +40,7 @@ def seeds(plain, others, kinds):
 
 @seeds(range(150), range(300, 420), CONTEXT_STAGES)
 def test_sizes_and_footprints(seed, kinds):
-    rng, _, oracle, analysis = case(seed, kinds=kinds)
+    rng, _, oracle, analysis = case(seed, kinds=kinds, stages=kinds and 3)
     table = analysis.layers.set_index("layer")
     axes = "dhw"[-oracle.dims :]
     for name in oracle.sizes.keys() - {"input"}:

@@ -111,7 +111,9 @@ def _in_windows(build, last, multiple, attend):
 def _windows(build, last):
     rng, window, dilation = build.rng, build.each(1, 2, 3, 4, 6), build.each(1, 1, 2, 3)
     keys = {"window": window, "dilation": dilation, "shift": [rng.randrange(size) for size in window]}
-    keys |= rng.choice([{}, {}, {"halo": build.pairs(2)}, {"causal": build.each(True, False)}, {"behind": 1, "halo": 1}])
+    keys |= rng.choice(
+        [{}, {}, {"halo": build.pairs(2)}, {"causal": build.each(True, False)}, {"behind": 1, "halo": 1}]
+    )
     multiple = [size * apart for size, apart in zip(window, dilation)]
     return _in_windows(build, last, multiple, lambda padded: build.add("attention", padded, **keys))
 
@@ -158,7 +160,10 @@ def _perhaps_added(build, last, branch):
 
 def _sequence(build, last):
     rng = build.rng
-    keys = {"axis": rng.choice("dhw"[-build.dims :]), "direction": rng.choice(["forward", "forward", "backward", "both"])}
+    keys = {
+        "axis": rng.choice("dhw"[-build.dims :]),
+        "direction": rng.choice(["forward", "forward", "backward", "both"]),
+    }
     if rng.random() < 0.5:
         return _perhaps_added(build, last, build.add("cumulative", last, **keys))
     return _perhaps_added(build, last, build.conv(build.add("recurrent", last, channels=1, **keys), kernel=1))
