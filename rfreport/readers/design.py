@@ -27,7 +27,7 @@ from rfreport.network.base import Size
 from rfreport.network.graph import AXES, INPUT, ModelCode, Network
 from rfreport.readers.assemble import assemble
 from rfreport.readers.formats import open_model
-from rfreport.readers.model import Model
+from rfreport.readers.model import InputHints, Model
 from rfreport.references import (
     ZOOS,
     CodeReference,
@@ -63,14 +63,10 @@ def load(
     settings = checked(config.input, InputKeys, "`input`: ")
     start = settings.name
     asked = written_sizes(config.input) if size is None else [parse_size(size)]
-    likely_size = asked[0].lengths.values if asked else None
-    read = partial(
-        open_model,
-        input_name=start,
-        tensors=_tensors(config),
-        likely_size=likely_size,
-        sample_rate=settings.sample_rate,
-    )
+    lengths = asked[0].lengths if asked else None
+    dims = settings.dims or (len(lengths.values) if lengths and not lengths.bare else None)
+    hints = InputHints(lengths.values if lengths else None, dims, settings.sample_rate)
+    read = partial(open_model, input_name=start, tensors=_tensors(config), hints=hints)
     model = None if "layers" in config.network else _opened(config, source, read)
     if start is None:
         return Design(name, config, model, size, path)

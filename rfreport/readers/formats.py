@@ -7,8 +7,7 @@ from pathlib import Path
 from rfreport.config.tensors import InputTensor
 from rfreport.errors import InputError
 from rfreport.files import CONFIG_SUFFIXES
-from rfreport.network.base import Size
-from rfreport.readers.model import Model
+from rfreport.readers.model import NO_HINTS, InputHints, Model
 
 # Each module has `open_model(source, input_name) -> Model`.
 READERS = {
@@ -31,14 +30,12 @@ def open_model(
     source: object,
     input_name: str | None = None,
     tensors: Sequence[InputTensor] = (),
-    likely_size: Size | None = None,
-    sample_rate: float | None = None,
+    hints: InputHints = NO_HINTS,
 ) -> Model:
     """Open a model file, a name such as `torchvision:resnet50`, or a PyTorch module.
 
     If the model has a tensor called `input_name`, that becomes `input`, and the spec lists the name among its aliases.
-    `tensors` are what a module is called with. Where they are not given, its input's form is sought at `likely_size`.
-    An ONNX model may branch on the `sample_rate`.
+    `tensors` are what a module is called with. Where they are not given, its input's form is sought by the `hints`.
     """
     if isinstance(source, Path):
         suffix = source.suffix.lower()
@@ -49,8 +46,8 @@ def open_model(
         if suffix not in READERS:
             endings = ", ".join((*CONFIG_SUFFIXES, *READERS))
             raise InputError(f"cannot tell what kind of file this is; its name should end in one of {endings}", source)
-        options = {"sample_rate": sample_rate} if suffix == ".onnx" else {}
+        options = {"hints": hints} if suffix == ".onnx" else {}
         model: Model = import_module(f"rfreport.readers.{READERS[suffix]}").open_model(source, input_name, **options)
     else:
-        model = import_module("rfreport.readers.pytorch").open_model(source, input_name, tensors, likely_size)
+        model = import_module("rfreport.readers.pytorch").open_model(source, input_name, tensors, hints.size)
     return model

@@ -1,7 +1,7 @@
 """What a reader makes of a model file: layers in the vocabulary of configs, so that one lowering serves all."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -21,6 +21,17 @@ BORDERS = {"constant": None, "reflect": "reflect", "edge": "replicate", "wrap": 
 
 class NotUnderstoodError(Exception):
     """Makes the current layer `unknown`, with this reason."""
+
+
+class InputHints(NamedTuple):
+    """What the user has said of the input, for a reader whose model leaves it open."""
+
+    size: Size | None = None  # the first that is asked for; one number may stand for all axes
+    dims: int | None = None
+    sample_rate: float | None = None
+
+
+NO_HINTS = InputHints()
 
 
 class Model(Struct, frozen=True):

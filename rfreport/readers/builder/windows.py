@@ -255,7 +255,11 @@ class _PlacedWindow:
         dims_with_channels |= {place: layouts.channel_dim(length) for place, length in self.bins.items()}
         layout = tuple(dims_with_channels.get(place, dim) for place, dim in enumerate(self.x.layout))
         x = Tensor(layer, layout, self.x.reshaped_by, self.x.in_windows)
-        return x if self._phases else grid.output_of(layer, x, self._axes)
+        if self._phases:
+            return x
+        # An axis that the model has dropped stays dropped, as where it works on one step at a time.
+        one_step = layer.local and layer.positions == 1 and not any(f.role >= 0 for dim in layout for f in dim)
+        return x if one_step else grid.output_of(layer, x, self._axes)
 
     def add(self, kind: str, **keys: Any) -> DraftLayer:
         builder, source, strided = self._builder, self.x.layer, max(self.stride) > 1

@@ -5,11 +5,11 @@ node to its op's handler, which calls the builder. To add an op, enter it in `op
 from pathlib import Path
 
 from rfreport.errors import Position
-from rfreport.readers.model import Model
+from rfreport.readers.model import NO_HINTS, InputHints, Model
 from rfreport.readers.onnx.reader import Reader
 from rfreport.readers.onnx.wire import load
 
 
-def open_model(path: Path, input_name: str | None = None, sample_rate: float | None = None) -> Model:
-    reader = Reader(load(path), Position(str(path)), input_name, sample_rate)
+def open_model(path: Path, input_name: str | None = None, hints: InputHints = NO_HINTS) -> Model:
+    reader = Reader(load(path), Position(str(path)), input_name, hints)
     return Model(reader.graph, reader.inputs.dims, reader.channels, reader.inputs.size)

@@ -51,6 +51,7 @@ class Inputs(NamedTuple):
     roles: tuple[int, ...]  # of the image's dimensions
     earlier: Container[str] = ()  # those of `others` from which the image, an inner tensor, is computed
     states: Container[str] = ()  # those of `others` that come from an earlier call, and so lie nowhere on the image
+    batched: Container[str] = ()  # those of `others` whose only open length is the batch, wherever it lies
 
     def length(self, role: int) -> int | None:
         """None where the file leaves it open."""
@@ -78,6 +79,8 @@ class Inputs(NamedTuple):
             return unknown_with_layout(
                 builder, [builder.image], layout, f"it comes before `{self.image.name}`, and a later layer reads it too"
             )
+        if other.name in self.batched:
+            return inputs.further_values(builder, other.name, other.lengths(left_open=builder.batch))
         if len(other.shape) == len(roles) - 1 and CHANNEL in roles and len(roles) > 3:
             roles = tuple(role for role in roles if role != CHANNEL)  # a mask
         if len(other.shape) != len(roles) or max(roles) < 0 or other.name in self.states:
@@ -123,7 +126,17 @@ def candidates(graph: onnx.GraphProto, image_name: str | None, earlier: Containe
     if any(max(it.lengths(), default=1) > limits.LENGTH for it in given.values()):
         raise InputError(f"an input has a dimension of over {limits.LENGTH:,}, which is the limit")
     states = set(filter(Uses(graph).is_state, (it.name for it in others))) if others else set()
-    return [Inputs(image, others, weights, dims, roles, earlier, states) for dims, roles in _meanings(graph, image)]
+    batched = {it.name for it in others if _has_batch_within(graph, it, image)}
+    meanings = _meanings(graph, image)
+    return [Inputs(image, others, weights, dims, roles, earlier, states, batched) for dims, roles in meanings]
+
+
+def _has_batch_within(graph: onnx.GraphProto, other: Declared, image: Declared) -> bool:
+    """A recurrent state has its layers first, and then the batch. If that has no name, the state is handed back."""
+    batch, left_open = image.shape[0], [length for length in other.shape if isinstance(length, str)]
+    if left_open != [batch] or other.shape[0] == batch:
+        return False
+    return bool(batch) or any(declared_shape(output) == other.shape for output in graph.output)
 
 
 def _left_out_weights(graph: onnx.GraphProto, declared: list[Declared]) -> list[Declared]:

@@ -16,6 +16,7 @@ from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.finish import Finished, finish, needed_layers
 from rfreport.readers.builder.layouts import BATCH, CHANNEL
 from rfreport.readers.builder.values import Origin, Tensor
+from rfreport.readers.model import InputHints
 from rfreport.readers.onnx.calls import FileFacts
 from rfreport.readers.onnx.constants import MALFORMED
 from rfreport.readers.onnx.inner import is_inner, start_at
@@ -34,7 +35,7 @@ _SHOW_AXES = ("conv", "deconv", "maxpool", "avgpool", "dense", "spectrogram", "u
 
 class Reader:
     def __init__(
-        self, model: onnx.ModelProto, where: Position | None, input_name: str | None, sample_rate: float | None = None
+        self, model: onnx.ModelProto, where: Position | None, input_name: str | None, hints: InputHints
     ) -> None:
         self._where = where
         self._readings: dict[Size, Finished] = {}
@@ -44,7 +45,10 @@ class Reader:
             earlier = start_at(model, input_name) if input_name and is_inner(model.graph, input_name) else set()
             options = candidates(model.graph, input_name, earlier)
             self._rate_input = rate_input(model.graph, options[0].others)
-            self._sample_rate = sample_rate
+            self._sample_rate = hints.sample_rate
+            if hints.dims == 1:  # a 2-D convolution may then slide over what are channels
+                options = [it for it in options if it.dims == 1] or options
+                options.sort(key=lambda it: it.size != hints.size)
             self.inputs = next(filter(self._fits, options), options[0])
         self.channels = self.inputs.length(CHANNEL)
 

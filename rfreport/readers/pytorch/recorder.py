@@ -104,6 +104,8 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             and self.constants.can_run(function, tuple(kwargs), forms)
         ):
             return self.constants.run(function, args, kwargs, given, arguments)
+        if schema.name == "is_nonzero" and (holds := self._sites.asserted()) is not None:
+            return holds
         if decomposes:
             with self:
                 return function._op_dk(_COMPOSITE, *args, **kwargs)

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from traceback import walk_tb
 from types import FrameType
@@ -21,6 +22,7 @@ _READER = f"{Path(__file__).parent}{os.sep}"
 
 # PyTorch's functions that read a size only to check what their layer's own rule covers.
 _CHECKS_ONLY = ("batch_norm", "instance_norm", "group_norm")
+_AROUND_A_TEST = ("TO_BOOL", "NOT_TAKEN", "EXTENDED_ARG")  # instructions of some versions of Python
 _LONGEST_MESSAGE = 200
 
 
@@ -54,6 +56,16 @@ class SiteFinder:
             if frame.f_code is _MODULE_CALL and id((given := frame.f_locals)["self"]) in self._paths:
                 return given["args"][0] if len(given["args"]) == 1 and not given["kwargs"] else None
         return None
+
+    def asserted(self) -> bool | None:
+        """If an `assert` statement asks for a tensor's truth, the answer that lets the code go on."""
+        frame = next(frame for frame, _ in self._stack() if not frame.f_code.co_filename.startswith(_READER))
+        ahead = (it for it in dis.get_instructions(frame.f_code) if it.offset >= frame.f_lasti)
+        steps = list(islice((it for it in ahead if it.opname not in _AROUND_A_TEST), 2))
+        if len(steps) < 2 or not steps[0].opname.startswith("POP_JUMP"):
+            return None
+        fails = steps[1].opname == "LOAD_ASSERTION_ERROR" or steps[1].argrepr == "AssertionError"
+        return steps[0].opname.endswith("IF_TRUE") if fails else None
 
     def frames(self) -> list[FrameType]:
         return [frame for frame, _ in self._stack()]

@@ -90,3 +90,11 @@ MODULES = {
     "response norm": (lambda: nn.Sequential(nn.Conv2d(3, 4, 3), nn.LocalResponseNorm(3), nn.Conv2d(4, 4, 3)), (8, 9)),
     "shared": (twice, (12, 12)),
 }
+
+
+def checked_padding(_, x):
+    """It is here since pytest rewrites the assertions in a file of tests."""
+    y = nn.functional.pad(x, (2, 2), "reflect")
+    assert (y[..., 2:-2] == x).all()
+    assert not y.isnan().any(), "not a number"
+    return y

@@ -7,6 +7,7 @@ from torch.nn import functional
 
 import rfreport
 from tests.frameworks.pytorch.measuring import counted_macs
+from tests.frameworks.pytorch.models import checked_padding
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -219,6 +220,7 @@ CASES = {
         MAP,
         Signal(lambda net, x: net.dense(x.transpose(1, 2).flatten(2)).mT[..., None], 3, 2, dense=nn.Linear(14, 3)),
     ),
+    "assertions on values": (FEATURES, Signal(checked_padding, 2)),
     "cell in a loop": (FEATURES, Signal(cell_in_a_loop, 3, conv=conv(2, 4), cell=nn.LSTMCell(4, 3))),
     "own cell, backward": (FEATURES, Signal(own_cell_backward, 3, mix=nn.Linear(5, 3))),
     "scan with a gate": (FEATURES, Signal(scan_with_gate, 2, conv=conv(2, 2, padding=1))),

@@ -79,6 +79,15 @@ def test_the_direction_and_the_cost_of_a_recurrent_layer(direction, box, tmp_pat
     assert analysis.locate("head", 2).box == (box,)
 
 
+@pytest.mark.parametrize(("shape", "kernel"), [((1, 6, 20), (3, 5)), ((1, 20, 6), (5, 3))])
+def test_features_under_a_2d_convolution_are_one_axis_or_two(shape, kernel, tmp_path):
+    net = Net(*shape)
+    net.conv(net.Unsqueeze(net.x, [1]), "c", 1, 2, kernel)
+    as_map, as_signal = net.analyze(tmp_path), net.analyze(tmp_path, (20,))
+    assert (as_map.field("c"), as_signal.field("c")) == (kernel, (5,))
+    assert as_map.trace.macs == as_signal.trace.macs == net.run(np.ones(shape)).size * 15
+
+
 def test_sequences_of_given_lengths_are_unknown(tmp_path):
     net = Net(5, 1, 2)
     net.GRU(net.x, net.weight(1, 9, 2), net.weight(1, 9, 3), "", np.array([3], np.int32), hidden_size=3)
@@ -86,11 +95,11 @@ def test_sequences_of_given_lengths_are_unknown(tmp_path):
 
 
 def test_a_cell_that_is_spelled_out_has_its_state_told_from_the_signal(tmp_path):
-    net = Net(1, 64)
+    net = Net("batch", 64)
     frame = net.Reshape(net.conv(net.Unsqueeze(net.x, [1]), "frames", 1, 5, (64,)), [1, 5])
-    state = net.Tanh(net.Add(frame, net.MatMul(net.input("state", 1, 1, 5), net.weight(5, 5))))
+    state = net.Tanh(net.Add(frame, net.MatMul(net.input("state", 1, "batch", 5), net.weight(5, 5))))
     model = net.model(score := net.MatMul(state, net.weight(5, 1)), state)
-    model.graph.output[1].CopyFrom(helper.make_tensor_value_info(state, onnx.TensorProto.FLOAT, (1, 1, 5)))
+    model.graph.output[1].CopyFrom(helper.make_tensor_value_info(state, onnx.TensorProto.FLOAT, (1, "batch", 5)))
     onnx.save(model, tmp_path / "net.onnx")
     analysis = rfreport.analyze(tmp_path / "net.onnx")
     assert (analysis.size, list(analysis.summary["output"]), analysis.trace.macs) == ((64,), [score], 320 + 25 + 5)
