@@ -4,6 +4,7 @@ import filecmp
 import os
 from dataclasses import replace as replace_fields
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -30,6 +31,13 @@ from rfreport.text import by_axis, printable, suggestion
 _Side = Design | Snapshot  # one that can be analysed at any size, or saved tables
 
 
+class _Reading(NamedTuple):
+    """What the command line says in place of each side's own settings."""
+
+    size: str | Size | None
+    input_name: str | None  # saved tables start where they were made to
+
+
 class _Networks:
     """What a path holds: one network, or a folder of them."""
 
@@ -53,14 +61,15 @@ class _Networks:
                 raise next(iter(refused.values()))
 
 
-def between(old: str, new: str, size: str | None = None) -> Diff:
-    return _diff((old, new), _Networks(_located(old)), _Networks(_located(new)), size)
+def between(old: str, new: str, size: str | None = None, input_name: str | None = None) -> Diff:
+    return _diff((old, new), _Networks(_located(old)), _Networks(_located(new)), _Reading(size, input_name))
 
 
-def against(ref: str, given: str, size: str | None = None) -> Diff:
+def against(ref: str, given: str, size: str | None = None, input_name: str | None = None) -> Diff:
     """A path against itself in a git revision. Either side may lack it."""
+    reading = _Reading(size, input_name)
     if code := code_reference(given):
-        return _code_against(ref, given, code, size)
+        return _code_against(ref, given, code, reading)
     try:
         today: Source | None = _located(given)
     except InputError:
@@ -74,12 +83,12 @@ def against(ref: str, given: str, size: str | None = None) -> Diff:
         if not today and not copy:
             raise InputError(f"there is no `{given}`, now or in {ref}; check the path")
         try:
-            return _diff((f"{ref}:{given}", given), _Networks(copy), _Networks(today), size, past)
+            return _diff((f"{ref}:{given}", given), _Networks(copy), _Networks(today), reading, past)
         except InputError as error:
             raise past.explained(error) from None
 
 
-def _code_against(ref: str, given: str, code: CodeReference, size: str | None) -> Diff:
+def _code_against(ref: str, given: str, code: CodeReference, reading: _Reading) -> Diff:
     file = code.file and code.file.parent.resolve() / code.file.name
     with revision(ref, file or Path.cwd()) as past:
         old: Source | None
@@ -91,7 +100,7 @@ def _code_against(ref: str, given: str, code: CodeReference, size: str | None) -
             old = None
         new = None if old and file and not file.exists() else given
         try:
-            return _diff((f"{ref}:{given}", given), _Networks(old), _Networks(new), size, past)
+            return _diff((f"{ref}:{given}", given), _Networks(old), _Networks(new), reading, past)
         except InputError as error:
             raise past.explained(error) from None
 
@@ -116,7 +125,7 @@ def _name(source: Source) -> str:
 
 
 def _diff(
-    labels: tuple[str, str], old: _Networks, new: _Networks, size: str | None, past: Revision | None = None
+    labels: tuple[str, str], old: _Networks, new: _Networks, reading: _Reading, past: Revision | None = None
 ) -> Diff:
     diff = Diff(printable(labels[0]), printable(labels[1]), [])
     if old.sources and new.sources and not (old.many and new.many):
@@ -125,18 +134,18 @@ def _diff(
             if side.many and name not in side.sources:
                 raise InputError(f"`{label}` has no network `{name}`: {suggestion(name, side.sources)}")
         before, after = (side.sources[name] if side.many else next(iter(side.sources.values())) for side in (old, new))
-        return replace(diff, networks=[_changes(before, after, size)])
+        return replace(diff, networks=[_changes(before, after, reading)])
     moved_away = set()
     for name, source in new.sources.items():
         try:
             if name in old.sources:
-                same = len(new.sources) > 1 and _unchanged(old.sources[name], source, size)
-                diff.networks.append(same or _changes(old.sources[name], source, size))
-            elif past and (changes := _since_rename(past, source, size)):
+                same = len(new.sources) > 1 and _unchanged(old.sources[name], source, reading)
+                diff.networks.append(same or _changes(old.sources[name], source, reading))
+            elif past and (changes := _since_rename(past, source, reading)):
                 diff.networks.append(changes)
                 moved_away.add(changes.old)
             else:
-                diff.added.append(introduced(_snapshot(_open(source, size))))
+                diff.added.append(introduced(_snapshot(_open(source, reading))))
         except InputError as error:
             if not new.many:
                 raise
@@ -145,23 +154,23 @@ def _diff(
     return diff
 
 
-def _since_rename(past: Revision, source: Source, size: str | None) -> Changes | None:
+def _since_rename(past: Revision, source: Source, reading: _Reading) -> Changes | None:
     """git says which file it may have been, and the layers say whether it is the same network."""
     earlier = past.fetch_renamed(source) if isinstance(source, Path) else None
     if earlier is None:
         return None
     try:
-        changes = _changes(earlier, source, size, one_config=True)
+        changes = _changes(earlier, source, reading, one_config=True)
     except InputError:  # if the fault is in today's file, reading it as a new network names it
         return None
     return replace(changes, was_moved=changes.old != changes.new) if changes.related else None
 
 
-def _unchanged(old: Source, new: Source, size: str | None) -> Changes | None:
+def _unchanged(old: Source, new: Source, reading: _Reading) -> Changes | None:
     """The result for two configs that read the same bytes, which takes one analysis and no table."""
     if not (_is_config(old) and _is_config(new) and filecmp.cmp(old, new, shallow=False)):
         return None
-    design = load(new, size)
+    design = load(new, reading.size, reading.input_name)
     files = _files_read(design.config)
     if files != [new]:
         earlier = _files_read(describe(Path(old)))
@@ -187,33 +196,33 @@ def _files_read(config: Config) -> list[Path] | None:
     return [file for it in configs for file in it.files]
 
 
-def _open(source: Source, size: str | Size | None) -> _Side:
+def _open(source: Source, reading: _Reading) -> _Side:
     if not isinstance(source, Path) or not (source.is_dir() or source.suffix.lower() in (".csv", ".tsv")):
-        return load(source, size)
+        return load(source, reading.size, reading.input_name)
     saved = (read_report if source.is_dir() else read_layers)(source, _name(source))
-    if size is None:
+    if reading.size is None:
         return saved
-    label = by_axis(on_axes(parse_size(size), saved.dims))
+    label = by_axis(on_axes(parse_size(reading.size), saved.dims))
     if label not in saved.sizes:
         raise InputError(f"it has no rows for {label}; use one of {listing(saved.sizes)}", source)
     return replace_fields(saved, layers=saved.layers[saved.layers["input"] == label])
 
 
-def _open_both(old: Source, new: Source, size: str | None) -> list[_Side]:
+def _open_both(old: Source, new: Source, reading: _Reading) -> list[_Side]:
     """A model that states no input size takes the other side's."""
     sides: dict[int, _Side] = {}
     errors: dict[int, InputError] = {}
     for index, source in enumerate((old, new)):
         try:
-            sides[index] = _open(source, size)
+            sides[index] = _open(source, reading)
         except InputError as error:
             errors[index] = error
     for index, first_error in errors.items():
-        if size or not sides:
+        if reading.size or not sides:
             raise first_error
         sizes = _sizes(sides[1 - index])
         try:
-            side = sides[index] = _open((old, new)[index], sizes[0])
+            side = sides[index] = _open((old, new)[index], reading._replace(size=sizes[0]))
         except InputError:
             raise first_error from None
         if isinstance(side, Design):
@@ -229,9 +238,9 @@ def _snapshot(side: _Side) -> Snapshot:
     return Study(side).snapshot() if isinstance(side, Design) else side
 
 
-def _changes(old: Source, new: Source, size: str | None, one_config: bool = False) -> Changes:
+def _changes(old: Source, new: Source, reading: _Reading, one_config: bool = False) -> Changes:
     """`one_config`: whether the two are known to be revisions of one file, although their names differ."""
-    sides = _open_both(old, new, size)
+    sides = _open_both(old, new, reading)
     snapshots = [_snapshot(side) for side in sides]
     changes = compare(*snapshots)
     if not changes.sizes and sides[0].dims == sides[1].dims:

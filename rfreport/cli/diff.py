@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rfreport.cli.options import code_options, paper_option, templates_option, with_arguments
+from rfreport.cli.options import code_options, input_option, paper_option, templates_option, with_arguments
 from rfreport.errors import InputError
 from rfreport.files import recording_reads
 
@@ -22,6 +22,7 @@ _FORMS = {"table": ".txt", "csv": ".csv", "json": ".json", "markdown": ".md", "h
 @click.option("--against", metavar="REF", help="Take OLD from this git revision, and give one path. Default: configs.")
 @click.option("--exit-code", is_flag=True, help="Exit with 1 if anything changed.")
 @click.option("--size", metavar="S", help="Compare at this input size only.")
+@input_option
 @click.option(
     "--format",
     "form",
@@ -37,6 +38,7 @@ def command(
     against: str | None,
     exit_code: bool,
     size: str | None,
+    input_name: str | None,
     form: str | None,
     output: Path | None,
     templates: Path | None,
@@ -62,9 +64,9 @@ def command(
 
     with recording_reads() as inputs:
         if against is None:
-            diff = revisions.between(paths[0], paths[1], size)
+            diff = revisions.between(paths[0], paths[1], size, input_name)
         else:
-            diff = revisions.against(against, paths[0] if paths else "configs", size)
+            diff = revisions.against(against, paths[0] if paths else "configs", size, input_name)
         content = _document(diff, form, templates, paper) if form in ("html", "pdf") else _text(diff, form).encode()
     if output:
         save(output, content, [*inputs, *_named_inputs(paths, templates)])

@@ -9,7 +9,7 @@ from rfreport.diff.effects import FIGURES, effects, folded
 from rfreport.diff.findings import all_new, finding_changes
 from rfreport.diff.matching import Matching, match
 from rfreport.diff.moves import Move, Rounded, listing
-from rfreport.diff.snapshot import Snapshot, on_common_ground
+from rfreport.diff.snapshot import LATER_FIGURES, Snapshot, on_common_ground
 from rfreport.diff.totals import NetworkAtSize, totals
 from rfreport.network.graph import INPUT
 from rfreport.tables.layers import BY_FIGURE
@@ -69,7 +69,10 @@ def compare(old: Snapshot, new: Snapshot) -> Changes:
     settings = list(_settings(old, new, explains=bool(moved or findings or totals_moved)))
     caveats = list(_caveats(old, new, shared, replaced))
     if not settings and shared and (root := _unexplained(first, by_size[shared[0]])):
-        caveats.append(f"No edit in these tables explains {root}: check the input's channels and the framework.")
+        suspects = "the input's channels and the framework"
+        if "local" not in first.old:
+            suspects += ", and rfreport's changelog if version 0.1.0 wrote the table"
+        caveats.append(f"No edit in these tables explains {root}: check {suspects}.")
     if replaced:
         settings.insert(0, _setting(Move("size", listing(removed), listing(added))))
     renamed_outputs = {Move("output", it.old_output, it.output): None for it in headlines if it.old_output}
@@ -171,8 +174,10 @@ def _caveats(old: Snapshot, new: Snapshot, shared: list[str], replaced: list[tup
 
 
 def _absent(side: Snapshot) -> Iterator[str]:
-    """The figures that it lacks, or their axes where it has others."""
+    """The figures that it lacks, or their axes where it has others. A table of release 0.1.0 is whole as it was."""
     for figure in (*CAUSES, *FIGURES):
+        if figure in LATER_FIGURES and "local" not in side.layers:
+            continue
         names = BY_FIGURE[figure].names(side.dims)
         missing = [name for name in names if name not in side.layers]
         yield from [figure] if missing == names else missing

@@ -20,6 +20,7 @@ import pandas as pd
 
 from rfreport.diff.declarations import Declarations
 from rfreport.diff.moves import Value
+from rfreport.geometry.head_pairs import jump_key
 from rfreport.network.graph import INPUT
 
 Pairs = dict[str, str]  # new name to old name; the input is always there
@@ -42,13 +43,6 @@ def match(old: Declarations, new: Declarations, old_table: pd.DataFrame, new_tab
     if _are_related(old, new, pairs, jumps, channels):
         return Matching(pairs, related=True)
     return Matching(same_names, related=False)
-
-
-def jump_key(jump: Value) -> Hashable:
-    """A jump, to the digits that survive a CSV and a spreadsheet; None if it is not known."""
-    if jump is None or set(jump) == {None}:
-        return None
-    return tuple([axis and round(axis, 6) for axis in jump])
 
 
 def _jumps(layers: Declarations, table: pd.DataFrame) -> dict[str, Hashable]:

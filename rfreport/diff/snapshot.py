@@ -9,7 +9,7 @@ import pandas as pd
 from rfreport.diff.moves import Value
 from rfreport.network.base import Size
 from rfreport.network.graph import Layer
-from rfreport.tables.layers import COLUMNS, COSTS
+from rfreport.tables.layers import BY_FIGURE, COLUMNS, COSTS
 from rfreport.tables.options import options
 from rfreport.tables.summary import cost_totals
 
@@ -20,6 +20,8 @@ _FIRST_KEYS = frozenset([
     "pad", "pad_mode", "params", "part", "parts", "per_position", "rate", "rounding", "scale", "separable", "shares",
     "size", "slopes", "stride", "within_channel",
 ])  # fmt: skip
+LATER_FIGURES = list(BY_FIGURE)[list(BY_FIGURE).index("local") :]
+_LATER_MODES = (("globalpool", "mode"), ("adaptivepool", "mode"))
 
 
 @dataclass(frozen=True)
@@ -78,16 +80,32 @@ def on_common_ground(old: Snapshot, new: Snapshot) -> tuple[Snapshot, Snapshot]:
     """Both sides, cut to the columns and keys that both can hold."""
     shared = [column for column in new.layers if column in old.layers]
 
-    def narrowed(side: Snapshot) -> Snapshot:
+    def narrowed(side: Snapshot, other: Snapshot) -> Snapshot:
         table = side.layers[shared] if old.dims == new.dims else side.layers
-        if "options" in shared and "local" not in shared:
-            known = [tuple(pair for pair in keys if pair[0] in _FIRST_KEYS) for keys in table["options"]]
-            table = table.assign(options=pd.Series(known, index=table.index, dtype=object))
+        if "local" not in shared:
+            table = _in_first_release_terms(table, other.layers)
         return replace(side, layers=table)
 
     if len(shared) == old.layers.shape[1] == new.layers.shape[1]:
         return old, new
-    return narrowed(old), narrowed(new)
+    return narrowed(old, new), narrowed(new, old)
+
+
+def _in_first_release_terms(table: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
+    """Release 0.1.0 knew fewer keys, gave a global pooling no `mode`, and wrote a `subsample` as a pooling."""
+    kinds = table["type"].tolist() if "type" in table else [None] * len(table)
+    if "options" in table:
+        known = [
+            tuple((key, value) for key, value in keys if key in _FIRST_KEYS and (kind, key) not in _LATER_MODES)
+            for kind, keys in zip(kinds, table["options"])
+        ]
+        table = table.assign(options=pd.Series(known, index=table.index, dtype=object))
+    if "type" in table and "type" in other:
+        subsamples = other.loc[other["type"] == "subsample", "layer"]
+        of_one_sample = table.filter(regex="^kernel").eq(1).all(axis="columns")
+        same = table["layer"].isin(subsamples) & table["type"].isin(("maxpool", "avgpool")) & of_one_sample
+        table = table.assign(type=table["type"].mask(same, "subsample"))
+    return table
 
 
 def lengths(size: str) -> Size:

@@ -6,10 +6,11 @@ from typing import Any, Literal
 import pandas as pd
 
 from rfreport.diff.changes import HEAD_FIGURES, TOTAL_COSTS, TOTALS, Total
-from rfreport.diff.heads import HeadFigures, Wiring, heads_of, pair_heads, unread
+from rfreport.diff.heads import HeadFigures, Wiring, heads_of, unread
 from rfreport.diff.matching import Pairs
 from rfreport.diff.moves import Move, Value
 from rfreport.diff.snapshot import Snapshot, lengths
+from rfreport.geometry.head_pairs import pair_heads
 from rfreport.geometry.trace import Trace
 from rfreport.network.graph import INPUT
 from rfreport.tables.layers import LayerRow, figure_of
@@ -47,7 +48,7 @@ def totals(old: NetworkAtSize | None, new: NetworkAtSize | None, layers: Pairs) 
     """A side is None where it lacks the size."""
     before = _headlines(old, new) if old else []
     after = _headlines(new, old) if new else []
-    paired = pair_heads(before, after, layers)
+    paired = pair_heads([head.signs for head in before], [head.signs for head in after], layers)
     size = new.size if new else old.size if old else ""
     old_size = old.size if old and old.size != size else None
     names_outputs = bool(old and new and old.lists_heads and new.lists_heads)

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from rfreport.config.selection import matching
 from rfreport.expect.entries import Expectation
-from rfreport.geometry.trace import Head, Trace
+from rfreport.geometry.head_pairs import HeadSigns, jump_key, pair_heads
+from rfreport.geometry.trace import Trace
 from rfreport.network.base import total
 from rfreport.network.graph import INPUT
 from rfreport.tables.layers import COLUMNS, LayerRow, figure_of
@@ -37,6 +38,7 @@ class Figures:
     def __init__(self, trace: Trace, names: dict[str, str]) -> None:
         self.trace = trace
         self._names = names
+        self._same_heads: dict[Figures, dict[Target, Target]] = {}
 
     @cached_property
     def layers(self) -> dict[str, Target]:
@@ -71,22 +73,27 @@ class Figures:
         if target.members:
             return self.layers.get(target.name) or self.blocks.get(target.name)
         heads = self.trace.heads
-        if figure not in _SUMMED and len(heads) > 1:
-            heads = self._heads_like(target, other)
-        return Target(heads[0].output, heads[0].node.name) if heads else None
+        if figure in _SUMMED or len(heads) == 1:
+            return Target(heads[0].output, heads[0].node.name) if heads else None
+        if other not in self._same_heads:
+            self._same_heads[other] = self._heads_by_those_of(other)
+        return self._same_heads[other].get(target)
 
-    def _heads_like(self, target: Target, other: "Figures") -> list[Head]:
-        """An added or a removed level renumbers the others, so a name counts only while there are as many heads."""
-        ours = [head for head in self.trace.heads if head.output == target.name]
-        theirs = [head for head in other.trace.heads if head.output == target.name]
-        if len(ours) == 1:
-            return ours
-        named = [head for head in ours or self.trace.heads if head.node.name == target.layer]
-        if named and len(ours) in (0, len(theirs)):
-            return named
-        jump = other.of_layer(target.layer, "jump")
-        level = [head for head in ours if self.of_layer(head.node.name, "jump") == jump]
-        return [head for head in level if len(level) == 1 or head.node.name == target.layer]
+    def _heads_by_those_of(self, other: "Figures") -> dict[Target, Target]:
+        ours, theirs = self._head_signs(), other._head_signs()
+        paired = pair_heads(ours, theirs, {name: name for name in self.trace.nodes})
+        return {
+            Target(theirs[new].output, theirs[new].layer): Target(ours[old].output, ours[old].layer)
+            for new, old in paired.items()
+        }
+
+    def _head_signs(self) -> list[HeadSigns]:
+        signs = []
+        for head in self.trace.heads:
+            layer = head.node.name
+            jump, (channels,) = self.of_layer(layer, "jump"), self.of_layer(layer, "channels")
+            signs.append(HeadSigns(head.output, layer, jump_key(jump), channels))
+        return signs
 
     def of_layer(self, name: str, figure: str) -> Values:
         return figure_of(LayerRow(self.trace, self.trace.nodes[name]), figure)

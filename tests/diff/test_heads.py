@@ -103,3 +103,33 @@ def test_outputs_that_the_model_names(config, diff):
     result = diff(old, config("new", layers, outputs={"corners": "a", "scores": "b"}))
     assert [cause["text"] for cause in result["causes"]] == ["output boxes → corners"]
     assert jumps(result) == [(1, 1), (2, 2)]
+
+
+def test_input_starts_both_sides_from_a_layer(config, diff):
+    old = config("old", [conv("stem", 7, stride=2), conv("a"), conv("b")])
+    new = config("new", [conv("stem", 3, stride=2), conv("a"), conv("b", 5)])
+    result = diff(old, new, "--input", "stem")
+    assert causes(result) == [("edited", "b")]
+    assert [(total["input"], *pair(total["rf"])) for total in result["totals"]] == [("16x16", [5, 5], [7, 7])]
+
+
+def test_input_holds_for_the_side_from_git(config, diff, git):
+    config("configs/net", [conv("stem", 7), conv("a")])
+    config("configs/other", [conv("stem", 7), conv("a")])
+    git("add", ".")
+    git("commit", "-m", "Two networks")
+    config("configs/net", [conv("stem", 3), conv("a")])
+    assert diff("--against", "HEAD")["changed"]
+    assert not diff("--against", "HEAD", "--input", "stem")["changed"]
+
+
+@pytest.mark.parametrize("mask", ["mask", "mask1"])
+def test_a_new_level_changes_no_jump_beside_another_output(config, diff, mask):
+    def levels(first):
+        stages = [conv(f"s{level}", stride=2) for level in (1, 2, 3)]
+        ends = [conv(f"head.{index}", **{"from": f"s{level}"}) for index, level in enumerate(range(first, 4))]
+        flat = [{"name": f"flat.{index}", "type": "flatten", "from": end["name"]} for index, end in enumerate(ends)]
+        joined = {"name": "boxes", "type": "concat", "from": [layer["name"] for layer in flat]}
+        return [*stages, *ends, *flat, joined, conv(mask, **{"from": "s1"})]
+
+    assert jumps(diff(config("old", levels(2)), config("new", levels(1)))) == [(None, 2), (4, 4), (8, 8), (2, 2)]

@@ -191,3 +191,15 @@ def test_a_folder_named_as_a_shipped_network(config, diff, tmp_path, monkeypatch
     (tmp_path / "zf5").mkdir()
     config("unet/mine", [conv("a")])
     assert [diff(name, name)["networks"][0]["network"] for name in ("zf5", "unet")] == ["zf5", "mine"]
+
+
+def test_what_the_first_release_could_not_say_is_no_edit(config, saved, diff):
+    def network(picking, pooling, kernel=1):
+        window = {} if picking == "subsample" else {"kernel": kernel}
+        return [conv("c"), {"name": "pick", "type": picking, "stride": 2, **window}, {"name": "g", "type": pooling}]
+
+    today = config("today", network("subsample", "GlobalMaxPooling2D"))
+    first_release = without("local", "context")
+    assert not diff(saved(config("then", network("maxpool", "globalpool")), edit=first_release), today)["changed"]
+    pooled = saved(config("then", network("maxpool", "globalpool", kernel=2)), edit=first_release)
+    assert [cause["text"] for cause in diff(pooled, today)["causes"]] == ["type maxpool → subsample, kernel 2 → 1"]

@@ -119,6 +119,20 @@ def test_growth_compares_each_head_with_the_same_level_of_the_baseline(config):
     assert errors(rfreport.analyze(config("wider", **detector([2, 3, 4], 5), **steady))) == [("expectation", "")]
 
 
+def test_growth_follows_heads_whose_layers_and_outputs_were_renamed(config):
+    def levels(fine, coarse, kernel):
+        return [
+            {"name": "stem", "type": "conv", "kernel": 2, "stride": 2},
+            {"name": coarse, "type": "conv", "kernel": kernel, "stride": 2, "from": "stem"},
+            {"name": fine, "type": "conv", "kernel": 1, "from": "stem"},
+        ]
+
+    steady = {"baseline": str(config("old", levels("p3", "p4", 3))), "expect": [{"rf": {"growth": 0}}]}
+    assert errors(rfreport.analyze(config("renamed", levels("small", "large", 3), **steady))) == []
+    wider = rfreport.analyze(config("wider", levels("small", "large", 5), **steady))
+    assert "large to grow by 0 against the baseline, but it went from 6 to 10" in " ".join(wider.findings["message"])
+
+
 def test_a_report_names_each_head(cli, config, tmp_path):
     cli("build", config("levels", **detector([3, 4])), "-o", tmp_path / "out", "--format", "html")
     for page in ("levels/report.html", "index.html"):

@@ -121,3 +121,14 @@ def test_a_name_that_is_no_tensor_may_be_a_layer(tmp_path):
         from_tensor(path, "c")
     with pytest.raises(rfreport.InputError, match="no output is computed"):
         from_tensor(path, last)
+
+
+@pytest.mark.parametrize("start", ["large", "c"])
+def test_import_starts_from_the_input_that_is_named(cli, tmp_path, start):
+    net = Net(1, 4, 8, 8)
+    large = net.conv(net.input("large", 1, 4, 10, 10), "c")
+    model = net.save(tmp_path, net.conv(net.Add(large, net.x) if start == "large" else large, "d"))
+    result = cli("import", model, "--input", start, "-o", tmp_path / "part.yaml")
+    assert result.exit_code == 0, result.output
+    analysis = rfreport.analyze(tmp_path / "part.yaml")
+    assert (analysis.size, rows(analysis).at["d", "rf_w"]) == {"large": ((10, 10), 5), "c": ((8, 8), 3)}[start]
