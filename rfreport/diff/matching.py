@@ -158,6 +158,12 @@ def _complete(old: Declarations, new: Declarations, pairs: Pairs, jumps: _ByLaye
         passed.update(dict.fromkeys(path, name))
         return name
 
+    def is_free_twin(one: str, other: str) -> bool:
+        """Whether a new layer that is not yet paired declares and reads the same as another."""
+        if one not in new or one in pairs:
+            return False
+        return (new[one].keys, new[one].sources) == (new[other].keys, new[other].sources)
+
     for name, layer in new.items():
         if name not in pairs:
             read = tuple(nearest[source] for source in layer.sources)
@@ -170,6 +176,8 @@ def _complete(old: Declarations, new: Declarations, pairs: Pairs, jumps: _ByLaye
                 while alike and alike[-1] in taken:
                     alike.pop()
                 other = alike[-1] if alike else other
+            if other and other != name and is_free_twin(other, name):
+                other = None  # the twin of that name has the better claim
             if other and old[other].type == layer.type:
                 pairs[name] = other
                 taken.add(other)
