@@ -67,6 +67,11 @@ VALUE_ALIASES = _inverted(
         "hardswish": "hard_swish",
         "hardsigmoid": "hard_sigmoid",
         "avg": "ave average mean",
+        "both": "bidirectional",
+        "backward": "reverse",
+        "w": "width length",
+        "h": "height",
+        "d": "depth",
         "none": "false no linear",
     }
 )

@@ -4,7 +4,7 @@ Away from the borders the bounds on an axis repeat, so only the two ends and one
 therefore follows the field, never the input.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
@@ -12,8 +12,8 @@ from math import gcd, lcm
 
 import numpy as np
 
+from rfreport.geometry.extremes import MOST_LISTED, Bounds, extent_of, over_runs, running_least
 from rfreport.geometry.shapes import Node, Nodes
-from rfreport.geometry.spans import running_least
 from rfreport.geometry.steps import Edge
 from rfreport.geometry.walk import Follow, forward
 from rfreport.network.axes import AxisMap, Indices, Sides, Weights
@@ -140,6 +140,11 @@ def _advance(bounds: Reach, through: AxisMap) -> Reach:
         bounds = _onward(bounds, through.unbounded, through.spacing)
     pattern = _repeats(bounds.pattern, through)
     units = pattern.stored()
+    if len(units) * through.width > _MOST_TAPS // 16 and through.width > MOST_LISTED:
+        parts = np.split(units, [pattern.head + pattern.period]) if pattern.laps else [units]
+        found = [_of_wide_taps(bounds, through, part) for part in parts if len(part)]
+        if all(found):
+            return Reach(pattern, *map(np.concatenate, zip(*filter(None, found))))
     if len(units) * through.width > _MOST_TAPS:
         raise _TooIrregularError
     taps, weights = through.taps(units)
@@ -148,6 +153,16 @@ def _advance(bounds: Reach, through: AxisMap) -> Reach:
     read = (taps >= 0) & (weights > 0)
     low, high = bounds.at(np.maximum(taps, 0))
     return Reach(pattern, np.where(read, low, np.inf).min(axis=0), np.where(read, high, -np.inf).max(axis=0))
+
+
+def _of_wide_taps(bounds: Reach, through: AxisMap, units: Indices) -> tuple[Weights, Weights] | None:
+    def folded(indices: Indices) -> tuple[Weights, Weights]:
+        samples = through.fold(indices)
+        low, high = bounds.at(np.maximum(samples, 0))
+        return np.where(samples < 0, np.inf, low), np.where(samples < 0, -np.inf, high)
+
+    runs = through.runs(units)
+    return over_runs(folded, runs) if runs and len(extent_of(runs)) <= _MOST_TAPS else None
 
 
 def _repeats(before: Pattern, through: AxisMap) -> Pattern:
@@ -185,7 +200,7 @@ def _onward(bounds: Reach, sides: Sides, spacing: int) -> Reach:
     return _linear(Pattern.within(before.length, before.head + period, before.end - period, period), at)
 
 
-def _linear(pattern: Pattern, at: Callable[[Indices], tuple[Weights, Weights]]) -> Reach:
+def _linear(pattern: Pattern, at: Bounds) -> Reach:
     """Bounds that are the extremes of several lines over the repeats, with the steps that they turn out to have.
 
     Such an extreme bends one way only, so it is straight if its first step leads to its last value.

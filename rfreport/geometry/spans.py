@@ -15,6 +15,7 @@ from math import gcd, lcm
 import numpy as np
 from msgspec import Struct
 
+from rfreport.geometry.extremes import MOST_LISTED, extent_of, over_runs, running_least
 from rfreport.network.axes import AxisMap, Endless, Exact, Indices, Sides, Weights
 
 _LONGEST_PERIOD = 4096
@@ -130,13 +131,22 @@ def advance(span: Span, through: AxisMap, needed: Needed) -> Span | None:
         period = outputs * span.period // gcd(sources, span.period)
     stretched = span.stretched or through.stretch is not None
     period, units = _units(period, through.length, stretched, needed)
-    if units.stop - units.start > _MOST_TAPS // through.width:
+    bounds = _through(span, through, units)
+    return bounds and _simplest(Varying(step, period, stretched, units, *bounds, through.length))
+
+
+def _through(span: Span, through: AxisMap, units: range) -> tuple[Weights, Weights] | None:
+    count = units.stop - units.start
+    if through.width > MOST_LISTED and count <= _MOST_TAPS // MOST_LISTED:
+        runs = through.runs(np.arange(units.start, units.stop))
+        if runs and len(extent_of(runs)) <= min(_MOST_TAPS, count * through.width):
+            return over_runs(span.at, runs)
+    if count > _MOST_TAPS // through.width:
         return None
     indices, weights = through.taps(np.arange(units.start, units.stop))
     low, high = span.at(indices)
     read = weights > 0
-    low, high = np.where(read, low, np.inf).min(axis=1), np.where(read, high, -np.inf).max(axis=1)
-    return _simplest(Varying(step, period, stretched, units, low, high, through.length))
+    return np.where(read, low, np.inf).min(axis=1), np.where(read, high, -np.inf).max(axis=1)
 
 
 def _onward(span: Span, sides: Sides, spacing: int) -> Span:
@@ -155,16 +165,6 @@ def _onward(span: Span, sides: Sides, spacing: int) -> Span:
     if behind:
         return replace(span, high=-running_least(-high, sides, spacing)[own])
     return replace(span, low=running_least(low, sides, spacing)[own])
-
-
-def running_least(values: Weights, sides: Sides, spacing: int) -> Weights:
-    """The least of each value and all that are whole spacings behind it, or ahead."""
-    lanes = np.append(values, np.full(-len(values) % spacing, np.inf)).reshape(-1, spacing)
-    if sides[0]:
-        lanes = np.minimum.accumulate(lanes)
-    if sides[1]:
-        lanes = np.minimum.accumulate(lanes[::-1])[::-1]
-    return lanes.ravel()
 
 
 def union(spans: Sequence[Span], length: int, needed: Needed) -> Span | None:

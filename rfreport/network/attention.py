@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rfreport.network.axes import AxisMap, Endless, Indices, Slide, Weights, Whole, without_cycles
+from rfreport.network.axes import AxisMap, Endless, Indices, Runs, Slide, Weights, Whole, without_cycles
 from rfreport.network.base import SAME_LENGTH, LengthRule, MisfitError, Shape, product, total
 from rfreport.network.ops import Global, Rechannel
 
@@ -45,17 +45,25 @@ class Blocks(AxisMap, frozen=True):
     def period(self) -> int:
         return self.queries * self.dilation
 
-    def taps(self, units: Indices) -> tuple[Indices, Weights]:
-        block, within = np.divmod(units[:, None] - self.shift, self.period)
+    def runs(self, units: Indices) -> Runs:
+        block, within = np.divmod(units - self.shift, self.period)
         query, lane = np.divmod(within, self.dilation)
-        keys = np.arange(-self.before, self.keys + self.after)
-        read = np.ones((len(units), self.width), dtype=bool)
+        first, last = np.full(len(units), -self.before), np.full(len(units), self.keys + self.after - 1)
         if self.behind is not None:
-            read &= keys >= query - self.behind
+            first = np.maximum(first, query - self.behind)
         if self.ahead is not None:
-            read &= keys <= query + self.ahead
-        indices = (block * self.keys + keys) * self.dilation + lane + int(self.shift * self.step)
-        return indices, read / read.sum(axis=1, keepdims=True)
+            last = np.minimum(last, query + self.ahead)
+        start = (block * self.keys + first) * self.dilation + lane + int(self.shift * self.step)
+        return Runs(start, last - first + 1, self.dilation)
+
+    def taps(self, units: Indices) -> tuple[Indices, Weights]:
+        first, taps, spacing = self.runs(units)
+        columns, count = np.arange(self.width), taps[:, None]
+        return first[:, None] + np.minimum(columns, count - 1) * spacing, (columns < count) / count
+
+    def tap_range(self, units: range) -> range:
+        first, taps, spacing = self.runs(np.array([*units[: self.period], *units[-self.period :]]))
+        return range(int(first.min()), int((first + (taps - 1) * spacing).max()) + 1)
 
     def shortened(self) -> AxisMap:
         return without_cycles(self, 2 + self.before + self.after)

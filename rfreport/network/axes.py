@@ -5,7 +5,7 @@ Every field figure is derived from these answers.
 
 from fractions import Fraction
 from math import gcd
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -22,6 +22,14 @@ AxisContext = Literal["local", "whole", "none", "unknown"]
 Sides = tuple[bool, bool]  # behind and ahead
 TO_A_SIZE = "resizes to a fixed size"
 _KEPT_CYCLES = 64
+
+
+class Runs(NamedTuple):
+    """For each unit, evenly spaced taps: how many, and the first."""
+
+    first: Indices
+    taps: Indices
+    spacing: int
 
 
 class AxisMap(Struct, frozen=True, cache_hash=True):
@@ -120,6 +128,10 @@ class AxisMap(Struct, frozen=True, cache_hash=True):
         read = self.tap_range(range(self.length))
         return -read.start, read.stop - self.source
 
+    def runs(self, units: Indices) -> Runs | None:
+        """The same as `taps`, without listing them; None unless each unit reads one run."""
+        return None
+
     def tap_range(self, units: range) -> range:
         """From the lowest tap of these units to the highest. Those are in the first period and in the last."""
         count = 1 if self.ordered else self.period or len(units)
@@ -196,6 +208,9 @@ class Slide(Windowed, frozen=True):
     def taps(self, units: Indices) -> tuple[Indices, Weights]:
         indices = units[:, None] * self.stride + (np.arange(self.kernel) * self.dilation - self.before)
         return indices, np.ones(indices.shape)
+
+    def runs(self, units: Indices) -> Runs:
+        return Runs(units * self.stride - self.before, np.full(len(units), self.kernel), self.dilation)
 
     @property
     def identity(self) -> bool:
@@ -288,6 +303,12 @@ class Endless(AxisMap, frozen=True):
 
     def taps(self, units: Indices) -> tuple[Indices, Weights]:
         return self.near.taps(units)
+
+    def runs(self, units: Indices) -> Runs | None:
+        return self.near.runs(units)
+
+    def tap_range(self, units: range) -> range:
+        return self.near.tap_range(units)
 
     @property
     def width(self) -> int:

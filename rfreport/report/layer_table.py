@@ -13,10 +13,24 @@ from rfreport.report import figures, lanes
 from rfreport.report.drawing import PAGE_WIDTH, Drawing
 from rfreport.report.listing import Listing
 from rfreport.report.outline import Row, Stage
+from rfreport.tables.options import value_text
 
 HEADS = ("Layer", "Operation", "Chan.", "Output", "Jump", "Field ", "Start", "Params", "MACs")
 LINE, HEADING = 10.5, 18  # heights in points; the stylesheet reads them from here
-_NAMED_KEYS = ("window", "grid", "shift", "dilation", "halo", "behind", "ahead", "causal", "cross")
+_NAMED_KEYS = (
+    "window",
+    "grid",
+    "shift",
+    "dilation",
+    "halo",
+    "behind",
+    "ahead",
+    "causal",
+    "cross",
+    "cell",
+    "direction",
+    "multiple",
+)
 _SHORT_WORDS = {"batchnorm": "bn", "instancenorm": "in", "groupnorm": "gn", "layernorm": "ln"}
 
 
@@ -166,10 +180,7 @@ def _operation(row: Row) -> str:
     for key, value in row.node.layer.keys:
         if key == "mode" or (key == "scale" and isinstance(value, PerAxis) and len(set(value.values)) == 1):
             words.append(str(value))
-        elif key in ("cell", "direction"):
-            words.append(value)
-        elif key in _NAMED_KEYS and not row.node.layer.op.window:
-            words.append(key if key in ("causal", "cross") and str(value).lower() == "true" else f"{key} {value}")
+    words += [] if row.node.layer.op.window else _reach_words(row.node)
     for node in row.nodes:
         keys = dict(node.layer.keys)
         attached = [keys[key] for key in ("norm", "activation") if keys.get(key, "none") != "none"]
@@ -177,6 +188,20 @@ def _operation(row: Row) -> str:
             attached.insert(0, node.layer.type)
         words += [f"+{_SHORT_WORDS.get(word, word)}" for word in attached]
     return " ".join(words)
+
+
+def _reach_words(node: Node) -> list[str]:
+    """`window 7 shift 3`, or `gru both`: what says how far a layer without a kernel reads."""
+    declared, words = {key: value_text(value) for key, value in node.layer.keys}, []
+    for key in _NAMED_KEYS:
+        value = declared.get(key)
+        if value == "true":
+            words.append(key)
+        elif value and key in ("cell", "direction"):
+            words.append(value)
+        elif value and (key, value) not in (("shift", "0"), ("halo", "0"), ("dilation", "1"), (key, "false")):
+            words.append(f"{key} {value}")
+    return words
 
 
 def window_words(node: Node) -> list[str]:

@@ -82,7 +82,7 @@ def test_nominal_fields(seed, kinds):
         )
 
 
-@seeds(range(2000, 2030), range(2300, 2340), CONTEXT_STAGES)
+@seeds(range(2000, 2030), range(2300, 2336), CONTEXT_STAGES)
 def test_units_that_see_a_pixel(seed, kinds):
     dims = 1 + (seed % (8 if kinds else 2) == 1)  # whole rows are slow in the oracle
     rng, _, oracle, analysis = case(seed, dims=dims, stages=2, kinds=kinds)

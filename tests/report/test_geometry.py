@@ -105,3 +105,15 @@ def test_a_descent_ends_at_the_field_that_was_carried_forward(seed):
         if field and field[0].rf:
             steps = descend(trace, node.name, 0)
             assert steps[-1].below == field[0].rf
+
+
+@pytest.mark.parametrize("keys", [{"window": 4096, "shift": 1000}, {"window": 600, "dilation": 3, "behind": 500}])
+def test_wide_windows_have_boxes_and_fields(keys):
+    band = {"name": "b", "type": "attention", "behind": 2000, "ahead": 70, "dilation": 2}
+    layers = [{"name": "a", "type": "attention", **keys}, band, {"name": "c", "type": "attention", **keys}]
+    length = 4096 * 225
+    analysis = rfreport.analyze({"input": {"dims": 1, "sizes": [length]}, "layers": layers})
+    terms, (span,) = dict(reach(analysis.trace.nodes))["c"], analysis.trace.fields["c"]
+    for unit in (0, 999, 1000, 5001, 400_000, 400_001, length - 3000, length - 1):
+        assert box(terms, [unit]) == analysis.locate("c", [unit]).box
+    assert (tuple(np.ravel(span.at(np.array([400_000])))),) == analysis.locate("c", [400_000]).box
