@@ -11,7 +11,7 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from rfreport.writers.documents import Style, index_document, index_entry, report_document
-from tests.oracle.graphs import random_config
+from tests.oracle.graphs import CONTEXT_STAGES, random_config
 from tests.report.cases import HARD, HOSTILE, LOPSIDED, MARKUP, residual, study
 
 # Types each unit into the explorer's fields, as a user would, and reads the answers.
@@ -85,6 +85,8 @@ SOURCES = {name: name for name in ("alexnet", "resnet50_dilated", "unet", "unet3
 SOURCES |= {name: HARD[name] for name in ("volume", "gated", "nothing fits", "no local field", "chinese names")}
 SOURCES |= {"a million samples": {"extends": "wavenet", "input": {"sizes": [1_000_000]}}}
 SOURCES |= {f"random {seed}": random_config(random.Random(seed)) for seed in range(4)}
+SOURCES |= {f"context {seed}": random_config(random.Random(seed), kinds=CONTEXT_STAGES) for seed in range(3)}
+SOURCES |= {"encodec": "encodec"}
 
 
 @pytest.mark.parametrize("name", SOURCES)
