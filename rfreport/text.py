@@ -64,10 +64,15 @@ def by_axis(values: Iterable[SupportsFloat | None]) -> str:
     return "x".join("?" if value is None else number(value) for value in values)
 
 
+def once_or_by_axis(texts: Iterable[str], separator: str = "x") -> str:
+    """One text where the axes agree, else all of them."""
+    each = list(texts)
+    return each[0] if len(set(each)) == 1 else separator.join(each)
+
+
 def compact(values: Iterable[SupportsFloat | None]) -> str:
     """One figure where the axes agree, else `480x640`."""
-    figures = list(values)
-    return by_axis(figures[:1] if len(set(figures)) == 1 else figures)
+    return once_or_by_axis(by_axis([value]) for value in values)
 
 
 def counted(counts: Iterable[SupportsFloat | None], noun: str) -> str:

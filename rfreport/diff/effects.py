@@ -11,7 +11,7 @@ from rfreport.diff.changes import Effect, EffectRun
 from rfreport.diff.matching import Pairs
 from rfreport.diff.moves import Move, Value
 from rfreport.tables.layers import BY_FIGURE, COLUMNS, COSTS
-from rfreport.text import number
+from rfreport.text import number, once_or_by_axis
 
 _FIRST = ("out", "jump", "rf", "start")
 _WORKED_OUT = [column.figure for column in COLUMNS if column.role in ("effect", "cost")]
@@ -89,8 +89,7 @@ def _phrase(moves: list[Move], layers: int) -> str:
     if len(set(moves)) == 1:
         how = first.arrow
     elif len(steps) == 1 and (step := steps.pop()):
-        signed = [f"{'+' * (axis > 0)}{number(axis)}" for axis in step]
-        how = signed[0] if len(set(step)) == 1 else "x".join(signed)
+        how = once_or_by_axis(f"{'+' * (axis > 0)}{number(axis)}" for axis in step)
     else:
         how = f"{first.arrow} … {last.arrow}"
     return f"{first.label} {how}" + f" ({len(moves):,} of {layers:,})" * (len(moves) < layers)

@@ -5,7 +5,7 @@ from typing import SupportsFloat
 
 from rfreport.geometry.fields import Field
 from rfreport.network.base import Size
-from rfreport.text import readable
+from rfreport.text import once_or_by_axis, readable
 
 UNKNOWN = "–"
 _DIGIT, _GUTTER = 5.4, 7  # in points, in DejaVu Sans at the size of a PDF's tables
@@ -54,7 +54,7 @@ def percent(share: float) -> str:
 
 def share_of_input(field: Field | None, size: Size) -> str:
     shares = [percent(span.rf / length) for span, length in zip(field or (), size)]
-    return shares[0] if len(set(shares)) == 1 else " x ".join(shares) or UNKNOWN
+    return once_or_by_axis(shares, " x ") or UNKNOWN
 
 
 def jump_text(field: Field | None) -> str:

@@ -14,6 +14,7 @@ from rfreport.report.drawing import PAGE_WIDTH, Drawing
 from rfreport.report.listing import Listing
 from rfreport.report.outline import Row, Stage
 from rfreport.tables.options import value_text
+from rfreport.text import once_or_by_axis
 
 HEADS = ("Layer", "Operation", "Chan.", "Output", "Jump", "Field ", "Start", "Params", "MACs")
 LINE, HEADING = 10.5, 18  # heights in points; the stylesheet reads them from here
@@ -217,7 +218,7 @@ def window_words(node: Node) -> list[str]:
         pairs = [(sign * window.before, sign * window.after) for window in windows]
         amounts = [str(before) if before == after else f"({before},{after})" for before, after in pairs]
         if set(amounts) - {"0"}:
-            words.append(("p" if op else "") + (amounts[0] if len(set(amounts)) == 1 else "x".join(amounts)))
+            words.append(("p" if op else "") + once_or_by_axis(amounts))
     if op and op.groups != 1:
         words.append("dw" if op.groups == "depthwise" else f"g{op.groups}")
     return words
