@@ -45,6 +45,7 @@ MacsPer = Literal["position", "output", "pair"]
 Border = Literal["zeros", "reflect", "replicate", "circular"]
 Arithmetic = Literal["exact", "pytorch", "tensorflow", "onnxruntime"]
 Operation = Literal["subtract", "mean", "max", "min", "squared_difference", "divide", "power"]
+Reduction = Literal["mean", "max", "min", "sum", "prod", "argmax", "argmin"]
 Norm = Literal["batchnorm", "layernorm", "instancenorm", "groupnorm", "none"]
 Activation = Literal[
     "relu", "relu6", "leaky_relu", "prelu", "elu", "selu", "celu", "gelu", "silu", "mish", "sigmoid", "tanh",
@@ -269,6 +270,12 @@ class RechannelKeys(Keys, frozen=True, kw_only=True):
     channels: Count | None = None
 
 
+class PointwiseKeys(RechannelKeys, frozen=True, kw_only=True):
+    """Any function of one position's channels, such as a shuffle or a mean over them."""
+
+    operation: Annotated[Reduction | None, Meta(description="What it takes of the channels; a label only")] = None
+
+
 class ResizedKeys(RechannelKeys, frozen=True, kw_only=True):
     """With `size`, the output leaves the image's grid."""
 
@@ -402,7 +409,7 @@ SCHEMAS: dict[str, type[Keys]] = {
     "dropout": DropoutKeys,
     "activation": Keys,  # any other function of one value
     "identity": Keys,
-    "pointwise": RechannelKeys,  # any function of one position's channels: a shuffle, a mean over them
+    "pointwise": PointwiseKeys,
     "attention": AttentionKeys,
     "roll": RollKeys,
     "recurrent": RecurrentKeys,

@@ -94,7 +94,8 @@ def reduce(builder: RowBuilder, x: Tensor, places: Sequence[int], keep: bool, mo
     usual_place = 1 if builder.channels_first else x.rank - 1
     for place in reduced:
         if is_channels(x, place) and (x.shape[place] > 1 or place == usual_place):
-            x = Tensor(builder.add("pointwise", [x.layer], channels=1), layouts.replaced(x.layout, {place: ()}))
+            layer = builder.add("pointwise", [x.layer], channels=1, operation="mean" if mode == "avg" else mode)
+            x = Tensor(layer, layouts.replaced(x.layout, {place: ()}))
             x.layer.fixed_for_size = ""
             break
     rank, first = x.rank, len(builder.layers)
