@@ -60,7 +60,7 @@ class Analysis:
             self._expected = [it for it in self._expected if self._figures().targets(it)]
         baseline = load_baseline(design) if any(map(on_growth, self._expected)) else None
         self._baseline: Analysis | None = Analysis(baseline, size) if baseline else None
-        check_testable(self._expected, self._figures(), baseline is not None)
+        check_testable(self._expected, self._figures(), spec, baseline is not None)
 
     @cached_property
     def layers(self) -> "pd.DataFrame":

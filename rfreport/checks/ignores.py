@@ -25,7 +25,7 @@ class Rule(NamedTuple):
 
 
 def rules(config: Config, spec: NetworkSpec, dims: int, configured: list[Size]) -> list[Rule]:
-    """An inherited rule may have lost its layer. So may any rule, if the model's code fails before that layer."""
+    """An inherited rule may have lost its layer. So may any rule, to `outputs` or to a failure in the model's code."""
     names, found = spec.resolver(), []
     for entry in (*config.ignore, *config.inherited_ignore):
         ignore = checked(entry, Ignore, "`ignore`: ")
@@ -33,7 +33,8 @@ def rules(config: Config, spec: NetworkSpec, dims: int, configured: list[Size]) 
         if code not in SEVERITIES:
             raise InputError(f"unknown code `{ignore.code}`: {suggestion(code, SEVERITIES)}", entry.where("code"))
         layers = None if ignore.layer is None else frozenset(names[name] for name in matching(ignore.layer, names))
-        if ignore.layer and not layers and not spec.cut_short and any(entry is own for own in config.ignore):
+        must_match = not spec.cut_short and any(entry is own for own in config.ignore)
+        if ignore.layer and not layers and must_match and not matching(ignore.layer, spec.left_out):
             raise no_match(ignore.layer, names, "ignore", entry.where("layer"))
         sizes = _sizes(entry, ignore.size, dims, configured)
         found.append(Rule(code, layers, sizes, one_line(ignore.reason or ""), ignore.layer))

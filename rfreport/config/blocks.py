@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -129,7 +130,7 @@ class _Expansion:
             if "block" in entry:
                 kind, dims = names_in(entry["block"], entry.where("block"), "`block`")[0], None
             else:
-                if entry.get("type") is None:
+                if entry.get("type") is None and get_close_matches("type", list(entry)):
                     canonical(entry, STRUCTURE | keys_of(SCHEMAS["conv"]), subject)  # a misspelt `type` says more
                 kind, dims = layer_type(entry.get("type"), entry.where("type"), subject)
             name = scope.prefix + self.own_name(entry, kind, counts, taken, scope.prefix)

@@ -14,6 +14,8 @@ from rfreport.config.spec import INPUT, NetworkSpec
 from rfreport.errors import InputError, Position
 from rfreport.text import printable, suggestion
 
+_LISTED_OUTPUTS = 20
+
 
 def matching(pattern: str, names: Iterable[str]) -> list[str]:
     """The name itself if there is one, else the names that the glob matches."""
@@ -63,7 +65,14 @@ def _outputs_matching(spec: NetworkSpec, pattern: str, where: Position | Path | 
             return {name: spec.outputs[name] for name in names}
         if names := matching(pattern, (layer.name for layer in spec.layers)):
             return {name: name for name in names}
-    layer = layer_named(spec, pattern, "output", where)
+    try:
+        layer = layer_named(spec, pattern, "output", where)
+    except InputError:
+        outputs = ", ".join(list(spec.named_outputs())[:_LISTED_OUTPUTS])
+        advice = suggestion(
+            pattern, spec.resolver(), f"name an output ({outputs}), or a layer that `rfreport show` lists"
+        )
+        raise InputError(f"output `{pattern}` matches no layer: {advice}", where) from None
     return {layer: layer}
 
 
@@ -104,7 +113,8 @@ def only(spec: NetworkSpec, wanted: set[str]) -> NetworkSpec:
     """Without the other layers, and so without a total that the model states for all of them."""
     kept = [layer for layer in spec.layers if layer.name in wanted]
     aliases = {name: layer for name, layer in spec.aliases.items() if layer in wanted}
-    return replace(spec, layers=_with_weights_passed_on(kept, spec.layers), aliases=aliases, stated_params=None)
+    part = replace(spec, layers=_with_weights_passed_on(kept, spec.layers), aliases=aliases, stated_params=None)
+    return replace(part, left_out=spec.left_out | (spec.resolver().keys() - part.resolver().keys()))
 
 
 def _with_weights_passed_on(kept: list[LayerSpec], before: list[LayerSpec]) -> list[LayerSpec]:

@@ -26,6 +26,7 @@ class NetworkSpec(Struct, frozen=True):
     size_dependent: frozenset[str] = frozenset()  # layers whose keys were worked out from the sizes before them
     fixed_size: tuple[int | None, ...] = ()  # the only input size that the model's file takes; None on an open axis
     code_run: CodeRun | None = None  # if the layers were read from code
+    left_out: frozenset[str] = frozenset()  # names that it lost to `outputs` or `input.name`
 
     @property
     def cut_short(self) -> bool:

@@ -35,6 +35,8 @@ def read_layers(path: Path, name: str) -> Snapshot:
     frame = _read(path, layers.COLUMNS, needed=("input", "layer"))
     if frame.empty:
         raise InputError("the table has no rows; build it again with `rfreport build`", path)
+    if "type" in frame and frame["type"].isna().all():  # every layer has a type, so the column says nothing
+        frame = frame.drop(columns="type")
     frame = with_parsed_keys(frame, path)
     by_size = [_in_network_order(rows, path) for _, rows in frame.groupby("input", sort=False)]
     if len({size.count("x") for size in set(frame["input"])}) > 1:

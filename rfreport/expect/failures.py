@@ -7,8 +7,9 @@ from pathlib import PurePath
 from typing import Any
 
 from rfreport.checks.finding import Finding
-from rfreport.config.selection import no_match
-from rfreport.errors import InputError
+from rfreport.config.selection import matching, no_match
+from rfreport.config.spec import NetworkSpec
+from rfreport.errors import InputError, Position
 from rfreport.expect.entries import PORT, Expectation, Limit, Number
 from rfreport.expect.figures import Figures, Target, Values
 from rfreport.geometry.ports import Port
@@ -20,10 +21,10 @@ _FLOAT_SLACK = Fraction(1, 10**9)  # a jump of 1/3 is a float in the table
 Failure = tuple[Target, str]
 
 
-def check_testable(expectations: list[Expectation], figures: Figures, has_baseline: bool) -> None:
+def check_testable(expectations: list[Expectation], figures: Figures, spec: NetworkSpec, has_baseline: bool) -> None:
     for expectation in expectations:
         if expectation.layer is not None and not figures.targets(expectation):
-            raise no_match(expectation.layer, figures.layers | figures.blocks, "expectation", expectation.where)
+            raise _no_such_layer(expectation.layer, figures, spec, expectation.where)
         if expectation.output is not None and not figures.targets(expectation):
             advice = suggestion(expectation.output, figures.trace.network.outputs)
             if expectation.output[0].isdigit():
@@ -31,6 +32,17 @@ def check_testable(expectations: list[Expectation], figures: Figures, has_baseli
             raise InputError(f"`expect`: there is no output `{expectation.output}`: {advice}", expectation.where)
         if not has_baseline and on_growth(expectation):
             raise InputError("`expect`: growth needs something to grow from; add a `baseline`", expectation.where)
+
+
+def _no_such_layer(pattern: str, figures: Figures, spec: NetworkSpec, where: Position | None) -> InputError:
+    if matching(pattern, spec.left_out):
+        remedy = "list it in `outputs` too, or remove the expectation"
+        return InputError(
+            f"`expect`: `{pattern}` is outside the part that `outputs` or `input.name` takes; {remedy}", where
+        )
+    if pattern in spec.outputs:
+        return InputError(f"`expect`: `{pattern}` is an output, not a layer; write `output: {pattern}`", where)
+    return no_match(pattern, figures.layers | figures.blocks, "expectation", where)
 
 
 def on_growth(expectation: Expectation) -> bool:

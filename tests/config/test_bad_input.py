@@ -52,6 +52,7 @@ CASES = [
     (one("{name: c, type: conv, kernal: 3}"), 3, "layer `c`: unknown key `kernal`: did you mean `kernel`?"),
     (one("{name: c, typ: conv, kernel: 3}"), 3, "did you mean `type`"),
     (one("{name: c, kernel: 3}"), 3, "`type` is missing"),
+    (one("{name: up, scale: 2}"), 3, "`type` is missing"),
     (one("{type: conv}"), 3, "`kernel` is missing"),
     (one("{type: covn, kernel: 3}"), 3, "did you mean `conv`"),
     (one("{type: pool, kernel: 3}"), 3, "`maxpool` or `avgpool`"),

@@ -124,3 +124,22 @@ def test_import_keeps_the_names_of_outputs(cli, config, tmp_path):
     path = config("fork", FORK[:3], outputs={"boxes": "head.boxes", "scores": "head.scores"})
     cli("import", path, "-o", tmp_path / "copy.yaml")
     assert column(rfreport.analyze(tmp_path / "copy.yaml").summary, "output") == ["boxes", "scores"]
+
+
+def test_an_ignore_may_name_a_layer_that_is_left_out():
+    assert errors(fork(outputs="head.*", ignore=[{"code": "does-not-fit", "layer": "aux"}])) == []
+    with pytest.raises(rfreport.InputError, match="`auxx` matches no layer"):
+        fork(outputs="head.*", ignore=[{"code": "does-not-fit", "layer": "auxx"}])
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"outputs": "head.*", "expect": [{"layer": "aux", "rf": 3}]}, "list it in `outputs` too"),
+        ({"outputs": {"where": "head.boxes"}, "expect": [{"layer": "where", "rf": 3}]}, "write `output: where`"),
+        ({"outputs": "nothing"}, r"name an output \(head.boxes, head.scores, aux\)"),
+    ],
+)
+def test_a_name_that_is_not_in_the_part_is_refused_with_the_cause(keys, message):
+    with pytest.raises(rfreport.InputError, match=message):
+        fork(**keys)

@@ -203,3 +203,13 @@ def test_what_the_first_release_could_not_say_is_no_edit(config, saved, diff):
     assert not diff(saved(config("then", network("maxpool", "globalpool")), edit=first_release), today)["changed"]
     pooled = saved(config("then", network("maxpool", "globalpool", kernel=2)), edit=first_release)
     assert [cause["text"] for cause in diff(pooled, today)["causes"]] == ["type maxpool → subsample, kernel 2 → 1"]
+
+
+def test_a_cleared_column_of_types_is_no_edit(config, saved, diff):
+    def cleared(rows):
+        return [rows[0], *([cell * (name != "type") for name, cell in zip(rows[0], row)] for row in rows[1:])]
+
+    model = config("net", residual())
+    result = diff(saved(model, edit=rewritten(cleared)), model)
+    assert not result["changed"]
+    assert "type" in result["notes"][0]["text"]
