@@ -68,7 +68,9 @@ def _leads(step: Step) -> list[int]:
 
 def _drift(ported: Port, changed: list[str], end: str) -> str:
     shifts = {name: ported.outcomes[name].shift or () for name in (*changed[:_STEPS_SHOWN], end)}
-    moves = [f"{name} by {pixels(abs(it or 0) for it in shift)}" for name, shift in shifts.items() if any(shift)]
+    moves = [
+        f"{name} by {pixels(round(abs(it or 0), 2) for it in shift)}" for name, shift in shifts.items() if any(shift)
+    ]
     return f"keeps the output's size, but moves {listed(moves)}"
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from rfreport.geometry.preparation import resized_input
 from rfreport.geometry.samples import NOTHING, Samples, read_by, readers_of, united
 from rfreport.geometry.shapes import Node, Nodes
 from rfreport.geometry.steps import Edge
@@ -79,11 +80,12 @@ def idle_units(trace: Trace) -> Iterator[tuple[Node, tuple[Samples, ...]]]:
     """Each window with units that read only padding, its own or a `pad` layer's; and those units, on each axis."""
     padded: dict[str, list[Samples | None]] = {}  # the units that hold values; None where all do
     everything: list[Samples | None] = [None] * trace.network.dims
+    resized = resized_input(trace)  # its padding is meant, and another finding names it
     for node in trace.layers:
         sources, edges = node.layer.sources, node.step.edges
         if not edges or (len(sources) > 1 and not all(source in padded for source in sources)):
             continue
-        if node.layer.op.fills_up:
+        if node.layer.op.fills_up or (resized and node is resized.last):
             continue
         if sources[0] not in padded and (edges[0].identity or _edge_is_busy(edges[0])):
             continue

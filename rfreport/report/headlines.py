@@ -40,9 +40,17 @@ class Remark(NamedTuple):
 
 
 def headlines(trace: Trace) -> list[Headline]:
+    """A head that several outputs share, as a detector's boxes, scores and labels do, is given once."""
     found = []
     heads_of = Counter(head.output for head in trace.heads)
+    outputs_of: dict[str, list[str]] = {}
     for head in trace.heads:
+        outputs_of.setdefault(head.node.name, []).append(head.output)
+    for head in trace.heads:
+        sharing = outputs_of[head.node.name]
+        is_shared = len(sharing) > 1 and any(heads_of[output] > 1 for output in sharing)
+        if is_shared and head.output != sharing[0]:
+            continue
         output, node, field = head
         end = trace.nodes[trace.network.outputs[output]]
         blocked = next((it for it in (node, end, *trace.misfits) if it.blocked_by), None)
@@ -51,7 +59,7 @@ def headlines(trace: Trace) -> list[Headline]:
                 trace.label,
                 output,
                 node.name,
-                _label(trace, head, heads_of[output]),
+                node.name if is_shared else _label(trace, head, heads_of[output]),
                 figures.on_axes(node.size),
                 figures.jump_text(field),
                 figures.field_text(field, node.name in trace.upper_bounds),

@@ -79,7 +79,8 @@ class Pane:
         self.trace = analysis.trace
         self.label = self.trace.label
         self.headlines = headlines.headlines(self.trace)
-        self.lead = self.headlines[self.trace.heads.index(self.trace.main_head)]
+        main = self.trace.main_head
+        self.lead = min(self.headlines, key=lambda it: (it.layer != main.node.name, it.output != main.output))
         self.rows = outline.fold(self.trace)
         self.stages = outline.stages(self.trace, self.rows)
         self._hosts = {node.name: row.node.name for row in self.rows for node in row.nodes}

@@ -62,8 +62,13 @@ def _translate(
     declared = {source.blob: source for source in sources}
     ends: dict[DraftLayer, tuple[str, Tensor]] = {}
     weights = SharedWeights()
+    anchors: set[str] = set()  # blobs that are made from sizes alone
 
     def blob(name: str, reader: CaffeLayer) -> Tensor:
+        if name in anchors:
+            builder.begin("PriorBox", name, reader.where)
+            blobs[name] = builder.unknown([], "it is read by a layer that does not decode boxes")
+            anchors.remove(name)
         if name not in blobs and (source := declared.get(name)):
             builder.begin("Input", name, source.where)
             blobs[name] = builder.attempt([], lambda: builder.further_input(source.lengths, main.lengths))[0]
@@ -82,7 +87,13 @@ def _translate(
             raise InputError(f"layer `{message.name}`: `bottom` is missing; name the blob that it reads", layer.where)
         if not message.bottom or _only_scores(layer):
             continue
-        bottoms = [blob(name, layer) for name in _bottoms(layer)]
+        if layer.type == "priorbox" or anchors.issuperset(message.bottom):
+            anchors.update(message.top)
+            continue
+        read = _bottoms(layer)
+        if layer.type == "detectionoutput":
+            read = [name for name in read if name not in anchors]
+        bottoms = [blob(name, layer) for name in read]
         builder.begin(message.type, message.name or next(iter(message.top), message.type), layer.where, id(layer))
         outputs = builder.attempt(bottoms, partial(_outputs, CaffeCall(builder, layer, bottoms), weights, blobs))
         if is_guessed(outputs[0]) or len(outputs) < len(message.top):
@@ -90,10 +101,10 @@ def _translate(
         blobs.update(zip(message.top, outputs))
         for top, output in zip(message.top or [builder.name], outputs):
             ends.setdefault(output.layer, (top, output))
-    read = {source for layer in builder.layers for source in layer.sources}
+    used = {source for layer in builder.layers for source in layer.sources}
     named: dict[str, Tensor] = {}
     for end, (top, output) in ends.items():
-        if end not in read:
+        if end not in used:
             named[end.name if top in named else top] = output
     return named
 
@@ -111,6 +122,8 @@ def _only_scores(layer: CaffeLayer) -> bool:
 
 def _outputs(call: CaffeCall, weights: SharedWeights, blobs: Container[str]) -> Tensor | list[Tensor]:
     layer, builder = call.layer, call.builder
+    if layer.type == "detectionoutput":  # its settings change the boxes alone
+        return builder.row("boxes", call.bottoms, call.bottom.layout[:1] + ((),))
     if not (layer_type := LAYER_TYPES.get(layer.type)):
         raise NotUnderstoodError
     if reason := layer.foreign_field():

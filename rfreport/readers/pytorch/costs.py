@@ -2,6 +2,7 @@
 
 from math import prod
 
+from rfreport.network.base import Size
 from rfreport.readers.pytorch.counts import CROPS
 from rfreport.readers.pytorch.products import FACTORS
 from rfreport.readers.pytorch.recording import AtenCall
@@ -24,4 +25,17 @@ def macs_of(call: AtenCall) -> int | None:
     if op == "scaled_dot_product_attention":
         queries, keys = arguments["query"].shape, arguments["key"].shape
         return int(prod(result[:-1]) * keys[-2] * (queries[-1] + result[-1]))
+    if op == "einsum" and len(arguments["tensors"]) <= 2:
+        return _einsum_macs(arguments["equation"], [it.shape for it in arguments["tensors"]], result)
     return None if PRODUCT_NAME.search(op) else 0
+
+
+def _einsum_macs(equation: str, shapes: list[Size], result: Size) -> int:
+    """For each value of the result, the lengths that both operands have and that are summed over."""
+    terms, _, kept = equation.replace(" ", "").partition("->")
+    lengths = []
+    for term, shape in zip(terms.split(","), shapes):
+        before, _, after = term.partition("...")
+        lengths.append(dict(zip(before, shape)) | dict(zip(after[::-1], shape[::-1])))
+    summed = [length for letter, length in lengths[0].items() if letter in lengths[-1] and letter not in kept]
+    return prod(result) * prod(summed) if summed and len(shapes) == 2 else 0

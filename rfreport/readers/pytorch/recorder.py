@@ -43,6 +43,7 @@ _FILLS = ("copy", "zero", "fill", "normal", "uniform", "bernoulli", "random", "e
 # They cost something even on constants, so they are noted even so.
 _PRODUCTS = frozenset(
     {"convolution", "_convolution", "linear", "matmul", "mm", "bmm", "addmm", "baddbmm"}
+    | {"einsum", "scaled_dot_product_attention"}
     | {f"conv{kind}{dims}d" for kind in ("", "_transpose") for dims in (1, 2, 3)}
 )
 

@@ -82,16 +82,28 @@ class SiteFinder:
     def _site(self, frames: Iterable[tuple[FrameType, int]]) -> CallSite:
         """`frames` go from the innermost outward, each with its line, or with 0 for the one that it is on now."""
         module, line = None, None
+        shared = None  # a module without weights may be held by several others, as one activation is by all blocks
         for frame, number in frames:
             code = frame.f_code
             if code is _MODULE_CALL:
-                if module is None:
-                    module = self._paths.get(id(frame.f_locals["self"]))
+                running = frame.f_locals["self"]
+                if shared is not None:
+                    module, shared = self._path_within(running, shared), None
+                elif module is None:
+                    module = self._paths.get(id(running))
+                    shared = running if module and not running._parameters and not running._modules else None
             elif line is None and is_users(code.co_filename):
                 line = Position(code.co_filename, number or frame.f_lineno)
-            if line and module is not None:
+            if line and module is not None and shared is None:
                 break
         return CallSite(module or "", line)
+
+    def _path_within(self, caller: Any, part: Any) -> str:
+        """A module's path by way of the one that calls it, if that one holds it."""
+        name = next((name for name, child in caller._modules.items() if child is part), None)
+        if name is None or id(caller) not in self._paths:
+            return self._paths[id(part)]
+        return f"{self._paths[id(caller)]}.{name}".lstrip(".")
 
 
 @cache

@@ -152,7 +152,10 @@ class _Walk:
     def _cost_of_constants(self, call: AtenCall) -> None:
         """A convolution or a product that no input affects, such as a network that makes a table of biases."""
         self.builder.origin = Origin(call.op, f"{call.site.module}.constant".lstrip("."), where=call.site.line)
-        self.kept.append(self.builder.add("identity", [self.builder.image], macs=macs_of(call)))
+        if (macs := macs_of(call)) is None:
+            self.kept.append(self.builder.add("opaque", [self.builder.image], op=call.op, params=0))
+        elif macs:
+            self.kept.append(self.builder.add("identity", [self.builder.image], macs=macs))
 
     def end_at_values(self, recording: Recording, end: EarlyEnd) -> list[Tensor]:
         """The outputs of a pass that cannot be followed further: its last layer, and the maps that nothing has read.

@@ -205,3 +205,19 @@ def test_torchvisions_detectors_have_their_published_costs(name, published):
     analysis = rfreport.analyze(f"torchvision:{name}", 800)
     assert round(analysis.trace.macs / 1e9, 2) == published
     assert len(set(analysis.summary["jump_h"])) == 5
+
+
+def test_attention_among_learned_queries_has_its_cost():
+    def tail(net, boxes, _scores):
+        queries = net.parts.queries.weight[None, None]
+        mixed = nn.functional.scaled_dot_product_attention(queries, queries, queries)
+        return boxes, torch.einsum("...qc,...kc->...qk", mixed, queries)
+
+    net = Levels(tail, queries=nn.Embedding(7, 4)).requires_grad_(False)
+    assert rfreport.analyze(net, 32).trace.macs == counted_macs(net, torch.rand(1, 3, 32, 32))
+
+
+def test_an_activation_that_all_blocks_share_is_named_by_each():
+    shared = nn.SiLU()
+    net = nn.Sequential(*(nn.Sequential(nn.Conv2d(3, 3, 3), shared) for _ in range(2)))
+    assert list(rfreport.analyze(net, 8).layers["layer"]) == ["0.0", "0.1", "1.0", "1.1"]

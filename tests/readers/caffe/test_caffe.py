@@ -273,3 +273,20 @@ def test_bad_files_name_the_line_and_the_cause(net, text, line, cause):
     with pytest.raises(rfreport.InputError, match=cause) as caught:
         rfreport.analyze(net(text))
     assert caught.value.where.line == line
+
+
+def test_a_detector_has_its_heads_and_totals_past_its_anchors_and_nms(net):
+    path = net(
+        DATA,
+        conv("fine", "data"),
+        conv("coarse", "fine", "kernel_size: 3 stride: 2"),
+        *(layer(f"{level}_flat", "Flatten", level) for level in ("fine", "coarse")),
+        *(layer(f"{level}_anchors", "PriorBox", f"{level} data") for level in ("fine", "coarse")),
+        layer("found", "Concat", "fine_flat coarse_flat"),
+        layer("anchors", "Concat", "fine_anchors coarse_anchors", "concat_param { axis: 2 }"),
+        layer("out", "DetectionOutput", "found found anchors", "detection_output_param { keep_top_k: 9 }"),
+    )
+    analysis = rfreport.analyze(path)
+    assert list(analysis.summary["layer"]) == ["fine", "coarse"]
+    assert analysis.trace.macs == 18 * 22 * 27 * 4 + 8 * 10 * 36 * 4
+    assert "box-count" in set(analysis.findings["code"])
