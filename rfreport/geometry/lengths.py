@@ -88,7 +88,7 @@ class Chain(NamedTuple):
             margins[layer.name] = op.added_padding(axis)
             if op.fills_up:
                 fillers[layer.name] = op, reads[0]
-            if len(reads) == 1 and _keeps_length(op, axis):
+            if len(reads) == 1 and keeps_length(op, axis):
                 slots[layer.name] = reads[0]
             else:
                 source = layer.sources[0]
@@ -163,7 +163,7 @@ def _fit(op: Op, axis: int, lengths: tuple[int, ...], margins: Margins = (0, 0))
 
 
 @lru_cache(maxsize=4096)
-def _keeps_length(op: Op, axis: int) -> bool:
+def keeps_length(op: Op, axis: int) -> bool:
     """By its rule, an op that keeps a length of 1 keeps every longer one."""
     return op.length_rule(axis) == SAME_LENGTH and _fit(op, axis, (1,))[0] == 1
 

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from rfreport import limits
-from rfreport.geometry.lengths import Attempt, Chain, fixed_lengths
+from rfreport.geometry.lengths import Attempt, Chain, fixed_lengths, keeps_length
 from rfreport.geometry.size_sets import ENDLESS, SizeSet
 from rfreport.geometry.steps import apply
 from rfreport.geometry.trace import Trace
@@ -35,6 +35,7 @@ class SizeRules:
         self.retrace_reason = trace.one_size_only  # a clause: why each size must be traced anew
         self._normalised: list[str] = []  # the layers that need more than one position
         self._follow_channels()
+        self._follow_lists()
         self._above_one = self._axes_above_one()
 
     @cached_property
@@ -117,6 +118,21 @@ class SizeRules:
                 flattened[layer.name] = maps
             elif op.channel_use == "mixes" and not self.note:
                 self._note_trained_size(layer, next(iter(maps)))
+
+    def _follow_lists(self) -> None:
+        """The length of a list ties the axes, so the rules hold only while no layer goes by it."""
+        listed: set[str] = set()
+        last_axis = self._trace.network.dims - 1
+        for layer in self._trace.network.layers:
+            if layer.type == "list":
+                listed.add(layer.name)
+            elif not listed.isdisjoint(layer.sources):
+                op, rule = layer.op, layer.op.length_rule(last_axis)
+                if not op.local and rule and rule.gain == 0:  # it takes any length
+                    continue
+                if not keeps_length(op, last_axis):
+                    self._retrace(f"{layer.name} goes by the length of a list, which ties the axes")
+                listed.add(layer.name)
 
     def _retrace(self, reason: str) -> None:
         self.retrace_reason = self.retrace_reason or reason

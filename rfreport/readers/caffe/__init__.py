@@ -123,7 +123,7 @@ def _only_scores(layer: CaffeLayer) -> bool:
 def _outputs(call: CaffeCall, weights: SharedWeights, blobs: Container[str]) -> Tensor | list[Tensor]:
     layer, builder = call.layer, call.builder
     if layer.type == "detectionoutput":  # its settings change the boxes alone
-        return builder.row("boxes", call.bottoms, call.bottom.layout[:1] + ((),))
+        return builder.row("boxes", call.bottoms, ((), ()))
     if not (layer_type := LAYER_TYPES.get(layer.type)):
         raise NotUnderstoodError
     if reason := layer.foreign_field():

@@ -5,6 +5,7 @@ from functools import partial
 from itertools import accumulate
 
 from rfreport import limits
+from rfreport.readers.builder.boxes import are_boxes
 from rfreport.readers.builder.values import Tensor
 from rfreport.readers.keras import windows
 from rfreport.readers.keras.calls import ACTIVATIONS, Handler, KerasCall, check_constant, constant_shape, plain
@@ -18,6 +19,7 @@ from rfreport.readers.layered.dimensions import (
 from rfreport.readers.model import BORDERS, NotUnderstoodError
 
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
+_MOVES = "gather gather_nd getitem get_item concat stack reshape squeeze expand_dims transpose split shape"
 _TENSORFLOW_MODULES = ("", "math", "nn", "__operators__", "compat.v1", "compat.v1.math", "compat.v1.nn")
 
 
@@ -33,6 +35,14 @@ def function_name(layer: KerasLayer) -> str | None:
         name = _HUMP.sub("_", str(node.get("op"))).lower()
         return name if name in _ELEMENTWISE else str(node.get("op"))
     return _HUMP.sub("_", layer.kind).lower() if layer.is_op else None
+
+
+def is_on_boxes(function: str, call: KerasCall) -> bool:
+    """Whether a function chooses boxes, or works on those that were chosen and is known to cost nothing."""
+    if function.startswith("image.") and "non_max_suppression" in function:
+        return True
+    is_free = function in _ELEMENTWISE or function in _MOVES.split()
+    return is_free and are_boxes(call.tensors)
 
 
 def _arithmetic(kind: str, operation: str | None, call: KerasCall) -> Tensor:

@@ -11,10 +11,11 @@ from msgspec.structs import replace
 
 from rfreport.errors import Position
 from rfreport.readers.builder import layouts
+from rfreport.readers.builder.boxes import are_boxes
 from rfreport.readers.builder.values import Tensor
 from rfreport.readers.keras.calls import KerasCall
 from rfreport.readers.keras.description import Arguments, DescriptionError, KerasLayer, Recorded, Reference, found
-from rfreport.readers.keras.functions import FUNCTIONS, function_name
+from rfreport.readers.keras.functions import FUNCTIONS, function_name, is_on_boxes
 from rfreport.readers.keras.layers import handler_of
 from rfreport.readers.keras.settings import (
     FUNCTION_SETTINGS,
@@ -67,8 +68,8 @@ class ModelWalk:
 
         def tensor(reference: Reference, node: Node) -> Tensor:
             made = results.get(node, [])
-            # An unknown layer stands for all of its outputs.
-            index = 0 if made and is_guessed(made[0]) else reference.output
+            # An unknown layer stands for all of its outputs, and so does one that chooses boxes.
+            index = 0 if made and (is_guessed(made[0]) or are_boxes(made)) else reference.output
             if not 0 <= index < len(made):
                 raise DescriptionError(f"`{model.name}` reads an output of `{reference.layer}` that nothing makes")
             return self.as_noted(made[index], reference.shape)
@@ -135,6 +136,10 @@ class ModelWalk:
 def _translate(call: KerasCall, function: str | None) -> Tensor | list[Tensor]:
     if call.layer.custom:
         raise NotUnderstoodError("its class is not one of Keras's own")
+    if function and is_on_boxes(function, call):
+        return call.builder.row("boxes", call.tensors, ((), ()))
+    if are_boxes(call.tensors):
+        raise NotUnderstoodError("it depends on the number of boxes")
     if not (handler := FUNCTIONS.get(function) if function else handler_of(call.layer)):
         raise NotUnderstoodError
     settings = FUNCTION_SETTINGS.get(function, OF_SINGLE_VALUES) if function else LAYER_SETTINGS[call.layer.kind]

@@ -38,7 +38,9 @@ def on_boxes(builder: Builder, call: Call) -> list[Tensor]:
     operands: list[Operand] = [*call.tensors, *_weights(call)]
     box_macs = macs // count if macs and count else macs
     crops = call.node.op_type in _CROP
-    x = boxes.on_boxes(builder, operands, box_macs, count, shapes[0] if shapes else None, crops)
+    x = boxes.on_boxes(
+        builder, operands, box_macs, count and -(-count // builder.batch), shapes[0] if shapes else None, crops
+    )
     return [boxes.with_shape(x, shape) for _, shape in zip_longest(call.node.output, shapes)]
 
 

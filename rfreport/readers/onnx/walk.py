@@ -132,7 +132,7 @@ class Walk:
         if boxes.is_on_boxes(call):
             return boxes.on_boxes(self.builder, call)
         if reason or (call.tensors and not _handler_of(call)):
-            return self._unknown(call, reason or "", sized=not reason)
+            return self._unknown(call, reason or "", sized=not reason and _has_plain_size(call))
         try:
             if _reads_no_pixels(call):
                 return fold(call)

@@ -139,7 +139,7 @@ class _Walk:
 
     def _on_boxes(self, call: AtenCall) -> None:
         result, macs, count = call.outputs[0], macs_of(call), boxes_in(call)
-        at_most = count if result.count == BoxCount.LIMITED else None
+        at_most = -(-count // self.builder.batch) if result.count == BoxCount.LIMITED else None
         box_macs = macs and -(-macs // count)
         if macs and result.count == BoxCount.MADE_UP:
             box_macs = None

@@ -227,3 +227,20 @@ def test_an_override_brings_back_the_layers_after_an_unknown_one(tmp_path, write
     saved(tmp_path, model)
     table = rows(write("known.yaml", "model: model.json\noverride: {x: {type: upsample, scale: 2}}"))
     assert (table["gated"]["out"], table["d"]["params"]) == ((18, 18), 18 * 18 * 4 * 2 + 2)
+
+
+def test_a_detector_has_its_heads_and_totals_past_nms(tmp_path):
+    model = functional(
+        image(12, 12, 1),
+        conv("fine", "image"),
+        conv("coarse", "fine", strides=[2, 2]),
+        *(layer("Reshape", f"{level}_anchors", level, target_shape=[-1, 4]) for level in ("fine", "coarse")),
+        layer("Concatenate", "anchors", "fine_anchors coarse_anchors", axis=1),
+        layer("TFOpLambda", "kept", "anchors", function="image.combined_non_max_suppression"),
+        layer("TFOpLambda", "rounded", "kept", function="math.round"),
+        version=2,
+    )
+    analysis = rfreport.analyze(saved(tmp_path, model))
+    assert list(analysis.summary["jump_h"]) == [1, 2]
+    assert analysis.trace.macs == 100 * 36 + 16 * 144
+    assert rows(tmp_path / "model.json")["anchors"]["out"] == (1, 116)
