@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
@@ -12,6 +13,7 @@ from typing import NamedTuple
 
 from rfreport.config.source import Map, load
 from rfreport.config.words import plain_word
+from rfreport.diff.generated import harmless_files
 from rfreport.diff.repository import FOLDER_MODE, LINK_MODE, SUBMODULE_MODE, Repository, TreeEntry
 from rfreport.diff.saved import FINDINGS_FILE, LAYERS_FILE, SUMMARY_FILE
 from rfreport.errors import InputError, Position
@@ -62,6 +64,7 @@ class Revision:
         self._cleanup = cleanup
         self._folders: dict[Path, _PastFolder] = {}
         self._fetched: set[Path] = set()
+        self._commits: dict[Repository, str] = {}
         self._add_tree(repository, commit)
 
     def fetch(self, path: Path) -> Path | None:
@@ -85,6 +88,17 @@ class Revision:
                     pending += [folder / name] if folder / name in self._folders else []
                 else:
                     self._copy(folder / name)
+        for repository, commit in self._commits.items():
+            for file in harmless_files(repository, commit) if repository.root.is_dir() else ():
+                self._lend(file)
+
+    def _lend(self, file: Path) -> None:
+        """Give the copy one of today's files, unless the revision has its own, or lacks the package."""
+        copy = self._mirrored(file)
+        owner = file.parent.parent if file.parent.suffix == ".egg-info" else file.parent
+        if owner in self._folders and not os.path.lexists(copy):
+            copy.parent.mkdir(exist_ok=True)
+            shutil.copyfile(file, copy)
 
     def _fetch_link(self, link: Path) -> None:
         real = self._resolve(link)
@@ -214,6 +228,7 @@ class Revision:
         return Path(os.fsdecode(target.getvalue()))
 
     def _add_tree(self, repository: Repository, commit: str) -> None:
+        self._commits[repository] = commit
         self._folders |= {path: _PastFolder(repository, entries) for path, entries in repository.tree(commit).items()}
 
     def _add_submodule(self, path: Path, commit: str) -> None:

@@ -140,6 +140,18 @@ class Repository:
             found |= {self.root / new: self.root / old for old, new in zip(words[1::3], words[2::3])}
         return found
 
+    def ignored(self) -> list[Path]:
+        """What git ignores in the work tree. A folder stands for all that is in it."""
+        listing = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+        return _listed_files(self.root, *map(str, self._options), *listing)
+
+    def changed_since(self, commit: str) -> list[Path]:
+        """The files that differ from a commit's, or are new and not ignored."""
+        options = list(map(str, self._options))
+        # Not `diff`, which refreshes the index. This one lists a file that was only touched, too.
+        touched = _listed_files(self.root, *options, "diff-index", "-z", "--name-only", commit)
+        return touched + _listed_files(self.root, *options, "ls-files", "-z", "--others", "--exclude-standard")
+
     def copy_blob(self, name: str, target: IO[bytes], cleanup: ExitStack) -> None:
         """One git process serves all, until `cleanup` ends it."""
         if self._batch is None:

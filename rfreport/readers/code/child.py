@@ -149,7 +149,9 @@ class _ModelServer:
             said = f"the code exits with `{error.code}`"
             remedy = 'put what only a script does, such as parsing arguments, under `if __name__ == "__main__":`'
         elif isinstance(error, ImportError | OSError):
-            remedy = "install or fetch what is missing" if past is None else f"{past.ref} has only what was committed"
+            remedy = "install or fetch what is missing"
+            if past:
+                remedy = f"{past.ref} has only what was committed: commit the file, or keep it outside the repository"
         elif isinstance(error, TypeError) and not own:
             remedy = "check `args` in the config, or `--arg`"
         # What is missing on this machine says nothing about the network.

@@ -134,6 +134,46 @@ def test_an_installed_copy_of_the_project_is_refused(write, cli, commit, monkeyp
     assert (result.exit_code, "installed copy of `ourlib`" in result.stderr) == (2, True)
 
 
+@pytest.mark.parametrize(
+    ("file", "content", "line"),
+    [
+        ("ourlib/_version.py", "version = '1'", "from ._version import version"),
+        ("ourlib/VERSION", "1", "open(__path__[0] + '/VERSION').read()"),
+        ("ourlib.egg-info/PKG-INFO", "Name: ourlib\nVersion: 1", "import importlib.metadata as m; m.version('ourlib')"),
+    ],
+)
+def test_the_old_side_gets_an_ignored_version_file(write, diff, commit, file, content, line):
+    write(".gitignore", "_version.py\nVERSION\n*.egg-info")
+    write(file, content)
+    write("ourlib/__init__.py", line)
+    write("model.py", computed(3, "import ourlib"))
+    commit()
+    write("model.py", computed(5, "import ourlib"))
+    assert fields(diff("model.py:build", "--against", "HEAD", "--size", 32)) == [([5, 5], [9, 9])]
+
+
+def test_the_old_side_gets_an_extension_until_its_source_changes(write, cli, diff, commit):
+    write(".gitignore", "*.so")
+    write("ops.so", "compiled")
+    write("csrc/ops.cpp", "int k;")
+    write("model.py", computed(3, "open('ops.so').read()"))
+    commit()
+    write("model.py", computed(5, "open('ops.so').read()"))
+    assert fields(diff("model.py:build", "--against", "HEAD", "--size", 32)) == [([5, 5], [9, 9])]
+    write("csrc/ops.cpp", "long k;")
+    assert cli("diff", "model.py:build", "--against", "HEAD", "--size", 32).exit_code == 2
+
+
+def test_another_ignored_file_cannot_hide_an_edit(write, cli, commit):
+    write(".gitignore", "generated.py")
+    write("generated.py", "k = 3")
+    write("model.py", computed("k", "from generated import k"))
+    commit()
+    write("generated.py", "k = 5")
+    result = cli("diff", "model.py:build", "--against", "HEAD", "--size", 32)
+    assert (result.exit_code, "only what was committed" in result.stderr) == (2, True)
+
+
 @pytest.mark.usefixtures("git")
 def test_the_manuals_page(write, cli, monkeypatch):
     for role in ("AUTHOR", "COMMITTER"):
