@@ -6,7 +6,9 @@ import logging
 import os
 import random
 import sys
+import threading
 import types
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -157,3 +159,43 @@ def test_a_missing_package_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "timm", None)
     with pytest.raises(rfreport.InputError, match="pip install timm"):
         rfreport.analyze("timm:resnet18")
+
+
+def test_passes_in_two_threads_leave_all_as_it_was(capfd):
+    """The first to start would end first, and the second would then put back the first one's stand-ins."""
+    started = [threading.Event(), threading.Event()]
+    first_done = threading.Event()
+
+    def forward(net, x):
+        is_second = started[0].is_set()
+        started[is_second].set()
+        (first_done if is_second else started[1]).wait(0.5)
+        return net.conv(x)
+
+    module, stdout = Net(forward, conv=nn.Conv2d(3, 4, 3)), sys.stdout
+    weight = module.conv.weight
+    with ThreadPoolExecutor(2) as pool:
+        first = pool.submit(rfreport.analyze, module, 9)
+        first.add_done_callback(lambda _: first_done.set())
+        started[0].wait(10)
+        second = pool.submit(rfreport.analyze, module, 9)
+    assert [it.result().summary.params.item() for it in (first, second)] == [112, 112]
+    assert (module.conv.weight is weight, module.training, sys.stdout is stdout) == (True, True, True)
+    os.write(1, b"still open")
+    assert capfd.readouterr().out == "still open"
+
+
+def test_other_threads_and_later_writers_keep_their_output(capsys):
+    kept = []
+
+    def forward(net, x):
+        print("the module's")
+        kept.append(sys.stdout)  # as a log handler does
+        other = threading.Thread(target=print, args=["another thread's"])
+        other.start()
+        other.join()
+        return net.conv(x)
+
+    rfreport.analyze(Net(forward, conv=nn.Conv2d(3, 4, 3)), 9)
+    print("later", file=kept[0], flush=True)
+    assert capsys.readouterr().out == "another thread's\nlater\n"
