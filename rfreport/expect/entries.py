@@ -71,7 +71,7 @@ class Bounds(Struct, frozen=True):
     max_growth: Numbers | None = None
 
 
-class Scope(Struct, frozen=True):
+class EntryKeys(Struct, frozen=True):
     """Asserts figures of a layer or, without `layer`, of the whole network."""
 
     layer: Annotated[Name | None, Meta(description="A layer, a block or a glob")] = None
@@ -82,7 +82,7 @@ class Scope(Struct, frozen=True):
 
 
 FIGURES = (*(column.figure for column in _ASSERTABLE), *(f"{name}_{axis}" for name in SPATIAL for axis in AXES))
-Entry = defstruct("Entry", [(figure, Any, None) for figure in FIGURES], bases=(Scope,), frozen=True)
+Entry = defstruct("Entry", [(figure, Any, None) for figure in FIGURES], bases=(EntryKeys,), frozen=True)
 
 
 class Limit(NamedTuple):
@@ -123,7 +123,7 @@ def _of_entry(written: Map, dims: int, configured: list[tuple[int, ...]]) -> Ite
     entry = canonical(written, keys_of(Entry), _SUBJECT, aliases=ALIASES)
     if blank := [key for key, value in entry.items() if value is None]:
         raise InputError(f"{_SUBJECT}`{blank[0]}` has no value; give one, or remove it", entry.where(blank[0]))
-    scope = checked(entry.without(*FIGURES), Scope, _SUBJECT)
+    scope = checked(entry.without(*FIGURES), EntryKeys, _SUBJECT)
     if scope.layer and scope.output:
         raise InputError(f"{_SUBJECT}give `layer` or `output`, but not both", entry.where("output"))
     sizes = []
