@@ -2,9 +2,9 @@
 
 from math import prod
 
-from rfreport.readers.builder import bins, grid, layouts, stacks
+from rfreport.readers.builder import bins, cells, grid, layouts, stacks
 from rfreport.readers.builder.core import Builder
-from rfreport.readers.builder.layouts import STACK, Dim, Layout
+from rfreport.readers.builder.layouts import KEY, STACK, Dim, Layout
 from rfreport.readers.builder.movement import with_rank
 from rfreport.readers.builder.values import Tensor
 from rfreport.readers.model import NotUnderstoodError
@@ -19,8 +19,13 @@ def line_up(builder: Builder, parts: list[Tensor], joined: int | None = None) ->
         parts = [stacks.as_batch(builder, x) for x in parts]
     layout = _common_layout(parts, joined)
     if layout is None:
-        parts = [grid.resolve_shuffle(builder, x) for x in parts]
-        layout = _common_layout(parts, joined)
+        shuffled = [grid.resolve_shuffle(builder, x) for x in parts]
+        layout = _common_layout(shuffled, joined)
+        if layout is None:
+            spread = _spread(builder, parts, joined)
+            layout = _common_layout(spread, joined)
+            shuffled = shuffled if layout is None else spread
+        parts = shuffled
     if layout is None:
         parts = [_with_axes_of(builder, x, parts, joined) for x in parts]
         layout = _common_layout(parts, joined)
@@ -46,6 +51,11 @@ def _with_axes_of(builder: Builder, x: Tensor, parts: list[Tensor], joined: int 
     return bins.to_axes(builder, x, axes) if axes else x
 
 
+def _spread(builder: Builder, parts: list[Tensor], joined: int | None) -> list[Tensor]:
+    lead = max(parts, key=lambda x: (x.layer.on_grid, layouts.positions(x.layout)))
+    return [x if x is lead or not x.layer.on_grid else cells.spread_like(builder, x, lead, joined) for x in parts]
+
+
 def _regrid_like(builder: Builder, x: Tensor, lead: Tensor, joined: int | None) -> Tensor:
     layout = tuple(
         dim if own == length and place != joined else layouts.channel_dim(own)
@@ -61,13 +71,14 @@ def _common_layout(parts: list[Tensor], joined: int | None) -> Layout | None:
     lead = max(parts, key=lambda x: (x.layer.local, x.layer.positions))
     layout: list[Dim] = []
     for place, dims in enumerate(zip(*(x.layout for x in parts))):
-        long = {factors for dim in dims if (factors := layouts.significant(dim))}
+        long = {factors for dim in dims if (factors := layouts.plain(dim))}
         # Whole axes or channels of unequal lengths are let through: that is for the merge to report.
         alike = all(len(dim) == 1 for dim in long) and len({(dim[0].role, dim[0].step) for dim in long}) == 1
         if len(long) > 1 and not alike and place != joined:
             return None
         longest = max(long, default=())
-        layout.append(lead.layout[place] if layouts.significant(lead.layout[place]) == longest else longest)
+        ordered = [dim for dim in dims if any(factor.role <= KEY for factor in dim)]
+        layout.append(next((dim for dim in (*ordered, lead.layout[place]) if layouts.plain(dim) == longest), longest))
     sizes = [[layouts.extent(x.layout, axis) for axis in range(len(lead.layer.size))] for x in parts]
     for axis, length in enumerate(map(max, zip(*sizes))):
         if layouts.extent(layout, axis) != length:

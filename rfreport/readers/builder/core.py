@@ -24,6 +24,7 @@ _PER_POSITION = frozenset({
     "layernorm",
 })  # fmt: skip
 _READS_ALL = ("globalpool", "attention")
+_NORMS_OF_MAP = ("groupnorm", "instancenorm")
 
 
 class Builder:
@@ -46,6 +47,7 @@ class Builder:
         self.knows_weights = knows_weights
         self.layers: list[DraftLayer] = []
         self.strips: dict[DraftLayer, list[tuple[DraftLayer, Dim]]] = {}  # the parts of each join: see `strips`
+        self.windows: set[int] = set()  # the sizes of attention's windows so far
         self.origin = Origin("")  # the reader sets it before each op
 
     @property
@@ -98,8 +100,13 @@ def _inherit(layer: DraftLayer, step: Step) -> None:
     layer.size_known = not step.misfit and all(it.size_known for it in (*sources, layer.like or first))
     layer.channels_known = "channels" in layer.keys or all(source.channels_known for source in sources)
     dense_on_vector = kind == "dense" and first.positions == 1
-    if not dense_on_vector and kind not in _READS_ALL:
+    reads_all = (kind in _READS_ALL and not layer.local) or (dense_on_vector and first.scrambled)
+    reads_all = reads_all or kind in _NORMS_OF_MAP or "over" in layer.keys
+    layer.sees_all = any(it.sees_all or (reads_all and not it.detached) for it in sources)
+    if not dense_on_vector and kind not in _READS_ALL and not (kind in ("add", "mul") and layer.sees_all):
         layer.scrambled = any(source.scrambled for source in sources)
+    if any(source.holds_scores for source in sources) and keeps_positions(layer):
+        layer.holds_scores, layer.masked = True, any(source.masked for source in sources)
     if kind == "globalpool" or (dense_on_vector and not first.local):
         layer.follows_input_size = False
     else:

@@ -7,17 +7,15 @@ Functions go by their names in lower case, as numpy and PyTorch have them: `relu
 from collections.abc import Sequence
 from typing import Any, get_args
 
-import numpy as np
 from msgspec.structs import replace
 
 from rfreport.config.layers import Activation
-from rfreport.readers.builder import layouts, lists
+from rfreport.readers.builder import layouts, lists, masks
 from rfreport.readers.builder.broadcasting import line_up
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.layouts import CHANNEL, Layout
 from rfreport.readers.builder.movement import expand
 from rfreport.readers.builder.values import Constant, DraftLayer, Operand, Tensor
-from rfreport.readers.model import NotUnderstoodError
 
 _LAYER_TYPES = frozenset(get_args(Activation))
 _OPERATIONS = {"sub": "subtract", "div": "divide", "pow": "power", "max": "max", "min": "min"}  # a merge's label
@@ -32,9 +30,6 @@ _SPELLED_OUT = [
     ("hardswish", {"hardsigmoid"}),
 ]
 _NORMS = ("layernorm", "groupnorm", "instancenorm")
-_SCORE_STEPS = 12
-_BIAS_WORDS = ("bias", "pos", "table")
-_MASKING_SCORE = -50  # or less
 
 
 def activation(builder: Builder, x: Tensor, function: str) -> Tensor:
@@ -67,17 +62,17 @@ def _with_constant(builder: Builder, x: Tensor, constant: Constant, function: st
     """A fixed constant changes no figure, so it gets no layer; a learned one joins the layer before it if it can."""
     if constant.shape:
         x = expand(builder, x, constant.shape)
+    x = masks.with_constant(builder, x, constant, function)
     spans = [dim for dim, length in zip(x.layout[::-1], constant.shape[::-1]) if length > 1]
     layer, by_position = x.layer, layouts.positions(spans) > 1
-    scores = scores_behind(layer) if by_position else []
-    if scores and scores[-1].kind == "attention" and _may_mask(builder, constant):
-        raise NotUnderstoodError("it may mask attention, so that a position does not see all others")
     is_anchors = by_position and not builder.knows_weights and lists.is_list(layer)
     if not constant.weights or is_anchors:
         return x
     per_channel = not by_position and constant.count == layer.channels
     shifts, scales = per_channel and function == "add", per_channel and function == "mul"
-    if shifts and layer.keys.get("bias") is False:
+    # A dense layer on some of the channels has one bias for all its groups.
+    in_groups = function == "add" and not by_position and constant.count * layer.keys.get("bins", 0) == layer.channels
+    if (shifts or in_groups) and layer.keys.get("bias") is False:
         del layer.keys["bias"]
     elif shifts and layer.kind == "scale" and not layer.keys:
         layer.keys["bias"] = True
@@ -92,28 +87,6 @@ def _with_constant(builder: Builder, x: Tensor, constant: Constant, function: st
         layer.fixed_for_size = "table of weights" if by_position and layer.follows_input_size else ""
     layer.weights |= constant.weights
     return replace(x, layer=layer)
-
-
-def _may_mask(builder: Builder, constant: Constant) -> bool:
-    """Whether a constant with a value for each position may take pairs out of attention, and not only weigh them."""
-    if constant.uniform:
-        return False
-    if (values := constant.values) is not None:
-        return bool(values.dtype == np.bool_ or values.min() <= _MASKING_SCORE or np.isin(values, (0, 1)).all())
-    if builder.knows_weights:
-        return not constant.weights
-    return not any(word in name for name in constant.names for word in _BIAS_WORDS)
-
-
-def scores_behind(layer: DraftLayer) -> list[DraftLayer]:
-    """The layers back to the product of queries and keys, if a layer's values are attention's weights."""
-    steps = [layer]
-    while layer.purpose != "scores":
-        if len(steps) > _SCORE_STEPS or not (layer.function_of or layer.kind in ("pointwise", "scale")):
-            return []
-        layer = layer.sources[0]
-        steps.append(layer)
-    return steps
 
 
 def _merged(builder: Builder, parts: list[Tensor], function: str) -> Tensor:
@@ -133,7 +106,9 @@ def add_merge(builder: Builder, kind: str, parts: list[Tensor], layout: Layout, 
         in_part = broadcasts and layouts.extent(x.layout, CHANNEL) not in (1, channels)
         sources.append(builder.with_channels(x.layer, channels) if in_part else x.layer)
     layer = builder.add(kind, sources, **keys)
-    layer.size, layer.channels = builder.size_in(layout), channels
+    layer.channels = channels
+    if not layer.size_known:
+        layer.size = builder.size_in(layout)
     return Tensor(layer, layout, in_windows=any(x.in_windows for x in parts))
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from rfreport.config.layers import LINEAR
 from rfreport.config.spec import INPUT, NetworkSpec
-from rfreport.readers.builder import grid, stacks
+from rfreport.readers.builder import grid, rolls, stacks
 from rfreport.readers.builder.core import Builder, step_of
 from rfreport.readers.builder.likes import RESIZERS, find_likes
 from rfreport.readers.builder.naming import wanted_names
@@ -28,6 +28,7 @@ def finish(
     ends = [grid.resolve_shuffle(builder, x).layer if x.rank > 3 else x.layer for x in tensors]
     kept = [layer for layer in kept if layer.purpose != "superseded"]
     kept += [layer for layer in builder.layers if layer.purpose == "state"]
+    rolls.drop_undone(needed_layers(builder, [*ends, *kept]), ends)
     samples = stacks.unstack_layers(needed_layers(builder, [*ends, *kept]))
     drafts = list(dict.fromkeys(draft for each in samples.values() for draft in each))
     find_likes(drafts, builder.sizes_as_numbers)

@@ -19,10 +19,13 @@ from rfreport.network.base import Size
 
 STACK, BATCH, CHANNEL = -3, -2, -1  # STACK counts the maps that the model itself has joined along the batch
 _UNORDERED = (BATCH, CHANNEL)
+# Channels whose order matters, since they stand for positions. KEY counts the keys in attention's scores, and
+# `TAP - axis` the samples of a patch along that axis.
+KEY, TAP = -4, -5
 
 
 class Factor(NamedTuple):
-    role: int  # STACK, BATCH, CHANNEL, or the number of an axis
+    role: int  # one of those above, or the number of an axis
     length: int
     step: int = 1  # along its axis; the order of channels never matters
 
@@ -61,6 +64,8 @@ def shape_of(layout: Layout) -> Size:
 
 def extent(dims: Iterable[Dim], role: int) -> int:
     """How much of the batch, of the channels or of one axis lies in some dimensions."""
+    if role == CHANNEL:
+        return prod([factor.length for dim in dims for factor in dim if factor.role == CHANNEL or factor.role <= KEY])
     return prod([factor.length for dim in dims for factor in dim if factor.role == role])
 
 
@@ -75,8 +80,13 @@ def significant(dim: Dim) -> Dim:
     return _joined(factor for factor in dim if factor.length != 1)
 
 
+def plain(dim: Dim) -> Dim:
+    """As `significant`, with keys and taps as any other channels."""
+    return significant(tuple([Factor(CHANNEL, f.length) if f.role <= KEY else f for f in dim]))
+
+
 def only_channels(dim: Dim) -> bool:
-    return all(factor.role == CHANNEL or factor.length == 1 for factor in dim)
+    return all(factor.role == CHANNEL or factor.role <= KEY or factor.length == 1 for factor in dim)
 
 
 def whole_axis(dim: Dim, size: Size) -> int | None:
@@ -119,6 +129,8 @@ def reshaped(layout: Layout, shape: Sequence[int]) -> Layout | None:
                 dim.append(Factor(role, missing, 1 if role in _UNORDERED else step * rest))
                 pending.append(Factor(role, rest, step))
                 missing = 1
+            elif any(factor.role <= KEY for old in layout for factor in old):
+                return reshaped(tuple(map(plain, layout)), shape)
             else:
                 return None
         dims.append(tuple(dim))

@@ -7,15 +7,16 @@ import numpy as np
 from msgspec.structs import replace
 
 from rfreport.network.base import Size
-from rfreport.readers.builder import grid, layouts
+from rfreport.readers.builder import grid, layouts, listings
 from rfreport.readers.builder.core import Builder
-from rfreport.readers.builder.layouts import CHANNEL, Dim
+from rfreport.readers.builder.layouts import CHANNEL, KEY, Dim
 from rfreport.readers.builder.resizing import add_resize_to
 from rfreport.readers.builder.values import DraftLayer, NumberSource, Tensor
 from rfreport.readers.model import NotUnderstoodError
 
 _WINDOWS_RANK = 6  # batch, channels, and two axes cut in two
 _MOST_COPIES = 16
+_CUTS_ACROSS = "it cuts across the axes of the map"
 
 
 def reshape(builder: Builder, x: Tensor, shape: Size) -> Tensor:
@@ -26,6 +27,8 @@ def reshape(builder: Builder, x: Tensor, shape: Size) -> Tensor:
             # A flattening made for another size; the dense layer after it will say that it does not fit.
             return reshape(builder, x, (shape[0], count // shape[0]))
         raise NotUnderstoodError(f"it was made for {prod(shape):,} values, and gets {count:,}")
+    if listings.is_listed(x):
+        return listings.moved(builder, x, lambda positions: positions.reshape(shape), _CUTS_ACROSS)
     x = Tensor(x.layer, x.layout, builder.origin, x.in_windows or len(shape) >= _WINDOWS_RANK)
     layout = layouts.reshaped(x.layout, shape)
     if layout is not None:
@@ -33,14 +36,16 @@ def reshape(builder: Builder, x: Tensor, shape: Size) -> Tensor:
             _pin_lost_axes(x.layer, [dim for dim in layout if layouts.extent([dim], CHANNEL) > 1])
         return replace(x, layout=layout)
     if x.layer.on_grid:
-        raise NotUnderstoodError("it cuts across the axes of the map")
+        return listings.moved(builder, x, lambda positions: positions.reshape(shape), _CUTS_ACROSS)
     return grid.regrid(builder, x, layouts.vector(shape, builder.batch, x.layer.samples))
 
 
-def squeeze(_builder: Builder, x: Tensor, places: Iterable[int]) -> Tensor:
+def squeeze(builder: Builder, x: Tensor, places: Iterable[int]) -> Tensor:
     dropped, shape = set(map(x.place, places)), x.shape
     if any(shape[place] != 1 for place in dropped):
         raise NotUnderstoodError("it drops a dimension that is longer than 1")
+    if listings.is_listed(x):
+        return listings.moved(builder, x, lambda positions: positions.squeeze(tuple(dropped)), _CUTS_ACROSS)
     _pin_lost_axes(x.layer, [x.layout[place] for place in dropped])
     return replace(x, layout=tuple(dim for place, dim in enumerate(x.layout) if place not in dropped))
 
@@ -53,8 +58,10 @@ def _pin_lost_axes(layer: DraftLayer, dims: list[Dim]) -> None:
         layer.still_right = lambda size_of: all(size_of(layer)[axis] == 1 for axis in axes)
 
 
-def unsqueeze(_builder: Builder, x: Tensor, places: Sequence[int]) -> Tensor:
+def unsqueeze(builder: Builder, x: Tensor, places: Sequence[int]) -> Tensor:
     """`places` are those of the new dimensions in the result."""
+    if listings.is_listed(x):
+        return listings.moved(builder, x, lambda positions: np.expand_dims(positions, tuple(places)), _CUTS_ACROSS)
     layout = list(x.layout)
     result = replace(x, layout=x.layout + ((),) * len(places))
     for place in sorted(map(result.place, places)):
@@ -72,9 +79,17 @@ def transpose(builder: Builder, x: Tensor, order: Sequence[int]) -> Tensor:
     order = [x.place(place) for place in order]
     if sorted(order) != list(range(x.rank)):
         raise NotUnderstoodError("it does not name each of its input's dimensions once")
+    if listings.is_listed(x):
+        return listings.moved(builder, x, lambda positions: positions.transpose(order), _CUTS_ACROSS)
     moved = [x.layout[old] for new, old in enumerate(order) if new != old]
     layer = x.layer
-    if moved and layer.on_grid and all(layouts.significant(dim) and layouts.only_channels(dim) for dim in moved):
+    ordered = any(factor.role <= KEY for dim in moved for factor in dim)
+    if (
+        moved
+        and layer.on_grid
+        and not ordered
+        and all(layouts.significant(dim) and layouts.only_channels(dim) for dim in moved)
+    ):
         layer = builder.add("pointwise", [layer])
     return replace(x, layer=layer, layout=tuple(x.layout[place] for place in order))
 

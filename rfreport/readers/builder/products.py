@@ -5,14 +5,16 @@ operand, or its own. Which factors of the map's axes lie in each of the three sa
 """
 
 from math import prod
-from typing import NamedTuple
 
-from rfreport.readers.builder import bins, grid, layouts, stacks
+import numpy as np
+
+from rfreport.readers.builder import bins, cells, grid, layouts, masks, patches, reductions, stacks
+from rfreport.readers.builder.attention import Side, add_global, result_layout, scores, state_macs, weighted_sum
 from rfreport.readers.builder.core import Builder, give_weights
-from rfreport.readers.builder.elementwise import combine, scores_behind
-from rfreport.readers.builder.layouts import BATCH, CHANNEL, STACK, Dim, Factor, Layout
-from rfreport.readers.builder.unknowns import unknown_with_layout
-from rfreport.readers.builder.values import Constant, DraftLayer, Operand, Tensor
+from rfreport.readers.builder.elementwise import combine
+from rfreport.readers.builder.layouts import BATCH, CHANNEL, KEY, STACK, Dim, Factor, Layout
+from rfreport.readers.builder.relations import paired
+from rfreport.readers.builder.values import Constant, Operand, Tensor
 from rfreport.readers.model import NotUnderstoodError
 
 _BATCH_LETTERS = "0123456789"
@@ -44,30 +46,34 @@ def linear(builder: Builder, x: Operand, kernel: Operand, bias: Operand | None =
     return combine(builder, "add", [product, bias]) if bias else product
 
 
-def attention(builder: Builder, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-    """With no mask. The last two dimensions of each are its tokens and their features."""
-    return matmul(builder, einsum(builder, "...mk,...nk->...mn", queries, keys), values)
+def attention(
+    builder: Builder,
+    queries: Operand,
+    keys: Operand,
+    values: Operand,
+    mask: Operand | None = None,
+    band: tuple[int | None, int | None] = (None, None),
+) -> Tensor:
+    """The last two dimensions of each are its tokens and their features, and the one before counts the heads.
+
+    A mask is added to the scores, or is false for the pairs to leave out. `band` leaves so many keys behind and ahead.
+    """
+    heads = queries.shape[-3] if len(queries.shape) > 2 else 1
+    keys, values = (_for_each_head(builder, it, heads) for it in (keys, values))
+    x = einsum(builder, "...mk,...nk->...mn", queries, keys)
+    if isinstance(mask, Constant) and mask.as_mask is not None and mask.as_mask.dtype == np.bool_:
+        x = masks.filled(builder, x, mask, -np.inf, invert=True)
+    elif mask:
+        x = combine(builder, "add", [x, mask])
+    x = masks.banded(builder, x, *band)
+    return matmul(builder, reductions.softmax(builder, x, [-1]), values)
 
 
-class _Side(NamedTuple):
-    """A tensor in a product, whose dimensions are named by letters."""
-
-    x: Tensor
-    dims: dict[str, Dim]
-    summed: list[Dim]
-    shared: list[Dim]  # with the other operand, and kept
-    own: list[Dim]
-
-    @classmethod
-    def of(cls, x: Tensor, letters: str, other_lengths: dict[str, int], result: str) -> "_Side":
-        dims = dict(zip(letters, x.layout, strict=True))
-        kept = {letter: dim for letter, dim in dims.items() if letter in result}
-        shared = [dim for letter, dim in kept.items() if other_lengths.get(letter, 1) > 1]
-        own = [dim for letter, dim in kept.items() if other_lengths.get(letter, 1) == 1]
-        return cls(x, dims, [dim for letter, dim in dims.items() if letter not in result], shared, own)
-
-    def all_positions_in(self, dims: list[Dim]) -> bool:
-        return layouts.positions(dims) == self.x.layer.positions
+def _for_each_head(builder: Builder, x: Operand, heads: int) -> Operand:
+    """Several heads of the queries may share one of the keys."""
+    if isinstance(x, Tensor) and x.rank > 2 and 1 < x.shape[-3] < heads:
+        return grid.with_length(builder, x, x.rank - 3, heads)
+    return x
 
 
 def _product(
@@ -84,13 +90,13 @@ def _product(
     if left.layer.samples > 1 or (isinstance(right, Tensor) and right.layer.samples > 1):
         left, right = _with_samples_apart(builder, left, left_letters, right, right_letters, result)
     right_lengths = dict(zip(right_letters, right.shape, strict=True))
-    first = _Side.of(left, left_letters, right_lengths, result)
+    first = Side.of(left, left_letters, right_lengths, result)
     if isinstance(right, Constant):
         return _dense(builder, first, right, right_lengths, result)
-    second = _Side.of(right, right_letters, dict(zip(left_letters, left.shape)), result)
+    second = Side.of(right, right_letters, dict(zip(left_letters, left.shape)), result)
     lengths = {letter: max(n, right_lengths.get(letter, 1)) for letter, n in zip(left_letters, left.shape)}
     macs = prod((right_lengths | lengths).values()) // builder.batch
-    return _gated(builder, first, second, result, macs) or _attended(builder, first, second, result, macs)
+    return _of_maps(builder, first, second, result, macs)
 
 
 def _with_samples_apart(
@@ -109,12 +115,31 @@ def _with_samples_apart(
     return stacks.as_channels_within(builder, left, range(left.rank)), right
 
 
-def _dense(builder: Builder, side: _Side, kernel: Constant, lengths: dict[str, int], result: str) -> Tensor:
-    letters = "".join(side.dims)
-    if any(map(layouts.significant, side.shared)) or layouts.extent(side.summed, BATCH) > 1:
-        raise NotUnderstoodError("it has other weights for each head, position or sample")
+def _dense(builder: Builder, side: Side, kernel: Constant, lengths: dict[str, int], result: str) -> Tensor:
+    letters, x = "".join(side.dims), side.x
+    if layouts.extent([*side.summed.values(), *side.shared.values()], BATCH) > 1:
+        raise NotUnderstoodError("it has other weights for each sample, or mixes the samples of a batch")
     read = prod(length for letter, length in lengths.items() if letter not in result)
-    x = as_channels(builder, side.x, [place for place, letter in enumerate(letters) if letter not in result])
+    places = [place for place, letter in enumerate(letters) if letter not in result]
+    written = {
+        it: layouts.channel_dim(n) for it, n in lengths.items() if it in result and it not in side.shared and n > 1
+    }
+    mixed = layouts.positions(side.summed.values())
+    if mixed > 1 and x.layer.on_grid and (mixed < x.layer.positions or side.shared):
+        if _mixes_tokens(side, written):
+            return _token_mixing(builder, side, kernel, next(iter(written)), result)
+        x = cells.folded(builder, x, places) or x
+    summed = [x.layout[place] for place in places]
+    has_others = side.shared or layouts.extent(summed, CHANNEL) != x.layer.channels
+    if side.shared and layouts.positions(summed) > 1 and (x.layer.sees_all or not x.layer.on_grid):
+        x = grid.as_vector(builder, x)
+        summed = [x.layout[place] for place in places]
+    if has_others and layouts.positions(summed) == 1 and (side.shared or x.layer.positions > 1):
+        dims = dict(zip(letters, x.layout)) | written
+        return _dense_on_some(builder, x, kernel, read, tuple(dims.get(letter, ()) for letter in result), side)
+    if side.shared:
+        raise NotUnderstoodError("it has other weights for each head or position")
+    x = as_channels(builder, x, places)
     source = x.layer
     if source.kind == "flatten" and source.sources[0].kind == "adaptivepool" and read == source.channels:
         source.sources[0].fixed_for_size = ""  # the weights allow no other size
@@ -123,9 +148,45 @@ def _dense(builder: Builder, side: _Side, kernel: Constant, lengths: dict[str, i
     keys = {"in_channels": read if in_doubt else None, "per_position": per_position or None, "bias": False}
     layer = builder.add("dense", [source], channels=kernel.count // read, **keys)
     give_weights(layer, kernel)
-    written = {letter: layouts.channel_dim(n) for letter, n in lengths.items() if letter in result and n > 1}
+    cells.count_each_value_once(layer, x)
     dims = dict(zip(letters, x.layout)) | written
     return Tensor(layer, tuple(dims.get(letter, ()) for letter in result), in_windows=x.in_windows)
+
+
+def _dense_on_some(builder: Builder, x: Tensor, kernel: Constant, read: int, layout: Layout, side: Side) -> Tensor:
+    """Weights for some of the channels at a time, as for each head; they may also differ with the position."""
+    channels = layouts.extent(layout, CHANNEL)
+    groups = x.layer.channels // read
+    if side.shared or groups * read != x.layer.channels:
+        layer = builder.add("pointwise", [x.layer], channels=channels, macs=channels * read, macs_per="position")
+        by_position = layouts.positions(side.shared.values()) > 1
+        layer.fixed_for_size = "table of weights" if by_position and layer.follows_input_size else ""
+    else:
+        layer = builder.add("conv", [x.layer], channels=channels, kernel=1, bins=groups, bias=False)
+    give_weights(layer, kernel)
+    cells.count_each_value_once(layer, x)
+    return Tensor(layer, layout, in_windows=x.in_windows)
+
+
+def _mixes_tokens(side: Side, written: dict[str, Dim]) -> bool:
+    """Whether a dense layer over some positions writes a value for each that it reads, and leaves channels aside."""
+    summed = [dim for dim in side.summed.values() if layouts.significant(dim)]
+    if len(summed) != 1 or layouts.shape_of(tuple(summed)) != layouts.shape_of(tuple(written.values())):
+        return False
+    return layouts.extent(summed, CHANNEL) < side.x.layer.channels
+
+
+def _token_mixing(builder: Builder, side: Side, kernel: Constant, letter: str, result: str) -> Tensor:
+    """Each value that it writes reads all that were summed, so it may as well lie where one of them did."""
+    x, summed = side.x, next(it for it, dim in side.summed.items() if layouts.significant(dim))
+    place = list(side.dims).index(summed)
+    layer = cells.mixed(builder, x, [place], macs=x.layer.channels * x.shape[place], macs_per="output")
+    whole = any(1 < run.length == length for run, length in zip(cells.runs_within(x, [place]), x.layer.size))
+    if whole and layer.follows_input_size:
+        layer.fixed_for_size = "number of tokens"
+    give_weights(layer, kernel)
+    dims = side.dims | {letter: side.dims[summed]}
+    return Tensor(layer, tuple(dims.get(it, ()) for it in result), in_windows=x.in_windows)
 
 
 def as_channels(builder: Builder, x: Tensor, places: list[int]) -> Tensor:
@@ -133,10 +194,6 @@ def as_channels(builder: Builder, x: Tensor, places: list[int]) -> Tensor:
     if len(places) == 1:
         x = bins.from_axes(builder, x, places[0])
     dims = [x.layout[place] for place in places]
-    if 1 < layouts.positions(dims) < x.layer.positions:
-        shuffled = grid.resolve_shuffle(builder, x)
-        if layouts.positions(cell := [shuffled.layout[place] for place in places]) == 1:
-            x, dims = shuffled, cell
     reads_all = layouts.positions(dims) == x.layer.positions and any(f.role >= 0 for dim in dims for f in dim)
     if layouts.extent(dims, CHANNEL) == x.layer.channels:
         if reads_all:
@@ -159,85 +216,71 @@ def as_channels(builder: Builder, x: Tensor, places: list[int]) -> Tensor:
     return regridded
 
 
-def _gated(builder: Builder, left: _Side, right: _Side, result: str, macs: int) -> Tensor | None:
+def _of_maps(builder: Builder, left: Side, right: Side, result: str, macs: int) -> Tensor:
+    sums = [layouts.positions(side.summed.values()) > 1 for side in (left, right)]
+    if all(sums):
+        return _summed_over_both(builder, left, right, result, macs)
+    for lead, other in ((left, right), (right, left)):
+        counts_keys = any(factor.role == KEY for dim in lead.summed.values() for factor in dim)
+        is_weights = lead.x.layer.holds_scores and counts_keys and patches.has_taps(other.summed)
+        if is_weights or layouts.positions(other.summed.values()) > 1:
+            return weighted_sum(builder, lead, other, result, macs)
+    for lead, other in ((left, right), (right, left)):
+        if patches.has_taps(other.own) and patches.seen_through(other.x.layer, other.dims)[0] is not other.x.layer:
+            return scores(builder, lead, other, result, macs)
+    if left.x.layer.masked or right.x.layer.masked:
+        raise NotUnderstoodError("its values do not lie as the keys of its masked scores did")
+    if gated := _gated(builder, left, right, result, macs):
+        return gated
+    if layouts.positions(left.own.values()) == 1 < layouts.positions(right.own.values()):
+        left, right = right, left
+    return scores(builder, left, right, result, macs)
+
+
+def _gated(builder: Builder, left: Side, right: Side, result: str, macs: int) -> Tensor | None:
     """A product with weights that were computed from the whole map, or from the same position: it stays local."""
     for lead, other in ((left, right), (right, left)):
-        in_step = [*map(layouts.significant, lead.shared)] == [*map(layouts.significant, other.shared)]
-        at_each = other.x.layer.positions == 1 or (other.all_positions_in(other.shared) and in_step)
-        if at_each and layouts.positions(lead.summed) == 1 and not scores_behind(other.x.layer):
-            layout = _result_layout(lead, other, result)
-            layer = builder.with_channels(lead.x.layer, layouts.extent(layout, CHANNEL))
-            gate = builder.with_channels(other.x.layer, 1)
-            if gate.scrambled and layer.on_grid:
-                raise NotUnderstoodError("it merges values from different positions")
-            product = builder.add("mul", [layer, gate])
-            _state_macs(product, macs, in_pairs=False)
-            return Tensor(product, layout)
+        if other.x.layer.positions == 1 or (layouts.positions(other.own.values()) == 1 and _in_step(lead, other)):
+            layout = result_layout(lead, other, result)
+            return _multiplied(builder, lead.x, other.x, layout, macs)
     return None
 
 
-def _attended(builder: Builder, left: _Side, right: _Side, result: str, macs: int) -> Tensor:
-    """A product in which different positions meet: attention's scores, or its weighted sum."""
-    lead, other = (left, right) if layouts.positions(left.summed) == 1 else (right, left)
-    layout, sources = _result_layout(lead, other, result), [lead.x.layer, other.x.layer]
-    # The scores need no layer of their own: the queries, keys and values are the sources of one.
-    if steps := scores_behind(sources[0]):
-        sources = [*steps[-1].sources, sources[1]]
-    elif steps := scores_behind(sources[1]):
-        sources = [sources[0], *steps[-1].sources]
-    if _sees_all(lead) and _sees_all(other) and not any(step.kind == "unknown" for step in steps):
-        layer = _global_attention(builder, sources, layout)
-        if steps:
-            _state_macs(layer, macs + steps[-1].product_macs, in_pairs=steps[-1].keys.get("macs_per") == "pair")
-        else:
-            _state_macs(layer, macs, in_pairs=layouts.positions(lead.own) > 1 and layouts.positions(other.own) > 1)
-        counts_keys = layouts.positions(other.own) > 1 or ("size" in layer.keys and layer.positions > 1)
-        layer.fixed_for_size = "shape" if layer.follows_input_size and (counts_keys or left.x.in_windows) else ""
-    elif layouts.positions(lead.summed) == 1:
-        layer = unknown_with_layout(builder, sources, layout, "it attends within windows, or along one axis").layer
-    else:
+def _in_step(lead: Side, other: Side) -> bool:
+    """Whether the dimensions that the operands have in common pair each position with itself."""
+    if any(length not in (1, own) for length, own in zip(other.x.layer.size, lead.x.layer.size)):
+        return False
+    pairs = [paired(lead.dims[letter], dim) for letter, dim in (other.shared | other.summed).items()]
+    return all(each is not None and all(ours == theirs for ours, theirs in each) for each in pairs)
+
+
+def _multiplied(builder: Builder, x: Tensor, other: Tensor, layout: Layout, macs: int) -> Tensor:
+    layer = builder.with_channels(x.layer, layouts.extent(layout, CHANNEL))
+    gate = builder.with_channels(other.layer, 1)
+    if gate.scrambled and layer.on_grid:
+        raise NotUnderstoodError("it merges values from different positions")
+    product = builder.add("mul", [layer, gate])
+    state_macs(product, macs, in_pairs=False)
+    return Tensor(product, layout)
+
+
+def _summed_over_both(builder: Builder, left: Side, right: Side, result: str, macs: int) -> Tensor:
+    """Keys times values in linear attention, or the scores between channels: over the map, or over each part of it."""
+    if left.x.layer.masked or right.x.layer.masked:
+        raise NotUnderstoodError("it sums over the queries of masked attention")
+    if layouts.positions(right.own.values()) > 1:
+        left, right = right, left
+    layout, sources = result_layout(left, right, result), [left.x.layer, right.x.layer]
+    whole = all(layouts.positions(side.summed.values()) == side.x.layer.positions for side in (left, right))
+    in_step = left.x.layer.size == right.x.layer.size and _in_step(left, right)
+    if not whole and in_step and layouts.positions(right.own.values()) == 1 and any(it.on_grid for it in sources):
+        summed = [tuple(factor for factor in dim if factor.role >= 0) for dim in left.summed.values()]
+        product = _multiplied(builder, left.x, right.x, (*layout, *summed), macs)
+        return reductions.reduce(builder, product, range(len(layout), product.rank), "sum", keep=False)
+    if not whole and not any(it.sees_all for it in sources) and not all(it.detached for it in sources):
         raise NotUnderstoodError("it sums over parts of the map")
-    # A file may hold a window's table of biases spread over all pairs, beside a mask: their number is not known.
-    if builder.knows_weights or layer.kind != "unknown":
-        layer.weights = {name: count for step in steps for name, count in step.weights.items()}
-    layer.purpose = None if steps else "scores"
+    layer = add_global(builder, sources, builder.size_in(layout), layouts.extent(layout, CHANNEL))
+    state_macs(layer, macs, in_pairs=False)
+    if layer.follows_input_size and (left.x.in_windows or layer.positions > 1):
+        layer.fixed_for_size = "shape"
     return Tensor(layer, layout, in_windows=left.x.in_windows)
-
-
-def _state_macs(layer: DraftLayer, macs: int, in_pairs: bool) -> None:
-    """Give a product's cost for each position or pair of them, so that it follows the size."""
-    pairs = layer.positions * layer.sources[-1].positions
-    positions = max(source.positions for source in layer.sources)
-    each_sample = macs // layer.samples
-    if in_pairs and each_sample % pairs == 0:
-        layer.keys |= {"macs": each_sample // pairs, "macs_per": "pair"}
-    elif not in_pairs and each_sample % positions == 0:
-        layer.keys |= {"macs": each_sample // positions, "macs_per": "position"}
-    else:
-        raise NotUnderstoodError("its cost cannot be related to the positions of the map")
-    layer.product_macs = macs
-
-
-def _sees_all(side: _Side) -> bool:
-    return not side.x.layer.on_grid or side.all_positions_in(side.own) or side.all_positions_in(side.summed)
-
-
-def _result_layout(lead: _Side, other: _Side, result: str) -> Layout:
-    """The result lies on the positions of `lead`; all that `other` adds to it are channels."""
-    layout = []
-    for letter in result:
-        dim, added = lead.dims.get(letter, ()), other.dims.get(letter, ())
-        if not layouts.significant(dim) and layouts.significant(added):
-            dim = tuple(f if f.role in (STACK, BATCH) else Factor(CHANNEL, f.length) for f in added if f.length > 1)
-        layout.append(dim)
-    return tuple(layout)
-
-
-def _global_attention(builder: Builder, sources: list[DraftLayer], layout: Layout) -> DraftLayer:
-    size, channels = builder.size_in(layout), layouts.extent(layout, CHANNEL)
-    first, own_size = sources[0], size != sources[0].size
-    keys = {"size": list(size) if own_size else None, "channels": None if channels == first.channels else channels}
-    layer = builder.add("attention", list(dict.fromkeys(sources)), **keys)
-    if own_size and prod(size) == 1:
-        layer.follows_input_size = False
-    return layer

@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rfreport.readers.builder import grid, layouts, recurrence, stacks
+from rfreport.readers.builder import cells, grid, layouts, recurrence, stacks
 from rfreport.readers.builder.core import Builder, give_weights, per_axis
-from rfreport.readers.builder.layouts import BATCH, CHANNEL, Factor
+from rfreport.readers.builder.layouts import BATCH, CHANNEL, STACK, Factor
 from rfreport.readers.builder.movement import squeeze
 from rfreport.readers.builder.values import Constant, Tensor
 from rfreport.readers.model import NotUnderstoodError
@@ -16,8 +16,12 @@ from rfreport.readers.model import NotUnderstoodError
 def reduce(builder: Builder, x: Tensor, places: Iterable[int], function: str, keep: bool = True) -> Tensor:
     """`function` is `mean`, `max`, `argmax`, `sum` or any other name. With `keep`, the dimensions stay, 1 long."""
     places = set(map(x.place, places))
-    x, axes = _axes_within(builder, x, places)
-    layer, mode = x.layer, "max" if function in ("max", "argmax") else None
+    mode = "max" if function in ("max", "argmax") else None
+    if _in_parts(x, places):
+        x, axes = cells.pooled(builder, x, places, mode), set[int]()
+    else:
+        x, axes = _axes_within(builder, x, places)
+    layer = x.layer
     if len(axes) == builder.dims or (_spans_map(x, axes) and not layer.local):
         layer = builder.add("globalpool", [layer], mode=mode)
     elif axes:
@@ -33,12 +37,15 @@ def reduce(builder: Builder, x: Tensor, places: Iterable[int], function: str, ke
 
 def softmax(builder: Builder, x: Tensor, places: Iterable[int], function: str = "softmax") -> Tensor:
     """Each value against the others along some dimensions: also `logsoftmax`, or any other name for such a function."""
-    x, axes = _axes_within(builder, x, map(x.place, places))
+    places = list(map(x.place, places))
+    if _in_parts(x, places):
+        return replace(x, layer=cells.mixed(builder, x, places))
+    x, axes = _axes_within(builder, x, places)
     if all(x.layer.size[axis] == 1 for axis in axes):
         kind = function if function in ("softmax", "logsoftmax") else "pointwise"
         return replace(x, layer=builder.add_function(kind, x.layer, frozenset([function])))
     if x.layer.local and not _spans_map(x, axes):
-        raise NotUnderstoodError("it compares positions along some axes of the map only")
+        return replace(x, layer=cells.mixed(builder, x, places))
     return replace(x, layer=builder.add("attention", [x.layer], macs=0))
 
 
@@ -116,12 +123,29 @@ def _norm(builder: Builder, kind: str, x: Tensor, scale: Constant | None, bias: 
 def _statistics(builder: Builder, x: Tensor, places: Iterable[int]) -> tuple[Tensor, bool, int]:
     """The tensor, whether statistics over some dimensions span its map, and how many channels they span."""
     places = list(places)
+    if _in_parts(x, places):
+        # A norm over all of a patch is the start of patch merging.
+        all_channels = layouts.extent([x.layout[place] for place in places], CHANNEL) == x.layer.channels
+        patches = cells.folded(builder, x, places) if all_channels and len(places) == 1 else None
+        return patches or replace(x, layer=cells.mixed(builder, x, places)), False, 1
     x, axes = _axes_within(builder, x, places)
     if axes and not _spans_map(x, axes):
         for axis in sorted(axes):  # each unit reads its whole row, and keeps its place
             x = replace(x, layer=recurrence.along_axis(builder, x.layer, axis, "both"))
         axes = set()
     return x, bool(axes), layouts.extent([x.layout[place] for place in places], CHANNEL)
+
+
+def _in_parts(x: Tensor, places: Iterable[int]) -> bool:
+    """Whether some dimensions hold a part of an axis, as those of a window do."""
+    dims = [x.layout[place] for place in places]
+    if layouts.positions(dims) == 1:
+        return False
+    if x.layer.masked:
+        raise NotUnderstoodError("it works along the queries of masked attention")
+    if layouts.extent(dims, BATCH) > 1 or layouts.extent(dims, STACK) > 1 or not x.layer.on_grid:
+        return False
+    return any(1 < layouts.extent(dims, axis) < length for axis, length in enumerate(x.layer.size))
 
 
 def _axes_within(builder: Builder, x: Tensor, places: Iterable[int]) -> tuple[Tensor, set[int]]:
@@ -135,10 +159,9 @@ def _axes_within(builder: Builder, x: Tensor, places: Iterable[int]) -> tuple[Te
     axes = {f.role for dim in dims for f in dim if f.role >= 0 and (f.length > 1 or not layouts.significant(dim))}
     if all(layouts.extent(dims, axis) == x.layer.size[axis] for axis in axes):
         return x, axes
-    x = grid.resolve_shuffle(builder, x) if x.layer.on_grid else grid.as_vector(builder, x)
-    if layouts.positions(x.layout[place] for place in places) > 1:
-        raise NotUnderstoodError("it works on parts of the map")
-    return x, set()
+    if x.layer.on_grid:  # only a factor of length 1 is left of the axis
+        return x, set()
+    return grid.as_vector(builder, x), set()
 
 
 def _spans_map(x: Tensor, axes: set[int]) -> bool:

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
-from rfreport.readers.builder import bins, grid, layouts
+from rfreport.readers.builder import bins, grid, layouts, listings, tokens
 from rfreport.readers.builder.core import Builder, per_axis, scale_key
-from rfreport.readers.builder.values import AxisLength, DraftLayer, NumberSource, Tensor
+from rfreport.readers.builder.values import Array, AxisLength, Constant, DraftLayer, NumberSource, Tensor
 from rfreport.readers.model import NotUnderstoodError
 
 
@@ -80,6 +81,8 @@ def pad(
     steps, as it is in the rule SAME.
     """
     pairs = {x.place(place): pair for place, pair in amounts.items() if any(pair)}
+    if pairs and not mode and (irregular := _pad_off_axes(builder, x, pairs)):
+        return irregular
     for place in [place for place in pairs if _is_channels(x, place)]:
         x = grid.with_length(builder, x, place, x.shape[place] + sum(pairs.pop(place)))
     # Computed amounts of 0 keep their layer, since they may be more at another size.
@@ -98,6 +101,28 @@ def pad(
         layer.fixed_for_size = fixed_for_size
         layer.purpose = "rounding up" if rounded_up else None
     return grid.output_of(layer, x, axes)
+
+
+def _pad_off_axes(builder: Builder, x: Tensor, pairs: Mapping[int, tuple[int, int]]) -> Tensor | None:
+    """Zeros along a dimension that holds positions, but is no axis."""
+    if not listings.is_listed(x):
+        mixed = [place for place in pairs if layouts.positions([x.layout[place]]) > 1]
+        if not x.layer.on_grid or all(layouts.whole_axis(x.layout[it], x.layer.size) is not None for it in mixed):
+            return None
+        shuffled = grid.resolve_shuffle(builder, x)
+        if all(layouts.whole_axis(shuffled.layout[it], shuffled.layer.size) is not None for it in mixed):
+            return None
+    (place, sides), *others = pairs.items()
+    if not others and min(sides) >= 0 and tokens.holds_map(x, place) and not listings.is_listed(x):
+        before, after = (Constant((*x.shape[:place], side, *x.shape[place + 1 :])) for side in sides)
+        return tokens.joined(builder, [before, x, after], place)
+
+    def padded(positions: Array) -> Array:
+        amounts = [pairs.get(it, (0, 0)) for it in range(x.rank)]
+        kept = tuple(slice(max(-before, 0), min(after, 0) or None) for before, after in amounts)
+        return np.pad(positions[kept], np.maximum(amounts, 0), constant_values=listings.BLANK)
+
+    return listings.moved(builder, x, padded, "it pads a dimension that is not a whole axis of the map")
 
 
 def _is_channels(x: Tensor, place: int) -> bool:

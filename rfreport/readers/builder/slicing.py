@@ -3,10 +3,23 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
+import numpy as np
 from msgspec.structs import replace
 
 from rfreport import limits
-from rfreport.readers.builder import grid, layouts, lists, loops, spectra, stacks, states, strips
+from rfreport.readers.builder import (
+    grid,
+    layouts,
+    listings,
+    lists,
+    loops,
+    rolls,
+    spectra,
+    stacks,
+    states,
+    strips,
+    tokens,
+)
 from rfreport.readers.builder.broadcasting import line_up
 from rfreport.readers.builder.core import Builder, per_axis, sides_of, weights_of
 from rfreport.readers.builder.layouts import BATCH, CHANNEL, STACK
@@ -45,6 +58,8 @@ def take(builder: Builder, x: Tensor, place: int, indices: Constant) -> Tensor:
     whole = range(x.shape[place])
     if not indices.shape:
         return select(builder, x, place, indices.numbers()[0])
+    if listings.is_listed(x):
+        return _picked(builder, x, place, indices)
     is_axis = x.layer.on_grid and layouts.whole_axis(x.layout[place], x.layer.size) is not None
     if layouts.only_channels(x.layout[place]) and not is_axis:
         x = grid.with_length(builder, x, place, indices.count)
@@ -59,8 +74,17 @@ def take(builder: Builder, x: Tensor, place: int, indices: Constant) -> Tensor:
         return samples
     step = wanted[1] - wanted[0] if len(wanted) > 1 else 1
     if len(indices.shape) > 1 or step < 1 or list(chosen := whole[wanted[0] : wanted[-1] + 1 : step]) != wanted:
-        raise NotUnderstoodError("it picks positions by a list")
+        return _picked(builder, x, place, indices)
     return _taken(builder, x, place, chosen)
+
+
+def _picked(builder: Builder, x: Tensor, place: int, indices: Constant) -> Tensor:
+    table = np.reshape(indices.numbers(), indices.shape)
+    return listings.moved(builder, x, lambda positions: positions.take(table, place), "it picks positions by a list")
+
+
+def _listed_part(builder: Builder, x: Tensor, place: int, chosen: range, reason: str) -> Tensor:
+    return listings.moved(builder, x, lambda positions: positions.take(chosen, place), reason)
 
 
 def _taken(builder: Builder, x: Tensor, place: int, chosen: range, for_this_size: bool = True) -> Tensor:
@@ -68,6 +92,10 @@ def _taken(builder: Builder, x: Tensor, place: int, chosen: range, for_this_size
     length = x.shape[place]
     if not chosen:
         raise NotUnderstoodError("its output is empty")
+    if listings.is_listed(x):
+        return _listed_part(builder, x, place, chosen, "")
+    if of_map := tokens.cut_out(builder, x, place, chosen):
+        return of_map
     if samples := stacks.picked(builder, x, place, chosen):
         return samples
     if strip := strips.cut_out(builder, x, place, chosen):
@@ -80,7 +108,10 @@ def _taken(builder: Builder, x: Tensor, place: int, chosen: range, for_this_size
     # Bounds that take everything keep their layer if they may take less at another size.
     if len(chosen) == length and not (for_this_size and layouts.whole_axis(x.layout[place], x.layer.size) is not None):
         return x
-    x, axes = grid.find_axes(builder, x, [place])
+    try:
+        x, axes = grid.find_axes(builder, x, [place])
+    except NotUnderstoodError as error:
+        return _listed_part(builder, x, place, chosen, str(error))
     layer = x.layer
     sides = grid.for_axes(builder, axes, {place: (chosen.start, length - chosen.stop)}, (0, 0))
     if any(map(any, sides)) or (for_this_size and chosen.step == 1):
@@ -127,6 +158,10 @@ def concat(builder: Builder, operands: Sequence[Operand], place: int) -> Tensor:
             return _padded(builder, operands, parts[0], place)
         if not constants and (wrapped := _circular_padding(builder, parts, place)):
             return wrapped
+        if not constants and (rolled := rolls.spelled_out(builder, parts, place)):
+            return rolled
+        if row := tokens.joined(builder, operands, place):
+            return row
         if any(x.layer.on_grid and not _lists_positions(x, place) for x in parts):
             if constants:
                 raise NotUnderstoodError("it joins maps along an axis")

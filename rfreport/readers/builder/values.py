@@ -4,15 +4,18 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from msgspec import Struct
 from numpy.typing import NDArray
 
 from rfreport.errors import Position
 from rfreport.network.base import Shape, Size
-from rfreport.readers.builder.layouts import Layout, shape_of
+from rfreport.readers.builder.layouts import Dim, Layout, shape_of
 from rfreport.readers.model import NotUnderstoodError
+
+if TYPE_CHECKING:
+    from rfreport.readers.builder.attention import Scores
 
 Array = NDArray[Any]
 
@@ -35,16 +38,19 @@ class Constant:
         weights: Mapping[str, int] | None = None,
         load: Callable[[], Array | None] | None = None,
         names: Sequence[str] = (),
+        load_mask: Callable[[], Array | None] | None = None,
     ) -> None:
         """`weights` are the learned tensors behind it, each with its count, under a name that all its users share.
 
         `load` gives its values, and is called only if they matter. `names` are the model's own for what it was made
-        from, if those are not the keys of `weights`.
+        from, if those are not the keys of `weights`. `load_mask` gives `as_mask`, for a reader that can find out more
+        where it is worth the cost.
         """
         self.shape = shape
         self.weights = dict(weights or {})
         self.names = tuple(names or self.weights)
         self._load = load
+        self._load_mask = load_mask
 
     @property
     def count(self) -> int:
@@ -53,6 +59,13 @@ class Constant:
     @cached_property
     def values(self) -> Array | None:
         return self._load() if self._load else None
+
+    @cached_property
+    def as_mask(self) -> Array | None:
+        """Values that broadcast to it, and show which pairs it would mask. Learned ones may be replaced by 1."""
+        if self.values is None and self._load_mask:
+            return self._load_mask()
+        return self.values
 
     @property
     def uniform(self) -> bool:
@@ -65,8 +78,33 @@ class Constant:
         return list(self.values.ravel().tolist())
 
 
+class Mask(NamedTuple):
+    """The pairs that are taken out of attention's scores."""
+
+    hidden: Array | None  # broadcasts to `layout`; None where its values are not known
+    layout: Layout
+    zeroes: bool  # it sets them to 0, and not to a score that a softmax turns into 0
+    band: tuple[int | None, int | None] | None = None  # the keys left behind and ahead, if the reader knows them
+
+
+class Listing(NamedTuple):
+    """Where each value of a stand-in comes from: see `listings`."""
+
+    source: "DraftLayer"
+    positions: Array
+    reason: str
+
+
+class MapTokens(NamedTuple):
+    """The tokens of a row that are a map's positions: see `tokens`."""
+
+    indices: range
+    layer: "DraftLayer"
+    factors: Dim
+
+
 # A `superseded` layer was drafted again in another form, which has its cost.
-Purpose = Literal["copies", "side by side", "scores", "rounding up", "bins", "state", "superseded"]
+Purpose = Literal["copies", "side by side", "rounding up", "bins", "state", "superseded"]
 SizeOf = Callable[["DraftLayer"], Size]
 
 
@@ -87,7 +125,6 @@ class DraftLayer:
     weights_id: Hashable = None  # where its keys imply its weights: layers with the same one share them
     listed: bool = False  # the model's file lists it as a layer, so it stays, and stays as it is
     samples: int = 1  # over 1 if it runs on a stack: see `stacks`
-    product_macs: int = 0  # at this size, if it multiplies maps with each other
     local: bool = True
     follows_input_size: bool = True
     size_known: bool = True
@@ -98,6 +135,13 @@ class DraftLayer:
     function_of: tuple["DraftLayer", ...] = ()  # the layers that it is a function of at each position, nearest first
     functions: frozenset[str] = frozenset()  # those that make it from its source, by which a fused layer is named
     purpose: Purpose | None = None  # which a later op needs to know
+    sees_all: bool = False  # by some path, each of its units reads the whole input
+    scores: "Scores | None" = None  # if it multiplies queries by keys
+    holds_scores: bool = False  # it does so, or is made from such a layer position by position
+    mask: Mask | None = None
+    masked: bool = False  # it holds scores that have passed a mask
+    listing: Listing | None = None
+    map_tokens: MapTokens | None = None
 
     @property
     def shape(self) -> Shape:
@@ -115,6 +159,11 @@ class DraftLayer:
     @property
     def on_grid(self) -> bool:
         return self.local and self.positions > 1
+
+    @property
+    def detached(self) -> bool:
+        """Whether it reads no pixel, as a prompt does."""
+        return not (self.local or self.scrambled or self.sees_all)
 
 
 class Tensor(Struct, frozen=True):

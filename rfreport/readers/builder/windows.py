@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from rfreport.network.base import Shape, Size
 from rfreport.network.windows import Pairs
-from rfreport.readers.builder import bins, grid, layouts, lists, stacks
+from rfreport.readers.builder import bins, grid, layouts, lists, partitions, stacks
 from rfreport.readers.builder.core import Builder, give_weights, per_axis, sides_in, sides_of, step_of
 from rfreport.readers.builder.layouts import CHANNEL, Dim, Factor
 from rfreport.readers.builder.values import AxisLength, Constant, DraftLayer, NumberSource, Tensor
@@ -27,6 +27,15 @@ class WindowSpec(NamedTuple):
     same: Literal["upper", "lower"] | None = None  # pads by the rule SAME, with an odd sample after or before
     pads_were_same: bool = False  # there are signs that `pads` are what SAME came to at this size
 
+    def spelled_out(self) -> partitions.Sliding:
+        ones = [1] * len(self.kernel)
+        stride, dilation = list(self.stride or ones), list(self.dilation or ones)
+        pads = self.pads or [(0, 0)] * len(ones)
+        if self.same:
+            reach = [spread * (taps - 1) for taps, spread in zip(self.kernel, dilation)]
+            pads = [(far // 2, (far + 1) // 2) if self.same == "upper" else ((far + 1) // 2, far // 2) for far in reach]
+        return partitions.Sliding(list(self.kernel), stride, dilation, pads)
+
 
 def conv(
     builder: Builder, x: Tensor, kernel: Constant, bias: Constant | None, spec: WindowSpec, groups: int = 1
@@ -35,7 +44,18 @@ def conv(
     is_pointwise = {*spec.kernel, *spec.stride, groups} == {1} and not any(map(any, spec.pads))
     if is_pointwise and (items := lists.conv_on_items(builder, x, kernel, bias)):
         return items
-    window = _PlacedWindow(builder, x, spec, _phases(x, spec))
+
+    def on_map(whole: Tensor, taps: list[int], stride: list[int]) -> Tensor:
+        return _conv(builder, _PlacedWindow(builder, whole, WindowSpec(taps, stride)), kernel, bias, groups)
+
+    phases = _phases(x, spec)
+    if not phases and x.rank == len(spec.kernel) + 2 and partitions.is_partitioned(builder, x, spec.spelled_out()):
+        whole = partitions.on_whole_map(builder, x, spec.spelled_out(), on_map)
+        return whole or partitions.within_windows(builder, x, spec.spelled_out(), kernel, bias)
+    return _conv(builder, _PlacedWindow(builder, x, spec, phases), kernel, bias, groups)
+
+
+def _conv(builder: Builder, window: "_PlacedWindow", kernel: Constant, bias: Constant | None, groups: int) -> Tensor:
     window.slide_over_bins("conv")
     layer = window.add("conv", **_channel_keys(window, kernel.shape[1] * groups, kernel.shape[0], groups, bias))
     layer.channels_known = True
@@ -106,6 +126,8 @@ def pool(
     """`function` is `max` or `mean`. `was_adaptive` says that the window is what an adaptive pooling came to."""
     if across := _pool_across_channels(builder, x, spec, ceil):
         return across
+    if x.rank == len(spec.kernel) + 2 and x.layer.on_grid and partitions.is_partitioned(builder, x, spec.spelled_out()):
+        return _pool_in_parts(builder, x, function, spec.spelled_out(), ceil)
     window = _PlacedWindow(builder, x, spec)
     window.slide_over_bins("maxpool", ceil=ceil)
     source = window.x.layer
@@ -123,6 +145,16 @@ def pool(
     if window.bins:
         return replace(pooled, layer=builder.with_channels(layer, layouts.extent(pooled.layout, CHANNEL)))
     return pooled
+
+
+def _pool_in_parts(builder: Builder, x: Tensor, function: str, sliding: partitions.Sliding, ceil: bool) -> Tensor:
+    def on_map(whole: Tensor, taps: list[int], stride: list[int]) -> Tensor:
+        return pool(builder, whole, function, WindowSpec(taps, stride))
+
+    pooled = partitions.on_whole_map(builder, x, sliding, on_map)
+    if not pooled and not ceil:
+        pooled = partitions.pooled_tokens(builder, x, "maxpool" if function == "max" else "avgpool", sliding)
+    return pooled or partitions.within_windows(builder, x, sliding)
 
 
 def _pool_across_channels(builder: Builder, x: Tensor, spec: WindowSpec, ceil: bool) -> Tensor | None:
@@ -205,7 +237,7 @@ class _PlacedWindow:
         # The length of the output at each place that holds no axis.
         self.bins = {place: self.x.shape[place] for place in self._places if place not in self._axes}
         self.bin_kernel = prod(spec.kernel[place - 2] for place in self.bins)
-        if self.x.layer.scrambled:
+        if self.x.layer.scrambled and {*spec.kernel, *spec.stride} != {1}:
             raise NotUnderstoodError("it slides over values that were taken off the input's grid")
         self._in_order = [*map(self._axes.get, self._places)] == [*range(builder.dims)]  # as nearly always
         self.kernel = self.each(spec.kernel, 1)

@@ -1,6 +1,6 @@
 """Activations, arithmetic with constants, and merges."""
 
-from rfreport.readers.builder import elementwise, movement
+from rfreport.readers.builder import elementwise, masks, movement
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.values import Constant, Operand, Tensor
 from rfreport.readers.onnx.calls import Call, place_in
@@ -40,7 +40,8 @@ def _arithmetic(builder: Builder, call: Call) -> Tensor:
     operands = call.operands(learned=not statistic)
     if call.get("axis") is not None:
         operands = _aligned(builder, operands, call.get("axis"))
-    return elementwise.combine(builder, _LINEAR.get(call.op, call.op.lower()), operands)
+    x = elementwise.combine(builder, _LINEAR.get(call.op, call.op.lower()), operands)
+    return masks.chosen(builder, x, *operands) if call.op == "Where" else x
 
 
 def _aligned(builder: Builder, operands: list[Operand], axis: int) -> list[Operand]:

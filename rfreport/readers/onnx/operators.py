@@ -168,10 +168,10 @@ STANDARD: dict[str, Operator] = {
     "Einsum": Operator("... x", "equation"),
     "Attention": Operator(
         "queries keys values attn_mask past_key past_value nonpad_kv_seqlen",
-        "q_num_heads kv_num_heads",
+        "q_num_heads kv_num_heads is_causal left_window_size right_window_size",
         "scale softcap softmax_precision qk_matmul_output_mode",
-        {"is_causal": (0,), "left_window_size": (-1,), "right_window_size": (-1,)},
-        "attn_mask past_key past_value nonpad_kv_seqlen",
+        {},
+        "past_key past_value nonpad_kv_seqlen",
     ),
     # Signals
     "STFT": Operator("x frame_step window frame_length", "onesided"),

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from rfreport.readers.builder import elementwise, products
+from rfreport.readers.builder import elementwise, movement, products
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.values import Constant, Operand, Tensor
 from rfreport.readers.model import NotUnderstoodError
@@ -63,11 +63,27 @@ def _placeholder(call: Call, bias: Const) -> bool:
 
 
 def _attention(builder: Builder, call: Call) -> Tensor:
-    if len(call.tensors) != 3:
-        raise NotUnderstoodError("its queries, keys or values are constants")
-    if call.tensors[0].rank == 3 and call.get("q_num_heads") != call.get("kv_num_heads"):
-        raise NotUnderstoodError("its heads share their keys")
-    return products.attention(builder, *call.tensors)
+    queries, keys, values, *masks = call.operands()
+    mask = masks[0] if masks else None
+    if mask and mask.shape[-1] not in (1, keys.shape[-2]):
+        raise NotUnderstoodError("its mask is shorter than its keys")
+    behind, ahead = (size if (size := call.get(f"{side}_window_size", -1)) >= 0 else None for side in ("left", "right"))
+    band = behind, 0 if call.get("is_causal") else ahead
+    if len(queries.shape) == 4:
+        return products.attention(builder, queries, keys, values, mask, band)
+    queries = _in_heads(builder, queries, call.get("q_num_heads"))
+    keys, values = (_in_heads(builder, it, call.get("kv_num_heads")) for it in (keys, values))
+    x = movement.transpose(builder, products.attention(builder, queries, keys, values, mask, band), [0, 2, 1, 3])
+    return movement.reshape(builder, x, (*x.shape[:2], x.shape[2] * x.shape[3]))
+
+
+def _in_heads(builder: Builder, x: Operand, heads: int) -> Operand:
+    batch, tokens, features = x.shape
+    if isinstance(x, Constant):
+        return Constant((batch, heads, tokens, features // heads), x.weights, names=x.names)
+    return movement.transpose(
+        builder, movement.reshape(builder, x, (batch, tokens, heads, features // heads)), [0, 2, 1, 3]
+    )
 
 
 HANDLERS = {

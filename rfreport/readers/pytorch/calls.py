@@ -9,6 +9,7 @@ from rfreport.network.base import Size
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.values import Array, Constant, Operand, Tensor
 from rfreport.readers.model import NotUnderstoodError
+from rfreport.readers.pytorch.masks import with_weights_of_one
 from rfreport.readers.pytorch.padding import PaddingRule, PaddingRules
 from rfreport.readers.pytorch.recording import AtenCall, Recorded
 from rfreport.readers.pytorch.size_reads import SizeReads
@@ -98,7 +99,7 @@ class BoundCall:
         if value.varies:
             return self._tensors[value]
         if value.data is None:
-            return Constant(value.shape, value.weights)
+            return Constant(value.shape, value.weights, load_mask=lambda: _as_array(with_weights_of_one(value)))
         return Constant(value.shape, load=lambda: _as_array(value.data))
 
 
@@ -106,7 +107,7 @@ Handler = Callable[[Builder, BoundCall], Tensor | Sequence[Tensor]]
 
 
 def _as_array(tensor: Any) -> Array | None:
-    if tensor.layout is not torch.strided or tensor.is_quantized:
+    if tensor is None or tensor.layout is not torch.strided or tensor.is_quantized:
         return None
     array: Array = (tensor.float() if tensor.is_floating_point() else tensor).numpy(force=True)
     return array

@@ -1,8 +1,9 @@
 """Activations, arithmetic and merges."""
 
-from rfreport.readers.builder import elementwise
+from rfreport.readers.builder import elementwise, masks
 from rfreport.readers.builder.core import Builder
-from rfreport.readers.builder.values import Tensor
+from rfreport.readers.builder.values import Constant, Tensor
+from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.pytorch.calls import BoundCall, Handler
 
 # PyTorch's names, where the builder has another. Any op that PyTorch tags as pointwise needs no entry.
@@ -16,7 +17,7 @@ _FUNCTIONS = {
 }
 _UNTAGGED = (
     "relu6", "leaky_relu", "elu", "selu", "celu", "gelu", "mish", "hardswish", "hardsigmoid", "hardtanh", "softplus",
-    "hardshrink", "softshrink", "threshold", "masked_fill", "where", "floor_divide", "complex", "polar", "bernoulli",
+    "hardshrink", "softshrink", "threshold", "floor_divide", "complex", "polar", "bernoulli",
     "square", "angle",
 )  # fmt: skip
 
@@ -26,6 +27,25 @@ def pointwise(builder: Builder, call: BoundCall) -> Tensor:
     if function == "hardtanh" and (call["min"] or call["min_val"] or 0, call["max"] or call["max_val"]) == (0, 6):
         function = "relu6"
     return elementwise.combine(builder, function, call.operands())
+
+
+def _masked_fill(builder: Builder, call: BoundCall) -> Tensor:
+    x, mask, value = pointwise(builder, call), call["mask"], call["value"]
+    if isinstance(mask, Constant) and not isinstance(value, Tensor):
+        return masks.filled(builder, x, mask, value)
+    return x
+
+
+def _where(builder: Builder, call: BoundCall) -> Tensor:
+    return masks.chosen(builder, pointwise(builder, call), call["condition"], call["self"], call["other"])
+
+
+def _triangle(builder: Builder, call: BoundCall) -> Tensor:
+    x, diagonal = call.x, call["diagonal"]
+    if not x.layer.holds_scores and not x.layer.sees_all:
+        raise NotUnderstoodError("it blanks a part of the map")
+    band = (None, diagonal) if call.op == "tril" else (-diagonal, None)
+    return masks.banded(builder, x, *band, zeroes=True)
 
 
 def _multiply_and_add(builder: Builder, call: BoundCall) -> Tensor:
@@ -38,6 +58,10 @@ def _multiply_and_add(builder: Builder, call: BoundCall) -> Tensor:
 
 HANDLERS: dict[str, Handler] = {
     **dict.fromkeys((*_FUNCTIONS, *_UNTAGGED), pointwise),
+    "masked_fill": _masked_fill,
+    "where": _where,
+    "tril": _triangle,
+    "triu": _triangle,
     "addcmul": _multiply_and_add,
     "addcdiv": _multiply_and_add,
     "prelu": lambda builder, call: elementwise.prelu(builder, call.x, call.constant("weight")),

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from rfreport.readers.builder import elementwise, grid, movement, products, reductions
+from rfreport.readers.builder import elementwise, grid, movement, products
 from rfreport.readers.builder.core import Builder, give_weights
 from rfreport.readers.builder.values import Tensor
 from rfreport.readers.model import NotUnderstoodError
@@ -49,15 +49,9 @@ def _einsum(builder: Builder, call: BoundCall) -> Tensor:
 
 
 def _attention(builder: Builder, call: BoundCall) -> Tensor:
-    queries, keys, values, mask = call["query"], call["key"], call["value"], call["attn_mask"]
-    if call["is_causal"]:
-        raise NotUnderstoodError("it masks attention, so that a position does not see all others")
-    if call["enable_gqa"] and keys.shape[-3] != queries.shape[-3]:
-        keys, values = (grid.with_length(builder, it, it.rank - 3, queries.shape[-3]) for it in (keys, values))
-    scores = products.einsum(builder, "...mk,...nk->...mn", queries, keys)
-    if mask:
-        scores = elementwise.combine(builder, "add", [scores, mask])
-    return products.matmul(builder, reductions.softmax(builder, scores, [-1]), values)
+    call.covered("enable_gqa")
+    band = None, 0 if call["is_causal"] else None
+    return products.attention(builder, call["query"], call["key"], call["value"], call["attn_mask"], band)
 
 
 def _embedding(builder: Builder, call: BoundCall) -> Tensor:

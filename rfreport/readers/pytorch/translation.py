@@ -107,7 +107,8 @@ class _Walk:
             outputs = self._unknown(call, error.message)
         self.tensors.update(zip(call.outputs, outputs))
         layer = outputs[0].layer
-        if layer.index >= first_new and call.op not in _MERE_VIEWS and _may_cost(layer) and layer.purpose != "scores":
+        is_draft = layer.holds_scores or layer.listing  # a later layer takes its place
+        if layer.index >= first_new and call.op not in _MERE_VIEWS and _may_cost(layer) and not is_draft:
             self.kept.append(layer)
 
     def _start(self, call: AtenCall) -> None:

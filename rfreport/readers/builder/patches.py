@@ -1,0 +1,121 @@
+"""Unfolding a map into patches that may overlap, and folding them back."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rfreport.network.axes import Slide
+from rfreport.readers.builder import grid, layouts
+from rfreport.readers.builder.core import Builder, per_axis, sides_of, step_of
+from rfreport.readers.builder.layouts import TAP, Dim, Factor
+from rfreport.readers.builder.values import DraftLayer, Tensor
+from rfreport.readers.model import NotUnderstoodError
+
+
+def add_unfold(
+    builder: Builder,
+    source: DraftLayer,
+    kernel: Sequence[int],
+    stride: Sequence[int],
+    dilation: Sequence[int],
+    pads: Sequence[tuple[int, int]] = (),
+) -> DraftLayer:
+    if source.scrambled:
+        raise NotUnderstoodError("it slides over values that were taken off the input's grid")
+    keys = {"stride": per_axis(stride, 1), "dilation": per_axis(dilation, 1), "pad": per_axis(pads or [0], 0)}
+    return builder.add("unfold", [source], kernel=per_axis(kernel), **keys)
+
+
+def unfold(
+    builder: Builder,
+    x: Tensor,
+    kernel: Mapping[int, int],
+    stride: Mapping[int, int],
+    dilation: Mapping[int, int],
+    pads: Mapping[int, tuple[int, int]],
+) -> Tensor:
+    """Each of some places then counts the patches, and a new last dimension for each counts the samples in one."""
+    x, axes = grid.find_axes(builder, x, list(kernel))
+    sizes, steps, spreads = (grid.for_axes(builder, axes, setting, 1) for setting in (kernel, stride, dilation))
+    sides = grid.for_axes(builder, axes, pads, (0, 0))
+    tiles = all(length % size == 0 for length, size in zip(x.layer.size, sizes))
+    if (
+        tiles and builder.dims > 1 and sizes == steps and set(spreads) == {1} and not any(map(any, sides))
+    ):  # a mere reshape
+        counts = {place: (Factor(axis, x.shape[place] // sizes[axis], sizes[axis]),) for place, axis in axes.items()}
+        within = [(Factor(axes[place], size),) if size > 1 else () for place, size in kernel.items()]
+        return Tensor(x.layer, (*layouts.replaced(x.layout, counts), *within), builder.origin, in_windows=True)
+    patches = grid.output_of(add_unfold(builder, x.layer, sizes, steps, spreads, sides), x, axes)
+    taps = [(Factor(TAP - axes[place], size),) if size > 1 else () for place, size in kernel.items()]
+    return Tensor(patches.layer, (*patches.layout, *taps))
+
+
+def fold(
+    builder: Builder,
+    x: Tensor,
+    size: Sequence[int],
+    stride: Sequence[int],
+    dilation: Sequence[int],
+    pads: Sequence[tuple[int, int]],
+) -> Tensor:
+    """Add up patches into a map of `size`. `x` is (batch, channels, *samples in a patch, *patches)."""
+    places = range(2 + len(size), x.rank)
+    kernel = x.shape[2 : places[0]]
+    if not all(map(layouts.only_channels, x.layout[1 : places[0]])):
+        raise NotUnderstoodError("what it takes for channels are not the map's channels")
+    if any(factor.role <= TAP for dim in x.layout for factor in dim) and not x.layer.sees_all:
+        raise NotUnderstoodError("it adds up overlapping patches whose samples have stayed in their places")
+    x, axes = grid.find_axes(builder, x, places)
+
+    def each(values: Sequence[Any], neutral: Any) -> list[Any]:
+        return grid.for_axes(builder, axes, dict(zip(places, values)), neutral)
+
+    keys = {
+        "kernel": per_axis(each(kernel, 1)),
+        "stride": per_axis(each(stride, 1)),
+        "dilation": per_axis(each(dilation, 1)),
+        "pad": per_axis(each(pads, (0, 0))),
+    }
+    least = step_of("fold", keys, (x.layer.shape,)).shape.size or x.layer.size
+    more = [size[place - places[0]] - least[axes[place]] if place in axes else 0 for place in places]
+    keys = {key: value for key, value in keys.items() if value != (0 if key == "pad" else 1) or key == "kernel"}
+    layer = builder.add("fold", [x.layer], **keys, output_pad=per_axis(each(more, 0), 0))
+    layer.fixed_for_size = "output size" if max(stride) > 1 and layer.follows_input_size else ""
+    layout = grid.output_of(layer, x, axes).layout
+    return Tensor(layer, (*layout[:2], *layout[places[0] :]))
+
+
+def has_taps(dims: Mapping[str, Dim]) -> bool:
+    return any(factor.role <= TAP for dim in dims.values() for factor in dim)
+
+
+def seen_through(layer: DraftLayer, dims: dict[str, Dim]) -> tuple[DraftLayer, dict[str, Dim], list[int]]:
+    """Patches as a view of the map that they were cut from, whose factors overlap, and where the first one starts.
+
+    A view of any other layer is given back as it is.
+    """
+    given = layer, dims, [0] * len(layer.size)
+    origin = [0] * len(layer.size)
+    while has_taps(dims):
+        if layer.kind == "unfold" and "pad_mode" not in layer.keys:
+            maps = step_of(layer.kind, layer.keys, (layer.sources[0].shape,)).edges[0].maps
+            slides = list(filter(None, (through.slide for through in maps)))
+            if any(layouts.extent(dims.values(), TAP - axis) != it.kernel > 1 for axis, it in enumerate(slides)):
+                return given
+            dims = {letter: tuple(_on_source(factor, slides) for factor in dim) for letter, dim in dims.items()}
+            origin = [start * slide.stride - slide.before for start, slide in zip(origin, slides)]
+        elif layer.kind != "split":
+            return given
+        layer = layer.sources[0]
+    while layer is not given[0] and layer.kind == "pad" and layer.keys.keys() == {"amount"} and not layer.weights:
+        origin = [start - before for start, (before, _) in zip(origin, sides_of(layer))]
+        layer = layer.sources[0]
+    return layer, dims, origin
+
+
+def _on_source(factor: Factor, slides: Sequence[Slide]) -> Factor:
+    if factor.role >= 0:
+        return factor._replace(step=factor.step * slides[factor.role].stride)
+    axis = TAP - factor.role
+    if axis >= 0 and slides[axis].kernel > 1:
+        return Factor(axis, factor.length, factor.step * slides[axis].dilation)
+    return factor

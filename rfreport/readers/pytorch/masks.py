@@ -1,0 +1,53 @@
+"""The values of a mask that was not kept real, since it is large or has weights added to it."""
+
+from math import prod
+from typing import Any
+
+import torch
+
+from rfreport.readers.pytorch.recording import Recorded
+
+_LARGEST = 2**26
+_LOWEST_BIAS = -30
+_LEARNED_OPS = ("linear", "matmul", "mm", "addmm", "embedding")  # no mask comes through these
+_ONE = torch.ones(())
+
+
+def with_weights_of_one(value: Recorded) -> Any:
+    """A constant's values, if all that is learned in it were 1. None if they cannot be worked out."""
+    if not _may_hold_mask(value):
+        return _ONE.reshape((1,) * len(value.shape))
+    try:
+        return _replayed(value)
+    except (AttributeError, RuntimeError, TypeError, ValueError):  # not every recorded op can be called again
+        return None
+
+
+def _may_hold_mask(value: Recorded) -> bool:
+    if (data := value.data) is not None:
+        if data.dtype == torch.bool or not data.numel():
+            return bool(data.numel())
+        return data.is_floating_point() and bool(data.min() < _LOWEST_BIAS or ((data == 0) | (data == 1)).all())
+    if not value.weights:
+        return True
+    if value.maker is None or value.maker.op in _LEARNED_OPS:
+        return False
+    return any(map(_may_hold_mask, value.maker.reads()))
+
+
+def _replayed(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_replayed(item) for item in value]
+    if not isinstance(value, Recorded):
+        return value
+    if value.data is not None:
+        return value.data
+    if prod(value.shape) > _LARGEST:
+        raise ValueError
+    if not _may_hold_mask(value):
+        return torch.ones(value.shape)
+    if value.maker is None or value.maker.op.startswith(("rand", "empty", "bernoulli")):
+        raise ValueError
+    arguments = {name: _replayed(it) for name, it in value.maker.arguments.items() if name != "device"}
+    result = getattr(torch.ops.aten, value.maker.op)(**arguments)
+    return result if isinstance(result, torch.Tensor) else result[value.maker.outputs.index(value)]
