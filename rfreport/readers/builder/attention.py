@@ -118,9 +118,7 @@ def weighted_sum(builder: Builder, weights: Side, side: Side, result: str, macs:
     if named:
         named = _as_likely_meant(builder, named, sources, weights.x.in_windows, bool(learned))
     layer, output = _add(builder, sources, layout, named, macs, in_pairs)
-    # A file may hold a window's table of biases spread over all pairs: their number is not known.
-    if builder.knows_weights or not named or all(it.scope == EVERY_KEY for it in named):
-        layer.weights = learned
+    layer.weights = learned
     if layer.follows_input_size and not layer.fixed_for_size:
         own_size = "size" in layer.keys and layer.positions > 1
         whole = any(it.scope.window in (None, n) for it, n in zip(named or (), layer.size))
@@ -218,11 +216,11 @@ def _as_likely_meant(
     size, scopes = sources[0].size, [relation.scope for relation in named]
     if size != sources[-1].size:
         return named
-    if has_bias and all(
-        scope.dilation > 1 and scope == EVERY_KEY._replace(dilation=scope.dilation) for scope in scopes
-    ):
-        if all(length % scope.dilation == 0 for length, scope in zip(size, scopes)):  # the bias fixes the keys' number
-            return [AxisRelation(EVERY_KEY._replace(grid=n // scope.dilation)) for n, scope in zip(size, scopes)]
+    steps = [scope.dilation for scope in scopes]
+    is_grid = min(steps) > 1 and scopes == [EVERY_KEY._replace(dilation=step) for step in steps]
+    if has_bias and is_grid and not any(length % step for length, step in zip(size, steps)):
+        # The table of biases fixes the number of keys.
+        return [AxisRelation(EVERY_KEY._replace(grid=length // step)) for length, step in zip(size, steps)]
     builder.windows.update(scope.window for scope in scopes if scope.window)
     if not in_windows or (set(scopes) == {EVERY_KEY} and not builder.windows.issuperset(size)):
         return named

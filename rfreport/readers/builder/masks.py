@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from rfreport.readers.builder import layouts, relations
 from rfreport.readers.builder.core import Builder
-from rfreport.readers.builder.layouts import KEY, Dim, Factor
+from rfreport.readers.builder.layouts import CHANNEL, KEY, Dim, Factor
 from rfreport.readers.builder.values import Array, Constant, Mask, Operand, Tensor
 from rfreport.readers.model import NotUnderstoodError
 
 _MASKING_SCORE = -100  # or less
-# A file may hold the sum of a mask and a bias. That shows as scores below the first of these, and none up to the second.
+# The sum of a mask and a bias shows as scores below the first of these, and none from there up to the second.
 _GAP = (-70, -30)
 _BIAS_WORDS = ("bias", "pos", "table")
 
@@ -37,7 +37,7 @@ def may_be_masked(x: Tensor, constant: Constant) -> bool:
 
 def with_constant(builder: Builder, x: Tensor, constant: Constant, function: str) -> Tensor:
     """Note the pairs that are taken out by adding a constant, subtracting it or multiplying by it."""
-    if function not in ("add", "sub", "mul") or not may_be_masked(x, constant):
+    if function not in ("add", "sub", "mul"):
         return x
     values = constant.as_mask
     if values is None:
@@ -51,6 +51,30 @@ def with_constant(builder: Builder, x: Tensor, constant: Constant, function: str
     if values.dtype == np.bool_:
         return x
     return hide(builder, x, is_low(values if function == "add" else -values), zeroes=False)
+
+
+def as_learned(x: Tensor, constant: Constant) -> Constant:
+    """What is learned in a file's constant that is added to scores.
+
+    A mask is not. And an exporter spreads a table of biases over all pairs, so that each bias is there many times.
+    """
+    if not constant.weights or constant.as_mask is None or constant.as_mask.shape != constant.shape:
+        return constant
+    values = constant.as_mask.astype(np.float64)
+    low = is_low(values)
+    if np.isin(values[~low], (0, 1)).all() and values.any():
+        return Constant(constant.shape)
+    name, count = max(constant.weights.items(), key=lambda it: it[1])
+    if count < constant.count or not values.any():
+        return constant
+    heads = [-back for back, dim in enumerate(x.layout[::-1][: values.ndim], 1) if _counts_heads(dim)]
+    shape = prod(values.shape[place] for place in heads), -1
+    rows, hidden = (np.moveaxis(it, heads, range(len(heads))).reshape(shape) for it in (values, low))
+    return Constant(constant.shape, constant.weights | {name: np.unique(rows[:, ~hidden.any(axis=0)], axis=1).size})
+
+
+def _counts_heads(dim: Dim) -> bool:
+    return all(factor.role == CHANNEL for factor in dim)
 
 
 def filled(builder: Builder, x: Tensor, where: Constant, value: Constant | float, invert: bool = False) -> Tensor:

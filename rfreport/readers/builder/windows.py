@@ -46,16 +46,16 @@ def conv(
         return items
 
     def on_map(whole: Tensor, taps: list[int], stride: list[int]) -> Tensor:
-        return _conv(builder, _PlacedWindow(builder, whole, WindowSpec(taps, stride)), kernel, bias, groups)
+        return _conv(_PlacedWindow(builder, whole, WindowSpec(taps, stride)), kernel, bias, groups)
 
     phases = _phases(x, spec)
     if not phases and x.rank == len(spec.kernel) + 2 and partitions.is_partitioned(builder, x, spec.spelled_out()):
         whole = partitions.on_whole_map(builder, x, spec.spelled_out(), on_map)
         return whole or partitions.within_windows(builder, x, spec.spelled_out(), kernel, bias)
-    return _conv(builder, _PlacedWindow(builder, x, spec, phases), kernel, bias, groups)
+    return _conv(_PlacedWindow(builder, x, spec, phases), kernel, bias, groups)
 
 
-def _conv(builder: Builder, window: "_PlacedWindow", kernel: Constant, bias: Constant | None, groups: int) -> Tensor:
+def _conv(window: "_PlacedWindow", kernel: Constant, bias: Constant | None, groups: int) -> Tensor:
     window.slide_over_bins("conv")
     layer = window.add("conv", **_channel_keys(window, kernel.shape[1] * groups, kernel.shape[0], groups, bias))
     layer.channels_known = True

@@ -1,11 +1,13 @@
 """A node with its inputs looked up."""
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import onnx
 
 from rfreport.readers.builder.values import AxisLength, Constant, NumberSource, Operand, Tensor
 from rfreport.readers.model import NotUnderstoodError
+from rfreport.readers.onnx.masks import all_values
 from rfreport.readers.onnx.nodes import Opsets
 from rfreport.readers.onnx.operators import value_of
 from rfreport.readers.onnx.values import LITERAL, Const, Value
@@ -18,6 +20,7 @@ class FileFacts(NamedTuple):
     opsets: Opsets
     producer: str
     lengths: list[AxisLength]  # what each positive tag stands for, from 1
+    path: Path | None = None
 
     @property
     def converted(self) -> bool:
@@ -93,7 +96,8 @@ class Call:
 
     def constant(self, value: Const, certain: bool = False) -> Constant:
         """For the builder. A file does not say what is learned, but a kernel or a bias is `certain` to be."""
-        return Constant(value.shape, self.weights(value, certain), lambda: value.data, (value.source, *value.stored))
+        weights, names = self.weights(value, certain), (value.source, *value.stored)
+        return Constant(value.shape, weights, lambda: value.data, names, lambda: all_values(value, self.file.path))
 
     def kernel_and_bias(self, kernel: Const, bias: Const | None) -> tuple[Constant, Constant | None]:
         main = self.constant(kernel, certain=True)

@@ -46,13 +46,19 @@ def fold(call: Call) -> list[Const]:
     if call.node.op_type != call.op:  # a quantised form, whose values are codes
         outputs = [Const(it.dims, it.element_type, it.source) for it in outputs]
     outputs = outputs or [Const(shape, kind, name) for name, (shape, kind) in zip(names, inferred(call))]
-    for output in outputs:
+    for output, name in zip(outputs, names):
+        _keep_recipe(call, output, name)
         _inherit(output, call.constants)
         if output.content is None and output.dims is not None:
             output.columns = _columns(call, len(output.dims))
         elif output.dims is not None and output.count == 1:
             output.multiple = _multiple(call)
     return outputs
+
+
+def _keep_recipe(call: Call, output: Const, name: str) -> None:
+    if output.content is None:
+        output.recipe = call.node, call.opset, [it if isinstance(it, Const) else None for it in call.inputs], name
 
 
 def _inherit(output: Const, inputs: list[Const]) -> None:
@@ -124,6 +130,7 @@ def _recoded(call: Call, evaluated: list[Const], name: str) -> Const:
     first = call.weight(0)
     output = evaluated[0] if evaluated else Const(first.dims, call.get("to", onnx.TensorProto.FLOAT), name)
     _inherit(output, [first])
+    _keep_recipe(call, output, name)
     stored_as_codes = call.op == "DequantizeLinear" and first.stored.get(first.source, first) is first
     if stored_as_codes and not output.quantiser_scale:
         output.source, output.stored = first.source, {first.source: output}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import onnx
 from msgspec.structs import replace
@@ -111,7 +112,8 @@ class Reader:
             knows_weights=False,
         )
         builder.origin = Origin("", where=self._where)
-        file = FileFacts(Opsets(self._model.opset_import), str(self._model.producer_name), [])
+        path = Path(self._where.file) if self._where else None
+        file = FileFacts(Opsets(self._model.opset_import), str(self._model.producer_name), [], path)
         noted = [*graph.value_info, *graph.output] if fixed else []
         values = inputs.values(builder, size)
         if given := self._rate_input:

@@ -33,6 +33,9 @@ class Const:
     multiple: tuple[int, int] | None = None  # of a single number: the tag of a map's length, and a factor for it
     from_size: bool = False  # computed from a length that follows the input's size
     quantiser_scale: bool = False  # made from a scale that a quantiser measures, so nothing in it is learned
+    # Of one with no `content`: the node, its opset, its inputs and the output that would make it.
+    recipe: "tuple[onnx.NodeProto, int, list[Const | None], str] | None" = None
+    loaded: Array | None = None  # large values, once they were needed
 
     @classmethod
     def of_weight(

@@ -22,6 +22,7 @@ _FIELDS: dict[str, dict[int, str | None]] = {
     "sparse": {1: "tensor", 2: "tensor"},
     "tensor": dict.fromkeys((4, 5, 6, 7, 9, 10, 11)),
 }
+_LIES_AT = "bytes in the file: "
 _VARINT, _DELIMITED = 0, 2
 _FIXED_BYTES = {1: 8, 5: 4}
 
@@ -36,6 +37,15 @@ def load(path: Path) -> onnx.ModelProto:
     if not model.graph.node:
         raise InputError("this file holds no ONNX graph; export it again", path)
     return model
+
+
+def left_out(tensor: onnx.TensorProto, path: Path) -> onnx.TensorProto:
+    """A copy of a tensor, with the values that `load` stepped over."""
+    if not tensor.doc_string.startswith(_LIES_AT):
+        return onnx.TensorProto.FromString(tensor.SerializeToString())
+    start, end = map(int, tensor.doc_string.removeprefix(_LIES_AT).split())
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return onnx.TensorProto.FromString(data[start:end])
 
 
 class _Stripper:
@@ -64,7 +74,10 @@ class _Stripper:
                 if inner := _FIELDS[kind][key >> 3]:
                     kept = self.message(inner, content, place)
                     pieces += self._data[first:body], _encoded(len(kept)), kept
-        return b"".join([*pieces, self._data[copied:end]])
+        pieces.append(self._data[copied:end])
+        if kind == "tensor":  # a later field replaces an earlier one
+            pieces.append(onnx.TensorProto(doc_string=f"{_LIES_AT}{start} {end}").SerializeToString())
+        return b"".join(pieces)
 
     def _varint(self, place: int) -> tuple[int, int]:
         value = 0

@@ -30,9 +30,10 @@ def _may_hold_mask(value: Recorded) -> bool:
         return data.is_floating_point() and bool(data.min() < _LOWEST_BIAS or ((data == 0) | (data == 1)).all())
     if not value.weights:
         return True
-    if value.maker is None or value.maker.op in _LEARNED_OPS:
+    if value.recipe is None or value.recipe[0] in _LEARNED_OPS:
         return False
-    return any(map(_may_hold_mask, value.maker.reads()))
+    given = (item for it in value.recipe[1].values() for item in (it if isinstance(it, list) else [it]))
+    return any(_may_hold_mask(it) for it in given if isinstance(it, Recorded))
 
 
 def _replayed(value: Any) -> Any:
@@ -46,8 +47,8 @@ def _replayed(value: Any) -> Any:
         raise ValueError
     if not _may_hold_mask(value):
         return torch.ones(value.shape)
-    if value.maker is None or value.maker.op.startswith(("rand", "empty", "bernoulli")):
+    if value.recipe is None or value.recipe[0].startswith(("rand", "empty", "bernoulli")):
         raise ValueError
-    arguments = {name: _replayed(it) for name, it in value.maker.arguments.items() if name != "device"}
-    result = getattr(torch.ops.aten, value.maker.op)(**arguments)
-    return result if isinstance(result, torch.Tensor) else result[value.maker.outputs.index(value)]
+    op, arguments, index = value.recipe
+    result = getattr(torch.ops.aten, op)(**{name: _replayed(it) for name, it in arguments.items() if name != "device"})
+    return result if isinstance(result, torch.Tensor) else result[index]

@@ -255,12 +255,14 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         call.by_mask = self._by_mask and op in ("index", "index_put")
         if varies and (count := count_after(call, reads, shapes)):
             self._count_boxes(call, count)
+        if any(value.data is not None for value in reads):
+            call.arguments = {name: self.constants.as_it_is_now(value) for name, value in arguments.items()}
+        for index, value in enumerate(() if varies else call.outputs):
+            value.recipe = op, call.arguments, index
         if varies or op in _PRODUCTS:
             call.site = self._sites.here()
             if op == "pad" and type(given := self._sites.module_argument()) is Hollow:
                 call.module_input = given.alias.last_read
-            if any(value.data is not None for value in reads):
-                call.arguments = {name: self.constants.as_it_is_now(value) for name, value in arguments.items()}
             self.recording.calls.append(call)
             if len(self.recording.calls) > _MOST_CALLS:
                 raise too_many_layers()

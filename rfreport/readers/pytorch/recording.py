@@ -30,6 +30,7 @@ class Recorded:
     data: Any = None  # for a constant that is neither large nor learned: a real tensor
     pieces: "tuple[int, list[Recorded]] | None" = None  # if writes joined it: along which dimension, and from what
     count: BoxCount = BoxCount.EXACT
+    recipe: tuple[str, dict[str, Any], int] | None = None  # for another constant: its op, arguments and output
 
 
 class CallSite(NamedTuple):

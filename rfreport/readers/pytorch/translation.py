@@ -32,7 +32,7 @@ HANDLERS: dict[str, Handler] = {
 _NO_HANDLER = ("bilinear", "cdist")
 # The builder has more use for the view or the copy that a reshape comes to.
 KEPT_WHOLE = frozenset((*HANDLERS, *_NO_HANDLER)) - {"reshape"}
-_COSTLY = ("conv", "deconv", "deformconv", "dense", "recurrent", "unknown")
+_COSTLY = ("conv", "deconv", "deformconv", "dense", "recurrent", "attention", "unknown")
 
 # Indexing makes many views that nothing reads.
 _MERE_VIEWS = ("slice", "select", "unsqueeze", "view", "reshape", "permute", "transpose")
