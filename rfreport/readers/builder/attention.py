@@ -76,7 +76,7 @@ def scores(builder: Builder, queries: Side, side: Side, result: str, macs: int) 
     )
     in_pairs = layouts.positions(queries.own.values()) > 1 and layouts.positions([keys.factors]) > 1
     sources = [queries.x.layer, keys.layer]
-    layer, output = _add(builder, sources, layout, _relation(keys), macs, in_pairs)
+    layer, output = _add(builder, sources, layout, _relation(keys), macs, in_pairs, layouts.positions([keys.factors]))
     if layouts.positions([keys.factors]) > 1:
         layer.scores, layer.holds_scores = Scores(sources[0], keys, in_pairs), True
         layer.fixed_for_size = "shape" if layer.follows_input_size else ""
@@ -117,7 +117,7 @@ def weighted_sum(builder: Builder, weights: Side, side: Side, result: str, macs:
     learned = {name: count for step in steps for name, count in step.weights.items()}
     if named:
         named = _as_likely_meant(builder, named, sources, weights.x.in_windows, bool(learned))
-    layer, output = _add(builder, sources, layout, named, macs, in_pairs)
+    layer, output = _add(builder, sources, layout, named, macs, in_pairs, layouts.positions([values.factors]))
     layer.weights = learned
     if layer.follows_input_size and not layer.fixed_for_size:
         own_size = "size" in layer.keys and layer.positions > 1
@@ -237,6 +237,7 @@ def _add(
     named: list[AxisRelation] | None,
     macs: int,
     in_pairs: bool,
+    keys_each: int,
 ) -> tuple[DraftLayer, DraftLayer]:
     """The layer for a product of the first source's positions with the others', and the one that holds its result."""
     queries, *keys = sources
@@ -252,7 +253,7 @@ def _add(
             distinct = [queries] if set(keys) == {queries} else [queries, *dict.fromkeys(keys)]
             named = [AxisRelation(OWN_KEY) if n == k == 1 else it for it, n, k in zip(named, size, keys[0].size)]
             layer, output = cells.add_attention(builder, distinct, named, channels=own_channels)
-            _state_window_macs(layer, macs)
+            _state_window_macs(layer, macs, keys_each)
             return layer, output
     # Where each key has read the whole input already, it makes no difference which of them a query meets.
     if is_global or any(it.sees_all for it in keys) or all(it.detached for it in sources):
@@ -283,19 +284,21 @@ def add_global(builder: Builder, sources: list[DraftLayer], size: Size, channels
     return layer
 
 
-def _state_window_macs(layer: DraftLayer, macs: int) -> None:
-    """The layer's own count, with `key_channels`, where that comes to the same."""
-    counted = step_of(layer.kind, layer.keys, tuple(source.shape for source in layer.sources)).macs
-    each_sample = macs // layer.samples
-    if counted and counted != each_sample:
-        both, rest = divmod(each_sample * 2 * layer.channels, counted)
-        if both > layer.channels and not rest:
-            layer.keys["key_channels"] = both - layer.channels
-        elif each_sample % layer.positions == 0:
-            layer.keys |= {"macs": each_sample // layer.positions, "macs_per": "output"}
+def _state_window_macs(layer: DraftLayer, macs: int, keys_each: int) -> None:
+    """Keep the layer's own count where it is right. Each query was multiplied by `keys_each` keys, masked or not."""
+    shapes, each_sample = tuple(source.shape for source in layer.sources), macs // layer.samples
+    if step_of(layer.kind, layer.keys, shapes).macs == each_sample:
+        return
+    key_channels = each_sample // (layer.positions * keys_each) - layer.channels
+    with_width = layer.keys | {"key_channels": key_channels}
+    if key_channels > 0 and step_of(layer.kind, with_width, shapes).macs == each_sample:
+        layer.keys = with_width
+    elif keys_each == layer.sources[-1].positions or each_sample % layer.positions:
+        state_macs(layer, macs, in_pairs=True)
+    else:
+        layer.keys |= {"macs": each_sample // layer.positions, "macs_per": "output"}
+        if "all" in str(layer.keys.get("window", "all")):
             layer.fixed_for_size = "cost" if layer.follows_input_size else ""
-        else:
-            state_macs(layer, macs, in_pairs=False)
 
 
 def state_macs(layer: DraftLayer, macs: int, in_pairs: bool) -> None:

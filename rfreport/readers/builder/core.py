@@ -105,7 +105,7 @@ def _inherit(layer: DraftLayer, step: Step) -> None:
     layer.sees_all = any(it.sees_all or (reads_all and not it.detached) for it in sources)
     if not dense_on_vector and kind not in _READS_ALL and not (kind in ("add", "mul") and layer.sees_all):
         layer.scrambled = any(source.scrambled for source in sources)
-    if any(source.holds_scores for source in sources) and keeps_positions(layer):
+    if any(source.holds_scores for source in sources) and (keeps_positions(layer) or kind in ("flatten", "reshape")):
         layer.holds_scores, layer.masked = True, any(source.masked for source in sources)
     if kind == "globalpool" or (dense_on_vector and not first.local):
         layer.follows_input_size = False

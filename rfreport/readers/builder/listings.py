@@ -45,6 +45,8 @@ def moved(builder: Builder, x: Tensor, move: Callable[[Array], Array], reason: s
         layer = builder.with_channels(builder.add("globalpool", [source]), positions.size)
         layer.fixed_for_size = "number of values" if source.follows_input_size else ""
         result = Tensor(layer, layout)
+    elif source is x.layer:
+        result = unknowns.opaque(builder, [x], positions.shape, 0, reason)
     else:
         result = unknowns.unknown(builder, [Tensor(source, x.layout)], positions.shape, reason)
     result.layer.listing = Listing(source, positions, reason)

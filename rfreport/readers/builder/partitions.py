@@ -1,6 +1,6 @@
 """Convolutions and poolings on a view whose dimensions are not whole axes: tokens, windows, attention's scores."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from math import prod
 from typing import NamedTuple
 
@@ -31,13 +31,15 @@ def is_partitioned(builder: Builder, x: Tensor, sliding: Sliding) -> bool:
         return False
     if layer.holds_scores or layer.scrambled:
         return _is_one_tap(sliding) and layouts.positions(x.layout) == layer.positions
-    if not layer.on_grid or _has_axes(x):
+    if not layer.on_grid or are_axes(x, range(2, x.rank)):
         return False
-    return not _has_axes(grid.resolve_shuffle(builder, x))
+    return not are_axes(grid.resolve_shuffle(builder, x), range(2, x.rank))
 
 
-def _has_axes(x: Tensor) -> bool:
-    return all(layouts.only_channels(dim) or layouts.whole_axis(dim, x.layer.size) is not None for dim in x.layout[2:])
+def are_axes(x: Tensor, places: Iterable[int]) -> bool:
+    """Whether each is a whole axis, or holds no positions."""
+    dims = [x.layout[place] for place in places]
+    return all(layouts.only_channels(dim) or layouts.whole_axis(dim, x.layer.size) is not None for dim in dims)
 
 
 def _is_one_tap(sliding: Sliding) -> bool:

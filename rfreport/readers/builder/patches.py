@@ -1,7 +1,6 @@
-"""Unfolding a map into patches that may overlap, and folding them back."""
+"""Unfolding a map into patches that may overlap."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from rfreport.network.axes import Slide
 from rfreport.readers.builder import grid, layouts
@@ -47,41 +46,6 @@ def unfold(
     patches = grid.output_of(add_unfold(builder, x.layer, sizes, steps, spreads, sides), x, axes)
     taps = [(Factor(TAP - axes[place], size),) if size > 1 else () for place, size in kernel.items()]
     return Tensor(patches.layer, (*patches.layout, *taps))
-
-
-def fold(
-    builder: Builder,
-    x: Tensor,
-    size: Sequence[int],
-    stride: Sequence[int],
-    dilation: Sequence[int],
-    pads: Sequence[tuple[int, int]],
-) -> Tensor:
-    """Add up patches into a map of `size`. `x` is (batch, channels, *samples in a patch, *patches)."""
-    places = range(2 + len(size), x.rank)
-    kernel = x.shape[2 : places[0]]
-    if not all(map(layouts.only_channels, x.layout[1 : places[0]])):
-        raise NotUnderstoodError("what it takes for channels are not the map's channels")
-    if any(factor.role <= TAP for dim in x.layout for factor in dim) and not x.layer.sees_all:
-        raise NotUnderstoodError("it adds up overlapping patches whose samples have stayed in their places")
-    x, axes = grid.find_axes(builder, x, places)
-
-    def each(values: Sequence[Any], neutral: Any) -> list[Any]:
-        return grid.for_axes(builder, axes, dict(zip(places, values)), neutral)
-
-    keys = {
-        "kernel": per_axis(each(kernel, 1)),
-        "stride": per_axis(each(stride, 1)),
-        "dilation": per_axis(each(dilation, 1)),
-        "pad": per_axis(each(pads, (0, 0))),
-    }
-    least = step_of("fold", keys, (x.layer.shape,)).shape.size or x.layer.size
-    more = [size[place - places[0]] - least[axes[place]] if place in axes else 0 for place in places]
-    keys = {key: value for key, value in keys.items() if value != (0 if key == "pad" else 1) or key == "kernel"}
-    layer = builder.add("fold", [x.layer], **keys, output_pad=per_axis(each(more, 0), 0))
-    layer.fixed_for_size = "output size" if max(stride) > 1 and layer.follows_input_size else ""
-    layout = grid.output_of(layer, x, axes).layout
-    return Tensor(layer, (*layout[:2], *layout[places[0] :]))
 
 
 def has_taps(dims: Mapping[str, Dim]) -> bool:

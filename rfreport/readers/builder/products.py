@@ -128,7 +128,8 @@ def _dense(builder: Builder, side: Side, kernel: Constant, lengths: dict[str, in
     if mixed > 1 and x.layer.on_grid and (mixed < x.layer.positions or side.shared):
         if _mixes_tokens(side, written):
             return _token_mixing(builder, side, kernel, next(iter(written)), result)
-        x = cells.folded(builder, x, places) or x
+        binned = bins.from_axes(builder, x, places[0]) if len(places) == 1 else x
+        x = binned if binned is not x else cells.folded(builder, x, places) or x
     summed = [x.layout[place] for place in places]
     has_others = side.shared or layouts.extent(summed, CHANNEL) != x.layer.channels
     if side.shared and layouts.positions(summed) > 1 and (x.layer.sees_all or not x.layer.on_grid):

@@ -24,8 +24,10 @@ from rfreport.readers.builder.broadcasting import line_up
 from rfreport.readers.builder.core import Builder, per_axis, sides_of, weights_of
 from rfreport.readers.builder.layouts import BATCH, CHANNEL, STACK
 from rfreport.readers.builder.movement import reshape, squeeze
-from rfreport.readers.builder.values import Constant, Operand, Tensor
+from rfreport.readers.builder.values import Array, Constant, Operand, Tensor
 from rfreport.readers.model import NotUnderstoodError
+
+_BY_A_LIST = "it picks positions by a list"
 
 
 def slice_along(builder: Builder, x: Tensor, place: int, part: slice, computed: bool = False) -> Tensor:
@@ -69,7 +71,7 @@ def take(builder: Builder, x: Tensor, place: int, indices: Constant) -> Tensor:
         return reshape(builder, x, indices.shape)  # a strided view of a pooled map
     if is_axis and (framed := spectra.frames_by_table(builder, x, place, indices)):
         return framed
-    wanted = [whole[index] for index in indices.numbers()]
+    wanted = [whole[index] for index in table_of(indices).ravel().tolist()]
     if len(indices.shape) == 1 and (samples := stacks.picked(builder, x, place, wanted)):
         return samples
     step = wanted[1] - wanted[0] if len(wanted) > 1 else 1
@@ -79,8 +81,25 @@ def take(builder: Builder, x: Tensor, place: int, indices: Constant) -> Tensor:
 
 
 def _picked(builder: Builder, x: Tensor, place: int, indices: Constant) -> Tensor:
-    table = np.reshape(indices.numbers(), indices.shape)
-    return listings.moved(builder, x, lambda positions: positions.take(table, place), "it picks positions by a list")
+    if x.shape[place] == 1 and x.layout[place] and not listings.is_listed(x):  # copies of it would pass for channels
+        raise NotUnderstoodError(_BY_A_LIST)
+    return listings.moved(builder, x, lambda positions: positions.take(table_of(indices), place), _BY_A_LIST)
+
+
+def take_along(builder: Builder, x: Tensor, place: int, indices: Constant) -> Tensor:
+    """As `torch.gather`: each value of the result has its own index at `place`."""
+    place = x.place(place)
+    read = tuple(slice(None if other == place else length) for other, length in enumerate(indices.shape))
+    whole = all(part.stop in (None, length) for part, length in zip(read, x.shape))
+    if whole and layouts.only_channels(x.layout[place]) and not (listings.is_listed(x) or x.layer.masked):
+        return grid.with_length(builder, x, place, indices.shape[place])
+    return listings.moved(builder, x, lambda it: np.take_along_axis(it[read], table_of(indices), place), _BY_A_LIST)
+
+
+def table_of(indices: Constant) -> Array:
+    if indices.as_mask is None or indices.as_mask.shape != indices.shape:
+        raise NotUnderstoodError("the values of its indices cannot be worked out")
+    return indices.as_mask
 
 
 def _listed_part(builder: Builder, x: Tensor, place: int, chosen: range, reason: str) -> Tensor:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from rfreport.readers.builder import grid, layouts, movement
 from rfreport.readers.builder.core import Builder, give_weights, per_axis
-from rfreport.readers.builder.layouts import CHANNEL, Factor
+from rfreport.readers.builder.layouts import CHANNEL, TAP, Factor
 from rfreport.readers.builder.values import Constant, DraftLayer, Tensor
 from rfreport.readers.model import NotUnderstoodError
 
@@ -95,7 +95,8 @@ def _framed(builder: Builder, kind: str, x: Tensor, place: int, framing: Framing
     x, axes = _signal(builder, x, place)
     keys = _window_keys(builder, axes, place, framing)
     layer = builder.add(kind, [x.layer], **keys, channels=x.layer.channels * count)
-    return Tensor(layer, (*grid.output_of(layer, x, axes).layout, layouts.channel_dim(count)))
+    within = (Factor(TAP - axes[place], count),) if kind == "unfold" and count > 1 else layouts.channel_dim(count)
+    return Tensor(layer, (*grid.output_of(layer, x, axes).layout, within))
 
 
 def overlap_add(builder: Builder, x: Tensor, place: int, within: int, framing: Framing) -> Tensor:

@@ -57,7 +57,7 @@ def _is_scores(layer: DraftLayer) -> bool:
     """Attention's scores count as global, which an op that is not understood may undo, as a mask does."""
     while not layer.local and layer.sources and layer.kind not in ("attention", "input"):
         layer = layer.sources[0]
-    return layer.purpose == "scores"
+    return layer.holds_scores
 
 
 def _sure_layout(builder: Builder, x: Tensor, shape: Size) -> Layout | None:

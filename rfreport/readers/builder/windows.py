@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from rfreport.network.base import Shape, Size
 from rfreport.network.windows import Pairs
-from rfreport.readers.builder import bins, grid, layouts, lists, partitions, stacks
+from rfreport.readers.builder import bins, grid, layouts, lists, partitions, reductions, stacks
 from rfreport.readers.builder.core import Builder, give_weights, per_axis, sides_in, sides_of, step_of
 from rfreport.readers.builder.layouts import CHANNEL, Dim, Factor
 from rfreport.readers.builder.values import AxisLength, Constant, DraftLayer, NumberSource, Tensor
@@ -176,6 +176,8 @@ def adaptive_pool(
 ) -> Tensor:
     """Pool the last dimensions to `size`, by `max` or `mean`. `sources` go with its lengths."""
     places = range(x.rank)[-len(size) :]
+    if set(size) == {1} and not partitions.are_axes(x, places):
+        return reductions.reduce(builder, x, places, function)
     lengths: dict[int, int | str] = dict(zip(places, size))
     binned = bins.places_among(x, places)
     x = bins.with_lengths(builder, x, {place: size[places.index(place)] for place in binned})

@@ -3,8 +3,10 @@
 from functools import partial
 from typing import Any
 
+from rfreport.network.attention import Scope
 from rfreport.readers.builder import layouts
 from rfreport.readers.builder.layouts import CHANNEL
+from rfreport.readers.builder.relations import EVERY_KEY, OWN_KEY, attention_keys
 from rfreport.readers.builder.values import Tensor
 from rfreport.readers.keras.calls import Handler, KerasCall, check_constant, constant_shape, plain
 from rfreport.readers.keras.description import KerasLayer
@@ -133,12 +135,27 @@ def _augmentation(call: KerasCall) -> Tensor:
     return call.add("identity")
 
 
-def _attended(call: KerasCall, queries: Tensor) -> list[Tensor]:
-    """Queries, values and keys, if every query sees every position."""
-    over = call.axes("attention_axes", list(range(1, queries.rank - 1)))
-    unseen = [dim for place, dim in enumerate(queries.layout) if place not in set(map(queries.place, over))]
-    if axes_in(unseen):
-        raise NotUnderstoodError("it attends along only some axes of the map")
+def _limits(call: KerasCall, queries: Tensor, keys: Tensor) -> dict[str, Any]:
+    """The keys of an `attention` layer that say which positions meet; none where all do."""
+    over = set(map(queries.place, call.axes("attention_axes", list(range(1, queries.rank - 1)))))
+    unseen = axes_in([dim for place, dim in enumerate(queries.layout) if place not in over])
+    band = call.get("sliding_window", int, 0) - 1
+    is_causal = call.get("use_causal_mask", bool, False) or call.get("causal", bool, False)
+    if not unseen and band < 0 and not is_causal:
+        return {}
+    size = queries.layer.size
+    axes = [layouts.whole_axis(dim, size) for dim in queries.layout[1:-1]]
+    if None in axes or queries.layer.scrambled or (keys.layer.size, keys.layout[:-1]) != (size, queries.layout[:-1]):
+        raise NotUnderstoodError("it limits attention along dimensions that are not the axes of one map")
+    if (band >= 0 or is_causal) and len(axes) > 1:
+        raise NotUnderstoodError("it masks attention on more than one axis")
+    scope = EVERY_KEY if band < 0 else Scope(behind=band, ahead=band)
+    scope = scope._replace(ahead=0) if is_causal else scope
+    return attention_keys([scope if axis in axes and axis not in unseen else OWN_KEY for axis in range(len(size))])
+
+
+def _attended(call: KerasCall) -> list[Tensor]:
+    """Queries, values and keys."""
     given = [*call.listed, *map(call.settings.get, ("query", "value", "key"))]
     tensors = [operand for operand in given if operand is not None]
     if len(tensors) not in (2, 3) or not all(isinstance(operand, Tensor) for operand in tensors):
@@ -147,8 +164,8 @@ def _attended(call: KerasCall, queries: Tensor) -> list[Tensor]:
 
 
 def _multi_head_attention(call: KerasCall) -> Tensor:
-    builder, query = call.builder, call.settings.get("query")
-    queries, values, keys = _attended(call, query if isinstance(query, Tensor) else call.tensors[0])
+    builder = call.builder
+    queries, values, keys = _attended(call)
     heads, key_width = call.get("num_heads", int), call.get("key_dim", int)
     bias = None if call.get("use_bias", bool, True) else False
     width, *more = call.axes("output_shape", []) or [channel_count(queries) or 0]
@@ -167,11 +184,13 @@ def _multi_head_attention(call: KerasCall) -> Tensor:
         project(values, "value", value_width),
     ]
     cost: dict[str, Any] = {"macs": heads * key_width + value_width, "macs_per": "pair"}
+    if limits := _limits(call, queries, keys):
+        cost = limits | {"key_channels": None if heads * key_width == value_width else heads * key_width}
     return project(builder.row("attention", projected, suffix="attention", channels=value_width, **cost), "", width)
 
 
 def _attention(call: KerasCall) -> Tensor:
-    queries, values, keys = _attended(call, call.tensors[0])
+    queries, values, keys = _attended(call)
     channels, own = channel_count(values), channel_count(queries)
     scaled = call.get("use_scale", bool)
     if not channels or not own:
@@ -184,6 +203,9 @@ def _attention(call: KerasCall) -> Tensor:
     multiplies = call.layer.kind == "Attention" and call.settings.get("score_mode") != "concat"
     cost: dict[str, Any] = {"macs": channels + own if multiplies else channels, "macs_per": "pair"}
     sources = list({tensor.layer: tensor for tensor in (queries, keys, values)}.values())
+    if limits := _limits(call, queries, keys):
+        cost |= limits
+        sources = [queries, keys, values] if len(sources) > 1 else sources
     return call.builder.row(
         "attention", sources, channels=None if channels == own else channels, params=params or None, **cost
     )

@@ -61,7 +61,6 @@ _LEARNED = "axis center scale"
 _PICTURES = "data data_format bounding_box_format"
 _RANDOM = f"{_PICTURES} factor value_range interpolation fill_mode fill_value"
 _ASPECT = "antialias crop_to_aspect_ratio pad_to_aspect_ratio preserve_aspect_ratio"
-_MASKED = "use_causal_mask return_attention_scores"
 
 LAYER_SETTINGS = _by_name(
     {
@@ -101,12 +100,14 @@ LAYER_SETTINGS = _by_name(
         "Reshape": Settings("target_shape"),
         "Permute": Settings("dims"),
         "MultiHeadAttention": Settings(
-            "query value key num_heads key_dim value_dim use_bias output_shape attention_axes",
+            "query value key num_heads key_dim value_dim use_bias output_shape attention_axes use_causal_mask sliding_window",
             "dropout flash_attention softmax_robust_masking query_shape key_shape value_shape",
-            f"{_MASKED} attention_mask query_mask value_mask key_mask sliding_window use_gate",
+            "return_attention_scores attention_mask query_mask value_mask key_mask use_gate",
             positional=3,
         ),
-        "Attention AdditiveAttention": Settings("use_scale score_mode", "dropout", f"{_MASKED} mask causal"),
+        "Attention AdditiveAttention": Settings(
+            "use_scale score_mode use_causal_mask causal", "dropout", "return_attention_scores mask"
+        ),
         "LSTM GRU SimpleRNN": Settings(
             "sequences initial_state units use_bias reset_after return_sequences return_state go_backwards",
             "activation recurrent_activation unit_forget_bias dropout recurrent_dropout stateful unroll use_cudnn "

@@ -50,4 +50,5 @@ def _loaded(value: Const, path: Path | None) -> Array | None:
     from onnx.reference import ReferenceEvaluator
 
     with np.errstate(all="ignore"):
-        return np.asarray(ReferenceEvaluator(node, opsets={"": opset}).run([output], feeds)[0])
+        (values,) = ReferenceEvaluator(node, opsets={"": opset}).run([output], feeds)
+    return np.asarray(values)

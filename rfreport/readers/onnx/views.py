@@ -5,7 +5,7 @@ from math import prod
 import numpy as np
 import onnx
 
-from rfreport.readers.builder import layouts, movement
+from rfreport.readers.builder import folding, layouts, movement
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.values import AxisLength, Tensor
 from rfreport.readers.model import NotUnderstoodError
@@ -26,6 +26,15 @@ def _squeeze(builder: Builder, call: Call) -> Tensor:
 
 def _expand(builder: Builder, call: Call) -> Tensor:
     return movement.expand(builder, call.x, tuple(call.numbers("shape", 1)), call.number_sources("shape", 1))
+
+
+def _col2im(builder: Builder, call: Call) -> Tensor:
+    size, kernel = call.numbers("image_shape", 1), call.numbers("block_shape", 2)
+    ones, pads = [1] * len(size), call.get("pads", [0] * 2 * len(size))
+    sides = list(zip(pads[: len(size)], pads[len(size) :]))
+    return folding.fold_columns(
+        builder, call.x, size, kernel, call.get("strides", ones), call.get("dilations", ones), sides
+    )
 
 
 def _shape(_builder: Builder, call: Call) -> Const:
@@ -79,6 +88,7 @@ HANDLERS = {
     "DynamicQuantizeLinear": _dynamic_quantize,
     "Reshape": lambda builder, call: movement.reshape(builder, call.x, reshape_target(call, call.x.shape)),
     "Flatten": _flatten,
+    "Col2Im": _col2im,
     "Squeeze": _squeeze,
     "Unsqueeze": lambda builder, call: movement.unsqueeze(builder, call.x, call.numbers("axes", 1)),
     "Transpose": lambda builder, call: movement.transpose(builder, call.x, call.get("perm", range(call.x.rank)[::-1])),

@@ -44,8 +44,8 @@ def _triangle(builder: Builder, call: BoundCall) -> Tensor:
     x, diagonal = call.x, call["diagonal"]
     if not x.layer.holds_scores and not x.layer.sees_all:
         raise NotUnderstoodError("it blanks a part of the map")
-    band = (None, diagonal) if call.op == "tril" else (-diagonal, None)
-    return masks.banded(builder, x, *band, zeroes=True)
+    behind, ahead = (None, diagonal) if call.op == "tril" else (-diagonal, None)
+    return masks.banded(builder, x, behind, ahead, zeroes=True)
 
 
 def _multiply_and_add(builder: Builder, call: BoundCall) -> Tensor:

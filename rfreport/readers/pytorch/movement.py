@@ -2,12 +2,11 @@
 
 from fractions import Fraction
 
-import numpy as np
 from msgspec.structs import replace
 
 from rfreport.readers.builder import elementwise, grid, layouts, listings, movement, resizing, rolls, slicing, writes
 from rfreport.readers.builder.core import Builder
-from rfreport.readers.builder.values import Array, Constant, Operand, Tensor
+from rfreport.readers.builder.values import Constant, Operand, Tensor
 from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.pytorch.calls import BoundCall, Handler
 
@@ -74,26 +73,9 @@ def _index(builder: Builder, call: BoundCall) -> Tensor:
     given = [(place, index) for place, index in enumerate(call["indices"]) if index is not None]
     (place, index), *others = given
     if others or (index.values is not None and index.values.dtype.kind != "i"):
-        lists = tuple(slice(None) if it is None else _table(it) for it in call["indices"])
+        lists = tuple(slice(None) if it is None else slicing.table_of(it) for it in call["indices"])
         return listings.moved(builder, call.x, lambda it: it[lists], "it picks values by a mask, or by several lists")
     return slicing.take(builder, call.x, place, index)
-
-
-def _table(indices: Constant) -> Array:
-    if indices.values is None:
-        raise NotUnderstoodError("the values of its indices cannot be worked out")
-    return indices.values
-
-
-def _gather(builder: Builder, call: BoundCall) -> Tensor:
-    x, index = call.x, call.constant("index")
-    place = x.place(call["dim"])
-    whole = all(length == own for other, (length, own) in enumerate(zip(index.shape, x.shape)) if other != place)
-    if whole and layouts.only_channels(x.layout[place]) and not listings.is_listed(x):
-        return grid.with_length(builder, x, place, index.shape[place])
-    read = tuple(slice(None if other == place else length) for other, length in enumerate(index.shape))
-    reason = "it picks positions by a list"
-    return listings.moved(builder, x, lambda it: np.take_along_axis(it[read], _table(index), place), reason)
 
 
 def _roll(builder: Builder, call: BoundCall) -> Tensor | list[Tensor]:
@@ -175,7 +157,7 @@ HANDLERS: dict[str, Handler] = {
     "select": lambda builder, call: slicing.select(builder, call.x, call["dim"], call["index"]),
     "unbind": _unbind,
     "index": _index,
-    "gather": _gather,
+    "gather": lambda builder, call: slicing.take_along(builder, call.x, call["dim"], call.constant("index")),
     "roll": _roll,
     "index_select": _index_select,
     "cat": _concat,

@@ -1,11 +1,10 @@
 """Spectra, frames, complex values, recurrent layers and running sums."""
 
-from math import prod
 from typing import Literal
 
 import numpy as np
 
-from rfreport.readers.builder import layouts, movement, patches, recurrence, slicing, spectra
+from rfreport.readers.builder import folding, layouts, movement, patches, recurrence, slicing, spectra
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.recurrence import Cell
 from rfreport.readers.builder.spectra import Framing
@@ -55,9 +54,7 @@ def _fourier(builder: Builder, call: BoundCall) -> Tensor:
 def _unfold(builder: Builder, call: BoundCall) -> Tensor:
     x, size, step = call.x, call["size"], call["step"]
     place = x.place(call["dimension"])
-    if layouts.only_channels(x.layout[place]):
-        return spectra.frames(builder, x, place, Framing(size, step))
-    if layouts.whole_axis(x.layout[place], x.layer.size) is None and x.layer.on_grid:
+    if layouts.whole_axis(x.layout[place], x.layer.size) is None:
         starts = np.arange(call.shape[place])[:, None] * step
         table = Constant((len(starts), size), load=lambda: starts + np.arange(size))
         order = [other for other in range(x.rank + 1) if other != place + 1]
@@ -92,25 +89,11 @@ def _im2col(builder: Builder, call: BoundCall) -> Tensor:
     return movement.reshape(builder, Tensor(y.layer, tuple(y.layout[place] for place in order)), call.shape)
 
 
-def _fold_image(builder: Builder, call: BoundCall) -> Tensor:
-    size, kernel, stride, dilation = (call[name] for name in ("output_size", "kernel_size", "stride", "dilation"))
-    pads = [(amount, amount) for amount in call["padding"]]
-    counts = [
-        (length + sum(sides) - spread * (taps - 1) - 1) // step + 1
-        for length, sides, spread, taps, step in zip(size, pads, dilation, kernel, stride)
-    ]
-    x = movement.reshape(builder, call.x, (prod(call.shape[:-3]), call.shape[-3], *kernel, *counts))
-    tiles = all(count * taps == length for count, taps, length in zip(counts, kernel, size))
-    if tiles and kernel == stride and set(dilation) == {1} and not any(call["padding"]):
-        x = movement.transpose(builder, x, [0, 1, 4, 2, 5, 3])
-    else:
-        x = patches.fold(builder, x, size, stride, dilation, pads)
-    return movement.reshape(builder, x, call.shape)
-
-
 def _col2im(builder: Builder, call: BoundCall) -> Tensor:
     if builder.dims > 1:
-        return _fold_image(builder, call)
+        pads = [(amount, amount) for amount in call["padding"]]
+        size, kernel = call["output_size"], call["kernel_size"]
+        return folding.fold_columns(builder, call.x, size, kernel, call["stride"], call["dilation"], pads)
     x, size = call.x, tuple(call["output_size"])
     along, framing = _column_framing(call, size)
     reach = (x.shape[-1] - 1) * framing.hop + framing.dilation * (framing.length - 1) + 1

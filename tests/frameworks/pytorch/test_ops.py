@@ -233,7 +233,7 @@ def test_a_norm_is_global_if_it_takes_its_own_statistics(norm, is_global):
 
 
 NOT_UNDERSTOOD = {
-    "roll": lambda _, y: y.roll(2, 3),
+    "flip": lambda _, y: y.flip(3),
     "conv2d": lambda _, y: functional.conv2d(y, y.mean((2, 3), keepdim=True).view(4, 1, 1, 1), groups=4),
     "write through diagonal": lambda _, y: [y.diagonal(0, 2, 3).zero_(), y][1],
     "histc": lambda _, y: [y.histc(), y][1],

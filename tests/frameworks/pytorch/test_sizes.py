@@ -101,7 +101,7 @@ def test_the_models_own_words_are_given():
 
 
 def test_a_failure_is_not_hidden_by_an_unknown_layer():
-    module = build(lambda net, x: skip(net, x.roll(1, 2)))
+    module = build(lambda net, x: skip(net, x.flip(2)))
     findings = rfreport.analyze(module, 30).findings.set_index("code")
     assert sizes_in(findings.loc["does-not-fit", "hint"]) == [(28, 28), (32, 32)]
 

@@ -100,6 +100,11 @@ CASES = {
     "wrapped": wrapped,
     "spatial gate": lambda n, x: n.Mul(x, n.conv(n.ReduceMax(x, [1]), "gate", 1, 1, pads=[1] * 4)),
     "height pooled away": lambda n, x: n.Unsqueeze(n.conv(n.ReduceMean(x, [2], keepdims=0), "c", kernel=(3,)), [2]),
+    "roll": lambda n, x: n.Concat(n.Slice(x, [3], [END], [3]), n.Slice(x, [0], [3], [3]), axis=3),
+    "row MLP": lambda n, x: n.MatMul(x, n.weight(W, W)),
+    "softmax along rows": lambda n, x: n.Softmax(n.Mul(x, 0.01), axis=3),
+    "mean of cells": lambda n, x: n.ReduceMean(n.Reshape(x, [1, 4, H // 2, 2, W]), [3], keepdims=0),
+    "overlap-add": lambda n, x: n.Col2Im(n.Reshape(x, [1, 4, H * W]), [H + 1, W + 1], [2, 2]),
     "einsum": lambda n, x: n.Einsum(x, n.weight(5, 4), equation="bchw,dc->bdhw"),
 }
 
@@ -120,12 +125,9 @@ def test_sizes_and_pixels_read(case, tmp_path):
 
 
 MIXING = {
-    "roll": lambda n, x: n.Concat(n.Slice(x, [3], [END], [3]), n.Slice(x, [0], [3], [3]), axis=3),
     "flip": lambda n, x: n.Slice(x, [-1], [-END], [3], [-1]),
     "side by side": lambda n, x: n.Concat(x, n.Relu(x), axis=2),
     "picked rows": lambda n, x: n.Gather(x, [3, 0, 1], axis=2),
-    "row MLP": lambda n, x: n.MatMul(x, n.weight(8, 8)),
-    "softmax along rows": lambda n, x: n.Softmax(x, axis=3),
     "groups of rows": lambda n, x: n.GroupNormalization(
         n.Reshape(n.Transpose(x, perm=[0, 2, 3, 1]), [8, 8, 4]), n.weight(8), n.weight(8), num_groups=2
     ),
@@ -140,7 +142,6 @@ MIXING = {
     "computed kernel": lambda n, x: n.Conv(x, n.MaxPool(x, kernel_shape=[6, 6])),
     "rows times columns": lambda n, x: n.MatMul(x, x),
     "another domain": lambda n, x: n.Relu(x, domain="mine"),
-    "mean of cells": lambda n, x: n.ReduceMean(n.Reshape(x, [1, 4, 2, 4, 8]), [2]),
 }
 
 

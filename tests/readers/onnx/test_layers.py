@@ -27,13 +27,13 @@ def test_attention_over_all_positions_is_global(tmp_path):
     assert (analysis.trace.params, analysis.trace.macs) == (144 + 3 * 16 + 256, 16 * (144 + 3 * 16) + 2 * 16 * 16 * 4)
 
 
-@pytest.mark.parametrize(("shape", "mask"), [([2, 8, 4], None), ([1, 16, 4], np.triu(np.full((16, 16), -1e9), 1))])
-def test_attention_in_windows_or_under_a_mask_is_unknown(shape, mask, tmp_path):
+def test_a_mask_that_follows_no_axis_leaves_the_field_unknown(tmp_path):
     net = Net(1, 4, 6, 6)
-    attention(net, net.conv(net.x, "stem"), shape, mask)
+    attention(net, net.conv(net.x, "stem"), [1, 16, 4], np.triu(np.full((16, 16), -1e9), 1))
     analysis = net.analyze(tmp_path)
-    assert "unknown" in kinds(analysis)
-    assert analysis.trace.nodes["sum"].size is None
+    assert "opaque" in kinds(analysis)
+    assert analysis.trace.fields.get("sum") is None
+    assert analysis.trace.macs == 16 * (144 + 3 * 16) + 2 * 16 * 16 * 4
 
 
 def test_a_class_token_counts_in_the_costs(tmp_path):

@@ -108,10 +108,12 @@ def test_a_spelled_out_gelu_stays_one_row_when_its_numbers_become_initializers(t
     assert kinds(net.analyze(tmp_path)) == ["conv", "gelu"]
 
 
-def test_windowed_attention_does_not_count_its_mask(tmp_path):
+def test_windowed_attention_counts_each_bias_once_and_no_mask(tmp_path):
     net = Net(1, 4, 6, 6)
-    attention(net, net.conv(net.x, "stem"), [2, 8, 4], net.weight(2, 8, 8, name="onnx::Add_9"))
-    assert net.analyze(tmp_path).layers.query("type == 'unknown'")["params"].isna().tolist() == [True]
+    biases = net.random.uniform(size=15)[np.arange(8)[:, None] - np.arange(8) + 7]
+    mask = np.stack([np.zeros((8, 8)), np.kron(1 - np.eye(2), np.full((4, 4), -100))])
+    attention(net, net.conv(net.x, "stem"), [2, 8, 4], net.store(biases + mask, "onnx::Add_9"))
+    assert net.analyze(tmp_path).layers.query("type == 'attention'")["params"].tolist() == [15]
 
 
 def test_a_shared_kernel_with_a_bias_of_its_own(tmp_path):
