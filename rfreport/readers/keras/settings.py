@@ -100,7 +100,8 @@ LAYER_SETTINGS = _by_name(
         "Reshape": Settings("target_shape"),
         "Permute": Settings("dims"),
         "MultiHeadAttention": Settings(
-            "query value key num_heads key_dim value_dim use_bias output_shape attention_axes use_causal_mask sliding_window",
+            "query value key num_heads key_dim value_dim use_bias output_shape attention_axes "
+            "use_causal_mask sliding_window",
             "dropout flash_attention softmax_robust_masking query_shape key_shape value_shape",
             "return_attention_scores attention_mask query_mask value_mask key_mask use_gate",
             positional=3,

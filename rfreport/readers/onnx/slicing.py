@@ -42,5 +42,8 @@ HANDLERS = {
     "Slice": _slice,
     "Split": _split,
     "Gather": lambda builder, call: slicing.take(builder, call.x, call.get("axis", 0), call.constant(call.weight(1))),
+    "GatherElements": lambda builder, call: slicing.take_along(
+        builder, call.x, call.get("axis", 0), call.constant(call.weight(1))
+    ),
     "Concat": lambda builder, call: slicing.concat(builder, call.operands(), concat_axis(call)),
 }

@@ -79,23 +79,23 @@ def padded(m, x):
     return windows(5, 5)(m, F.pad(x, (0, -x.shape[3] % 5, 0, -x.shape[2] % 5)))[..., : x.shape[2], : x.shape[3]]
 
 
-def halo(m, x):
+def halo(_m, x):
     keys = F.pad(x, (1, 1, 1, 1)).unfold(2, 6, 4).unfold(3, 6, 4).permute(0, 2, 3, 4, 5, 1).reshape(-1, 36, C)
     return uncut((cut(x, 4, 4) @ keys.mT).softmax(-1) @ keys, x, 4, 4)
 
 
-def neighbours(m, x):
+def neighbours(_m, x):
     keys = F.unfold(x, 3, padding=2, dilation=2).unflatten(1, (C, 9))
     weights = torch.einsum("bcn,bckn->bkn", x.flatten(2), keys).softmax(1)
     return torch.einsum("bkn,bckn->bcn", weights, keys).reshape(x.shape)
 
 
-def pooled_keys(m, x):
+def pooled_keys(_m, x):
     keys = cut(F.avg_pool2d(x, 2), 2, 2)
     return uncut((cut(x, 4, 4) @ keys.mT).softmax(-1) @ keys, x, 4, 4)
 
 
-def pooled_queries(m, x):
+def pooled_queries(_m, x):
     keys = cut(x, 4, 4)
     queries = keys.reshape(-1, 2, 2, 2, 2, C).mean((2, 4)).flatten(1, 2)
     return uncut((queries @ keys.mT).softmax(-1) @ keys, x[..., ::2, ::2], 2, 2)
@@ -182,7 +182,7 @@ def retention(m, tokens, query, key):
     return joined((queries @ keys.mT * 0.9 ** (query - key) * (key <= query)) @ values)
 
 
-def lower_triangle(m, tokens, query, key):
+def lower_triangle(m, tokens, *_):
     queries, keys, values = m.heads(tokens)
     return joined((queries @ keys.mT).tril() @ values)
 
@@ -210,7 +210,7 @@ MAPS = {
         "shift=1",
     ),
     "shifted, talking heads": (shifted(talking), {"talk": nn.Conv2d(2, 2, 1)}, "shift=1"),
-    "shifted, no mask": (shifted(lambda m, it, hidden: m.attend(it)), {}, "window=4"),
+    "shifted, no mask": (shifted(lambda m, it, _: m.attend(it)), {}, "window=4"),
     "padded": (padded, {}, "window=5"),
     "halo": (halo, {}, "halo=1"),
     "neighbours": (neighbours, {}, "behind=1"),
@@ -232,7 +232,7 @@ MAPS = {
         {"mixer": nn.Sequential(nn.Linear(12, 5), nn.Tanh(), nn.Linear(5, 12))},
         "",
     ),
-    "norm in windows": (windows(4, 4, lambda m, it: F.layer_norm(it, it.shape[1:])), {}, "window=4"),
+    "norm in windows": (windows(4, 4, lambda _, it: F.layer_norm(it, it.shape[1:])), {}, "window=4"),
     "beside a class token": (
         beside_class_token,
         {"token": (1, 1, C), "mixer": nn.Linear(C, C), "conv": nn.Conv2d(C, C, 3, padding=1)},
@@ -301,7 +301,7 @@ def test_a_masked_shift_is_one_row():
 
 
 def test_a_mask_too_large_to_keep_is_worked_out():
-    def attend(m, tokens, query, key):
+    def attend(m, tokens, *_):
         return m.fused(tokens, attn_mask=torch.full((1100, 1100), -math.inf).triu(3))
 
     analysis = rfreport.analyze(Block(sequence(attend), 1), size=(1100,))
