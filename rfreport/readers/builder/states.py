@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from rfreport.readers.builder import inputs
+from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.values import DraftLayer, Tensor
 
 _MOVES = ("split", "pointwise", "concat", "flatten", "reshape", "crop", "identity")
@@ -41,12 +42,37 @@ def take_as_cache(layer: DraftLayer) -> bool:
     return take_as_state(layer)
 
 
-def handed_on(given: Iterable[Tensor], outputs: Sequence[Tensor]) -> set[int]:
+def handed_on(builder: Builder, given: Iterable[Tensor], outputs: Sequence[Tensor]) -> set[int]:
     """Which outputs are the next call's states: for each state among the inputs, the last one with its shape."""
     found: set[int] = set()
     for x in given:
         may_be_state = x.layer.kind == "input" and "size" in x.layer.keys and x.rank >= _LEAST_RANK
-        if x.layer.purpose == "state" or may_be_state:
-            alike = [order for order, y in enumerate(outputs) if y.shape == x.shape and order not in found]
-            found.update(order for order in alike[-1:] if order > 0)
+        alike = [order for order, y in enumerate(outputs) if order and y.shape == x.shape and order not in found]
+        if alike and x.layer.purpose == "state":
+            found.add(alike[-1])
+        elif alike and may_be_state and outputs[alike[-1]].layer in (readers := _readers(builder, x.layer)):
+            found.add(alike[-1])
+            _mark_the_past(builder, readers)
     return found
+
+
+def _readers(builder: Builder, source: DraftLayer) -> set[DraftLayer]:
+    found = {source}
+    for layer in builder.layers:
+        if not found.isdisjoint(layer.sources):
+            found.add(layer)
+    return found
+
+
+def _mark_the_past(builder: Builder, readers: set[DraftLayer]) -> None:
+    """A cell that is spelled out, and called for one frame at a time, reads all earlier frames through its state.
+
+    So a `cumulative` layer goes where the frame meets the state.
+    """
+    for layer in [it for it in builder.layers if it in readers and builder.dims == 1]:
+        for order, frame in enumerate(layer.sources):
+            if frame not in readers and frame.local and frame.follows_input_size and frame.positions == 1:
+                builder.origin = layer.origin._replace(name="")
+                past = layer.sources[order] = builder.add("cumulative", [frame])
+                past.index = layer.index
+                builder.layers.insert(builder.layers.index(layer), builder.layers.pop())

@@ -73,9 +73,9 @@ class Reader:
                 values = {str(output.name): walk.value(output.name) for output in self._model.graph.output}
                 outputs = {name: x for name, x in values.items() if isinstance(x, Tensor)}
                 builder = walk.builder
+                carried = states.handed_on(builder, given, list(outputs.values()))
                 needed = needed_layers(builder, [x.layer for x in outputs.values()])
                 tidy_modules(builder.layers, needed)
-                carried = states.handed_on(given, list(outputs.values()))
                 outputs = {name: x for order, (name, x) in enumerate(outputs.items()) if order not in carried}
                 costly = [it for it in needed if it.weights or "macs" in it.keys or it.kind == "unknown"]
                 reading = finish(builder, outputs, costly if carried else ())

@@ -62,7 +62,7 @@ def translate(module: Any, recording: Recording, inputs: ModuleInputs, size: Siz
     elif recording.outputs:
         outputs = [tensors[value] for _, value in recording.outputs]
         names = _output_names([path for path, _ in recording.outputs])
-        carried = states.handed_on([tensors[value] for value in recording.inputs.values()], outputs)
+        carried = states.handed_on(builder, [tensors[value] for value in recording.inputs.values()], outputs)
         outputs = [x for order, x in enumerate(outputs) if order not in carried]
         names = [name for order, name in enumerate(names) if order not in carried]
         finished = finish(builder, dict(zip(names, outputs)) if names else outputs, walk.kept)

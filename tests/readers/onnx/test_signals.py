@@ -96,13 +96,14 @@ def test_sequences_of_given_lengths_are_unknown(tmp_path):
 
 def test_a_cell_that_is_spelled_out_has_its_state_told_from_the_signal(tmp_path):
     net = Net("batch", 64)
-    frame = net.Reshape(net.conv(net.Unsqueeze(net.x, [1]), "frames", 1, 5, (64,)), [1, 5])
+    frame = net.Squeeze(net.conv(net.Unsqueeze(net.x, [1]), "frames", 1, 5, (64,)), [2])
     state = net.Tanh(net.Add(frame, net.MatMul(net.input("state", 1, "batch", 5), net.weight(5, 5))))
     model = net.model(score := net.MatMul(state, net.weight(5, 1)), state)
     model.graph.output[1].CopyFrom(helper.make_tensor_value_info(state, onnx.TensorProto.FLOAT, (1, "batch", 5)))
     onnx.save(model, tmp_path / "net.onnx")
     analysis = rfreport.analyze(tmp_path / "net.onnx")
     assert (analysis.size, list(analysis.summary["output"]), analysis.trace.macs) == ((64,), [score], 320 + 25 + 5)
+    assert (analysis.streamings[0].behind, analysis.streamings[0].ahead) == (None, 0)
 
 
 def with_a_branch_for_each_rate(folder, kernels):
