@@ -103,7 +103,7 @@ def test_a_cell_that_is_spelled_out_has_its_state_told_from_the_signal(tmp_path)
     onnx.save(model, tmp_path / "net.onnx")
     analysis = rfreport.analyze(tmp_path / "net.onnx")
     assert (analysis.size, list(analysis.summary["output"]), analysis.trace.macs) == ((64,), [score], 320 + 25 + 5)
-    assert (analysis.streamings[0].behind, analysis.streamings[0].ahead) == (None, 0)
+    assert analysis.layers["context"].iloc[-1] == "behind"
 
 
 def with_a_branch_for_each_rate(folder, kernels):
