@@ -33,7 +33,7 @@ def merge_shift(trace: Trace) -> Iterator[Finding]:
     for node in aligned.layers:
         if node.layer.op.merges and (shift := _shift(node, aligned.fields)):
             own, forks = branches(aligned.nodes, trace.order, list(shift.pair))
-            if not _inherited(aligned, node, forks):
+            if not _inherited(aligned, node, forks) and not any(_is_rescaled_input(layer) for layer, _ in own):
                 shifts.append((shift, [layer for layer, _ in own if _may_move(layer)]))
     for group in grouped(shifts, lambda pair: frozenset(geometry_of(node.layer.op) for node in pair[1])):
         (merge, pair, distance), also = group[0][0], tuple(shift.merge.name for shift, _ in group[1:])
@@ -78,6 +78,11 @@ def _inherited(trace: Trace, merge: Node, forks: list[str]) -> bool:
     if len(forks) != 1 or all(isinstance(span, Uniform) for span in trace.fields.get(forks[0]) or ()):
         return False
     return not _shift(merge, carry(trace.nodes, forks[0]))
+
+
+def _is_rescaled_input(node: Node) -> bool:
+    """Whether it was made by averaging or by picking pixels is not known, and so neither is its exact centre."""
+    return node.layer.is_input and node.local and not node.step.edges[0].identity
 
 
 def _may_move(node: Node) -> bool:

@@ -44,7 +44,7 @@ def unread(trace: Trace) -> Iterator[Finding]:
         kept = [
             length - (lost.size if lost.last == length - 1 else 0) for length, lost in zip(trace.size, found.samples)
         ]
-        field = trace.heads[0].field or ()
+        field = trace.main_head.field or ()
         longer = [length + ceil(span.jump or 0) * (length < now) for length, now, span in zip(kept, trace.size, field)]
         sizes = [tuple(size) for size in (kept, longer) if size and min(size) > 0]
         hint = size_hint(working_sizes(trace, sizes, mended))

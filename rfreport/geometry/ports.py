@@ -9,6 +9,7 @@ from rfreport.geometry.fields import Field
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.steps import Step
 from rfreport.geometry.trace import Trace
+from rfreport.geometry.walk import ancestors
 from rfreport.network.axes import AxisMap, Windowed
 from rfreport.network.base import MisfitError, Size
 from rfreport.network.conventions import CONVENTIONS, ported, under
@@ -109,12 +110,23 @@ class Port:
             return f"changes nothing before {lost}; from there on it cannot be compared"
         sentence = f"first differs at {first.node.name}, which {self._change(first)}"
         broken = [node.name for node in self.trace.misfits if self.outcomes[node.name].verdict == "fails"]
-        last = self.outcomes.get(self.declared.heads[0].node.name)
+        last = self._head_to_tell_of(first)
         if broken and first.verdict != "fails":
             return f"{sentence}, and fails at {broken[0]}"
         if broken or last is None or last is first or last.verdict is None:
             return sentence
         return f"{sentence}; at the end, {last.node.name} {self._change(last)}"
+
+    def _head_to_tell_of(self, first: PortedLayer) -> PortedLayer | None:
+        """A head that the port changes; else one that comes after the first change, and so has returned."""
+        heads = [self.outcomes[head.node.name] for head in self.declared.heads if head.node.name in self.outcomes]
+        for head in heads:
+            if head.verdict not in ("match", None):
+                return head
+        for head in heads:
+            if any(node.name == first.node.name for node in ancestors(self.declared.nodes, head.node.name)):
+                return head
+        return None
 
     def _change(self, outcome: PortedLayer) -> str:
         was, now = self.declared.nodes[outcome.node.name], outcome.node

@@ -50,3 +50,10 @@ def test_pixels_that_only_another_input_has_read_are_unread():
     picture = {"name": "picture", "type": "conv", "kernel": 4, "stride": 4}
     mask = {"name": "mask", "type": "input", "channels": 1}
     assert "unread-input" in set(network(picture, mask, size=34).findings["code"])
+
+
+def test_an_input_at_another_scale_is_not_said_to_be_off_centre():
+    picture = {"name": "picture", "type": "conv", "kernel": 3, "stride": 2, "pad": 1}
+    depth = {"name": "depth", "type": "input", "scale": "1/2", "channels": 1}
+    analysis = network(picture, depth, {"type": "concat", "from": ["picture", "depth"]}, size=32, channels=3)
+    assert not any(finding.severity == "warning" for finding in analysis.review)

@@ -5,6 +5,7 @@ import random
 import pytest
 
 import rfreport
+from rfreport.geometry.ports import Port
 from tests.helpers import column, errors
 from tests.oracle.graphs import random_config
 
@@ -138,3 +139,9 @@ def test_a_report_names_each_head(cli, config, tmp_path):
     for page in ("levels/report.html", "index.html"):
         text = (tmp_path / "out" / page).read_text(encoding="utf-8")
         assert all(label in text for label in ("boxes: head.0", "boxes: head.1", "masks"))
+
+
+def test_a_port_is_told_of_by_the_head_that_it_moves():
+    layers = [conv("still", "input", 3), conv("down", "input", 7, 2), conv("moved", "down", 3)]
+    sentence = Port(analyze(layers).trace, "tf_port").sentence()
+    assert sentence == "first differs at down, which moves 1 pixel; at the end, moved moves 1 pixel"
