@@ -18,6 +18,7 @@ from rfreport.config.values import (
     Flags,
     Groups,
     Halo,
+    KeySpans,
     Lengths,
     Offset,
     Padding,
@@ -295,6 +296,7 @@ class AttentionKeys(ResizedKeys, frozen=True, kw_only=True):
     behind: Annotated[Distance | None, Meta(description="The earlier keys that a mask leaves")] = None
     ahead: Annotated[Distance | None, Meta(description="The later keys that a mask leaves")] = None
     causal: Flags | None = None
+    spans: Annotated[KeySpans | None, Meta(description="The first and last key of each query, at one size")] = None
     cross: Annotated[bool | None, Meta(description="The keys are not on the queries' grid")] = None
 
 

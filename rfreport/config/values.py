@@ -150,6 +150,21 @@ class Halo(PerAxis[tuple[int | None, int | None]]):
         return before if before == after else [before, after]
 
 
+class KeySpans(PerAxis[tuple[Pair, ...]]):
+    expected = "a list for each axis, which is empty or has `[first, last]` for each query"
+
+    def entry(self, given: Any) -> tuple[Pair, ...]:
+        if not isinstance(given, list | tuple) or not all(isinstance(ends, list | tuple) for ends in given):
+            raise ValueError
+        spans = tuple((whole(first, 0, limits.LENGTH), whole(last, 0, limits.LENGTH)) for first, last in given)
+        if any(not 0 <= last - first < limits.WINDOW for first, last in spans):
+            raise ValueError
+        return spans
+
+    def plain_entry(self, value: tuple[Pair, ...]) -> Any:
+        return [list(ends) for ends in value]
+
+
 class Lengths(PerAxis[int]):
     expected = f"a size such as `224`, `480x640` or `32x112x96`, with each axis from 1 to {limits.LENGTH:,}"
 

@@ -69,6 +69,31 @@ class Blocks(AxisMap, frozen=True):
         return without_cycles(self, 2 + self.before + self.after)
 
 
+class Spans(AxisMap, frozen=True):
+    """Each query's first and last key are listed, for one length of the axis."""
+
+    ends: tuple[tuple[int, int], ...]
+    dilation: int = 1
+
+    border = "zeros"
+    period = None
+    stretch = "lists the keys of each query, for this size"
+
+    @property
+    def width(self) -> int:
+        return max(last - first for first, last in self.ends) // self.dilation + 1
+
+    @property
+    def step(self) -> Fraction:
+        return Fraction(self.source, self.length)
+
+    def taps(self, units: Indices) -> tuple[Indices, Weights]:
+        first, last = np.array(self.ends)[np.clip(units, 0, self.length - 1)].T[..., None]
+        indices = first + np.arange(self.width) * self.dilation
+        read = indices <= last
+        return np.minimum(indices, last), read / read.sum(axis=1, keepdims=True)
+
+
 class Scope(NamedTuple):
     """The keys that a query meets on one axis."""
 
@@ -79,6 +104,7 @@ class Scope(NamedTuple):
     halo: tuple[Limit, Limit] = (0, 0)
     behind: Limit = None
     ahead: Limit = None
+    spans: tuple[tuple[int, int], ...] = ()  # in place of all but `dilation`
 
 
 class Attention(Rechannel, frozen=True, kw_only=True):
@@ -97,8 +123,10 @@ class Attention(Rechannel, frozen=True, kw_only=True):
             raise MisfitError("merge-size", "gets keys and values of different sizes")
         return Slide(queries, queries), *[self._keys_read(axis, queries, others[0])] * len(others)
 
-    def length_rule(self, axis: int) -> LengthRule:
+    def length_rule(self, axis: int) -> LengthRule | None:
         scope = self.scopes[axis]
+        if scope.spans:
+            return None
         period = scope.grid or (scope.window or 1) * scope.dilation
         return LengthRule(period, period) if scope.window or scope.grid else SAME_LENGTH
 
@@ -113,6 +141,11 @@ class Attention(Rechannel, frozen=True, kw_only=True):
         scope = self.scopes[axis]
         if self.cross:
             return Whole(keys, queries)
+        if scope.spans:
+            if len(scope.spans) != queries or max(last for _, last in scope.spans) >= keys:
+                reason = f"has `spans` for {len(scope.spans)} queries, which do not suit {queries} and {keys} keys"
+                raise MisfitError("does-not-fit", reason, "Use the input size that it was made for.")
+            return Spans(keys, queries, scope.spans, scope.dilation)
         if scope.window or scope.grid:
             return self._windows(scope, queries, keys)
         if keys != queries and scope == Scope():

@@ -305,6 +305,10 @@ def _scope(keys: schema.AttentionKeys, axis: int, dims: int) -> attention.Scope:
             raise KeysError("`causal` means `ahead: 0`; remove one of them")
         values["ahead"] = 0
     scope = attention.Scope(**values)
+    if scope.spans and scope != attention.Scope(dilation=scope.dilation, spans=scope.spans):
+        raise KeysError("`spans` lists the keys of an axis; remove its windows and masks there")
+    if any((last - first) % scope.dilation for first, last in scope.spans):
+        raise KeysError("each of the `spans` must be a whole number of steps of `dilation` long")
     if scope.grid and (scope.window or scope.shift or scope.dilation > 1):
         raise KeysError("`grid` sets the window and its dilation; remove `window`, `dilation` and `shift`")
     if not scope.window and (scope.shift or scope.halo != (0, 0)):

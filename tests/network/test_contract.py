@@ -60,6 +60,7 @@ EXAMPLES = [
     ([POOL, {"type": "upsample", "like": "input"}], True),
     ([POOL, {"name": "up", "type": "upsample", "scale": 2}, {"type": "add", "from": ["input", "up"]}], True),
     ([{"type": "globalpool"}], False),
+    ([{"type": "attention", "spans": [[[unit // 2, unit] for unit in range(SIZE)]]}], False),
     ([POOL, {"type": "list", "from": ["input", "pool"]}], False),
     ([POOL, {"type": "pick", "from": ["input", "pool"]}], False),
     ([{"type": "boxes"}], False),

@@ -39,7 +39,7 @@ def add_attention(
     layer = builder.add("attention", [rolled[source] for source in sources], **relations.attention_keys(scopes), **keys)
     # A file of fixed size does not tell windows of 7 from 8 windows, and a reshape never shows which of them is a grid.
     in_doubt = builder.sizes_as_numbers and not builder.knows_weights
-    if layer.follows_input_size and (in_doubt or any(scope.dilation > 1 for scope in scopes)):
+    if layer.follows_input_size and (in_doubt or any(scope.dilation > 1 or scope.spans for scope in scopes)):
         layer.fixed_for_size = "window"
     return layer, rolls.rolled(builder, layer, [-shift for shift in shifts])
 

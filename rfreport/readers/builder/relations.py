@@ -3,7 +3,7 @@
 Layouts give the relation one axis at a time: a query's window is the digits that the two operands share, and its keys
 are a run of evenly spaced positions from there. A mask narrows that run. What is left is a first and a last key for
 each query. To name it, the few scopes that could give those are worked out from them, and one is taken only if it
-gives exactly the same keys to every query.
+gives exactly the same keys to every query. If none does, the keys are listed.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,6 +21,7 @@ from rfreport.readers.builder.values import Array
 
 EVERY_KEY = Scope()
 OWN_KEY = Scope(window=1)
+_MOST_SPANS = 4096
 
 
 class Meeting(NamedTuple):
@@ -137,7 +138,9 @@ def _named(meeting: Meeting, first: Indices, last: Indices, dilation: int) -> Ax
     for scope in _candidates(first, last, keys, dilation, window):
         if _gives(scope, keys, first, last):
             return AxisRelation(scope)
-    return None
+    if queries > _MOST_SPANS:
+        return None
+    return AxisRelation(Scope(dilation=dilation, spans=tuple(zip(first.tolist(), last.tolist()))))
 
 
 def _candidates(first: Indices, last: Indices, keys: int, dilation: int, window: int) -> Iterator[Scope]:
@@ -213,6 +216,8 @@ def attention_keys(scopes: Sequence[Scope]) -> dict[str, Any]:
         "halo": each((scope.halo for scope in scopes), 0),
         "behind": each((scope.behind for scope in scopes), "all"),
     }
+    if any(scope.spans for scope in scopes):
+        keys["spans"] = [[list(ends) for ends in scope.spans] for scope in scopes]
     if all(scope.grid for scope in scopes):
         return {"grid": each((scope.grid for scope in scopes), None)}
     if all(scope.ahead in (0, None) for scope in scopes):

@@ -161,6 +161,11 @@ def by_table(m, x):
     return tokens.reshape(1, -1, C)[:, order.argsort()].mT.reshape(x.shape)
 
 
+def neighbourhoods(m, tokens):
+    rows, columns = ((torch.arange(n).clamp(1, n - 2)[:, None] - torch.arange(n)).abs() < 2 for n in (8, 12))
+    return m.fused(tokens, attn_mask=torch.kron(rows, columns))
+
+
 def talking(m, tokens, hidden):
     return m.attend(tokens, lambda scores: m.talk(scores).masked_fill(hidden, -math.inf))
 
@@ -240,6 +245,7 @@ MAPS = {
     ),
     "patch merging": (merged, {"norm": nn.LayerNorm(4 * C), "merge": nn.Linear(4 * C, C)}, ""),
     "outlook": (outlook, {"weigh": nn.Linear(C, 81)}, ""),
+    "neighbourhoods kept inside": (windows(8, 12, neighbourhoods), {}, "spans="),
     "windows by a table": (by_table, {}, "window=4"),
 }
 SEQUENCES = {
@@ -254,6 +260,7 @@ SEQUENCES = {
         sequence(lambda m, it, query, key: m.attend(it, lambda s: torch.where(key >= query, s, -math.inf))),
         "behind=0",
     ),
+    "chunks that do not divide": (allowing(lambda query, key: query // 7 == key // 7), "spans="),
     "retention": (sequence(retention), "causal=true"),
     "lower triangle": (sequence(lower_triangle), "causal=true"),
     "rolled by slices": (shifted_sequence, "window=6"),
