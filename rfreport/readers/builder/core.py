@@ -48,6 +48,7 @@ class Builder:
         self.layers: list[DraftLayer] = []
         self.strips: dict[DraftLayer, list[tuple[DraftLayer, Dim]]] = {}  # the parts of each join: see `strips`
         self.windows: set[int] = set()  # the sizes of attention's windows so far
+        self.flips: dict[DraftLayer, int] = {}  # the axis that each reverses: see `flips`
         self.origin = Origin("")  # the reader sets it before each op
 
     @property

@@ -53,6 +53,8 @@ def conv_on_items(builder: Builder, x: Tensor, kernel: Constant, bias: Constant 
     """
     source, (written, read) = x.layer, kernel.shape[:2]
     has_tokens = any(len(layouts.significant(dim)) > 1 and layouts.positions([dim]) > 1 for dim in x.layout[2:])
+    if builder.dims == 1 and not source.scrambled:  # frames that were laid end to end are a signal
+        return None
     if not (source.scrambled or has_tokens) or not layouts.only_channels(x.layout[1]) or x.shape[1] != read:
         return None
     groups = source.channels // read

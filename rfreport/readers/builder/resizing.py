@@ -132,11 +132,18 @@ def _is_channels(x: Tensor, place: int) -> bool:
 def pixel_shuffle(builder: Builder, x: Tensor, factor: int, inverse: bool = False) -> Tensor:
     """Between the channels of the third dimension from the end, and the last two."""
     channels, *places = map(x.place, (-3, -2, -1))
+    binned = {
+        place: x.shape[place] // factor if inverse else x.shape[place] * factor
+        for place in bins.places_among(x, places)
+    }
+    places = [place for place in places if place not in binned]
     x, axes = grid.find_axes(builder, x, places)
     if not layouts.only_channels(x.layout[channels]):
         raise NotUnderstoodError("what it takes for channels are not the map's channels")
     scale = per_axis(grid.for_axes(builder, axes, dict.fromkeys(places, factor), 1))
     layer = builder.add("pixelunshuffle" if inverse else "pixelshuffle", [x.layer], scale=scale)
-    length = max(x.shape[channels] * layer.channels // x.layer.channels, 1)
-    layout = layouts.replaced(x.layout, {channels: layouts.channel_dim(length)})
+    length = x.shape[channels] * factor**2 if inverse else max(x.shape[channels] // factor**2, 1)
+    layout = layouts.replaced(
+        x.layout, {place: layouts.channel_dim(n) for place, n in (binned | {channels: length}).items()}
+    )
     return grid.output_of(layer, replace(x, layout=layout), axes)

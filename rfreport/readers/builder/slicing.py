@@ -8,7 +8,9 @@ from msgspec.structs import replace
 
 from rfreport import limits
 from rfreport.readers.builder import (
+    flips,
     grid,
+    joins,
     layouts,
     listings,
     lists,
@@ -16,7 +18,6 @@ from rfreport.readers.builder import (
     rolls,
     spectra,
     stacks,
-    states,
     strips,
     tokens,
 )
@@ -122,6 +123,8 @@ def _taken(builder: Builder, x: Tensor, place: int, chosen: range, for_this_size
     x = stacks.as_channels_within(builder, x, [place])
     if layouts.only_channels(x.layout[place]):
         return x if len(chosen) == length else _some_channels(builder, x, place, chosen)
+    if chosen == range(length)[::-1]:
+        return flips.flip(builder, x, place)
     if chosen.step < 0:
         raise NotUnderstoodError("it reverses an axis")
     # Bounds that take everything keep their layer if they may take less at another size.
@@ -165,7 +168,7 @@ def concat(builder: Builder, operands: Sequence[Operand], place: int) -> Tensor:
         return parts[0]
     if not constants and (loop := loops.rolled_up(builder, parts, place)):
         return loop
-    if cached := _after_cache(builder, operands, place):
+    if cached := joins.after_cache(builder, operands, place):
         return cached
     if not constants and _joins_samples(builder, parts, place):
         return _stacked(builder, parts, place)
@@ -175,7 +178,7 @@ def concat(builder: Builder, operands: Sequence[Operand], place: int) -> Tensor:
             return levels
         if len(parts) == 1 and parts[0].layer.on_grid and not _lists_positions(parts[0], place):
             return _padded(builder, operands, parts[0], place)
-        if not constants and (wrapped := _circular_padding(builder, parts, place)):
+        if not constants and (wrapped := joins.circular_padding(builder, parts, place)):
             return wrapped
         if not constants and (rolled := rolls.spelled_out(builder, parts, place)):
             return rolled
@@ -184,7 +187,8 @@ def concat(builder: Builder, operands: Sequence[Operand], place: int) -> Tensor:
         if any(x.layer.on_grid and not _lists_positions(x, place) for x in parts):
             if constants:
                 raise NotUnderstoodError("it joins maps along an axis")
-            return _repeated_ends(builder, parts, place) or strips.joined(builder, parts, place)
+            in_place = joins.repeated_ends(builder, parts, place) or joins.spliced(builder, parts, place)
+            return in_place or strips.joined(builder, parts, place)
         if len(parts) == 1:
             return _padded(builder, operands, grid.regrid_along(builder, parts[0], [place]), place)
         parts = [grid.as_vector(builder, x) for x in parts]
@@ -200,39 +204,6 @@ def concat(builder: Builder, operands: Sequence[Operand], place: int) -> Tensor:
         x = grid.with_length(builder, x, place, length + sum(constant.shape[place] for constant in constants))
         x.layer.weights = weights_of(*constants)
     return x
-
-
-def _after_cache(builder: Builder, operands: Sequence[Operand], place: int) -> Tensor | None:
-    """A chunk behind what is left of earlier ones. Those samples lie before the input, where padding does."""
-    *caches, chunk = operands
-    if not isinstance(chunk, Tensor) or chunk.layer.scrambled or states.inputs_behind(chunk.layer):
-        return None
-    axis = layouts.whole_axis(chunk.layout[place], chunk.layer.size)
-    if axis is None or not (chunk.layer.local or chunk.layer.positions > 1):
-        return None
-    if not all(isinstance(it, Tensor) and states.take_as_cache(it.layer) for it in caches):
-        return None
-    axes = {place: axis}
-    sides = grid.for_axes(builder, axes, {place: (sum(it.shape[place] for it in caches), 0)}, (0, 0))
-    return grid.output_of(builder.add("pad", [chunk.layer], amount=per_axis(sides)), chunk, axes)
-
-
-def _repeated_ends(builder: Builder, parts: list[Tensor], place: int) -> Tensor | None:
-    """If the parts are a map between copies of its first sample and copies of its last."""
-    x = max(parts, key=lambda part: (part.layer.kind not in ("crop", "upsample"), part.shape[place]))
-    at, axis = parts.index(x), layouts.whole_axis(x.layout[place], x.layer.size)
-    if axis is None:
-        return None
-    axes, rest = {place: axis}, 1 - x.shape[place]
-    for order, part in enumerate(parts):
-        end = part.layer.sources[0] if part.layer.kind == "upsample" else part.layer
-        cut = grid.for_axes(builder, axes, {place: (0, rest) if order < at else (rest, 0)}, (0, 0))
-        is_end = end.kind == "crop" and end.sources == [x.layer] and not end.like and list(sides_of(end)) == cut
-        if order != at and not (is_end and grid.output_of(part.layer, x, axes).layout == part.layout):
-            return None
-    sides = sum(part.shape[place] for part in parts[:at]), sum(part.shape[place] for part in parts[at + 1 :])
-    amount = per_axis(grid.for_axes(builder, axes, {place: sides}, (0, 0)))
-    return grid.output_of(builder.add("pad", [x.layer], amount=amount, mode="replicate"), x, axes)
 
 
 def _joins_samples(builder: Builder, parts: list[Tensor], place: int) -> bool:
@@ -263,31 +234,6 @@ def _joins_channels(parts: list[Tensor], place: int) -> bool:
         return False
     # What is left to rule out is an axis that is 1 long in every part.
     return any(map(layouts.significant, dims)) or not any(dims) or not any(x.layer.local for x in parts)
-
-
-def _circular_padding(builder: Builder, parts: list[Tensor], place: int) -> Tensor | None:
-    """If the parts are a map between its own end and its own start."""
-    x = max(parts, key=lambda part: part.shape[place])
-    at, axis = parts.index(x), layouts.whole_axis(x.layout[place], x.layer.size)
-    if axis is None or at > 1 or len(parts) > at + 2:
-        return None
-    axes, before, after = {place: axis}, 0, 0
-    for order, part in enumerate(parts):
-        if order == at:
-            continue
-        if order < at:
-            before = part.shape[place]
-            cut = before - x.shape[place], 0
-        else:
-            after = part.shape[place]
-            cut = 0, after - x.shape[place]
-        is_crop = part.layer.kind == "crop" and part.layer.sources == [x.layer] and not part.layer.like
-        if not is_crop or list(sides_of(part.layer)) != grid.for_axes(builder, axes, {place: cut}, (0, 0)):
-            return None
-        if grid.output_of(part.layer, x, axes).layout != part.layout:
-            return None
-    amount = per_axis(grid.for_axes(builder, axes, {place: (before, after)}, (0, 0)))
-    return grid.output_of(builder.add("pad", [x.layer], amount=amount, mode="circular"), x, axes)
 
 
 def _lists_positions(x: Tensor, place: int) -> bool:

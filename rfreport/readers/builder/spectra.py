@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from rfreport.readers.builder import grid, layouts, movement
+from rfreport.readers.builder import bins, grid, layouts, movement
 from rfreport.readers.builder.core import Builder, give_weights, per_axis
 from rfreport.readers.builder.layouts import CHANNEL, TAP, Factor
-from rfreport.readers.builder.values import Constant, DraftLayer, Tensor
+from rfreport.readers.builder.values import Array, Constant, DraftLayer, Tensor
 from rfreport.readers.model import NotUnderstoodError
 
 
@@ -22,34 +22,62 @@ class Framing(NamedTuple):
 
 def frames(builder: Builder, x: Tensor, place: int, framing: Framing) -> Tensor:
     """The dimension at `place` then counts the frames, and a new last one holds the samples of each."""
-    return _framed(builder, "unfold", x, x.place(place), framing, framing.length)
+    place = x.place(place)
+    if bins.places_among(x, [place]):
+        reach = framing.dilation * (framing.length - 1) + 1
+        count = (x.shape[place] + sum(framing.pad) - reach) // framing.hop + 1
+        return bins.with_lengths(builder, movement.unsqueeze(builder, x, [-1]), {place: count, x.rank: framing.length})
+    return _framed(builder, "unfold", x, place, framing, framing.length)
 
 
 def frames_by_table(builder: Builder, x: Tensor, place: int, table: Constant) -> Tensor | None:
-    """As `numpy.take`, if each row of the table lists the samples of one frame."""
-    if len(table.shape) != 2 or min(table.shape) < 2 or table.values is None:
+    """As `numpy.take`, if each row of the table, or each column, lists the samples of one frame."""
+    if len(table.shape) != 2 or min(table.shape) < 2 or table.as_mask is None:
         return None
-    indices, (count, length) = table.values, table.shape
-    hop, dilation = int(indices[1, 0]), int(indices[0, 1])
-    if min(hop, dilation) < 1 or (indices != hop * np.arange(count)[:, None] + dilation * np.arange(length)).any():
+    indices = table.as_mask
+    in_columns = indices[0, 1] > indices[1, 0]
+    rows = indices.T if in_columns else indices
+    framing = _framing_in(rows)
+    if framing is None or len(rows) != (x.shape[place] - rows[0, -1] - 1) // framing.hop + 1:
         return None
-    if count != (x.shape[place] - dilation * (length - 1) - 1) // hop + 1:
+    y = frames(builder, x, place, framing)
+    pair = (y.layout[-1], y.layout[place]) if in_columns else (y.layout[place], y.layout[-1])
+    return Tensor(y.layer, (*y.layout[:place], *pair, *y.layout[place + 1 : -1]))
+
+
+def _framing_in(rows: Array) -> Framing | None:
+    """From the indices of each frame's samples."""
+    (count, length), hop, dilation = rows.shape, int(rows[1, 0]), int(rows[0, 1])
+    if min(hop, dilation) < 1 or (rows != hop * np.arange(count)[:, None] + dilation * np.arange(length)).any():
         return None
-    y = frames(builder, x, place, Framing(length, hop, dilation))
-    return Tensor(y.layer, (*y.layout[: place + 1], y.layout[-1], *y.layout[place + 1 : -1]))
+    return Framing(length, hop, dilation)
+
+
+def overlap_add_by_table(builder: Builder, x: Tensor, place: int, table: Constant, length: int) -> Tensor:
+    """Add the values along a dimension into a signal of some length, each at its index in the table.
+
+    The dimension must list one frame after the other, and the table put each a hop after the last.
+    """
+    dim = layouts.significant(x.layout[place])
+    if len(dim) == 2 and dim[0].role >= 0 and table.count == x.shape[place] and table.as_mask is not None:
+        rows = table.as_mask.reshape(dim[0].length, dim[1].length)
+        if (framing := _framing_in(rows)) and rows[-1, -1] < length:
+            x = Tensor(x.layer, (*x.layout[:place], dim[:1], *x.layout[place + 1 :], dim[1:]))
+            return overlap_add(builder, x, place, -1, framing._replace(pad=(0, int(rows[-1, -1]) + 1 - length)))
+    raise NotUnderstoodError("it adds values at positions that a list gives")
 
 
 def spectrogram(
-    builder: Builder, x: Tensor, place: int, framing: Framing, bins: int, window: Constant | None
+    builder: Builder, x: Tensor, place: int, framing: Framing, count: int, window: Constant | None
 ) -> Tensor:
-    """As `frames`, with the bins of each frame's spectrum in the new last dimension."""
+    """As `frames`, with `count` bins of each frame's spectrum in the new last dimension."""
     place = x.place(place)
     before, after = _zeros_around(window, framing.length)
     if before or after:
         x, axes = _signal(builder, x, place)
         sides = grid.for_axes(builder, axes, {place: (before, after)}, (0, 0))
         x = grid.output_of(builder.add("crop", [x.layer], amount=per_axis(sides)), x, axes)
-    spectra = _framed(builder, "spectrogram", x, place, framing._replace(length=framing.length - before - after), bins)
+    spectra = _framed(builder, "spectrogram", x, place, framing._replace(length=framing.length - before - after), count)
     give_weights(spectra.layer, window)
     return spectra
 

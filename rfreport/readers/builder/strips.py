@@ -8,11 +8,11 @@ then, and it is dropped. If anything does, the join stays in the network, unknow
 
 from msgspec.structs import replace
 
-from rfreport.readers.builder import layouts
+from rfreport.readers.builder import layouts, redrafting
 from rfreport.readers.builder.core import Builder, keeps_positions
-from rfreport.readers.builder.layouts import CHANNEL, Factor
+from rfreport.readers.builder.layouts import Factor
 from rfreport.readers.builder.unknowns import unknown_with_layout
-from rfreport.readers.builder.values import DraftLayer, Tensor
+from rfreport.readers.builder.values import Tensor
 from rfreport.readers.model import NotUnderstoodError
 
 _REASON = "it joins maps along an axis"
@@ -35,14 +35,14 @@ def cut_out(builder: Builder, x: Tensor, place: int, chosen: range) -> Tensor | 
     """Some indices of a dimension, if they are one of the strips that were joined there."""
     if not builder.strips or layouts.significant(x.layout[place]) == () or x.shape[place] != x.layer.positions:
         return None
-    if layouts.whole_axis(x.layout[place], x.layer.size) is None or not (steps := _since_join(builder, x.layer)):
+    steps = redrafting.since(builder.strips, x.layer, keeps_positions)
+    if layouts.whole_axis(x.layout[place], x.layer.size) is None or sum(it in builder.strips for it in steps) != 1:
         return None
     start = 0
     for strip, dim in builder.strips[steps[0]]:
         if chosen == range(start, start + strip.positions):
-            layer = _drafted_again(builder, steps, strip)
+            layer = redrafting.drafted_again(builder, steps, {steps[0]: strip})
             rest = tuple(tuple(factor for factor in it if factor.role < 0) for it in x.layout)
-            assert layouts.extent(rest, CHANNEL) == layer.channels
             return replace(x, layer=layer, layout=_with_unit_axes(layouts.replaced(rest, {place: dim}), x, place))
         start += strip.positions
     return None
@@ -57,27 +57,3 @@ def _with_unit_axes(layout: layouts.Layout, x: Tensor, place: int) -> layouts.La
             assert joined_on is not None
             dims[other] = (Factor(joined_on, 1),) if dim[0].role == own else dim
     return tuple(dims)
-
-
-def _since_join(builder: Builder, last: DraftLayer) -> list[DraftLayer]:
-    """A join and all layers from there to `last`, in order, if each works on its own position alone."""
-    found, pending = {last}, [last]
-    while pending:
-        layer = pending.pop()
-        if layer in builder.strips:
-            continue
-        if not keeps_positions(layer):
-            return []
-        pending += [source for source in layer.sources if source not in found]
-        found.update(layer.sources)
-    return sorted(found, key=lambda layer: layer.index) if len(found & builder.strips.keys()) == 1 else []
-
-
-def _drafted_again(builder: Builder, steps: list[DraftLayer], strip: DraftLayer) -> DraftLayer:
-    copies = {steps[0]: strip}
-    steps[0].purpose = "superseded"
-    for step in steps[1:]:
-        copy = copies[step] = builder.add(step.kind, [copies[source] for source in step.sources], **step.keys)
-        copy.origin, copy.name, copy.weights = step.origin, step.name, dict(step.weights)
-        step.purpose = "superseded"
-    return copies[steps[-1]]

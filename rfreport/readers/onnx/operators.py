@@ -99,7 +99,7 @@ STANDARD: dict[str, Operator] = {
     "Split": Operator("x split", "axis split num_outputs"),
     "Gather": Operator("x indices", "axis"),
     "Concat": Operator("... x", "axis"),
-    "ScatterND": Operator("x indices updates", only={"reduction": ("none",)}),
+    "ScatterND": Operator("x indices updates", only={"reduction": ("none", "add")}),
     # Places that values give
     "DeformConv": Operator("x kernel offsets bias mask", f"{_WINDOW} group", "offset_group"),
     "GridSample": Operator("x grid", harmless="align_corners mode padding_mode"),

@@ -1,8 +1,8 @@
-"""`ScatterND` where it fills a box, which is how PyTorch exports an assignment to a slice."""
+"""`ScatterND` where it fills a box, which is how PyTorch exports an assignment to a slice, or adds up frames."""
 
 import numpy as np
 
-from rfreport.readers.builder import writes
+from rfreport.readers.builder import spectra, writes
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.values import Array, Tensor
 from rfreport.readers.model import NotUnderstoodError
@@ -17,6 +17,10 @@ def _scatter(builder: Builder, call: Call) -> Tensor:
     if not isinstance(updates, Tensor):
         raise NotUnderstoodError("it writes constants into the map")
     target = call.operands()[0]
+    if call.get("reduction") == "add":
+        if isinstance(target, Tensor) or indices.shape[1:] != (1,):
+            raise NotUnderstoodError(_BY_A_LIST)
+        return spectra.overlap_add_by_table(builder, updates, 0, call.constant(indices), target.shape[0])
     box, columns = indices.shape[:-1], _columns(indices)
     if len(columns) != len(box) or updates.shape != box + target.shape[len(box) :]:
         raise NotUnderstoodError(_BY_A_LIST)

@@ -4,7 +4,18 @@ from fractions import Fraction
 
 from msgspec.structs import replace
 
-from rfreport.readers.builder import elementwise, grid, layouts, listings, movement, resizing, rolls, slicing, writes
+from rfreport.readers.builder import (
+    elementwise,
+    flips,
+    grid,
+    layouts,
+    listings,
+    movement,
+    resizing,
+    rolls,
+    slicing,
+    writes,
+)
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.values import Constant, Operand, Tensor
 from rfreport.readers.model import NotUnderstoodError
@@ -125,6 +136,16 @@ def _assign(builder: Builder, call: BoundCall) -> Tensor:
     return elementwise.combine(builder, "add", [old, Constant((), new.weights)])  # other channels keep each position
 
 
+def _flip(builder: Builder, call: BoundCall) -> Tensor:
+    x = call.x
+    for place in map(x.place, call["dims"]):
+        if layouts.only_channels(x.layout[place]):
+            x = replace(x, layer=builder.add("pointwise", [x.layer]))
+        else:
+            x = flips.flip(builder, x, place)
+    return x
+
+
 def _among_channels(builder: Builder, call: BoundCall) -> list[Tensor]:
     """An op that reorders values along some dimensions, if those hold nothing but channels."""
     x = call.x
@@ -138,7 +159,7 @@ def _among_channels(builder: Builder, call: BoundCall) -> list[Tensor]:
     return [replace(x, layer=builder.add("pointwise", [x.layer]))] * 2
 
 
-_AMONG_CHANNELS = ("flip", "channel_shuffle", "glu")
+_AMONG_CHANNELS = ("channel_shuffle", "glu")
 
 HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("clone", "_to_copy"), lambda _, call: call.x),
@@ -148,6 +169,7 @@ HANDLERS: dict[str, Handler] = {
     "permute": lambda builder, call: movement.transpose(builder, call.x, call["dims"]),
     "transpose": _transpose,
     "t": _transpose,
+    "flip": _flip,
     "expand": _expand,
     "copy": _expand,
     "fill": _fill,

@@ -135,6 +135,15 @@ def frames_as_features(net, x):
     return net.up(torch.cat([y, steps.transpose(1, 2).reshape(y.shape)], 1))
 
 
+def reversed_and_back(net, x):
+    y = net.conv(functional.pad(x.flip(2), (2, 0)))
+    return (net.rnn(y.permute(2, 0, 1))[0].permute(1, 2, 0) * y).flip(-1)
+
+
+def pre_emphasis(_, x):
+    return torch.cat([x[..., :1], x[..., 1:] - 0.97 * x[..., :-1]], 2)
+
+
 def conv(read, written, kernel=3, **options):
     return nn.Conv1d(read, written, kernel, **options)
 
@@ -221,6 +230,18 @@ CASES = {
         Signal(lambda net, x: net.dense(x.transpose(1, 2).flatten(2)).mT[..., None], 3, 2, dense=nn.Linear(14, 3)),
     ),
     "assertions on values": (FEATURES, Signal(checked_padding, 2)),
+    "reversed and back": (FEATURES, Signal(reversed_and_back, 3, conv=conv(2, 3), rnn=nn.GRU(3, 3))),
+    "pre-emphasis": (FEATURES, Signal(pre_emphasis, 2)),
+    "frames end to end": (FEATURES, Signal(lambda net, x: net.dense(x.mT).view(1, 1, -1), 1, dense=nn.Linear(2, 4))),
+    "bands of bins": (WAVE, Signal(lambda _, x: stft(x).abs().unfold(1, 3, 2).transpose(2, 3).flatten(1, 2), 12)),
+    "shuffled bins": (
+        WAVE,
+        Signal(
+            lambda net, x: functional.pixel_shuffle(net.conv(stft(x).abs()[:, None]), 2)[:, 0],
+            14,
+            conv=nn.Conv2d(1, 4, 3),
+        ),
+    ),
     "cell in a loop": (FEATURES, Signal(cell_in_a_loop, 3, conv=conv(2, 4), cell=nn.LSTMCell(4, 3))),
     "own cell, backward": (FEATURES, Signal(own_cell_backward, 3, mix=nn.Linear(5, 3))),
     "scan with a gate": (FEATURES, Signal(scan_with_gate, 2, conv=conv(2, 2, padding=1))),

@@ -36,6 +36,12 @@ def framed_transform(net):
     return power(net, net.DFT(net.Unsqueeze(frames, [3]), 8, axis=2, onesided=1))
 
 
+def added_up(net):
+    frames = net.Reshape(net.Transpose(net.conv(net.x, "c", 1, 5, (3,), strides=[3]), perm=[2, 1, 0]), [40, 1])
+    table = (np.arange(0, 16, 2)[:, None] + np.arange(5)).reshape(40, 1)
+    return net.Reshape(net.ScatterND(np.zeros((19, 1)), table, frames, reduction="add"), [1, 1, 19])
+
+
 def two_dimensional(net):
     y = net.conv(net.Unsqueeze(stft(np.hamming(8))(net), [1]), "c", 1, 2, (3, 2), strides=[2, 1])
     return net.Reshape(y, [1, 4, -1])
@@ -47,6 +53,7 @@ CASES = {
     "both sides": (stft(np.hamming(8), onesided=0), 8),
     "padded window": (stft(np.pad(np.hamming(4), 2)), 5),
     "frames by a table": (framed_transform, 5),
+    "overlap-add by a table": (added_up, 1),
     "2-D convolution": (two_dimensional, 4),
     "lstm": (recurrent("LSTM"), 3),
     "gru, batch first": (recurrent("GRU", layout=1), 3),
