@@ -71,13 +71,12 @@ layers:
   - {name: detect3, block: detect, from: up3.c2f}
   - {name: detect4, block: detect, from: down4.c2f}
   - {name: detect5, block: detect, from: down5.c2f}
-outputs: {p3: detect3, p4: detect4, p5: detect5}
 ignore:
   - {code: merge-shift, reason: "As published: strided 3x3 convolutions on the way down, nearest upsampling on the way up."}
 # Ultralytics publishes 3,157,184 trained parameters and 8.7 GFLOPs, which is twice the MACs. The exact MACs are
 # PyTorch's count on its module, and the fields are the pixels in which a unit has a gradient.
 expect:
   - {size: 640, params: 3157184, macs: 4371456000}
-  - {size: 640, output: p3, out: 80, jump: 8, rf: 911}
-  - {size: 640, output: p4, out: 40, jump: 16, rf: 1039, rf_min: 1007}
-  - {size: 640, output: p5, out: 20, jump: 32, rf: 1263}
+  - {size: 640, layer: detect3, out: 80, jump: 8, rf: 911}
+  - {size: 640, layer: detect4, out: 40, jump: 16, rf: 1039, rf_min: 1007}
+  - {size: 640, layer: detect5, out: 20, jump: 32, rf: 1263}

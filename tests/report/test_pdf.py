@@ -126,7 +126,7 @@ def test_two_layers_take_two_pages_and_no_empty_section(sizes, tightest):
 
 
 SAID = {
-    "volume": "It also sees the whole input",
+    "volume": "It also has context with no bound",
     "signal": "6241.5 ms",
     "many outputs": "All outputs and sizes",
     "nothing fits": "first does not fit",
