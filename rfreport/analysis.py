@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from rfreport.checks import CHECKS, ignores
 from rfreport.checks.finding import SEVERITIES, Finding
 from rfreport.checks.validity import refuse_invalid
-from rfreport.errors import InputError, UnavailableError
+from rfreport.errors import InputError, Position, UnavailableError
 from rfreport.expect.entries import expectations
 from rfreport.expect.failures import check_testable, on_growth, unmet
 from rfreport.expect.figures import Figures
@@ -129,6 +129,12 @@ class Analysis:
         found.sort(key=lambda finding: (order.get(finding.layer, len(order)), list(SEVERITIES).index(finding.code)))
         placed = [it if it.where or not it.layer else replace(it, where=nodes[it.layer].layer.where) for it in found]
         return [ignores.judged(finding, self.size, self._accepted) for finding in placed]
+
+    def place_of(self, finding: Finding) -> Position | None:
+        """For a terminal. Python names its files by their absolute paths, which the user never typed."""
+        if finding.where and self.trace.network.code:
+            return finding.where.from_here()
+        return finding.where
 
     def layer_named(self, name: object) -> str:
         """The layer that a user names; a block's name stands for its last."""

@@ -16,6 +16,11 @@ class Position(NamedTuple):
     def __str__(self) -> str:
         return ":".join(str(part) for part in self if part)
 
+    def from_here(self) -> "Position":
+        """With its file named from the current folder, where it lies inside that."""
+        file = Path(self.file)
+        return self._replace(file=str(file.relative_to(Path.cwd()))) if file.is_relative_to(Path.cwd()) else self
+
     def without_folder(self) -> "Position":
         return self._replace(file=Path(self.file).name)
 

@@ -107,7 +107,7 @@ def _count_findings(study: "Study", job: ReportJob, made: Made) -> None:
     for analysis in study.analyses:
         for finding in analysis.review:
             if finding.severity == "error":
-                subject = f"{finding.where or job.source}: {finding.code} at {analysis.trace.label}"
+                subject = f"{analysis.place_of(finding) or job.source}: {finding.code} at {analysis.trace.label}"
                 made.errors.append(printable(f"{subject}: {finding.message} {finding.hint}".strip()))
             made.warnings += finding.severity == "warning"
 

@@ -90,7 +90,8 @@ def _items(source: Path | str, size: str | None, input_name: str | None, outputs
     for analysis in study.analyses:
         for it in analysis.review:
             figures = it.code, it.severity, it.layer, it.message, it.advice
-            yield _Item(study.design.name, analysis.trace.label, *figures, it.where or Position(str(source)))
+            where = analysis.place_of(it) or Position(str(source))
+            yield _Item(study.design.name, analysis.trace.label, *figures, where)
 
 
 def _unreadable(error: InputError, source: Path | str) -> _Item:

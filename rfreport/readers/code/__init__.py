@@ -44,18 +44,10 @@ def open_code(reference: CodeReference, args: dict[str, Any], origin: Path, read
         try:
             return process.ask(message)
         except InputError as error:
-            raise _from_here(error) from None
+            raise type(error)(error.message, error.where and error.where.from_here()) from None
 
     def remote(function: str) -> Callable[..., Any]:
         return cache(lambda *arguments: ask((function, arguments)))
 
     model: Model = ask(order)
     return replace(model, **{key: remote(key) for key, it in asdict(model).items() if isinstance(it, RemoteFunction)})
-
-
-def _from_here(error: InputError) -> InputError:
-    """With its file named from the current folder, where it lies inside that."""
-    if error.where and Path(error.where.file).is_relative_to(Path.cwd()):
-        file = Path(error.where.file).relative_to(Path.cwd())
-        return type(error)(error.message, error.where._replace(file=str(file)))
-    return error

@@ -106,21 +106,30 @@ class _ModelServer:
         import numpy as np
         import torch
 
+        from rfreport.readers.pytorch.devices import OnCpu
+
         torch.set_num_threads(1)  # a pool of threads does not survive a fork
         for seed in (random.seed, np.random.seed, torch.default_generator.manual_seed):
             seed(0)  # a network that is drawn at random must still give the same CSVs each time
         self._watcher.start()
         reference = self._order.reference
-        module = self._named()
-        if not isinstance(module, torch.nn.Module):
-            module = module(**self._order.args)
-        elif self._order.args:
-            raise InputError(f"`{reference}` is a module that is already made; name its class, or remove the arguments")
+        with OnCpu():
+            module = self._made()
         if not isinstance(module, torch.nn.Module):
             remedy = "name a module's class, or a function that returns a module"
             raise InputError(f"`{reference}` gives a `{type(module).__name__}`, not a `torch.nn.Module`; {remedy}")
         self.model = self._order.read(module)
         return replace(self.model, **{key: RemoteFunction() for key, it in asdict(self.model).items() if callable(it)})
+
+    def _made(self) -> Any:
+        import torch
+
+        named, reference = self._named(), self._order.reference
+        if not isinstance(named, torch.nn.Module):
+            return named(**self._order.args)
+        if self._order.args:
+            raise InputError(f"`{reference}` is a module that is already made; name its class, or remove the arguments")
+        return named
 
     def _named(self) -> Any:
         reference = self._order.reference

@@ -12,6 +12,15 @@ CPU = torch.device("cpu")
 _Plain = torch._C.TensorBase
 
 
+class NoValuesError(RuntimeError):
+    """An op got a hollow tensor, and no recorder saw it."""
+
+
+def lacks_values(error: BaseException) -> bool:
+    """Whether an error comes of a tensor's being hollow, and so says nothing about the model."""
+    return isinstance(error, NoValuesError) or "Cannot access data pointer" in str(error)
+
+
 class Hollow(torch.Tensor):  # type: ignore[misc]
     """It claims to be on the CPU, since code treats the meta device differently: `autocast` refuses it, for one."""
 
@@ -38,7 +47,7 @@ class Hollow(torch.Tensor):  # type: ignore[misc]
 
     @classmethod
     def __torch_dispatch__(cls, *_args: Any, **_kwargs: Any) -> NoReturn:
-        raise RuntimeError("this tensor was made while rfreport read a module, and has no values")
+        raise NoValuesError("this tensor was made while rfreport read a module, and has no values")
 
     def __repr__(self) -> str:
         return f"tensor(..., size={self.form.shape})"
@@ -48,6 +57,10 @@ class Hollow(torch.Tensor):  # type: ignore[misc]
 
     def __deepcopy__(self, _memo: Any) -> Any:
         return self.clone()
+
+    def as_subclass(self, kind: type) -> Any:
+        """Another subclass may give ops another meaning, so it ends the pass."""
+        return self.detach() if kind is torch.Tensor else _Plain.as_subclass(self, kind)
 
     @property
     def data(self) -> Any:

@@ -1,6 +1,7 @@
 """A module at any input size. Each size gets a pass of its own, since the module's code may do otherwise there."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 from typing import Any
 
 from torch import jit, nn
@@ -22,6 +23,7 @@ from rfreport.text import by_axis
 
 _SIZES_KEPT = 64
 _TRIAL_LENGTH = 32
+_ROUND_LENGTHS = (32, 64, 128, 224, 256, 384, 512, 1024)
 _USUAL_CHANNELS = (3, 1, 2, 4)
 _MISTAKES = (TypeError, AttributeError, NameError, ImportError, NotImplementedError, OSError, SystemExit)
 
@@ -39,9 +41,16 @@ def read_module(loaded: Loaded, input_name: str | None, tensors: list[InputTenso
     @lru_cache(maxsize=_SIZES_KEPT)
     def spec(size: Size) -> NetworkSpec:
         recording = recorded.pop(size, None) or record(module, inputs, size, KEPT_WHOLE)
-        if recording.end and recording.end.error:
-            _refuse_unless_size_fails(recording, recording.end, given=bool(tensors))
+        end = recording.end
+        if end and end.error and not _is_about_size(recording, end, runs_at_some_size):
+            raise _refusal(recording, end, given=bool(tensors)) from end.error
         return translate(module, recording, inputs, size)
+
+    @cache
+    def runs_at_some_size() -> bool:
+        sizes = [own_size, *((length,) * inputs.dims for length in _ROUND_LENGTHS)]
+        ends = (record(module, inputs, size, KEPT_WHOLE).end for size in sizes if size)
+        return any(end is None for end in ends)
 
     channels = inputs.channels if inputs.channels_known else None
     own_size = loaded.size if loaded.size and len(loaded.size) == inputs.dims else None
@@ -126,16 +135,19 @@ def _suits(conv: AtenCall) -> bool:
     return len(given) == len(kernel) and given[1] == (kernel[0] if transposed else kernel[1] * arguments["groups"])
 
 
-def _refuse_unless_size_fails(recording: Recording, end: EarlyEnd, given: bool) -> None:
+def _is_about_size(recording: Recording, end: EarlyEnd, runs_at_some_size: Callable[[], bool]) -> bool:
     """A mistake in the code, or an input of the wrong form, is no finding on the size."""
+    assert end.error
+    if end.call:
+        return end.call is not _first_conv(recording) or _suits(end.call)
+    if isinstance(end.error, _MISTAKES):
+        return False
+    # Python's own error, such as a division by `height // 64`, may be either.
+    return is_deliberate(end.error) or runs_at_some_size()
+
+
+def _refusal(recording: Recording, end: EarlyEnd, given: bool) -> InputError:
     assert end.error
     shapes = " and ".join(by_axis(value.shape) or "one number" for value in recording.inputs.values())
     remedy = "check `tensors`" if given else f"if it takes its input in another form, {TENSORS_REMEDY}"
-    first_conv = _first_conv(recording)
-    if end.call:
-        is_about_form = end.call is first_conv and not _suits(end.call)
-    else:
-        is_about_form = not is_deliberate(end.error) or isinstance(end.error, _MISTAKES)
-    if is_about_form:
-        message = f"the module cannot run on an input of {shapes} ({gist(end.error)}); {remedy}"
-        raise InputError(message, end.site.line) from end.error
+    return InputError(f"the module cannot run on an input of {shapes} ({gist(end.error)}); {remedy}", end.site.line)
