@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 from rfreport.config.selection import matching
 from rfreport.expect.entries import Expectation
 from rfreport.geometry.head_pairs import HeadSigns, jump_key, pair_heads
+from rfreport.geometry.shapes import Node
 from rfreport.geometry.trace import Trace
+from rfreport.geometry.walk import ancestors
 from rfreport.network.base import total
 from rfreport.network.graph import INPUT
 from rfreport.tables.layers import COLUMNS, LayerRow, figure_of
@@ -99,11 +101,18 @@ class Figures:
         return figure_of(LayerRow(self.trace, self.trace.nodes[name]), figure)
 
     def of(self, target: Target, figure: str) -> Values:
+        if figure == "global_context" and not self.of_layer(target.layer, figure)[0] and self._in_doubt(target.layer):
+            return (None,)  # the table says only that none is known
         if figure not in _SUMMED:
             return self.of_layer(target.layer, figure)
         if not target.members and figure == "params":
             return (self.trace.params,)
         return (total(*(self.of_layer(name, figure)[0] for name in target.members or self.layers)),)
+
+    def _in_doubt(self, name: str) -> Node | None:
+        """A layer before this one, or itself, that may read anywhere."""
+        earlier = ancestors(self.trace.nodes, name)
+        return next((node for node in earlier if any(edge.unknown for edge in node.step.edges)), None)
 
     def why_empty(self, target: Target, figure: str) -> str:
         names = [target.layer]
@@ -116,6 +125,8 @@ class Figures:
             return "`input.channels` is not given"
         if figure in _OF_THE_FIELD and not node.local:
             return f"{node.name} has no local field"
+        if figure in (*_OF_THE_FIELD, "global_context") and (cause := self._in_doubt(node.name)):
+            return f"{cause.name} {cause.layer.op.doubt}"
         return f"{node.name} has none"
 
     def shares(self, target: Target, figure: str, axis: int) -> dict[str, Share]:

@@ -71,7 +71,7 @@ def _sized(layer: Layer, step: Step, sources: list[Node]) -> Node:
     local = narrow = False
     local_axes: frozenset[int] = frozenset()
     narrow_axes: frozenset[int] = frozenset()
-    paths: Paths | None = frozenset() if layer.op.understood else None
+    paths: Paths | None = frozenset()
     for source, edge in zip(sources, edges):
         local = local or (source.local and edge.local)
         narrow = narrow or is_narrow(source, edge)

@@ -222,3 +222,11 @@ def test_many_parallel_dilations_read_the_sums_of_their_offsets():
         offsets = {(y + down, x + right) for y, x in offsets for down, right in taps}
     analysis = rfreport.analyze(net(*layers, size=256))
     assert analysis.locate("s2", (128, 128)).pixels == analysis.seen_by("s2", (128, 128)).units == len(offsets)
+
+
+@pytest.mark.parametrize("kind", ["opaque", "warp"])
+def test_no_gate_on_bounded_context_passes_where_the_reach_is_not_known(kind):
+    layers = [{"type": "conv", "kernel": 3}, {"name": "odd", "type": kind}, {"type": "relu"}]
+    config = {"input": {"channels": 2, "sizes": [16]}, "layers": layers, "expect": [{"global_context": False}]}
+    (message,) = rfreport.analyze(config).findings.query("code == 'expectation'")["message"]
+    assert "but it is empty: odd" in message

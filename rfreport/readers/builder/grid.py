@@ -67,6 +67,11 @@ def regrid(builder: Builder, x: Tensor, layout: Layout, always: bool = False) ->
         raise NotUnderstoodError("it mixes the samples of a batch")
     if size == source.size and not source.local and not always:
         return Tensor(source, layout)
+    if source.kind == "warp" and source.positions == 1 and not source.flattened:
+        # Its values may come from anywhere as it is, so they lose nothing on another grid.
+        layer = builder.add("warp", [source], size=per_axis(size), channels=layouts.extent(layout, CHANNEL))
+        layer.fixed_for_size, layer.follows_input_size = "shape", False
+        return Tensor(layer, layout)
     if set(size) == {1}:
         layer = builder.add("flatten", [source])
     else:

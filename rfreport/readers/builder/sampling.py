@@ -42,7 +42,8 @@ def deformable_conv(
 
 def grid_sample(builder: Builder, x: Operand, places: Operand) -> Tensor:
     """`x` has its channels second. `places` has the output's batch and lengths, and then a coordinate for each axis."""
-    if isinstance(places, Constant):
+    on_a_map = isinstance(x, Tensor) and x.layer.on_grid and x.shape[0] == builder.batch
+    if isinstance(places, Constant) or (on_a_map and places.layer.positions == 1):
         shape = (*x.shape[:2], *places.shape[1:-1])
         return _sampled(builder, [places, x], _like_a_map(builder, x, shape))
     batch, *lengths, _ = places.layout
@@ -155,7 +156,8 @@ def scatter(builder: Builder, target: Operand, place: int | None, indices: Seque
     alike = [it for it in tensors if it.shape == target.shape]
     if alike:
         return _sampled(builder, [target, *given, alike[0]], alike[0].layout)
-    return _sampled(builder, [target, *given], _like_a_map(builder, target, target.shape))
+    kind = "warp" if any(it.layer.local for it in tensors) else "pick"
+    return _add(builder, kind, [target, *given], _like_a_map(builder, target, target.shape))
 
 
 def _differ_in_channels(x: Tensor, other: Tensor, place: int) -> bool:
@@ -188,9 +190,10 @@ def _sampled(builder: Builder, operands: Sequence[Operand], layout: Layout) -> T
 
 
 def _add(builder: Builder, kind: str, operands: Sequence[Operand], layout: Layout) -> Tensor:
-    sources = [it.layer for it in operands if isinstance(it, Tensor)]
-    sources = list(dict.fromkeys(reversed(sources)))[::-1]
-    last, size, channels = sources[-1], builder.size_in(layout), layouts.extent(layout, CHANNEL)
+    *others, last = [it.layer for it in operands if isinstance(it, Tensor)]
+    # A `warp` reads its first source alone at other places, so that must be one with a field, if any is.
+    sources = [*sorted(dict.fromkeys(others), key=lambda layer: not layer.local), last]
+    size, channels = builder.size_in(layout), layouts.extent(layout, CHANNEL)
     samples = max(source.samples for source in sources)
     if layouts.extent(layout, STACK) != samples or layouts.extent(layout, BATCH) != builder.batch:
         raise NotUnderstoodError("it mixes the samples of a batch")

@@ -96,6 +96,8 @@ def _from_torchvision(name: str, args: dict[str, Any]) -> tuple[Any, Size | None
     module = builder(**{key: it for key, it in args.items() if not _LOADING_ARGUMENT.search(key)}, **options)
     preset = getattr(next(iter(models.get_model_weights(name))).transforms, "keywords", {})
     length = getattr(module, "image_size", None) or preset.get("crop_size") or preset.get("resize_size")
+    if resizing := getattr(module, "transform", None):  # a detector's, which has the size in place of its weights
+        length = (getattr(resizing, "fixed_size", None) or getattr(resizing, "min_size", None) or [length])[-1]
     return module, (length, length) if isinstance(length, int) else None
 
 

@@ -202,7 +202,7 @@ def test_enlarging_by_a_whole_factor_is_no_finding():
     ("name", "published"), [("retinanet_resnet50_fpn", 151.54), ("fasterrcnn_resnet50_fpn", 134.38)]
 )
 def test_torchvisions_detectors_have_their_published_costs(name, published):
-    analysis = rfreport.analyze(f"torchvision:{name}", 800)
+    analysis = rfreport.analyze(f"torchvision:{name}")
     assert round(analysis.trace.macs / 1e9, 2) == published
     assert len(set(analysis.summary["jump_h"])) == 5
 

@@ -61,7 +61,13 @@ def cropped(_, y):
     return ops.roi_align(y, torch.tensor([[0.0, 1, 1, 8, 8]] * 5), 6)
 
 
+def scattered_flat(_, y):
+    indices = (y.sigmoid() * 191).long().flatten()
+    return y.new_zeros(y.numel() * 4).scatter(0, indices, y.flatten()).view(1, 4, 24, 32)
+
+
 BY_VALUES = {
+    "scatter in one row": lambda: Around(scattered_flat),
     "grid_sample": lambda: Around(warped),
     "gather": lambda: Around(gathered),
     "scatter": lambda: Around(scattered),
