@@ -168,7 +168,7 @@ class _Walk:
             reads += [x for x in loose if not x.layer.local]
             loose = [x for x in loose if x.layer.local]
         used = {name: count for layer in self.builder.layers for name, count in layer.weights.items()}
-        is_free = not end.may_cost and sum(used.values()) == recording.params
+        is_free = not (end.may_cost or recording.unseen_code) and sum(used.values()) == recording.params
         self.builder.origin = Origin(end.call.op if end.call else "", module=end.site.module, where=end.site.line)
         if recording.calls_on_boxes and (is_free or boxes.are_boxes(reads)):
             return [*loose, boxes.on_boxes(self.builder, reads, 0 if is_free else None)]
