@@ -130,6 +130,9 @@ def _taken(builder: Builder, x: Tensor, place: int, chosen: range, for_this_size
     # Bounds that take everything keep their layer if they may take less at another size.
     if len(chosen) == length and not (for_this_size and layouts.whole_axis(x.layout[place], x.layer.size) is not None):
         return x
+    if x.rank > builder.dims + 2 and x.layer.on_grid and layouts.extent([x.layout[place]], CHANNEL) > 1:
+        # With more dimensions than a map has, it is no pixel shuffle but a skew of scores by their relative position.
+        return _listed_part(builder, x, place, chosen, "it cuts across the axes of the map")
     try:
         x, axes = grid.find_axes(builder, x, [place])
     except NotUnderstoodError as error:

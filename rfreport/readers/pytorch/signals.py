@@ -63,7 +63,7 @@ def _unfold(builder: Builder, call: BoundCall) -> Tensor:
 
 
 def _column_framing(call: BoundCall, size: tuple[int, ...]) -> tuple[int, Framing]:
-    """A signal is an image of one row or one column to `unfold` and `fold`. Which of the two it lies along."""
+    """A signal is an image of one row or one column to `unfold`. Which of the two it lies along."""
     kernel, padding = call["kernel_size"], call["padding"]
     stride, dilation = call["stride"], call["dilation"]
     for along, across in ((0, 1), (1, 0)):
@@ -90,18 +90,9 @@ def _im2col(builder: Builder, call: BoundCall) -> Tensor:
 
 
 def _col2im(builder: Builder, call: BoundCall) -> Tensor:
-    if builder.dims > 1:
-        pads = [(amount, amount) for amount in call["padding"]]
-        size, kernel = call["output_size"], call["kernel_size"]
-        return folding.fold_columns(builder, call.x, size, kernel, call["stride"], call["dilation"], pads)
-    x, size = call.x, tuple(call["output_size"])
-    along, framing = _column_framing(call, size)
-    reach = (x.shape[-1] - 1) * framing.hop + framing.dilation * (framing.length - 1) + 1
-    framing = framing._replace(pad=(framing.pad[0], reach - framing.pad[0] - size[along]))
-    x = movement.reshape(builder, x, (*x.shape[:-2], call.shape[-3], size[1 - along], framing.length, x.shape[-1]))
-    y = spectra.overlap_add(builder, x, -1, -2, framing)
-    y.layer.fixed_for_size = "output size" if framing.pad[0] != framing.pad[1] else ""
-    return y if along == 1 else movement.transpose(builder, y, [*range(y.rank - 2), -1, -2])
+    pads = [(amount, amount) for amount in call["padding"]]
+    size, kernel = call["output_size"], call["kernel_size"]
+    return folding.fold_columns(builder, call.x, size, kernel, call["stride"], call["dilation"], pads)
 
 
 def _weights(given: list[Constant | Tensor | None]) -> list[Constant]:

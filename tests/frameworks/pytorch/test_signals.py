@@ -144,6 +144,15 @@ def pre_emphasis(_, x):
     return torch.cat([x[..., :1], x[..., 1:] - 0.97 * x[..., :-1]], 2)
 
 
+def relative_positions(net, x):
+    """Scores for each distance, which a skew turns into scores for each key."""
+    tokens = net.conv(x).mT.unflatten(2, (2, 2)).transpose(1, 2)
+    length = tokens.shape[2]
+    by_distance = functional.pad(tokens @ torch.ones(1, 2, 2, 2 * length - 1, dtype=x.dtype).cumsum(3).sin(), (1, 0))
+    skewed = by_distance.view(1, 2, -1, length)[:, :, 1:].reshape(1, 2, length, -1)[..., :length]
+    return ((tokens @ tokens.mT + skewed).softmax(-1) @ tokens).mT.flatten(1, 2)
+
+
 def conv(read, written, kernel=3, **options):
     return nn.Conv1d(read, written, kernel, **options)
 
@@ -242,6 +251,7 @@ CASES = {
             conv=nn.Conv2d(1, 4, 3),
         ),
     ),
+    "relative positions": (FEATURES, Signal(relative_positions, 4, conv=conv(2, 4))),
     "cell in a loop": (FEATURES, Signal(cell_in_a_loop, 3, conv=conv(2, 4), cell=nn.LSTMCell(4, 3))),
     "own cell, backward": (FEATURES, Signal(own_cell_backward, 3, mix=nn.Linear(5, 3))),
     "scan with a gate": (FEATURES, Signal(scan_with_gate, 2, conv=conv(2, 2, padding=1))),
