@@ -89,7 +89,8 @@ def as_wide_as_stride(op: Window) -> Window:
 
 
 def _settings(trace: Trace, name: str, new: Window) -> str:
-    old = trace.nodes[name].layer.op.window
+    layer = trace.nodes[name].layer
+    old = layer.op.window
     assert old  # an edit changes only windows
     spellings: dict[str, Callable[[Window], str]] = {
         "kernel": lambda op: _per_axis(op.kernel),
@@ -98,9 +99,14 @@ def _settings(trace: Trace, name: str, new: Window) -> str:
         "output_pad": lambda op: _per_axis(op.output_pad or [0]),
         "ceil": lambda op: str(op.ceil).lower(),
     }
-    settings = [f"`{key}: {spell(new)}`" for key, spell in spellings.items() if spell(new) != spell(old)]
+    changed = {key: spell(new) for key, spell in spellings.items() if spell(new) != spell(old)}
+    if new.padding == "same" and "output_pad" in dict(layer.keys):  # beside `same`, even a 0 is refused
+        changed["output_pad"] = "null"
+    settings = [f"`{key}: {value}`" for key, value in changed.items()]
     if new.kind == "pool" and new.kernel != old.kernel:  # its stride would follow the kernel
         settings.append(f"`stride: {_per_axis(new.stride)}`")
+    if layer.type == "subsample":  # it takes no key but its stride
+        settings.insert(0, "`type: conv`")
     return listed(settings)
 
 

@@ -40,6 +40,8 @@ def forward(layer, maps, dims):
     if kind in ("maxpool", "avgpool"):
         window = (layer["kernel"], layer.get("stride"), layer.get("pad", 0))
         return getattr(functional, f"avg_pool{dims}d")(x, *window, ceil_mode=layer.get("ceil", False))
+    if kind == "subsample":
+        return x[(..., *(slice(None, None, step) for step in layer["stride"]))]
     if kind == "upsample":
         linear = layer["mode"] == "linear"
         mode = ["linear", "bilinear", "trilinear"][dims - 1] if linear else "nearest"

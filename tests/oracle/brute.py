@@ -85,6 +85,9 @@ def axis_rule(layer, axis, dims, length, like=None):
     if kind in ("attention", *context.ALONG_AN_AXIS):
         fits = context.fits(layer, axis, like or length, length)
         return (like or length) * fits, context.keys_met(layer, axis, dims, like or length, length, bounded=True)
+    if kind == "subsample":
+        kept = range(length)[:: per_axis(layer["stride"], dims)[axis]]
+        return len(kept), lambda unit: [unit * kept.step]
     if kind == "roll":
         return length, lambda unit: [unit - per_axis(layer["shift"], dims)[axis]]
     if "multiple" in layer:

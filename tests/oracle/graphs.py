@@ -46,6 +46,10 @@ def _pool(build, last):
     return build.add(rng.choice(["maxpool", "avgpool"]), last, **keys)
 
 
+def _subsample(build, last):
+    return build.add("subsample", last, stride=build.each(1, 2, 2, 3))
+
+
 def _deconv(build, last):
     stride = build.rng.choice([1, 2, 2, 3])
     keys = {"kernel": build.each(1, 2, 3, 4), "dilation": build.each(1, 1, 2), "pad": build.each(0, 1)}
@@ -194,7 +198,8 @@ def _uncertain(build, last):
     return build.add(kind, last, **({"kernel": 3, "stride": 2} if kind == "deformconv" else {}))
 
 
-STAGES = [_conv, _conv, _pool, _deconv, _upsample, _pad, _crop, _adaptive, _residual, _branches, _gate, _hourglass]
+_RESAMPLING = [_subsample, _upsample, _adaptive]
+STAGES = [_conv, _conv, _pool, _deconv, *_RESAMPLING, _pad, _crop, _residual, _branches, _gate, _hourglass]
 _PLAIN = [_conv, _pool, _deconv, _residual]
 TILED_STAGES = [*_PLAIN, _windows, _windows, _windows, _band, _frames, _unpool]
 LOCAL_STAGES = [*TILED_STAGES, _roll, _other_keys, _other_keys]
