@@ -4,6 +4,8 @@ from collections.abc import Container
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from rfreport.config.spec import NetworkSpec
 from rfreport.errors import InputError, Position
 from rfreport.network.base import Size
@@ -20,7 +22,7 @@ from rfreport.readers.layered.dimensions import is_guessed
 from rfreport.readers.layered.rows import RowBuilder, map_roles, size_and_channels
 from rfreport.readers.layered.sizes import at_any_size, choose_image
 from rfreport.readers.model import Model, NotUnderstoodError
-from rfreport.text import plural, suggestion
+from rfreport.text import plural, printable, suggestion
 
 _IMAGE = (None,) * 4
 
@@ -40,7 +42,11 @@ def open_model(path: Path, input_name: str | None = None) -> Model:
     def read(size: Size, resized: bool) -> NetworkSpec:
         builder = RowBuilder("caffe", dims, True, own_size, resized)
         blobs = {main.blob: image(builder, main.blob, roles, size, channels)}
-        return finish(builder, _translate(builder, layers, sources, main, blobs)).spec
+        spec, names, _ = finish(builder, _translate(builder, layers, sources, main, blobs))
+        # A blob stands for the last layer that writes it, unless a layer has that name.
+        written = {printable(blob): names[it.layer] for blob, it in blobs.items() if it.layer in names}
+        taken = spec.resolver()
+        return replace(spec, aliases=spec.aliases | {blob: it for blob, it in written.items() if blob not in taken})
 
     return Model(at_any_size(read, own_size), dims, channels, own_size, "caffe", net.name or None)
 

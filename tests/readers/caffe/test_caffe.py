@@ -290,3 +290,16 @@ def test_a_detector_has_its_heads_and_totals_past_its_anchors_and_nms(net):
     assert list(analysis.summary["layer"]) == ["fine", "coarse"]
     assert analysis.trace.macs == 18 * 22 * 27 * 4 + 8 * 10 * 36 * 4
     assert "box-count" in set(analysis.findings["code"])
+
+
+def test_a_blob_can_start_or_end_a_part(net):
+    window = "convolution_param { num_output: 2 kernel_size: 3 }"
+    path = net(
+        DATA,
+        layer("c1", "Convolution", "data", window, tops="features"),
+        layer("r1", "ReLU", "features", tops="features"),
+        layer("c2", "Convolution", "features", window),
+    )
+    front = rfreport.analyze({"model": str(path), "outputs": ["features"]})
+    back = rfreport.analyze({"model": str(path), "input": {"name": "features"}})
+    assert (list(front.layers["layer"]), list(back.layers["layer"]), back.size) == (["c1", "r1"], ["c2"], (18, 22))
