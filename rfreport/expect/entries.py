@@ -16,7 +16,7 @@ from rfreport.config.values import PerAxis
 from rfreport.config.words import KEY_ALIASES
 from rfreport.errors import InputError, Position
 from rfreport.tables.layers import BY_FIGURE, COLUMNS
-from rfreport.text import by_axis, one_line, plural
+from rfreport.text import by_axis, once_or_by_axis, one_line, plural
 
 AXES = "dhw"
 _ASSERTABLE = [column for column in COLUMNS if column.expect]
@@ -94,7 +94,7 @@ class Limit(NamedTuple):
     def amount(self) -> str:
         """`at least 400`."""
         texts = [number.text for number in self.numbers]
-        return _RELATIONS[self.relation] + (texts[0] if len(set(texts)) == 1 else "x".join(texts))
+        return _RELATIONS[self.relation] + once_or_by_axis(texts)
 
     @property
     def words(self) -> str:

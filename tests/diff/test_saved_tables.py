@@ -87,7 +87,8 @@ def test_a_table_from_a_spreadsheet_reads_the_same(config, saved, diff, edit):
 @pytest.mark.parametrize("name", sorted(path.stem for path in package_folder("configs").glob("*.yaml")))
 def test_totals_from_layers_alone_are_the_summary(name, saved, diff):
     from_table, from_config = diff(saved(name), saved(name)), diff(name, name)
-    assert [total | {"network": name} for total in from_table["totals"]] == from_config["totals"]
+    unnamed = {"network": None, "output": None}  # layers.csv does not hold the names that `outputs` gives
+    assert [total | unnamed for total in from_table["totals"]] == [total | unnamed for total in from_config["totals"]]
 
 
 @pytest.mark.parametrize("columns", ["macs", "rf", "rf_h", "options", "sources", "type", "start", "kernel", "out"])

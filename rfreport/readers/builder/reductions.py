@@ -1,10 +1,11 @@
 """Ops that take statistics along some dimensions: reductions, norms and softmax."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, get_args
 
 from msgspec.structs import replace
 
+from rfreport.config.layers import Reduction
 from rfreport.readers.builder import cells, grid, layouts, recurrence, stacks
 from rfreport.readers.builder.core import Builder, give_weights, per_axis
 from rfreport.readers.builder.layouts import BATCH, CHANNEL, STACK, Factor
@@ -12,13 +13,15 @@ from rfreport.readers.builder.movement import squeeze
 from rfreport.readers.builder.values import Constant, Tensor
 from rfreport.readers.model import NotUnderstoodError
 
+_POOLING_MODES = {"max": "max", "argmax": "max", "min": "min", "argmin": "min", "sum": "sum"}
+
 
 def reduce(builder: Builder, x: Tensor, places: Iterable[int], function: str, keep: bool = True) -> Tensor:
     """`function` is `mean`, `max`, `argmax`, `sum` or any other name. With `keep`, the dimensions stay, 1 long."""
     places = set(map(x.place, places))
-    mode = "max" if function in ("max", "argmax") else None
+    mode = _POOLING_MODES.get(function)
     if _in_parts(x, places):
-        x, axes = cells.pooled(builder, x, places, mode), set[int]()
+        x, axes = cells.pooled(builder, x, places, mode if mode == "max" else None), set[int]()
     else:
         x, axes = _axes_within(builder, x, places)
     layer = x.layer
@@ -30,7 +33,9 @@ def reduce(builder: Builder, x: Tensor, places: Iterable[int], function: str, ke
     left = {place: tuple(Factor(f.role, 1) for f in x.layout[place] if f.role in axes) for place in places}
     layout = layouts.replaced(x.layout, left)
     if (channels := layouts.extent(layout, CHANNEL)) != layer.channels:
-        layer = builder.add_function("pointwise", layer, frozenset([function]), channels=channels)
+        operation = function if function in get_args(Reduction) else None
+        step = "mean" if function == "var" else function  # a variance is a mean, in a norm that is spelled out
+        layer = builder.add_function("pointwise", layer, frozenset([step]), channels=channels, operation=operation)
     x = Tensor(layer, layout, in_windows=x.in_windows)
     return x if keep else squeeze(builder, x, places)
 

@@ -10,7 +10,7 @@ _REDUCTIONS = (
     "mean", "sum", "prod", "amax", "amin", "aminmax", "argmax", "argmin", "var", "std", "var_mean", "std_mean",
     "logsumexp", "norm", "linalg_vector_norm", "any", "all", "median", "nansum", "nanmean",
 )  # fmt: skip
-_FUNCTIONS = {"amax": "max", "var": "mean", "var_mean": "mean"}  # a variance is a mean, in a norm that is spelled out
+_FUNCTIONS = {"amax": "max", "amin": "min", "var_mean": "var"}
 _SOFTMAXES = {"softmax": "softmax", "_softmax": "softmax", "log_softmax": "logsoftmax", "_log_softmax": "logsoftmax"}
 
 

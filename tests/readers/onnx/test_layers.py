@@ -220,3 +220,20 @@ def test_an_override_of_channels_flows_downstream(tmp_path):
     net.conv(net.Split(x, axis=1, num_outputs=2, outputs=2)[0], "b", read=2)
     analysis = rfreport.analyze({"model": str(net.save(tmp_path)), "override": {"a": {"channels": 8}}})
     assert list(analysis.layers["params"]) == [8 * 4 * 9, 8 * 9, 0, 4 * 4 * 9]
+
+
+@pytest.mark.parametrize(
+    ("axes", "op", "edit"),
+    [
+        ([1], "ReduceMax", "operation mean → max"),
+        ([1], "ReduceSum", "operation mean → sum"),
+        ([2, 3], "ReduceMin", "mode avg → min"),
+    ],
+)
+def test_a_diff_tells_one_reduction_from_another(diff, tmp_path, axes, op, edit):
+    models = []
+    for name in ("ReduceMean", op):
+        net = Net(1, 4, 8, 8)
+        (tmp_path / name).mkdir()
+        models.append(net.save(tmp_path / name, net.Relu(getattr(net, name)(net.conv(net.x, "c"), axes))))
+    assert [cause["text"] for cause in diff(*models)["causes"]] == [edit]
