@@ -3,6 +3,7 @@
 import json
 import re
 
+from rfreport.checks.fixes import NO_FIX
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.trace import Trace
 from rfreport.network.base import Op
@@ -27,7 +28,15 @@ def stand_in_hint(trace: Trace, nodes: list[Node]) -> str:
     before = [_key(name) for name in first.layer.sources if name != INPUT]
     if before:
         return f"For the figures of the part before it, give a config `outputs: [{', '.join(before)}]`."
-    return f"For the figures of the part after it, give a config `input: {{name: {_key(first.name)}}}` and its sizes."
+    if first.size and _is_only_way(trace, first):
+        return f"For the figures of the part after it, give a config `input: {{name: {_key(first.name)}}}`."
+    return NO_FIX
+
+
+def _is_only_way(trace: Trace, node: Node) -> bool:
+    """Whether other layers follow, and all of them start from this one."""
+    others = [other for other in trace.layers if other is not node]
+    return bool(others) and not any(INPUT in other.layer.needs for other in others)
 
 
 def undeformed_hint(node: Node) -> str:

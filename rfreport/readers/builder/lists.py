@@ -47,10 +47,7 @@ def is_list(layer: DraftLayer) -> bool:
 
 
 def conv_on_items(builder: Builder, x: Tensor, kernel: Constant, bias: Constant | None) -> Tensor | None:
-    """A 1x1 convolution that slides over a list, and perhaps over some of each item's channels too.
-
-    That is a grouped convolution whose groups share their weights.
-    """
+    """A 1x1 convolution that slides over a list, and perhaps over some of each item's channels too, as over bins."""
     source, (written, read) = x.layer, kernel.shape[:2]
     has_tokens = any(len(layouts.significant(dim)) > 1 and layouts.positions([dim]) > 1 for dim in x.layout[2:])
     if builder.dims == 1 and not source.scrambled:  # frames that were laid end to end are a signal
@@ -58,7 +55,7 @@ def conv_on_items(builder: Builder, x: Tensor, kernel: Constant, bias: Constant 
     if not (source.scrambled or has_tokens) or not layouts.only_channels(x.layout[1]) or x.shape[1] != read:
         return None
     groups = source.channels // read
-    keys = {"groups": groups if groups > 1 else None, "bias": None if bias else False}
+    keys = {"bins": groups if groups > 1 else None, "bias": None if bias else False}
     layer = builder.add("conv", [source], kernel=1, channels=written * groups, **keys)
     give_weights(layer, kernel, bias)
     return replace(x, layer=layer, layout=(x.layout[0], layouts.channel_dim(written), *x.layout[2:]))

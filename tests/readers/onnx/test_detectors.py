@@ -116,3 +116,12 @@ def test_what_a_hint_suggests_works(case, tmp_path):
     assert set(mended.findings["severity"]) <= {"note"}
     assert mended.trace.macs is not None
     assert (kind in kinds(mended)) if kind else ("last" not in rows(mended).index)
+
+
+def test_the_hint_on_a_first_op_starts_the_network_after_it(tmp_path):
+    net = Net(1, 4, 8, 12)
+    net.conv(net.Gather(net.x, [0, 3, 1, 2], axis=3), "last")
+    path = net.save(tmp_path)
+    (hint,) = rfreport.analyze(path).findings.query("code == 'unknown-layer'")["hint"]
+    rest = rfreport.analyze({"model": str(path)} | yaml.safe_load(re.search("`(.*)`", hint)[1]))
+    assert (rest.trace.nodes["last"].size, rest.field("last")) == (net.run(IMAGE).shape[2:], (3, 3))
