@@ -7,7 +7,7 @@ from rfreport.network.base import LengthRule, MisfitError, Op, Shape, product, t
 from rfreport.network.ops import Global
 
 
-class Listing(Global, frozen=True):
+class ItemList(Global, frozen=True):
     """The values of several maps as one row of items, each of `out_channels` values.
 
     The row's length is a sum of areas, which no single axis can tell. So `at` works it out from whole shapes, and the

@@ -420,7 +420,7 @@ _LOWERINGS: dict[str, Callable[[Any, Context], Op]] = {
     "deformconv": _deformable,
     "warp": lambda keys, context: uncertain.Warp(keys.channels, context.each(keys.size)),
     "opaque": _not_understood,
-    "list": lambda keys, context: lists.Listing(keys.channels, (1,) * context.dims),
+    "list": lambda keys, context: lists.ItemList(keys.channels, (1,) * context.dims),
     "pick": lambda keys, context: lists.Pick(keys.channels, context.each(keys.size)),
     "boxes": _boxes,
     "input": _further_input,

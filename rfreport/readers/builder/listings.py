@@ -15,7 +15,7 @@ from rfreport.network.base import Size
 from rfreport.readers.builder import layouts, patches, unknowns
 from rfreport.readers.builder.core import Builder, per_axis
 from rfreport.readers.builder.layouts import CHANNEL, TAP, Dim, Factor, Layout
-from rfreport.readers.builder.values import Array, DraftLayer, Listing, Tensor
+from rfreport.readers.builder.values import Array, DraftLayer, PositionListing, Tensor
 from rfreport.readers.model import NotUnderstoodError
 
 BLANK = -1  # a constant's place in a table
@@ -49,7 +49,7 @@ def moved(builder: Builder, x: Tensor, move: Callable[[Array], Array], reason: s
         result = unknowns.opaque(builder, [x], positions.shape, 0, reason)
     else:
         result = unknowns.unknown(builder, [Tensor(source, x.layout)], positions.shape, reason)
-    result.layer.listing = Listing(source, positions, reason)
+    result.layer.listing = PositionListing(source, positions, reason)
     return result
 
 

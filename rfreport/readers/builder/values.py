@@ -87,7 +87,7 @@ class Mask(NamedTuple):
     band: tuple[int | None, int | None] | None = None  # the keys left behind and ahead, if the reader knows them
 
 
-class Listing(NamedTuple):
+class PositionListing(NamedTuple):
     """Where each value of a stand-in comes from: see `listings`."""
 
     source: "DraftLayer"
@@ -140,7 +140,7 @@ class DraftLayer:
     holds_scores: bool = False  # it does so, or is made from such a layer position by position
     mask: Mask | None = None
     masked: bool = False  # it holds scores that have passed a mask
-    listing: Listing | None = None
+    listing: PositionListing | None = None
     map_tokens: MapTokens | None = None
 
     @property
