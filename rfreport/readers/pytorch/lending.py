@@ -4,6 +4,7 @@ The module itself runs, not a copy, since its hooks, bound methods and closures 
 for a stand-in without data, so nothing can read or change a weight, wherever it lives.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -36,6 +37,8 @@ def unwrapped(module: Any) -> Any:
 class Loan:
     def __init__(self, module: Any) -> None:
         self.parts = list(module.named_modules())
+        holders = Counter(id(child) for _, part in self.parts for child in part._modules.values())
+        self.held_twice = {child for child, count in holders.items() if count > 1}
         self.paths = {id(part): path.replace("._orig_mod", "") for path, part in self.parts}
         self.dtype: Any = None  # of its first parameter that is a float
         self._stand_ins: dict[int, Any] = {}  # by the id of the tensor that each stands for

@@ -31,11 +31,12 @@ class PaddingRules:
 
     def of(self, pad: AtenCall) -> PaddingRule:
         """For a pad in a module that reads a size. It is `computed` unless there is evidence for another answer."""
-        if pad.site.line in self._computed or not any(pad.arguments.get("pad", ())):  # nobody writes a pad of nothing
+        is_empty = not any(pad.arguments.get("pad", ()))  # nobody writes a pad of nothing
+        if is_empty or pad.site.op_line in self._computed:
             return "computed"
         rule = self._by_reruns(pad)
         if rule == "computed":
-            self._computed.add(pad.site.line)
+            self._computed.add(pad.site.op_line)
         return rule
 
     def _by_reruns(self, pad: AtenCall) -> PaddingRule:
@@ -71,7 +72,7 @@ class PaddingRules:
 
 
 def _is_alike(call: AtenCall, pad: AtenCall) -> bool:
-    return call.op == pad.op and call.site.line == pad.site.line
+    return call.op == pad.op and call.site.op_line == pad.site.op_line
 
 
 def _shape_read(call: AtenCall) -> tuple[int, ...]:

@@ -35,7 +35,8 @@ class Recorded:
 
 class CallSite(NamedTuple):
     module: str  # the path of the innermost module that was running
-    line: Position | None  # the innermost line of code that is not PyTorch's own
+    line: Position | None  # the innermost line of the user's own code; if there is none, `op_line`
+    op_line: Position | None = None  # the innermost line that is not PyTorch's, which may be another library's
 
 
 @dataclass(eq=False, slots=True)

@@ -40,7 +40,7 @@ def _one_pass(
 ) -> Recording:
     shapes = [tensor.shape(size) for tensor in inputs.tensors]
     loan = Loan(module)
-    sites = SiteFinder(loan.paths, sys._getframe())
+    sites = SiteFinder(loan.paths, loan.held_twice, sys._getframe())
     recorder = Recorder(loan, sites, kept_whole)
     with quiet(), _plain_ops(), loan.lent():
         given = {}
@@ -50,8 +50,9 @@ def _one_pass(
         by_position = [given.pop(tensor.name) for tensor in inputs.tensors[: inputs.by_position]]
         try:
             with recorder, devices:
-                with suppress(NotImplementedError):  # an exported module has its mode built in
-                    module.eval()
+                if any(getattr(part, "training", False) for _, part in loan.parts):
+                    with suppress(NotImplementedError):  # an exported module has its mode built in
+                        module.eval()
                 returned = list(_tensors_in(module(*by_position, **given), ()))  # a generator runs only now
             found = [(path, recorder.value_of(tensor)) for path, tensor in returned]
             recorder.recording.outputs = [(path, value) for path, value in found if value.varies]

@@ -3,17 +3,18 @@
 import dis
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Mapping
 from functools import cache
 from itertools import islice
 from pathlib import Path
 from traceback import walk_tb
 from types import FrameType
-from typing import Any
+from typing import Any, Literal
 
 import torch
 
 from rfreport.errors import Position
+from rfreport.libraries import is_installed
 from rfreport.readers.pytorch.recording import CallSite
 
 _MODULE_CALL = torch.nn.Module._call_impl.__code__
@@ -29,16 +30,17 @@ _LONGEST_MESSAGE = 200
 class SiteFinder:
     """Reads the call stack, which costs less than hooks would, and adds nothing to the module."""
 
-    def __init__(self, paths: dict[int, str], outermost: FrameType) -> None:
+    def __init__(self, paths: dict[int, str], held_twice: set[int], outermost: FrameType) -> None:
         self._paths = paths  # of each module, by its id
+        self._held_twice = held_twice  # the ids of those that have another path too
         self._outermost = outermost  # the frame that calls the model
 
     def here(self) -> CallSite:
-        return self._site(self._stack())
+        return self._site(self.frames(), {})
 
     def size_read(self, place: int | None) -> tuple[CallSite, list[int] | None]:
         """Who asks a tensor for its size, and which of its dimensions matter to them."""
-        frame = next(frame for frame, _ in self._stack() if not frame.f_code.co_filename.startswith(_READER))
+        frame = next(frame for frame in self.frames() if not frame.f_code.co_filename.startswith(_READER))
         code, site = frame.f_code, self.here()
         if not is_users(code.co_filename):
             if code.co_name in _CHECKS_ONLY:
@@ -52,14 +54,14 @@ class SiteFinder:
 
     def module_argument(self) -> Any:
         """What the innermost module was called with, if that is a single thing."""
-        for frame, _ in self._stack():
+        for frame in self.frames():
             if frame.f_code is _MODULE_CALL and id((given := frame.f_locals)["self"]) in self._paths:
                 return given["args"][0] if len(given["args"]) == 1 and not given["kwargs"] else None
         return None
 
     def asserted(self) -> bool | None:
         """If an `assert` statement asks for a tensor's truth, the answer that lets the code go on."""
-        frame = next(frame for frame, _ in self._stack() if not frame.f_code.co_filename.startswith(_READER))
+        frame = next(frame for frame in self.frames() if not frame.f_code.co_filename.startswith(_READER))
         ahead = (it for it in dis.get_instructions(frame.f_code) if it.offset >= frame.f_lasti)
         steps = list(islice((it for it in ahead if it.opname not in _AROUND_A_TEST), 2))
         if len(steps) < 2 or not steps[0].opname.startswith("POP_JUMP"):
@@ -68,35 +70,42 @@ class SiteFinder:
         return steps[0].opname.endswith("IF_TRUE") if fails else None
 
     def frames(self) -> list[FrameType]:
-        return [frame for frame, _ in self._stack()]
+        """From the innermost outward."""
+        found, outermost = [], self._outermost
+        frame: FrameType | None = sys._getframe(1)
+        while frame and frame is not outermost:
+            found.append(frame)
+            frame = frame.f_back
+        return found
 
     def of_error(self, error: BaseException) -> CallSite:
-        return self._site(reversed(list(walk_tb(error.__traceback__))))
+        lines = dict(walk_tb(error.__traceback__))
+        return self._site(list(lines)[::-1], lines)
 
-    def _stack(self) -> Iterator[tuple[FrameType, int]]:
-        frame: FrameType | None = sys._getframe(1)
-        while frame and frame is not self._outermost:
-            yield frame, 0
-            frame = frame.f_back
+    def _site(self, frames: list[FrameType], lines: Mapping[FrameType, int]) -> CallSite:
+        """`lines` are for frames that are no longer on the line in question."""
+        module, op_line = self._running_module(frames), None
+        for frame in frames:
+            author = _author_of(frame.f_code.co_filename)
+            if author == "user" or (author == "library" and op_line is None):
+                line = Position(frame.f_code.co_filename, lines.get(frame) or frame.f_lineno)
+                if author == "user":
+                    return CallSite(module, line, op_line or line)
+                op_line = line
+        return CallSite(module, op_line, op_line)
 
-    def _site(self, frames: Iterable[tuple[FrameType, int]]) -> CallSite:
-        """`frames` go from the innermost outward, each with its line, or with 0 for the one that it is on now."""
-        module, line = None, None
+    def _running_module(self, frames: list[FrameType]) -> str:
         shared = None  # a module without weights may be held by several others, as one activation is by all blocks
-        for frame, number in frames:
-            code = frame.f_code
-            if code is _MODULE_CALL:
+        for frame in frames:
+            if frame.f_code is _MODULE_CALL:
                 running = frame.f_locals["self"]
                 if shared is not None:
-                    module, shared = self._path_within(running, shared), None
-                elif module is None:
-                    module = self._paths.get(id(running))
-                    shared = running if module and not running._parameters and not running._modules else None
-            elif line is None and is_users(code.co_filename):
-                line = Position(code.co_filename, number or frame.f_lineno)
-            if line and module is not None and shared is None:
-                break
-        return CallSite(module or "", line)
+                    return self._path_within(running, shared)
+                if (path := self._paths.get(id(running))) is not None:
+                    if running._parameters or running._modules or id(running) not in self._held_twice:
+                        return path
+                    shared = running
+        return "" if shared is None else self._paths[id(shared)]
 
     def _path_within(self, caller: Any, part: Any) -> str:
         """A module's path by way of the one that calls it, if that one holds it."""
@@ -107,9 +116,15 @@ class SiteFinder:
 
 
 @cache
+def _author_of(file: str) -> Literal["pytorch", "library", "user"]:
+    if file.startswith((_TORCH, _READER)):
+        return "pytorch"
+    return "library" if is_installed(file) else "user"
+
+
 def is_users(file: str) -> bool:
     """Whether code is the model's own, or a library's other than PyTorch."""
-    return not file.startswith((_TORCH, _READER))
+    return _author_of(file) != "pytorch"
 
 
 def is_deliberate(error: BaseException) -> bool:

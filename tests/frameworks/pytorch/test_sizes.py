@@ -100,10 +100,11 @@ def test_the_models_own_words_are_given():
     assert "raises ValueError: bad size (1, 4, 32, 32)" in message
 
 
-def test_a_failure_is_not_hidden_by_an_unknown_layer():
-    module = build(lambda net, x: skip(net, x.flip(2)))
-    findings = rfreport.analyze(module, 30).findings.set_index("code")
-    assert sizes_in(findings.loc["does-not-fit", "hint"]) == [(28, 28), (32, 32)]
+@pytest.mark.parametrize("unknown", [lambda x: x.flip(2), lambda x: x + x.diagonal(0, 2, 3).sum()])
+def test_a_failure_is_not_hidden_by_an_unknown_layer(unknown):
+    findings = rfreport.analyze(build(lambda net, x: skip(net, unknown(x))), 30).findings
+    assert "unknown-layer" in findings["code"].tolist()
+    assert sizes_in(findings.set_index("severity").loc["error", "hint"]) == [(28, 28), (32, 32)]
 
 
 def test_a_module_that_never_runs_is_given_no_size():
@@ -197,7 +198,19 @@ def test_no_override_completes_a_pass_that_ended_at_values(monkeypatch):
 
     monkeypatch.setattr(loading, "load_module", lambda _: loading.Loaded(build(forward)))
     config = {"model": "torchvision:any", "input": 8}
-    assert "`outputs`" in rfreport.analyze(config).findings["hint"][0]
+    assert "`outputs: [" in rfreport.analyze(config).findings["hint"][0]
     assert rfreport.analyze(config | {"outputs": ["down"]}).trace.macs == 4 * 4 * 16 * 2 * 2
     with pytest.raises(rfreport.InputError, match="no `override` can complete it"):
         rfreport.analyze(config | {"override": {"unknown": {"type": "identity"}}})
+
+
+def test_a_failure_inside_a_library_gives_the_users_line():
+    block = pytest.importorskip("torchvision.models.resnet").BasicBlock(4, 4, stride=2)
+
+    def forward(net, x):
+        return net.block(x)  # fails here
+
+    (finding,) = [it for it in rfreport.analyze(Net(forward, block=block), 16).review if it.severity == "error"]
+    assert (finding.layer, finding.where[:2]) == ("block.add", (__file__, marked_line(forward)))
+    (finding,) = [it for it in rfreport.analyze(block, 16).review if it.severity == "error"]
+    assert "resnet.py:" in finding.message
