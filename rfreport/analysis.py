@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from rfreport.checks import CHECKS, ignores
 from rfreport.checks.finding import SEVERITIES, Finding
 from rfreport.checks.validity import refuse_invalid
+from rfreport.collecting import collector_paused
 from rfreport.errors import InputError, Position, UnavailableError
 from rfreport.expect.entries import expectations
 from rfreport.expect.failures import check_testable, on_growth, unmet
@@ -64,7 +65,8 @@ class Analysis:
 
     @cached_property
     def layers(self) -> "pd.DataFrame":
-        return self._for_users("layers")
+        with collector_paused():
+            return self._for_users("layers")
 
     @cached_property
     def conventions(self) -> "pd.DataFrame":

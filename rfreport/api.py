@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rfreport.analysis import Analysis, Study
+from rfreport.collecting import collector_paused
 from rfreport.errors import InputError, UnavailableError
 from rfreport.files import recording_reads
 from rfreport.readers.design import Design, load
@@ -30,7 +31,7 @@ def analyze(
     network, `tensors` gives the shapes that a module's `forward` takes, and `args` go to the code that makes it: each
     as in a config. `trust_code` lets a config run the code that it names. Raises `InputError` on unreadable input.
     """
-    with trusting_code(trust_code or is_code_trusted()), recording_reads() as inputs:
+    with trusting_code(trust_code or is_code_trusted()), recording_reads() as inputs, collector_paused():
         design = load(model, size, input_name, [outputs] if isinstance(outputs, str) else outputs, args, tensors)
         return WritableAnalysis(design, inputs)
 

@@ -49,6 +49,8 @@ def _advance(spans: _Spans, edge: Edge, needed: list[Needed]) -> _Spans | None:
     for span, through, units in zip(spans, edge.maps, needed):
         if span is None or not through.local:
             advanced.append(None)
+        elif advanced and span is spans[0] and _repeats(advanced[0]) and through.slide and through == edge.maps[0]:
+            advanced.append(advanced[0])
         elif further := advance(span, through, units):
             advanced.append(further)
         else:
@@ -61,10 +63,14 @@ def _merge(branches: list[_Spans | None], node: Node, needed: list[Needed], shor
     if len(known) < len(branches):
         return None
     merged: list[Span | None] = []
-    for on_axis, length, units in zip(zip(*known), node.size or (), needed):
+    size = node.size or ()
+    for on_axis, length, units in zip(zip(*known), size, needed):
         spans = [span for span in on_axis if span]
+        as_first = length == size[0] and all(branch[0] is span for branch, span in zip(known, on_axis))
         if not spans:
             merged.append(None)
+        elif merged and _repeats(merged[0]) and as_first:
+            merged.append(merged[0])
         elif shortest:
             merged.append(min(spans, key=lambda span: span.rf or np.inf))
         elif united := union(spans, length, units):
@@ -72,6 +78,11 @@ def _merge(branches: list[_Spans | None], node: Node, needed: list[Needed], shor
         else:
             return None
     return tuple(merged)
+
+
+def _repeats(span: Span | None) -> bool:
+    """Such a span owes nothing to later layers, so an axis that is treated alike can share it, as most do."""
+    return bool(span and span.period)
 
 
 def _units_read(nodes: Nodes, axis: int) -> dict[str, range]:

@@ -59,7 +59,13 @@ def from_roles(roles: Sequence[int], batch: int, channels: int, size: Size) -> L
 
 
 def shape_of(layout: Layout) -> Size:
-    return tuple([prod([factor.length for factor in dim]) for dim in layout])
+    shape = []
+    for dim in layout:  # every op asks, and plain loops take a third of the time
+        length = 1
+        for factor in dim:
+            length *= factor.length
+        shape.append(length)
+    return tuple(shape)
 
 
 def extent(dims: Iterable[Dim], role: int) -> int:

@@ -82,6 +82,7 @@ def _forked() -> tuple[IO[bytes], IO[bytes], Callable[[], None]]:
     if not pid:
         try:
             gc.freeze()  # the parent's garbage is not this process's to clean up
+            gc.enable()  # the parent may have paused it
             _drop_pipes(but=(2, requests_out, answers_in))
             serve(os.fdopen(requests_out, "rb"), os.fdopen(answers_in, "wb"))
         finally:

@@ -55,7 +55,7 @@ def _no_stdout() -> Iterator[None]:
         os.dup2(nowhere.fileno(), _STDOUT)
         muted = _MutedOutput(sys.stdout, nowhere)
         try:
-            with redirect_stdout(muted):  # type: ignore[type-var]
+            with redirect_stdout(muted):
                 yield
         finally:
             _flush_stdout()

@@ -13,7 +13,7 @@ _CONTAINERS = (dict, list, set, deque, tuple)
 _PLAIN_VALUES = frozenset({bool, int, float, str, type(None)})
 _NO_STATE = (nn.Module, torch.Tensor, type, ModuleType, FunctionType, MethodType)
 _DEEPEST_STATE = 4  # below a module; further down are things such as a trainer's loggers, which others may be changing
-_DICTS = frozenset({dict, OrderedDict})
+_TABLES = frozenset({dict, OrderedDict, set})
 
 
 class SavedState:
@@ -47,7 +47,7 @@ class SavedState:
             self._filled[id(container)] = container, list(container)
         for item in container if depth else ():
             kind = type(item)
-            if kind in _DICTS and not item:
+            if kind in _TABLES and not item:
                 self._empty.append(item)
             elif kind in _PLAIN_VALUES:
                 continue
