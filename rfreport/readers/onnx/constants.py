@@ -187,6 +187,8 @@ def _chosen_by(result: Const, settings: list[Const]) -> Const:
 def inferred(call: Call) -> list[tuple[Size | None, int]]:
     """The shape and element type of each output, by ONNX's own rules, as far as they go."""
     node, types, data = call.node, {}, {}
+    if call.op == "ScatterND" and isinstance(target := call.input(0), Const):
+        return [(target.dims, target.element_type)]  # the rules refuse the 32-bit indices that PyTorch writes
     # Those rules are C++ that trusts its input, and some count up to a length.
     settings = [number for attribute in node.attribute for number in (attribute.i, *attribute.ints)]
     lengths = [n for x in call.tensors for n in x.shape] + [n for it in call.constants for n in it.dims or ()]

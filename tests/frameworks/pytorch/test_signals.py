@@ -6,6 +6,8 @@ from torch import nn
 from torch.nn import functional
 
 import rfreport
+from rfreport.readers.design import load
+from rfreport.writers.config import to_config
 from tests.frameworks.pytorch.measuring import counted_macs
 from tests.frameworks.pytorch.models import checked_padding
 
@@ -339,6 +341,16 @@ def test_a_first_state_that_has_read_the_whole_input_counts():
     assert analysis.trace.macs == counted_macs(module.double(), torch.zeros(1, 2, 12).double())
     assert "globalpool" in set(analysis.layers["type"])
     assert not analysis.streamings[0].causal
+
+
+@pytest.mark.parametrize("name", ["encoder and decoder", "for each frequency", "cell in a loop", "strips"])
+def test_an_imported_config_has_the_same_totals(name, tmp_path):
+    shape, module = CASES[name]
+    design = load(module.float(), shape[1:], tensors={"x": [1, shape[0], *"HW"[1 - len(shape) :]]})
+    (tmp_path / "net.yaml").write_text(to_config(design))
+    trace = rfreport.analyze(tmp_path / "net.yaml").trace
+    assert trace.params == sum(parameter.numel() for parameter in module.parameters())
+    assert trace.macs == counted_macs(module.double(), torch.zeros(1, *shape).double())
 
 
 def test_maps_that_are_joined_and_then_mixed_are_unknown():

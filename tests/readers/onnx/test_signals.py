@@ -95,6 +95,13 @@ def test_features_under_a_2d_convolution_are_one_axis_or_two(shape, kernel, tmp_
     assert as_map.trace.macs == as_signal.trace.macs == net.run(np.ones(shape)).size * 15
 
 
+def test_the_cost_of_a_convolution_on_bins_follows_an_override(tmp_path):
+    net = Net(1, 1, 24)
+    two_dimensional(net)
+    edited = rows(rfreport.analyze({"model": str(net.save(tmp_path)), "override": {"c": {"kernel": 4}}})).loc["c"]
+    assert (edited["params"], edited["macs"]) == (2 * 3 * 4, 2 * 3 * 4 * 2 * 3)  # at 2 bins of 3 frames
+
+
 def test_sequences_of_given_lengths_are_unknown(tmp_path):
     net = Net(5, 1, 2)
     net.GRU(net.x, net.weight(1, 9, 2), net.weight(1, 9, 3), "", np.array([3], np.int32), hidden_size=3)
