@@ -49,6 +49,7 @@ class Builder:
         self.strips: dict[DraftLayer, list[tuple[DraftLayer, Dim]]] = {}  # the parts of each join: see `strips`
         self.windows: set[int] = set()  # the sizes of attention's windows so far
         self.flips: dict[DraftLayer, int] = {}  # the axis that each reverses: see `flips`
+        self.tapers: dict[DraftLayer, Constant] = {}  # what each layer's frames may have been windowed by
         self.origin = Origin("")  # the reader sets it before each op
 
     @property

@@ -55,6 +55,8 @@ def combine(builder: Builder, function: str, operands: Sequence[Operand]) -> Ten
     for operand in operands:
         if isinstance(operand, Constant):
             x = _with_constant(builder, x, operand, function)
+            if function == "mul" and operand.count > 1:
+                builder.tapers[x.layer] = operand
     return x
 
 

@@ -63,8 +63,16 @@ def overlap_add_by_table(builder: Builder, x: Tensor, place: int, table: Constan
         rows = table.as_mask.reshape(dim[0].length, dim[1].length)
         if (framing := _framing_in(rows)) and rows[-1, -1] < length:
             x = Tensor(x.layer, (*x.layout[:place], dim[:1], *x.layout[place + 1 :], dim[1:]))
-            return overlap_add(builder, x, place, -1, framing._replace(pad=(0, int(rows[-1, -1]) + 1 - length)))
+            before, after = _zeros_of_taper(builder.tapers.get(x.layer), framing)
+            pad = -before, int(rows[-1, -1]) + 1 - length - after
+            return overlap_add(builder, x, place, -1, framing._replace(length=framing.length - before - after, pad=pad))
     raise NotUnderstoodError("it adds values at positions that a list gives")
+
+
+def _zeros_of_taper(taper: Constant | None, framing: Framing) -> tuple[int, int]:
+    if taper is None or taper.count != framing.length or framing.dilation > 1:
+        return 0, 0
+    return _zeros_around(Constant(taper.shape, load=lambda: taper.values), framing.length)
 
 
 def spectrogram(
@@ -134,11 +142,13 @@ def overlap_add(builder: Builder, x: Tensor, place: int, within: int, framing: F
     if not layouts.only_channels(x.layout[within]):
         raise NotUnderstoodError("what it takes for the samples of a frame are positions of the map")
     before, after = framing.pad
-    if before < 0:
-        raise NotUnderstoodError("its output starts before its first frame")
-    keys = _window_keys(builder, axes, place, framing._replace(pad=(before, max(after, 0))))
+    keys = _window_keys(builder, axes, place, framing._replace(pad=(max(before, 0), max(after, 0))))
     keys["output_pad"] = per_axis(grid.for_axes(builder, axes, {place: max(-after, 0)}, 0), 0)
     layer = builder.add("fold", [x.layer], **keys, channels=x.layer.channels // x.shape[within])
+    if before < 0:
+        layer = builder.add(
+            "pad", [layer], amount=per_axis(grid.for_axes(builder, axes, {place: (-before, 0)}, (0, 0)))
+        )
     layout = grid.output_of(layer, x, axes).layout
     return Tensor(layer, layout[:within] + layout[within + 1 :])
 

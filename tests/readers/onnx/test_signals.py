@@ -42,6 +42,14 @@ def added_up(net):
     return net.Reshape(net.ScatterND(np.zeros((19, 1)), table, frames, reduction="add"), [1, 1, 19])
 
 
+def tapered_and_added_up(net):
+    frames = net.Transpose(net.conv(net.x, "c", 1, 8, (3,), strides=[3]), perm=[0, 2, 1])
+    frames = net.Reshape(net.Mul(frames, np.pad(np.hamming(4), 2)), [64, 1])
+    table = (np.arange(0, 16, 2)[:, None] + np.arange(8)).reshape(64, 1)
+    signal = net.Reshape(net.ScatterND(np.zeros((22, 1)), table, frames, reduction="add"), [1, 1, 22])
+    return net.Slice(signal, [4], [18], [2])
+
+
 def two_dimensional(net):
     y = net.conv(net.Unsqueeze(stft(np.hamming(8))(net), [1]), "c", 1, 2, (3, 2), strides=[2, 1])
     return net.Reshape(y, [1, 4, -1])
@@ -54,6 +62,7 @@ CASES = {
     "padded window": (stft(np.pad(np.hamming(4), 2)), 5),
     "frames by a table": (framed_transform, 5),
     "overlap-add by a table": (added_up, 1),
+    "overlap-add of short windows": (tapered_and_added_up, 1),
     "2-D convolution": (two_dimensional, 4),
     "lstm": (recurrent("LSTM"), 3),
     "gru, batch first": (recurrent("GRU", layout=1), 3),
