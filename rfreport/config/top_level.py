@@ -20,6 +20,8 @@ from rfreport.references import ZOOS, CodeReference, code_reference
 from rfreport.text import one_line
 
 Framework = Literal["caffe", "tensorflow", "pytorch"]
+ValueType = Literal["float32", "float16", "bfloat16", "float64"]
+_VALUE_BYTES = {"float32": 4, "float16": 2, "bfloat16": 2, "float64": 8}
 
 
 class InputKeys(Struct, frozen=True):
@@ -33,6 +35,12 @@ class InputKeys(Struct, frozen=True):
     sample_rate: Annotated[float, Meta(gt=0, le=1e15, title="samples a second, such as `16000`")] | None = None
     spacing: Annotated[Ratio | None, Meta(description="Millimetres between pixels")] = None
     time_axis: Annotated[Literal["d", "h", "w"] | None, Meta(description="The axis that `sample_rate` is for")] = None
+    batch: Annotated[Count | None, Meta(description="Samples at a time; for memory only. Default: 1")] = None
+    dtype: Annotated[ValueType | None, Meta(description="Of the activations; for memory only")] = None
+
+    @property
+    def value_bytes(self) -> int:
+        return _VALUE_BYTES[self.dtype or "float32"]
 
     def time_index(self, dims: int) -> int | None:
         """None for an image or a volume that has no time axis."""

@@ -8,6 +8,7 @@ from rfreport import limits
 from rfreport.geometry.context import OpenSides, open_sides
 from rfreport.network.axes import AxisMap
 from rfreport.network.base import MisfitError, Op, Shape
+from rfreport.network.kept import Kept
 
 Maps = tuple[AxisMap, ...]  # one for each axis
 
@@ -31,6 +32,7 @@ class Step(Struct, frozen=True):
     params: int | None = None
     macs: int | None = None
     misfit: MisfitError | None = None
+    kept: Kept | None = None  # for the backward pass
 
 
 @lru_cache(maxsize=16384)
@@ -55,7 +57,9 @@ def apply(op: Op, inputs: tuple[Shape, ...]) -> Step:
         reason = "normalises a single position, which PyTorch refuses for one sample"
         return Step(Shape(None, channels), misfit=MisfitError("does-not-fit", reason))
     edges = tuple(edge_of(maps) for maps in zip(*by_axis))
-    return Step(shape, edges, op.params(inputs[0], shape), op.total_macs(inputs, shape))
+    return Step(
+        shape, edges, op.params(inputs[0], shape), op.total_macs(inputs, shape), None, op.total_kept(inputs, shape)
+    )
 
 
 def edge_of(maps: Maps) -> Edge:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rfreport.network.axes import AxisMap, Margins
+from rfreport.network.kept import Kept, kept_by_function
 
 if TYPE_CHECKING:
     from rfreport.network.windows import Framework, Window
@@ -35,6 +36,12 @@ class Shape(Struct, frozen=True, cache_hash=True):
     @property
     def positions(self) -> int | None:
         return None if self.size is None else prod(self.size)
+
+    @property
+    def values(self) -> int:
+        """In one sample, for a shape that is known."""
+        assert self.size is not None and self.channels is not None
+        return prod(self.size) * self.channels
 
 
 class MisfitError(Exception):
@@ -96,6 +103,8 @@ class Op(Struct, frozen=True, cache_hash=True, kw_only=True):
     global_statistics: bool = False  # a norm whose statistics span the map
     statistics_by_channel: bool = False  # and each channel has its own
     framework: "Framework | None" = None  # whose rounding and refusals it follows
+    function: str | None = None  # what it computes, where its class serves several, as `relu` or `max`
+    attached: tuple[str, ...] = ()  # the functions of the norm and the activation that follow it within its layer
 
     def __init_subclass__(cls) -> None:
         if "fit" in vars(cls) and "length_rule" not in vars(cls):
@@ -181,6 +190,32 @@ class Op(Struct, frozen=True, cache_hash=True, kw_only=True):
     def added_padding(self, axis: int) -> Margins:
         """What it pads for the window after it, which counts as that window's own padding."""
         return 0, 0
+
+    # Memory
+
+    def is_view(self, training: bool) -> bool:
+        """True if its output is its first source, or a part of it, and so takes no memory."""
+        return False
+
+    @property
+    def hides_maps(self) -> bool:
+        """Whether it stands for layers whose outputs may be much larger than its own."""
+        return False
+
+    def keeps(self, inputs: tuple[Shape, ...], output: Shape) -> Kept | None:
+        """What PyTorch keeps of it for the backward pass. The shapes are known."""
+        return None
+
+    def total_kept(self, inputs: tuple[Shape, ...], output: Shape) -> Kept | None:
+        """With what is `attached`, which counts as layers of its own would."""
+        channels, positions = output.channels, output.positions
+        if not channels or not positions or not all(source.channels for source in inputs):
+            return None
+        kept = self.keeps(inputs, output)
+        for function in self.attached:
+            following = kept_by_function(function, channels, positions)
+            kept = kept.then(following, output.values) if kept and following else None
+        return kept
 
     # Channels and cost
 

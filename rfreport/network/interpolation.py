@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from rfreport import limits
 from rfreport.network.axes import TO_A_SIZE, AxisMap, Border, Indices, Slide, Weights, Whole, without_cycles
 from rfreport.network.base import ChannelWise, LengthRule, MisfitError, Op, Shape, Size, refused
+from rfreport.network.kept import NOTHING, Kept
 
 Coordinates = Literal["half_pixel", "pytorch_half_pixel", "asymmetric", "align_corners"]
 Rounding = Literal["floor", "ceil", "half_down", "half_up"]
@@ -70,6 +71,9 @@ class Resize(ChannelWise, frozen=True):
             return LengthRule(1, 0 if self.size else 1)
         scale = self.scale[axis]
         return LengthRule(scale.denominator, scale.numerator) if self._scales_exactly(scale) else None
+
+    def keeps(self, inputs: tuple[Shape, ...], output: Shape) -> Kept | None:
+        return NOTHING
 
     def _scales_exactly(self, scale: Fraction) -> bool:
         if self.arithmetic == "onnxruntime":

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from rfreport.network.axes import AxisMap, Whole
 from rfreport.network.base import LengthRule, MisfitError, Op, Shape, product, total
+from rfreport.network.kept import NOTHING, Kept
 from rfreport.network.ops import Global
 
 
@@ -30,6 +31,9 @@ class ItemList(Global, frozen=True):
                 raise MisfitError("invalid", reason, "Set `channels` to a number that divides those of every map.")
         return channels
 
+    def keeps(self, inputs: tuple[Shape, ...], output: Shape) -> Kept | None:
+        return NOTHING
+
 
 class Pick(Global, frozen=True):
     """Items that values choose from its sources, as a top-k does. With no `size`, as many as the last has."""
@@ -52,3 +56,7 @@ class Boxes(Global, frozen=True):
 
     def macs(self, inputs: tuple[Shape, ...], output: Shape) -> int | None:
         return product(self.box_macs, self.at_most)
+
+    @property
+    def hides_maps(self) -> bool:
+        return self.box_macs != 0

@@ -21,6 +21,7 @@ from rfreport.network.base import (
     refused,
     total,
 )
+from rfreport.network.kept import NOTHING, SOURCES, Kept, Storage, kept_by_function, kept_by_pooling
 from rfreport.network.windows import Window
 
 
@@ -40,6 +41,12 @@ class Pointwise(PerPosition, frozen=True):
     @property
     def elementwise(self) -> bool:
         return True
+
+    def is_view(self, training: bool) -> bool:
+        return self.function == "identity" or (self.function == "dropout" and not training)
+
+    def keeps(self, inputs: tuple[Shape, ...], output: Shape) -> Kept | None:
+        return kept_by_function(self.function, output.channels or 0, output.positions or 0)
 
 
 class Merge(ChannelWise, frozen=True):
@@ -80,6 +87,16 @@ class Merge(ChannelWise, frozen=True):
             raise MisfitError("merge-size", reason, "Give them the same channels, with a 1x1 convolution if need be.")
         return wide[0] if wide else product(*counts)
 
+    def keeps(self, inputs: tuple[Shape, ...], output: Shape) -> Kept | None:
+        if self.concatenates or self.function in ("add", "subtract", "mean"):
+            return NOTHING
+        partial_results = Storage((len(inputs) - 2) * output.values)
+        if self.function == "mul":
+            return Kept("factors", own=partial_results)
+        if self.function in ("divide", "max", "min"):
+            return Kept("all", own=partial_results)
+        return Kept(own=Storage(output.values)) if self.function == "squared_difference" else None
+
 
 class Dense(PerPosition, frozen=True):
     out_channels: int
@@ -112,6 +129,9 @@ class Dense(PerPosition, frozen=True):
     def macs(self, inputs: tuple[Shape, ...], output: Shape) -> int | None:
         return product(self.weights(inputs[0], output), output.positions)
 
+    def keeps(self, inputs: tuple[Shape, ...], output: Shape) -> Kept | None:
+        return Kept("all", own=Storage(self.lora_rank * (output.positions or 0)))
+
 
 class Depthwise(Window, frozen=True):
     """`multiplier` filters for each input channel; if `separable`, a 1x1 convolution follows them."""
@@ -125,6 +145,11 @@ class Depthwise(Window, frozen=True):
     def weights(self, source: Shape, output: Shape) -> int | None:
         each = total(prod(self.kernel), output.channels if self.separable else 0)
         return product(self.in_channels or source.channels, self.multiplier, each)
+
+    def keeps(self, inputs: tuple[Shape, ...], output: Shape) -> Kept | None:
+        kept = super().keeps(inputs, output)
+        between = product(inputs[0].channels, self.multiplier, output.positions)
+        return kept.then(SOURCES, between) if self.separable and kept and between else kept
 
 
 class Select(PerPosition, frozen=True):
@@ -155,6 +180,12 @@ class Select(PerPosition, frozen=True):
             raise MisfitError("invalid", reason, "Change `offset`, which counts from 0, or take fewer.")
         return taken
 
+    def is_view(self, training: bool) -> bool:
+        return True
+
+    def keeps(self, inputs: tuple[Shape, ...], output: Shape) -> Kept | None:
+        return NOTHING
+
 
 class Grouped(PerPosition, frozen=True):
     """A pointwise op on equal groups of channels."""
@@ -169,6 +200,9 @@ class Grouped(PerPosition, frozen=True):
         check_groups(read, self.groups, "input")
         return read
 
+    def keeps(self, inputs: tuple[Shape, ...], output: Shape) -> Kept | None:
+        return Kept("all", own=Storage(2 * self.groups))
+
 
 class Rechannel(PerPosition, frozen=True):
     """Keeps every position, and rearranges or reduces the channels."""
@@ -177,6 +211,11 @@ class Rechannel(PerPosition, frozen=True):
 
     def channels(self, inputs: tuple[Shape, ...]) -> int | None:
         return self.out_channels or inputs[0].channels
+
+    def keeps(self, inputs: tuple[Shape, ...], output: Shape) -> Kept | None:
+        if self.function in ("max", "min"):
+            return kept_by_pooling(self.function, output.values)
+        return NOTHING if self.function in ("avg", "mean", "sum") else None
 
 
 class Global(Rechannel, frozen=True):
@@ -200,6 +239,12 @@ class Global(Rechannel, frozen=True):
     def channels(self, inputs: tuple[Shape, ...]) -> int | None:
         return product(inputs[0].channels, inputs[0].positions) if self.flattens else super().channels(inputs)
 
+    def is_view(self, training: bool) -> bool:
+        return self.flattens
+
+    def keeps(self, inputs: tuple[Shape, ...], output: Shape) -> Kept | None:
+        return NOTHING if self.is_view(training=True) else super().keeps(inputs, output)
+
 
 class Reshape(Global, frozen=True):
     """The same values in another shape, off the image's grid."""
@@ -211,6 +256,9 @@ class Reshape(Global, frozen=True):
             reason = f"was made for {written * positions:,} values, but gets {read:,}"
             raise MisfitError("does-not-fit", reason, "Use the input size that it was made for, or change `size`.")
         return written
+
+    def is_view(self, training: bool) -> bool:
+        return True
 
 
 class SideInput(ChannelWise, frozen=True):

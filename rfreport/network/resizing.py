@@ -15,6 +15,7 @@ from rfreport.network.base import (
     Size,
     product,
 )
+from rfreport.network.kept import NOTHING, SOURCES, Kept, kept_by_pooling
 from rfreport.network.ops import Global
 from rfreport.network.windows import Pairs, check_border
 
@@ -34,7 +35,10 @@ class AdaptivePool(ChannelWise, frozen=True):
     def at(self, inputs: tuple[Shape, ...]) -> Op:
         # Pooling a strip along its length is global pooling in two steps.
         size = tuple(own or kept for own, kept in zip(self.size, inputs[0].size or self.size))
-        return Global(size=size, stated_params=self.stated_params) if set(size) == {1} else self
+        return Global(size=size, stated_params=self.stated_params, function=self.function) if set(size) == {1} else self
+
+    def keeps(self, inputs: tuple[Shape, ...], output: Shape) -> Kept | None:
+        return kept_by_pooling(self.function, output.values)
 
 
 class Pad(ChannelWise, frozen=True):
@@ -62,6 +66,12 @@ class Pad(ChannelWise, frozen=True):
 
     def added_padding(self, axis: int) -> Margins:
         return self.amounts[axis] if self.amounts and not self.crops else (0, 0)
+
+    def is_view(self, training: bool) -> bool:
+        return self.crops
+
+    def keeps(self, inputs: tuple[Shape, ...], output: Shape) -> Kept | None:
+        return SOURCES if self.border in ("reflect", "replicate") else NOTHING
 
     def _to_match(self, axis: int, source: int, target: int) -> tuple[int, int]:
         change = target - source
@@ -99,6 +109,9 @@ class PadToMultiple(ChannelWise, frozen=True):
     def fills_up(self) -> bool:
         return True
 
+    def keeps(self, inputs: tuple[Shape, ...], output: Shape) -> Kept | None:
+        return SOURCES if self.border in ("reflect", "replicate") else NOTHING
+
 
 class Roll(ChannelWise, frozen=True):
     """A circular shift: with a shift of 1, the last sample becomes the first."""
@@ -115,6 +128,9 @@ class Roll(ChannelWise, frozen=True):
 
     def length_rule(self, axis: int) -> LengthRule:
         return SAME_LENGTH
+
+    def keeps(self, inputs: tuple[Shape, ...], output: Shape) -> Kept | None:
+        return NOTHING
 
 
 class PixelShuffle(ChannelWise, frozen=True):
@@ -146,3 +162,6 @@ class PixelShuffle(ChannelWise, frozen=True):
             reason = f"needs a multiple of {cell} channels, but gets {read}"
             raise MisfitError("invalid", reason, "Change `scale`, or the channels of the layer before.")
         return read and read // cell
+
+    def keeps(self, inputs: tuple[Shape, ...], output: Shape) -> Kept | None:
+        return NOTHING

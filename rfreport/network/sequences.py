@@ -13,6 +13,7 @@ from rfreport.network.base import (
     channels_read,
     product,
 )
+from rfreport.network.kept import NOTHING, Kept
 from rfreport.network.windows import Window
 
 Direction = Literal["forward", "backward", "both"]
@@ -112,8 +113,14 @@ class Frames(Window, frozen=True):
             raise MisfitError("invalid", reason, "Give its `channels`, or change those of the layer before.")
         return read // self.bins
 
+    def keeps(self, inputs: tuple[Shape, ...], output: Shape) -> Kept | None:
+        return NOTHING
+
 
 class Spectrogram(Frames, frozen=True):
     @property
     def channel_use(self) -> ChannelUse:
         return "passes"  # each bin reads the whole frame
+
+    def keeps(self, inputs: tuple[Shape, ...], output: Shape) -> Kept | None:
+        return None

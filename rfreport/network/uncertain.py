@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from rfreport.network.axes import Anywhere, AxisMap, Slide
 from rfreport.network.base import SAME_LENGTH, Convention, LengthRule, MisfitError, Op, Shape, Size
+from rfreport.network.kept import SOURCES, Kept
 from rfreport.network.ops import Rechannel
 from rfreport.network.sequences import Frames
 from rfreport.network.windows import Window
@@ -25,6 +26,9 @@ class Warp(Rechannel, frozen=True):
 
     def length_rule(self, axis: int) -> LengthRule:
         return LengthRule(1, 0) if self.size else SAME_LENGTH
+
+    def keeps(self, inputs: tuple[Shape, ...], output: Shape) -> Kept | None:
+        return SOURCES
 
 
 class Deformable(Window, frozen=True):
@@ -49,6 +53,9 @@ class Deformable(Window, frozen=True):
     @property
     def window(self) -> None:
         return None
+
+    def keeps(self, inputs: tuple[Shape, ...], output: Shape) -> Kept | None:
+        return SOURCES
 
 
 class Unpool(Frames, frozen=True):

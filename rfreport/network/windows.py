@@ -19,6 +19,7 @@ from rfreport.network.base import (
     check_groups,
     product,
 )
+from rfreport.network.kept import NOTHING, Kept, Storage, kept_by_pooling
 
 Framework = Literal["caffe", "tensorflow", "pytorch"]
 Pairs = tuple[tuple[int, int], ...]
@@ -167,6 +168,29 @@ class Window(Op, frozen=True):
     def macs(self, inputs: tuple[Shape, ...], output: Shape) -> int | None:
         source = inputs[0]
         return product(self.weights(source, output), (source if self.kind == "deconv" else output).positions)
+
+    def is_view(self, training: bool) -> bool:
+        return self.kind == "fixed" and self.function == "subsample"
+
+    def keeps(self, inputs: tuple[Shape, ...], output: Shape) -> Kept | None:
+        if self.is_view(training=True):
+            return NOTHING
+        if self.kind == "pool":
+            return kept_by_pooling("avg" if self.averages else "max", output.values)
+        if not self.weighted:
+            return None
+        adapter, padded = self.lora_rank * (output.positions or 0), self._padded_copy(inputs[0])
+        mirrors = self.border in ("reflect", "replicate")  # such a padding keeps its own input
+        return Kept("all" if mirrors or not padded else "none", own=Storage(padded + adapter))
+
+    def _padded_copy(self, source: Shape) -> int:
+        """PyTorch's convolution pads with zeros, alike on both sides. For any other padding, it reads a copy."""
+        if self.kind != "conv" or not self.padded:
+            return 0
+        windows = [self._slide(axis, length) for axis, length in enumerate(source.size or ())]
+        if self.border == "zeros" and all(window.before == window.after for window in windows):
+            return 0
+        return prod(window.source + window.before + window.after for window in windows) * (source.channels or 0)
 
 
 def check_border(border: Border, amount: int, source: int) -> None:

@@ -239,7 +239,8 @@ class Design:
         return self._versions[id(declared)]
 
     def _assembled(self, spec: NetworkSpec) -> Network:
-        return assemble(spec, self.dims, self.channels, self.framework)
+        network = assemble(spec, self.dims, self.channels, self.framework)
+        return replace(network, batch=self.input.batch or 1, value_bytes=self.input.value_bytes)
 
     def _check_size_dependent(self, version: _Version, network: Network, size: Size) -> None:
         """Refuse an override that changes the sizes from which a later layer's amounts were worked out."""

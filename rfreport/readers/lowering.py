@@ -16,6 +16,8 @@ from rfreport.network.bins import BinnedWindow
 from rfreport.network.graph import AXES
 from rfreport.network.windows import Framework, Kind, Pairs, Window
 
+_BY_TYPE = (*schema.NORMS, "lrn", "scale", "prelu", "subsample")
+
 
 class Context(NamedTuple):
     type: str
@@ -36,6 +38,8 @@ def lower(declared: schema.Keys, context: Context) -> Op:
     if isinstance(axis := getattr(keys, "axis", None), int):
         _check_axis(axis, context)
     op = _LOWERINGS.get(context.type, _pointwise)(keys, context)
+    if function := _function(keys, context.type):
+        op = replace(op, function=function)
     if rank := getattr(keys, "lora_rank", None):
         if context.type == "deconv" or isinstance(op, ops.Depthwise):
             raise KeysError("`lora_rank` is for a `dense` layer or a plain `conv`; remove it")
@@ -49,6 +53,17 @@ def lower(declared: schema.Keys, context: Context) -> Op:
         own = _unshared(declared, context)
         return replace(whole, shares_weights=True, **own)
     return whole if keys.params is None else replace(whole, stated_params=keys.params)
+
+
+def _function(keys: schema.Keys, kind: str) -> str | None:
+    """What a layer computes, for the ops that serve several types."""
+    if kind in ("globalpool", "adaptivepool"):
+        return getattr(keys, "mode", None)
+    if kind in ("add", "mul", "pointwise"):
+        return getattr(keys, "operation", None) or kind
+    if kind == "dropout" and getattr(keys, "rate", None) == 0:
+        return "identity"
+    return kind if kind in _BY_TYPE or kind not in _LOWERINGS else None
 
 
 def _check_axis(axis: int, context: Context) -> None:
@@ -69,7 +84,8 @@ def _with_attached(op: Op, keys: schema.Keys, framework: Framework | None) -> Op
         op = _with_norm(op, norm, framework, is_affine(norm, framework, own_layer=False))
     if getattr(keys, "activation", None) == "prelu":
         op = _with_slopes(op, usual_slopes(framework))
-    return op
+    attached = tuple(name for name in (norm, getattr(keys, "activation", None) or "none") if name != "none")
+    return replace(op, attached=attached) if attached else op
 
 
 def _unshared(declared: schema.Keys, context: Context) -> dict[str, int]:

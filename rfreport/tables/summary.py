@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from rfreport.geometry.memory import memory_of
 from rfreport.geometry.trace import Trace
 from rfreport.tables.column import Column
 from rfreport.tables.frames import sums, tabulate
@@ -35,6 +36,10 @@ def _params(row: HeadRow) -> int | None:
     return row.totals["params"] if stated is None else stated
 
 
+def _memory(figure: str, meaning: str) -> Column[HeadRow]:
+    return Column(figure, "count", meaning, lambda row: memory_of(row.head.trace, figure).total)
+
+
 COLUMNS: tuple[Column[HeadRow], ...] = (
     Column("network", "text", "The report's name", attrgetter("network")),
     Column("input", "text", "The input size", attrgetter("head.trace.label")),
@@ -45,6 +50,8 @@ COLUMNS: tuple[Column[HeadRow], ...] = (
     Column("params", "count", "Total over all layers; empty if any part is, since a partial sum misleads", _params),
     Column("macs", "count", "Likewise", lambda row: row.totals["macs"]),
     Column("layer", "text", "The head", attrgetter("head.layer.name")),
+    _memory("memory_inference", "Bytes of activations alive at the worst layer, in network order"),
+    _memory("memory_training", "Bytes of activations kept for the backward pass, as PyTorch keeps them"),
 )
 
 
