@@ -71,7 +71,8 @@ class RealConstants:
                 self._made.add(_storage_id(tensor))
             elif parent and _shares(tensor, source) and (tensor is not source or schema.reshapes_in_place):
                 shapes = [tuple(it.shape) for it in tensors]
-                view = ViewOp(schema.name, schema.defaults | arguments, schema.arguments[0], shapes, index)
+                complete = arguments | (schema.defaults | arguments)  # the tensor stays first
+                view = ViewOp(schema.name, complete, schema.arguments[0], shapes, index)
                 self._aliases[id(tensor)] = tensor, Alias(_real_value(tensor), parent, view)
         return returned
 

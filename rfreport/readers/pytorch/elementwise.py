@@ -5,6 +5,7 @@ from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.values import Constant, Tensor
 from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.pytorch.calls import BoundCall, Handler
+from rfreport.readers.pytorch.outcomes import FAKE_QUANTIZERS
 
 # PyTorch's names, where the builder has another. Any op that PyTorch tags as pointwise needs no entry.
 _FUNCTIONS = {
@@ -18,7 +19,7 @@ _FUNCTIONS = {
 _UNTAGGED = (
     "relu6", "leaky_relu", "elu", "selu", "celu", "gelu", "mish", "hardswish", "hardsigmoid", "hardtanh", "softplus",
     "hardshrink", "softshrink", "threshold", "floor_divide", "complex", "polar", "bernoulli",
-    "square", "angle",
+    "square", "angle", *FAKE_QUANTIZERS,
 )  # fmt: skip
 
 

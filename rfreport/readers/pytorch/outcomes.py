@@ -10,6 +10,7 @@ from rfreport.readers.pytorch.forms import TensorForm, schema_of
 from rfreport.readers.pytorch.shortcuts import shortcut
 
 _META = torch.device("meta")
+FAKE_QUANTIZERS = ("fake_quantize_per_tensor_affine", "fake_quantize_per_channel_affine")
 
 
 class OpResult(NamedTuple):
@@ -82,7 +83,16 @@ def _istft(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
     return (x if given.get("return_complex") else x.real).new_empty(*x.shape[:-2], samples)
 
 
-_STAND_INS = {"istft": _istft, "view": _view, **dict.fromkeys(("lstm", "gru", "rnn_tanh", "rnn_relu"), _recurrent)}
+def _like_input(_function: Any, args: list[Any], _kwargs: dict[str, Any]) -> Any:
+    return torch.empty_like(args[0])
+
+
+_STAND_INS = {
+    "istft": _istft,
+    "view": _view,
+    **dict.fromkeys(("lstm", "gru", "rnn_tanh", "rnn_relu"), _recurrent),
+    **dict.fromkeys(FAKE_QUANTIZERS, _like_input),
+}
 
 
 def _on_meta(argument: Any) -> Any:

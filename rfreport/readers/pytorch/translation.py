@@ -13,7 +13,17 @@ from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.finish import finish
 from rfreport.readers.builder.values import DraftLayer, Origin, Tensor
 from rfreport.readers.model import NotUnderstoodError
-from rfreport.readers.pytorch import elementwise, movement, products, reductions, resizing, sampling, signals, windows
+from rfreport.readers.pytorch import (
+    elementwise,
+    movement,
+    products,
+    putting,
+    reductions,
+    resizing,
+    sampling,
+    signals,
+    windows,
+)
 from rfreport.readers.pytorch.calls import BoundCall, Handler
 from rfreport.readers.pytorch.costs import macs_of
 from rfreport.readers.pytorch.counts import CROPS, boxes_in
@@ -25,7 +35,7 @@ from rfreport.readers.pytorch.size_reads import SizeReads
 
 HANDLERS: dict[str, Handler] = {
     op: handler
-    for module in (windows, resizing, movement, elementwise, reductions, products, signals, sampling)
+    for module in (windows, resizing, movement, elementwise, reductions, products, signals, sampling, putting)
     for op, handler in module.HANDLERS.items()
 }
 # Not understood, and better one unknown layer under their own name than the many ops that PyTorch makes of them.
