@@ -31,7 +31,7 @@ class PerPosition(ChannelWise, frozen=True):
     def fit(self, axis: int, lengths: tuple[int, ...]) -> tuple[AxisMap, ...]:
         return (Slide(lengths[0], lengths[0]),)
 
-    def length_rule(self, axis: int) -> LengthRule:
+    def length_rule(self, axis: int) -> LengthRule | None:
         return SAME_LENGTH
 
 

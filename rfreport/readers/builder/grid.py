@@ -72,6 +72,8 @@ def regrid(builder: Builder, x: Tensor, layout: Layout, always: bool = False) ->
         layer = builder.add("warp", [source], size=per_axis(size), channels=layouts.extent(layout, CHANNEL))
         layer.fixed_for_size, layer.follows_input_size = "shape", False
         return Tensor(layer, layout)
+    if set(size) != {1} and _joins_single_positions(builder, source):
+        raise NotUnderstoodError("it makes a map of positions that were worked out one by one")
     if set(size) == {1}:
         layer = builder.add("flatten", [source])
     else:
@@ -81,6 +83,12 @@ def regrid(builder: Builder, x: Tensor, layout: Layout, always: bool = False) ->
     layer.origin = x.reshaped_by or layer.origin
     layer.scrambled = source.scrambled or source.on_grid
     return Tensor(layer, layout)
+
+
+def _joins_single_positions(builder: Builder, layer: DraftLayer) -> bool:
+    """Then each of its channels may see another part of the input, so a map made of them need not see all of it."""
+    joined = any(earlier.kind == "concat" for earlier in (layer, *layer.function_of))
+    return joined and layer.local and layer.positions == 1 and builder.image.positions > 1
 
 
 def as_vector(builder: Builder, x: Tensor, always: bool = False) -> Tensor:

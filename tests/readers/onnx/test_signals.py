@@ -150,3 +150,13 @@ def test_the_sample_rate_chooses_the_branch(rate, layer, field, tmp_path):
 
 def test_the_only_branch_that_fits_needs_no_rate(tmp_path):
     assert list(rfreport.analyze(with_a_branch_for_each_rate(tmp_path, (32, 128)), 64).layers["layer"]) == ["wide"]
+
+
+def test_a_map_of_positions_that_were_worked_out_one_by_one_is_not_said_to_read_everything(tmp_path):
+    net = Net(1, 2, 3)
+    steps = [net.Tanh(net.Gather(net.x, np.int64(step), axis=2)) for step in range(3)]
+    by_step = net.Transpose(net.Reshape(net.Concat(*steps, axis=1), [1, 3, 2]), perm=[0, 2, 1])
+    net.Conv(by_step, np.ones((2, 2, 1), np.float32))
+    analysis = net.analyze(tmp_path)
+    assert "unknown-layer" in set(analysis.findings["code"])
+    assert not analysis.layers["global_context"].any()
