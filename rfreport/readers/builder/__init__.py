@@ -14,10 +14,11 @@ dimensions, and may count from the end. An `axis` is always one of the input's s
 |---|---|
 | `inputs`, `unknowns`, `finish` | image, further_map, further_values; unknown; finish |
 | `movement` | reshape, transpose, squeeze, unsqueeze, expand, tile |
-| `slicing`, `writes` | slice_along, split, select, take, concat; assign |
+| `slicing`, `writes` | slice_along, split, select, take, take_along, concat; assign |
 | `elementwise` | activation, prelu, combine |
 | `reductions` | reduce, softmax, layer_norm, instance_norm, group_norm, batch_norm, local_response_norm |
 | `products` | matmul, einsum, linear, attention |
+| `rolls`, `patches`, `folding`, `masks` | roll; unfold; fold_columns; filled, chosen, banded |
 | `sampling`, `boxes` | deformable_conv, grid_sample, unpool, best, gather, take, scatter; on_boxes |
 | `windows`, `resizing` | conv, conv_transpose, pool, adaptive_pool; resize_to, resize_by, pad, pixel_shuffle |
 | `spectra` | frames, overlap_add, spectrogram, inverse_spectrogram, fourier, as_real, as_complex |
@@ -30,6 +31,6 @@ Layouts are symbolic. The other way to follow positions is to run each movement 
 follows any movement with no reasoning, but its time and memory grow with the input's area, and it yields a relation
 with no name, where the tables and the size rules need `window: 7`. Factors cost the same at any size, and carry the
 name: a window, a grid or a folded patch is an axis cut into two factors, and a product reads off which of them it sums
-over. A movement that is no reshape, such as a roll or an unfolding, still acts on each axis alone. So what it needs is
-a table of positions for that one axis, beneath the factors, and never an array as large as the map.
+over (see `attention` and `relations`). A roll or an unfolding is a layer of its own. Only a movement that cuts across
+the factors falls back on an array of positions, until it is regular again (see `listings`).
 """

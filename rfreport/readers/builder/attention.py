@@ -71,9 +71,7 @@ def scores(builder: Builder, queries: Side, side: Side, result: str, macs: int) 
     """Each query times some keys."""
     letters = [letter for letter in result if letter in side.own]
     keys = _Keys.of(queries, side, letters)
-    layout = _with_keys_counted(
-        result_layout(queries, side, result), [result.index(it) for it in letters], side, result
-    )
+    layout = with_keys_counted(result_layout(queries, side, result), [result.index(it) for it in letters], side, result)
     in_pairs = layouts.positions(queries.own.values()) > 1 and layouts.positions([keys.factors]) > 1
     sources = [queries.x.layer, keys.layer]
     layer, output = _add(builder, sources, layout, _relation(keys), macs, in_pairs, layouts.positions([keys.factors]))
@@ -83,7 +81,7 @@ def scores(builder: Builder, queries: Side, side: Side, result: str, macs: int) 
     return Tensor(output, layout, in_windows=queries.x.in_windows)
 
 
-def _with_keys_counted(layout: Layout, places: list[int], side: Side, result: str) -> Layout:
+def with_keys_counted(layout: Layout, places: list[int], side: Side, result: str) -> Layout:
     dims, step = list(layout), 1
     for place in reversed(places):
         dim = layouts.significant(side.dims[result[place]])
@@ -250,7 +248,8 @@ def _add(
             state_macs(layer, macs, in_pairs)
             return layer, layer
         if not is_global and not any(it.scrambled for it in sources):
-            distinct = [queries] if set(keys) == {queries} else [queries, *dict.fromkeys(keys)]
+            distinct = _distinct(queries, keys, named)
+            own_channels = None if channels == distinct[0].channels else channels
             named = [AxisRelation(OWN_KEY) if n == k == 1 else it for it, n, k in zip(named, size, keys[0].size)]
             layer, output = cells.add_attention(builder, distinct, named, channels=own_channels)
             _state_window_macs(layer, macs, keys_each)
@@ -273,6 +272,14 @@ def _add(
     layer.local, layer.scrambled = any(it.local or it.scrambled for it in sources), False
     layer.fixed_for_size = "cost" if layer.follows_input_size else ""
     return layer, layer
+
+
+def _distinct(queries: DraftLayer, keys: list[DraftLayer], named: list[AxisRelation]) -> list[DraftLayer]:
+    """The sources to name. Parts of one dense layer all have its field, so it stands for them."""
+    wholes = {it.sources[0] if it.kind == "split" and it.sources[0].kind == "dense" else it for it in (queries, *keys)}
+    if len(wholes) == 1 and not any(relation.scope.spans for relation in named):
+        return list(wholes)
+    return [queries, *dict.fromkeys(keys)]
 
 
 def add_global(builder: Builder, sources: list[DraftLayer], size: Size, channels: int) -> DraftLayer:

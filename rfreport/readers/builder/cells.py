@@ -74,6 +74,14 @@ def pooled(builder: Builder, x: Tensor, places: Iterable[int], mode: str | None)
     return Tensor(layer, coarser(layout, [run.length for run in runs]))
 
 
+def is_one_patch(x: Tensor, place: int) -> bool:
+    """Whether a dimension is a part of each axis that it holds, behind a layer that mixes such parts."""
+    if not x.layer.on_grid or x.layer.kind != "attention" or x.layer.masked:
+        return False
+    runs = [relations.run_of([x.layout[place]], axis) for axis in range(len(x.layer.size))]
+    return all(run and run.length < length for run, length in zip(runs, x.layer.size))
+
+
 def folded(builder: Builder, x: Tensor, places: Iterable[int]) -> Tensor | None:
     """With the positions in some dimensions as channels, if they are neighbours: as in patch merging."""
     places = list(places)

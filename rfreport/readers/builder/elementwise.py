@@ -66,7 +66,7 @@ def _with_constant(builder: Builder, x: Tensor, constant: Constant, function: st
         x = expand(builder, x, constant.shape)
     if masks.may_be_masked(x, constant):
         x = masks.with_constant(builder, x, constant, function)
-        constant = constant if builder.knows_weights else masks.as_learned(x, constant)
+        constant = constant if builder.knows_weights or not x.layer.holds_scores else masks.as_learned(x, constant)
     spans = [dim for dim, length in zip(x.layout[::-1], constant.shape[::-1]) if length > 1]
     layer, by_position = x.layer, layouts.positions(spans) > 1
     is_anchors = by_position and not builder.knows_weights and lists.is_list(layer)

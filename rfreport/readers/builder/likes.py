@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from rfreport.config.layers import MERGES
-from rfreport.readers.builder.core import sides_of, step_of
+from rfreport.readers.builder.core import keeps_positions, per_axis, sides_of, step_of
 from rfreport.readers.builder.values import DraftLayer, SizeOf
 
 RESIZERS = ("upsample", "crop", "pad")
@@ -11,6 +11,9 @@ RESIZERS = ("upsample", "crop", "pad")
 
 def find_likes(layers: list[DraftLayer], sizes_as_numbers: bool) -> None:
     """Give `like` to each resizing, crop or pad that was worked out for the size of a branch that it is merged with."""
+    for layer in layers:
+        if layer.kind == "crop" and _needs_like(layer):
+            _tie_to_windows(layer)
     merges = [layer for layer in layers if layer.kind in MERGES]
     if sizes_as_numbers:
         # Code that pads one branch to match another leaves plain numbers in a model of fixed size.
@@ -33,6 +36,24 @@ def find_likes(layers: list[DraftLayer], sizes_as_numbers: bool) -> None:
             # Likely, but not certain: this serves an override, and the layer stays fixed for this size.
             layer.like = image
             del layer.keys["size"]
+
+
+def _tie_to_windows(crop: DraftLayer) -> None:
+    """If it undoes a pad that fills the last windows of the attention between them, say so for every size."""
+    pad, window = crop.sources[0], None
+    while pad.sources and (keeps_positions(pad) or pad.kind in ("attention", "roll")):
+        if pad.kind == "attention" and "dilation" not in pad.keys:
+            window = pad.keys.get("window")
+        pad = pad.sources[0]
+    windows = window if isinstance(window, list) else [window] * len(crop.size)
+    if pad.kind != "pad" or not _needs_like(pad) or pad.sources[0].size != crop.size:
+        return
+    multiple = [size if isinstance(size, int) else 1 for size in windows]
+    filling = tuple((0, -length % size) for length, size in zip(crop.size, multiple))
+    if max(multiple) > 1 and sides_of(pad) == filling == tuple((-a, -b) for a, b in sides_of(crop)):
+        pad.keys = {key: value for key, value in pad.keys.items() if key != "amount"} | {"multiple": per_axis(multiple)}
+        crop.keys, crop.like = {"offset": 0}, pad.sources[0]
+        pad.fixed_for_size = crop.fixed_for_size = ""
 
 
 def _pads_lopsidedly(layer: DraftLayer) -> bool:

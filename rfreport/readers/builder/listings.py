@@ -13,7 +13,7 @@ import numpy as np
 
 from rfreport.network.base import Size
 from rfreport.readers.builder import layouts, patches, unknowns
-from rfreport.readers.builder.core import Builder, per_axis
+from rfreport.readers.builder.core import Builder, per_axis, sides_of
 from rfreport.readers.builder.layouts import CHANNEL, TAP, Dim, Factor, Layout
 from rfreport.readers.builder.values import Array, DraftLayer, PositionListing, Tensor
 from rfreport.readers.model import NotUnderstoodError
@@ -32,7 +32,7 @@ def moved(builder: Builder, x: Tensor, move: Callable[[Array], Array], reason: s
     if x.layer.listing and is_listed(x):
         source, positions, reason = x.layer.listing
     elif x.layer.on_grid and x.layer.samples == builder.batch == 1 and prod(x.shape) <= _LARGEST and not x.layer.masked:
-        source, positions = x.layer, _positions_of(x.layout, x.layer.size)
+        source, positions = _before_shuffle(x.layer, _positions_of(x.layout, x.layer.size))
     else:
         raise NotUnderstoodError(reason)
     positions = move(positions)
@@ -51,6 +51,16 @@ def moved(builder: Builder, x: Tensor, move: Callable[[Array], Array], reason: s
         result = unknowns.unknown(builder, [Tensor(source, x.layout)], positions.shape, reason)
     result.layer.listing = PositionListing(source, positions, reason)
     return result
+
+
+def _before_shuffle(layer: DraftLayer, positions: Array) -> tuple[DraftLayer, Array]:
+    """A skew starts with a reshape and a slice that look like a pixel shuffle and a crop. Go back past those."""
+    if layer.kind != "crop" or layer.like or layer.sources[0].kind != "pixelshuffle":
+        return layer, positions
+    shuffled, source = layer.sources[0], layer.sources[0].sources[0]
+    axes = zip(np.unravel_index(positions, layer.size), sides_of(layer), shuffled.size, source.size)
+    indices = [(index - before) // (length // own) for index, (before, _), length, own in axes]
+    return source, np.asarray(np.ravel_multi_index(indices, source.size))
 
 
 def _positions_of(layout: Layout, size: Size) -> Array:

@@ -30,7 +30,7 @@ def may_be_masked(x: Tensor, constant: Constant) -> bool:
     """Whether a constant differs from one key to the next."""
     spans = [dim for dim, length in zip(x.layout[::-1], constant.shape[::-1]) if length > 1]
     if any(factor.role <= KEY for dim in spans for factor in dim):
-        return x.layer.holds_scores or not constant.weights
+        return True
     keys_are_lost = x.layer.holds_scores and not any(factor.role == KEY for dim in x.layout for factor in dim)
     return keys_are_lost and bool(spans)
 
@@ -185,6 +185,9 @@ def _by_factor(mask: Mask, keys: Dim) -> tuple[Array, Dim, Dim] | None:
     rest = allowed.shape[of_keys:]
     allowed = np.broadcast_to(allowed, (*(factor.length for factor in kept[:of_keys]), *rest))
     allowed = np.moveaxis(allowed.reshape(-1, *rest), 0, -1).reshape(*rest, *(factor.length for factor in keys))
+    of_channels = tuple(order for order, factor in enumerate(keys, len(rest)) if factor.role < 0)
+    if of_channels and (allowed.any(axis=of_channels) != allowed.all(axis=of_channels)).any():
+        return None  # those channels may have been positions
     allowed, key_factors = _sorted(allowed, keys, lambda role: role >= 0)
     return allowed, kept[of_keys:], key_factors
 

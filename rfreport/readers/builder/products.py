@@ -9,7 +9,15 @@ from math import prod
 import numpy as np
 
 from rfreport.readers.builder import bins, cells, grid, layouts, masks, patches, reductions, stacks
-from rfreport.readers.builder.attention import Side, add_global, result_layout, scores, state_macs, weighted_sum
+from rfreport.readers.builder.attention import (
+    Side,
+    add_global,
+    result_layout,
+    scores,
+    state_macs,
+    weighted_sum,
+    with_keys_counted,
+)
 from rfreport.readers.builder.core import Builder, give_weights
 from rfreport.readers.builder.elementwise import combine
 from rfreport.readers.builder.layouts import BATCH, CHANNEL, KEY, STACK, Dim, Factor, Layout
@@ -213,7 +221,7 @@ def as_channels(builder: Builder, x: Tensor, places: list[int]) -> Tensor:
     channels = {place: layouts.channel_dim(shape[place]) for place in places}
     regridded = grid.regrid(builder, x, layouts.replaced(others, channels))
     if reads_all and regridded.layer is not x.layer:
-        regridded.layer.scrambled = False
+        regridded.layer.scrambled, regridded.layer.sees_all = False, not x.layer.detached
     return regridded
 
 
@@ -243,6 +251,10 @@ def _gated(builder: Builder, left: Side, right: Side, result: str, macs: int) ->
     for lead, other in ((left, right), (right, left)):
         if other.x.layer.positions == 1 or (layouts.positions(other.own.values()) == 1 and _in_step(lead, other)):
             layout = result_layout(lead, other, result)
+            if other.x.layer.on_grid and not patches.has_taps(other.own):  # its channels may be keys, and get masked
+                layout = with_keys_counted(
+                    layout, [at for at, it in enumerate(result) if it in other.own], other, result
+                )
             return _multiplied(builder, lead.x, other.x, layout, macs)
     return None
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from rfreport.readers.builder import bins, grid, layouts, listings, tokens
+from rfreport.readers.builder import bins, blocks, grid, layouts, listings, tokens
 from rfreport.readers.builder.core import Builder, per_axis, scale_key
 from rfreport.readers.builder.values import Array, AxisLength, Constant, DraftLayer, NumberSource, Tensor
 from rfreport.readers.model import NotUnderstoodError
@@ -106,6 +106,8 @@ def pad(
 def _pad_off_axes(builder: Builder, x: Tensor, pairs: Mapping[int, tuple[int, int]]) -> Tensor | None:
     """Zeros along a dimension that holds positions, but is no axis."""
     if not listings.is_listed(x):
+        if len(pairs) == 1 and (longer := blocks.resized(builder, x, *next(iter(pairs.items())))):
+            return longer
         mixed = [place for place in pairs if layouts.positions([x.layout[place]]) > 1]
         if not x.layer.on_grid or all(layouts.whole_axis(x.layout[it], x.layer.size) is not None for it in mixed):
             return None

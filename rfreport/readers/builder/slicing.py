@@ -8,6 +8,8 @@ from msgspec.structs import replace
 
 from rfreport import limits
 from rfreport.readers.builder import (
+    blocks,
+    cells,
     flips,
     grid,
     joins,
@@ -84,7 +86,12 @@ def take(builder: Builder, x: Tensor, place: int, indices: Constant) -> Tensor:
 def _picked(builder: Builder, x: Tensor, place: int, indices: Constant) -> Tensor:
     if x.shape[place] == 1 and x.layout[place] and not listings.is_listed(x):  # copies of it would pass for channels
         raise NotUnderstoodError(_BY_A_LIST)
-    return listings.moved(builder, x, lambda positions: positions.take(table_of(indices), place), _BY_A_LIST)
+    picked = listings.moved(builder, x, lambda positions: positions.take(table_of(indices), place), _BY_A_LIST)
+    if picked.layer.listing and len(indices.shape) == 1 and cells.is_one_patch(x, place):
+        # As a patch's frequencies are put in zigzag order. Each value is taken to read its patch, which bounds it.
+        patches = cells.folded(builder, x, [place])
+        return _some_channels(builder, patches, place, range(indices.count)) if patches else picked
+    return picked
 
 
 def take_along(builder: Builder, x: Tensor, place: int, indices: Constant) -> Tensor:
@@ -130,9 +137,8 @@ def _taken(builder: Builder, x: Tensor, place: int, chosen: range, for_this_size
     # Bounds that take everything keep their layer if they may take less at another size.
     if len(chosen) == length and not (for_this_size and layouts.whole_axis(x.layout[place], x.layer.size) is not None):
         return x
-    if x.rank > builder.dims + 2 and x.layer.on_grid and layouts.extent([x.layout[place]], CHANNEL) > 1:
-        # With more dimensions than a map has, it is no pixel shuffle but a skew of scores by their relative position.
-        return _listed_part(builder, x, place, chosen, "it cuts across the axes of the map")
+    if chosen.step == 1 and (kept := blocks.resized(builder, x, place, (-chosen.start, chosen.stop - length))):
+        return kept
     try:
         x, axes = grid.find_axes(builder, x, [place])
     except NotUnderstoodError as error:
@@ -183,6 +189,8 @@ def concat(builder: Builder, operands: Sequence[Operand], place: int) -> Tensor:
             return _padded(builder, operands, parts[0], place)
         if not constants and (wrapped := joins.circular_padding(builder, parts, place)):
             return wrapped
+        if not constants and (around := blocks.side_by_side(builder, parts, place)):
+            return around
         if not constants and (rolled := rolls.spelled_out(builder, parts, place)):
             return rolled
         if row := tokens.joined(builder, operands, place):

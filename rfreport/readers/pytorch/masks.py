@@ -27,7 +27,7 @@ def _may_hold_mask(value: Recorded) -> bool:
     if (data := value.data) is not None:
         if data.dtype == torch.bool or not data.numel():
             return bool(data.numel())
-        return data.is_floating_point() and bool(data.min() < _LOWEST_BIAS or ((data == 0) | (data == 1)).all())
+        return not data.is_complex() and bool(data.min().item() < _LOWEST_BIAS or ((data == 0) | (data == 1)).all())
     if not value.weights:
         return True
     if value.recipe is None or value.recipe[0] in _LEARNED_OPS:

@@ -2,13 +2,17 @@
 
 import itertools
 import math
+import re
 
 import pytest
 import torch
+import yaml
 from torch import nn
 from torch.nn import functional as F
 
 import rfreport
+from rfreport.cli import main
+from rfreport.readers.pytorch import loading
 from tests.frameworks.pytorch.measuring import counted_macs
 
 C = 4
@@ -192,6 +196,21 @@ def lower_triangle(m, tokens, *_):
     return joined((queries @ keys.mT).tril() @ values)
 
 
+def shifted_by_a_view(m, tokens, query, key):
+    queries, keys, values = m.heads(tokens)
+    relative = F.pad(queries @ torch.ones(2, 47, dtype=tokens.dtype), (1, 0))
+    relative = relative.view(1, 2, 48, 24)[:, :, 1:].reshape(1, 2, 24, 47)[..., :24]
+    return joined((queries @ keys.mT + relative).masked_fill((query - key).abs() > 3, -math.inf).softmax(-1) @ values)
+
+
+def blocks_side_by_side(_m, x):
+    blocks = x.mT.reshape(1, 6, 4, C)
+    around = F.pad(blocks, (0, 0, 0, 0, 1, 1))
+    keys = torch.cat([around[:, start : start + 6] for start in range(3)], 2)
+    far = (torch.arange(4)[:, None] + 4 - torch.arange(12)).abs() > 3
+    return ((blocks @ keys.mT + far * -1e4).softmax(-1) @ keys).flatten(1, 2).mT
+
+
 def shifted_sequence(m, x):
     tokens = torch.cat([x[..., 2:], x[..., :2]], 2).mT.reshape(-1, 6, C)
     return m.attend(tokens).reshape(1, -1, C).mT.roll(2, 2)
@@ -261,6 +280,8 @@ SEQUENCES = {
         "behind=0",
     ),
     "chunks that do not divide": (allowing(lambda query, key: query // 7 == key // 7), "spans="),
+    "relative positions": (sequence(shifted_by_a_view), "behind=3"),
+    "blocks side by side": (blocks_side_by_side, "behind=3"),
     "retention": (sequence(retention), "causal=true"),
     "lower triangle": (sequence(lower_triangle), "causal=true"),
     "rolled by slices": (shifted_sequence, "window=6"),
@@ -304,7 +325,7 @@ def test_sequences(case):
 
 def test_a_masked_shift_is_one_row():
     layers = rfreport.analyze(Block(MAPS["shifted, false"][0], 2), size=(8, 12)).layers
-    assert [kind for kind in layers.type if kind != "split"] == ["conv", "dense", "attention", "conv"]
+    assert [*layers.type] == ["conv", "dense", "attention", "conv"]
 
 
 def test_a_mask_too_large_to_keep_is_worked_out():
@@ -322,3 +343,31 @@ def test_pairs_that_follow_no_axis_have_a_cost_and_no_field():
     assert "unknown-layer" in set(analysis.findings.code)
     assert (head.out_h, head.out_w, head.isna().rf_h) == (8, 12, True)
     assert analysis.summary.macs[0] == counted_macs(module, torch.zeros(1, 2, 8, 12))
+
+
+def given_as_a_model(module, monkeypatch):
+    monkeypatch.setattr(loading, "load_module", lambda *_: loading.Loaded(module))
+    return "torchvision:any"
+
+
+def test_the_override_suggested_for_such_pairs_works(monkeypatch):
+    module = Block(windows(8, 12, lambda m, it: m.fused(it, is_causal=True)), 2)
+    config = {"model": given_as_a_model(module, monkeypatch), "input": "8x12"}
+    (hint,) = rfreport.analyze(config).findings.query("code == 'unknown-layer'").hint
+    mended = rfreport.analyze(config | yaml.safe_load(re.search("`(.*?)`", hint)[1]))
+    assert "unknown-layer" not in set(mended.findings.code)
+
+
+def test_imported_shifted_windows_hold_at_another_size(tmp_path, monkeypatch):
+    def mix(m, x):
+        inside = shifted(lambda m, it, hidden: m.fused(it, attn_mask=m.bias + hidden * -100))
+        y = inside(m, F.pad(x, (0, -x.shape[3] % 4, 0, -x.shape[2] % 4)))
+        return x + y[..., : x.shape[2], : x.shape[3]]
+
+    module, config = Block(mix, 2, bias=(2, 16, 16)), tmp_path / "net.yaml"
+    with pytest.raises(SystemExit, match="0"):
+        main(["import", given_as_a_model(module, monkeypatch), "--size", "10x13", "-o", str(config)])
+    for size in ((10, 13), (15, 8)):
+        imported = rfreport.analyze(config, size)
+        assert imported.summary.macs[0] == counted_macs(module, torch.zeros(1, 2, *size))
+        assert imported.locate("head", (6, 7)).box == ((5, 8), (5, min(8, size[1] - 1)))

@@ -152,6 +152,18 @@ def test_attention_is_global_and_its_projections_are_dense(tmp_path):
     assert (rows(path)["x"]["global_context"], rfreport.analyze(path).trace.params) == (True, 3 * 56 + 54)
 
 
+def test_attention_along_one_axis_reads_its_row(tmp_path):
+    settings = {"num_heads": 2, "key_dim": 4, "attention_axes": [2]}
+    path = saved(tmp_path, functional(image(4, 5, 6), layer("MultiHeadAttention", "x", "image image", **settings)))
+    assert rfreport.analyze(path).locate("x", (2, 1)).box == ((2, 2), (0, 4))
+
+
+def test_a_sliding_window_reads_one_less_on_each_side(tmp_path):
+    settings = {"num_heads": 2, "key_dim": 4, "sliding_window": 3}
+    path = saved(tmp_path, functional(image(20, 6), layer("MultiHeadAttention", "x", "image image", **settings)))
+    assert rfreport.analyze(path).locate("x", (9,)).box == ((7, 11),)
+
+
 def test_functions_of_keras_3(tmp_path):
     rows_taken = {"class_name": "__slice__", "config": {"start": 1, "stop": -2, "step": 2}}
     model = functional(
