@@ -31,6 +31,12 @@ def finish(
     rolls.drop_undone(needed_layers(builder, [*ends, *kept]), ends)
     samples = stacks.unstack_layers(needed_layers(builder, [*ends, *kept]))
     drafts = list(dict.fromkeys(draft for each in samples.values() for draft in each))
+    for draft in drafts:
+        if draft.mask:  # no attention took it in, and the scores before it have the field of all their keys
+            draft.kind, draft.keys = (
+                "opaque",
+                {"reason": "it masks scores that are used on their own", "macs": 0, "params": 0},
+            )
     find_likes(drafts, builder.sizes_as_numbers)
     wanted = wanted_names(drafts[1:])
     layers, names = LayerList(wanted.values()), {builder.image: INPUT}

@@ -133,6 +133,8 @@ def _dense(builder: Builder, side: Side, kernel: Constant, lengths: dict[str, in
         it: layouts.channel_dim(n) for it, n in lengths.items() if it in result and it not in side.shared and n > 1
     }
     mixed = layouts.positions(side.summed.values())
+    if mixed > 1 and x.layer.on_grid and not x.layer.sees_all and _is_sparse(kernel):
+        raise NotUnderstoodError("it mixes positions by a matrix that is mostly zeros")
     if mixed > 1 and x.layer.on_grid and (mixed < x.layer.positions or side.shared):
         if _mixes_tokens(side, written):
             return _token_mixing(builder, side, kernel, next(iter(written)), result)
@@ -175,6 +177,11 @@ def _dense_on_some(builder: Builder, x: Tensor, kernel: Constant, read: int, lay
     give_weights(layer, kernel)
     cells.count_each_value_once(layer, x)
     return Tensor(layer, layout, in_windows=x.in_windows)
+
+
+def _is_sparse(kernel: Constant) -> bool:
+    """As a matrix that resamples or smooths is. Each result then reads far fewer positions than are summed."""
+    return kernel.values is not None and 0 < int(np.count_nonzero(kernel.values)) <= kernel.count // 2
 
 
 def _mixes_tokens(side: Side, written: dict[str, Dim]) -> bool:

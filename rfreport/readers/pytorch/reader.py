@@ -65,7 +65,7 @@ def _one_input(module: Any, likely_size: Size) -> tuple[ModuleInputs, dict[Size,
     convs = [_takes(part) for part in module.modules() if _kind(part).startswith("Conv")]
     shown = [form for form in convs if form]
     if not shown:
-        return _input_without_convs(module), {}
+        return _input_without_convs(module, likely_size), {}
     first = shown[0]
     if first[1] is None:
         raise InputError(f"the module's first convolution is lazy, so it does not show the channels; {TENSORS_REMEDY}")
@@ -111,12 +111,19 @@ def _takes(conv: Any) -> tuple[int, int | None] | None:
     return weight.ndim - 2, getattr(conv, "in_channels", weight.shape[1])
 
 
-def _input_without_convs(module: Any) -> ModuleInputs:
+def _input_without_convs(module: Any, likely_size: Size) -> ModuleInputs:
     parts = list(module.modules())
     dims = next(filter(None, (type_word(_kind(part))[1] for part in parts)), None)  # as in `MaxPool2d`
+    channels = next(filter(None, (getattr(part, "num_features", 0) for part in parts if "Norm" in _kind(part))), None)
+    if not channels and len(likely_size) == (dims or max(len(likely_size), 2)):
+        # Patches that go through a dense layer show their channels, since no other number of them runs.
+        forms = [plain_input(module, len(likely_size), count) for count in _USUAL_CHANNELS]
+        running = [form for form in forms if record(module, form, likely_size, KEPT_WHOLE).end is None]
+        if len(running) == 1:
+            return running[0]
     if not dims:
         raise InputError(f"the module has no layer that shows its input's axes; {TENSORS_REMEDY}")
-    return plain_input(module, dims, next(filter(None, (getattr(part, "num_features", 0) for part in parts)), None))
+    return plain_input(module, dims, channels)
 
 
 def _first_conv(recording: Recording) -> AtenCall | None:

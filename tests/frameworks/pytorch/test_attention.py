@@ -345,6 +345,26 @@ def test_pairs_that_follow_no_axis_have_a_cost_and_no_field():
     assert analysis.summary.macs[0] == counted_macs(module, torch.zeros(1, 2, 8, 12))
 
 
+def masked_scores(m, tokens, query, key):
+    queries, keys, _ = m.heads(tokens)
+    return (queries @ keys.mT).masked_fill(key > query, -math.inf).softmax(-1)[:, 0, :, :C]
+
+
+@pytest.mark.parametrize("mix", [sequence(masked_scores), lambda _, x: x @ torch.eye(24).roll(1, 0)])
+def test_what_reads_fewer_positions_than_it_is_given_has_no_field(mix):
+    assert rfreport.analyze(Block(mix, 1), size=(24,)).layers.isna().rf_w.iloc[-1]
+
+
+def test_dense_patches_show_the_channels_of_a_module_without_convolutions():
+    module = nn.Sequential(nn.Unfold(4, stride=4), Transposed(), nn.Linear(32, 5))
+    assert rfreport.analyze(module, size=(8, 12)).summary.macs[0] == 6 * 32 * 5
+
+
+class Transposed(nn.Module):
+    def forward(self, x):
+        return x.mT
+
+
 def given_as_a_model(module, monkeypatch):
     monkeypatch.setattr(loading, "load_module", lambda *_: loading.Loaded(module))
     return "torchvision:any"
