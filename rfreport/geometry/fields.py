@@ -49,7 +49,7 @@ def _advance(spans: _Spans, edge: Edge, needed: list[Needed]) -> _Spans | None:
     for span, through, units in zip(spans, edge.maps, needed):
         if span is None or not through.local:
             advanced.append(None)
-        elif advanced and span is spans[0] and _repeats(advanced[0]) and through.slide and through == edge.maps[0]:
+        elif advanced and span is spans[0] and _repeats(advanced[0]) and through == edge.maps[0]:
             advanced.append(advanced[0])
         elif further := advance(span, through, units):
             advanced.append(further)

@@ -62,6 +62,7 @@ def apply(op: Op, inputs: tuple[Shape, ...]) -> Step:
     )
 
 
+@lru_cache(maxsize=4096)  # layers that differ in channels alone share one
 def edge_of(maps: Maps) -> Edge:
     contexts = [through.context for through in maps]
     local_axes = frozenset(axis for axis, context in enumerate(contexts) if context in ("local", "unknown"))

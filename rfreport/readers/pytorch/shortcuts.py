@@ -27,6 +27,8 @@ def shortcut(op: str, arguments: Arguments) -> TensorForm | None:
     """The form of an op's only result."""
     if op == "cat":
         return _concatenated(arguments) if arguments["tensors"] else None
+    if op == "masked_fill":
+        return _masked_fill(arguments)
     rule = _pointwise if op in _KEEP_FLOATS else _RULES.get(op)
     forms = [argument for argument in arguments.values() if isinstance(argument, TensorForm)]
     if rule is None or "out" in arguments or not forms or not forms[0].dtype.is_floating_point:
@@ -196,6 +198,22 @@ def _clone(arguments: Arguments) -> TensorForm | None:
     return TensorForm.contiguous(x.shape, x.dtype) if arguments["memory_format"] is torch.contiguous_format else None
 
 
+def _roll(arguments: Arguments) -> TensorForm | None:
+    x, places = arguments["self"], arguments["dims"]
+    rank = len(x.shape)
+    if len(places) != len(arguments["shifts"]) or not places or not all(-rank <= place < rank for place in places):
+        return None
+    return x if x == TensorForm.contiguous(x.shape, x.dtype) else None
+
+
+def _masked_fill(arguments: Arguments) -> TensorForm | None:
+    x, mask = arguments["self"], arguments["mask"]
+    is_plain = isinstance(arguments["value"], int | float) and x.dtype.is_floating_point and "out" not in arguments
+    if not is_plain or mask.dtype is not torch.bool or not _broadcasts_to(mask.shape, x.shape):
+        return None
+    return TensorForm.contiguous(x.shape, x.dtype)
+
+
 def _concatenated(arguments: Arguments) -> TensorForm | None:
     first, *others = arguments["tensors"]
     rank, place = len(first.shape), arguments["dim"]
@@ -225,4 +243,5 @@ _RULES: dict[str, Callable[[Arguments], TensorForm | None]] = {
     "mean": _mean,
     "adaptive_avg_pool2d": _adaptive_pool,
     "clone": _clone,
+    "roll": _roll,
 }

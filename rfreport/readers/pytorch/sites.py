@@ -40,8 +40,9 @@ class SiteFinder:
 
     def size_read(self, place: int | None) -> tuple[CallSite, list[int] | None]:
         """Who asks a tensor for its size, and which of its dimensions matter to them."""
-        frame = next(frame for frame in self.frames() if not frame.f_code.co_filename.startswith(_READER))
-        code, site = frame.f_code, self.here()
+        frames = self.frames()
+        frame = next(frame for frame in frames if not frame.f_code.co_filename.startswith(_READER))
+        code, site = frame.f_code, self._site(frames, {})
         if not is_users(code.co_filename):
             if code.co_name in _CHECKS_ONLY:
                 return site, []

@@ -41,6 +41,8 @@ def cases(draw):
         (aten.add.Tensor, x, other),
         (aten.mul.Tensor, other, x),
         (aten.gelu.default, x),
+        (aten.roll.default, x, numbers(2, -3, 3), [2, -1]),
+        (aten.masked_fill.Scalar, x, other > 0, -100.0),
     ]
 
 
