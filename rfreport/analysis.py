@@ -24,7 +24,7 @@ from rfreport.network.base import Size
 from rfreport.network.graph import INPUT
 from rfreport.readers.design import Design, load
 from rfreport.references import trusting_code
-from rfreport.tables import conventions, findings, layers, ports, summary
+from rfreport.tables import conventions, findings, layers, ports, stream, summary
 from rfreport.tables.column import Column
 from rfreport.tables.frames import with_dtypes
 from rfreport.text import printable, suggestion
@@ -41,6 +41,7 @@ TABLES: dict[str, Sequence[Column[Any]]] = {
     "ports": ports.COLUMNS,
     "findings": findings.COLUMNS,
     "summary": summary.COLUMNS,
+    "stream": stream.COLUMNS,
 }
 
 
@@ -83,6 +84,10 @@ class Analysis:
     @cached_property
     def summary(self) -> "pd.DataFrame":
         return self._for_users("summary")
+
+    @cached_property
+    def stream(self) -> "pd.DataFrame":
+        return self._for_users("stream")
 
     @property
     def size_rules(self) -> AnyRules:
@@ -211,6 +216,11 @@ def _table(name: str, analyses: Sequence[Analysis], made: dict[str, "pd.DataFram
             made[name] = ports.ports_table(traces, design.dims)
         case "findings":
             made[name] = findings.findings_table({analysis.trace.label: analysis.review for analysis in analyses})
+        case "stream":
+            axis = design.input.time_index(design.dims)
+            if axis is None:
+                raise InputError(f"{design.name} has no time axis to stream; give `input.time_axis` in a config")
+            made[name] = stream.stream_table(traces, axis, design.dims)
         case "summary":
             made[name] = summary.summary_table(design.name, traces, _table("layers", analyses, made))
     return made[name]

@@ -61,7 +61,7 @@ def test_links():
 
 @pytest.mark.parametrize("table", TABLES)
 def test_the_columns_are_described_as_they_are_declared(table):
-    section = (ROOT / "docs/columns.md").read_text(encoding="utf-8").split(f"## {table}.csv")[1].split("##")[0]
+    section = (ROOT / "docs/columns.md").read_text(encoding="utf-8").split(f"\n## {table}")[1].split("##")[0]
     declared = [f"| `{column.name}` | {column.meaning} |" for column in TABLES[table]]
     assert re.findall(r"^\| `.*", section, re.M) == declared, "the rows should be:\n" + "\n".join(declared)
 

@@ -16,7 +16,10 @@ _ON_A_TERMINAL = ("input", "layer", "type", "channels", "kernel", "stride", "dil
 @click.argument("model")
 @click.option("--size", metavar="S", help="Input size, such as 224 or 480x640, or `all`. Default: the first.")
 @click.option(
-    "--table", "name", default="layers", type=click.Choice(["layers", "conventions", "ports", "findings", "summary"])
+    "--table",
+    "name",
+    default="layers",
+    type=click.Choice(["layers", "conventions", "ports", "findings", "summary", "stream"]),
 )
 @input_option
 @outputs_option

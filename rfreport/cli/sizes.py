@@ -60,7 +60,7 @@ def command(
     """
     from rfreport.analysis import Study
     from rfreport.readers.design import load
-    from rfreport.tables.advice import range_lines, rule_lines, size_lines
+    from rfreport.tables.advice import range_lines, rule_lines, same_size_lines, size_lines
     from rfreport.writers.terminal import aligned
 
     analyses = Study(load(model, size, input_name, outputs, args)).analyses
@@ -70,7 +70,9 @@ def command(
         table = _table(analysis, lengths or _DEFAULT_RANGE)
         echo_data(table, form)
         return
-    sections = {"Input sizes": [*rule_lines(rules), *size_lines(rules, [it.size for it in analyses])]}
+    sections = {
+        "Input sizes": [*rule_lines(rules), *same_size_lines(rules), *size_lines(rules, [it.size for it in analyses])]
+    }
     sections |= {f"At {it.trace.label}": lines for it in analyses if (lines := _failures(it))}
     if lengths or not rules.retrace_reason:
         lengths = lengths or _DEFAULT_RANGE
@@ -104,6 +106,9 @@ def _in_pieces(analysis: "Analysis") -> "dict[str, list[Line]]":
 
     ruler = Ruler.of(analysis.design.input, analysis.design.dims)
     return {
-        **{f"Tiling {it.output}, at {analysis.trace.label}": tiling_lines(it, ruler) for it in analysis.tilings},
+        **{
+            f"Tiling {it.output}, at {analysis.trace.label}": tiling_lines(it, ruler, analysis.size)
+            for it in analysis.tilings
+        },
         **{f"Streaming {it.output}": streaming_lines(it, ruler) for it in analysis.streamings},
     }

@@ -44,6 +44,14 @@ class ConfirmedRules:
     def axes(self) -> tuple[AxisRules, ...]:
         return () if self._exception else self._from_least
 
+    @cached_property
+    def same_size(self) -> tuple[SizeSet, ...]:
+        """Code that reads a size may resize its output at some sizes only, so it has no such rule."""
+        if self.retrace_reason or not (self._proposed and self._complete) or self._complete.one_size_only:
+            return ()
+        least = [rules.runs.at_least(1) or 1 for rules in self.axes]
+        return tuple(known.starting_at(length) for known, length in zip(self._proposed.same_size, least))
+
     @property
     def unknown(self) -> str | None:
         if self.axes:

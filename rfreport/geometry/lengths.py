@@ -72,8 +72,18 @@ class Chain(NamedTuple):
     links: tuple[Link, ...]
 
     @classmethod
-    def of(cls, network: Network, axis: int, pins: Mapping[str, Size], above_one: tuple[str, ...] = ()) -> "Chain":
-        """`pins` names the layers whose size is fixed by weights further on; `above_one`, those that must exceed 1."""
+    def of(
+        cls,
+        network: Network,
+        axis: int,
+        pins: Mapping[str, Size],
+        above_one: tuple[str, ...] = (),
+        as_input: tuple[str, ...] = (),
+    ) -> "Chain":
+        """`pins` names the layers whose size is fixed by weights further on.
+
+        Those in `above_one` must be longer than 1, and those in `as_input` as long as the input.
+        """
         slots, margins = {INPUT: 0}, {INPUT: (0, 0)}
         links: dict[Link, int] = {}
         fillers: dict[str, tuple[Op, int]] = {}
@@ -98,6 +108,9 @@ class Chain(NamedTuple):
             slot(Link(Merge(concatenates=True), (slots[name], wanted)))
         for name in above_one:
             slot(Link(Pointwise(), (slots[name],), shortest=2))
+        for name in as_input:
+            if slots[name]:
+                slot(Link(Merge(concatenates=True), (slots[name], 0)))
         return cls(axis, tuple(links))
 
     @property

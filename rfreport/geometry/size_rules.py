@@ -53,6 +53,17 @@ class SizeRules:
         found = tuple(rules for chain in self.chains if (rules := _search(chain)))
         return found if len(found) == len(self.chains) else ()
 
+    @cached_property
+    def same_size(self) -> tuple[SizeSet, ...]:
+        """On each axis, the lengths that run and give every output the input's length; none if that is not known."""
+        if not self.axes or self.never:
+            return tuple(rules.runs for rules in self.axes)
+        network = self._trace.network
+        outputs = tuple(network.outputs.values())
+        chains = [Chain.of(network, axis, self._pins, self._above_one[axis], outputs) for axis in range(network.dims)]
+        found = tuple(rules.runs for chain in chains if (rules := _search(chain)))
+        return found if len(found) == len(chains) else ()
+
     @property
     def unknown(self) -> str | None:
         """Why there are no rules, as a clause."""

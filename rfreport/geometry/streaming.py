@@ -1,10 +1,11 @@
 """How far an output looks behind and ahead on the time axis."""
 
-from math import floor
+from math import ceil, floor
 from typing import NamedTuple
 
 import numpy as np
 
+from rfreport.geometry.chunks import chunking
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.spans import Span
 from rfreport.geometry.tiling import beyond_field, covered, local_maps, surest
@@ -23,15 +24,18 @@ class Streaming(NamedTuple):
     all_behind: str | None = None  # the first layer through which it reads all of the past
     all_ahead: str | None = None
     frame: int | None = None  # the largest jump on the way to it, if that is a whole number
+    chunk: int | None = None  # chunks are multiples of it; None if the output cannot be given chunk by chunk
+    latency: int | None = None  # with the shortest chunks, the most samples from one's start until its output is given
+    no_chunks: str | None = None  # a clause: why there is no `chunk`, where `reason` does not say
 
 
 def streamings(trace: Trace, axis: int = 0) -> list[Streaming]:
     """One for each output."""
-    return [_streaming(trace, output, axis) for output in trace.network.outputs]
+    return [streaming_of(trace, output, layer, axis) for output, layer in trace.network.outputs.items()]
 
 
-def _streaming(trace: Trace, output: str, axis: int) -> Streaming:
-    layer = trace.network.outputs[output]
+def streaming_of(trace: Trace, output: str, layer: str, axis: int) -> Streaming:
+    """Of any layer, under the name `output`."""
     earlier = ancestors(trace.nodes, layer)[::-1]
     frame = _frame(trace, earlier, axis)
     obstacles = [obstacle for node in earlier[1:] if (obstacle := beyond_field(trace, node, axis))]
@@ -52,7 +56,12 @@ def _streaming(trace: Trace, output: str, axis: int) -> Streaming:
         caveat = f"it reads to the end of its frame of {frame} samples, and no further"
     elif ahead == 0 and (mirror := next((node for node in earlier if _mirrors(node, axis)), None)):
         caveat = f"near the start, the mirrored padding of {mirror.name} reads ahead"
-    return Streaming(output, behind, ahead, ahead == 0, caveat, all_behind, all_ahead, frame)
+    found = Streaming(output, behind, ahead, ahead == 0, caveat, all_behind, all_ahead, frame)
+    chunks = trace.cached(chunking, axis)
+    if layer not in chunks.caches:
+        return found._replace(no_chunks=chunks.obstacles.get(layer))
+    unanswered = max(ceil(-chunks.caches[layer].owed * jump - first_sample), 0)
+    return found._replace(chunk=chunks.step, latency=chunks.step + unanswered)
 
 
 def _frame(trace: Trace, earlier: list[Node], axis: int) -> int | None:

@@ -8,18 +8,22 @@ span forward, as for the field, with each layer's own ends added to it; the halo
 
 Each axis is judged alone. One that fails the first condition is left uncut, so a layer that reads whole rows allows
 tiles that are as wide as the input.
+
+Where no axis is left, the same is asked of the network without its norms' statistics and its global branches
+(`_local_part`). That gives the geometric halo, with which tiles come close to the whole input's values.
 """
 
-from collections.abc import Iterator
 from fractions import Fraction
 from math import ceil, floor, lcm
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.spans import Span, Uniform, advance, union
 from rfreport.geometry.trace import Trace
+from rfreport.geometry.walk import ancestors
 from rfreport.network.axes import TO_A_SIZE, AxisMap, Exact, Margins
 from rfreport.network.graph import AXIS_NAMES, INPUT
 
@@ -35,12 +39,26 @@ class AxisTiling(NamedTuple):
     discard: Margins  # output units to drop at a cut
     uncut: str | None = None  # a clause: why every tile must span this axis
 
+    def overlap_fraction(self, tile: int) -> float | None:
+        """What a sliding-window tool takes as its overlap; None if a tile is no longer than the overlap.
+
+        Such tools advance by `int(tile * (1 - fraction))`. This is the shortest decimal for which that keeps the step.
+        """
+        overlap = max(self.overlap, 0)
+        if overlap >= tile:
+            return None
+        # The true ratio can come out a sample short in floating point; then one a little below it serves.
+        ratios = (overlap / tile, (overlap - 0.5) / tile)
+        decimals = (round(ratio, digits) for digits in range(17) for ratio in ratios)
+        return next(it for it in decimals if it >= 0 and int(tile * (1 - it)) == tile - overlap)
+
 
 class Tiling(NamedTuple):
     output: str
-    axes: tuple[AxisTiling, ...] = ()  # none where there is a reason
-    reason: str | None = None  # a clause
+    axes: tuple[AxisTiling, ...] = ()  # none where there are no figures
+    reason: str | None = None  # a clause: why tiles are not exact, or may not be
     exact: bool | None = True  # whether tiles can be exact; None: not known
+    approximate: tuple[str, ...] = ()  # the layers that read the whole map, and that `axes` leaves out
 
 
 class Obstacle(NamedTuple):
@@ -54,8 +72,50 @@ _Grid = Exact | Obstacle | None  # a layer's jump on one axis; None where it is 
 def tilings(trace: Trace) -> list[Tiling]:
     """One for each output. They share a step, so that one set of tiles serves all."""
     axes = range(trace.network.dims)
-    grids = [_grids(trace, axis) for axis in axes]
-    borders = [_Borders(trace, axis, _tiled(trace, grids[axis])) for axis in axes]
+    found = _tilings(trace, [trace for _ in axes])
+    inexact = [it for it in found if it.exact is False and trace.nodes[trace.network.outputs[it.output]].narrow]
+    if not inexact:
+        return found
+    geometric = _tilings(trace, [_local_part(trace, axis) for axis in axes])
+    return [_approximate(trace, it, near) if it in inexact else it for it, near in zip(found, geometric)]
+
+
+def _approximate(trace: Trace, inexact: Tiling, geometric: Tiling) -> Tiling:
+    cut = [axis for axis, on_axis in enumerate(geometric.axes) if not on_axis.uncut]
+    earlier = ancestors(trace.nodes, trace.network.outputs[inexact.output])[-2::-1]
+    far = [(node.name, obstacle) for node in earlier for axis in cut if (obstacle := beyond_field(trace, node, axis))]
+    if not far or not all(obstacle.certain for _, obstacle in far):
+        return inexact
+    layers = tuple(dict.fromkeys(name for name, _ in far))
+    return Tiling(inexact.output, geometric.axes, far[0][1].reason, exact=False, approximate=layers)
+
+
+def _local_part(trace: Trace, axis: int) -> Trace:
+    """Without statistics of the whole map, and without the branches that read all of this axis beside a narrow one."""
+    nodes = dict(trace.nodes)
+    for node in trace.layers:
+        layer, edges = node.layer, node.step.edges
+        if layer.op.global_statistics:
+            layer = replace(layer, op=replace(layer.op, global_statistics=False))
+        if axis in node.narrow_axes and len(edges) > 1:
+            kept = [
+                (name, edge)
+                for name, edge in zip(layer.sources, edges)
+                if axis in edge.narrow_axes & nodes[name].narrow_axes or not nodes[name].paths
+            ]
+            layer, edges = replace(layer, sources=tuple(name for name, _ in kept)), tuple(edge for _, edge in kept)
+        if layer is not node.layer:
+            nodes[node.name] = replace(node, layer=layer, step=replace(node.step, edges=edges))
+    part = Trace(trace.network, trace.size, nodes)
+    part.fields = trace.fields  # which leave the same out
+    return part
+
+
+def _tilings(trace: Trace, by_axis: list[Trace]) -> list[Tiling]:
+    """`by_axis` has the layers that count on each axis."""
+    axes = range(trace.network.dims)
+    grids = [axis_grids(by_axis[axis], axis) for axis in axes]
+    borders = [_Borders(by_axis[axis], axis, _tiled(by_axis[axis], grids[axis])) for axis in axes]
     found = []
     for output, layer in trace.network.outputs.items():
         on_axes = [grids[axis][layer] or Obstacle(f"{output} does not read the input") for axis in axes]
@@ -82,10 +142,11 @@ def _uncut(length: int, obstacle: Obstacle) -> AxisTiling:
     return AxisTiling((0, 0), length, 0, 0, (0, 0), (0, 0), obstacle.reason)
 
 
-def _grids(trace: Trace, axis: int) -> dict[str, _Grid]:
+def axis_grids(trace: Trace, axis: int, keeps_past: bool = False) -> dict[str, _Grid]:
+    """With `keeps_past`, as in a stream, a layer may read all that comes before a unit."""
     grids: dict[str, _Grid] = {INPUT: 1}
     for node in trace.layers:
-        grids[node.name] = _grid(trace, node, grids, axis)
+        grids[node.name] = _grid(trace, node, grids, axis, keeps_past)
     return grids
 
 
@@ -106,7 +167,7 @@ def beyond_field(trace: Trace, node: Node, axis: int) -> Obstacle | None:
     name, layer = node.name, node.layer
     if node.blocked_by:
         return Obstacle(trace.why_unsized(node), certain=False)
-    if layer.op.global_statistics and node.local:
+    if layer.op.global_statistics and axis in node.local_axes:
         return Obstacle(f"{name} normalises by statistics of the whole map")
     for source, edge in zip(layer.sources, node.step.edges):
         if edge.identity or axis not in trace.nodes[source].local_axes:
@@ -129,7 +190,7 @@ def _subject(node: Node) -> str:
     return node.name if node.layer.type in node.name else f"{node.name} ({node.layer.type})"
 
 
-def _grid(trace: Trace, node: Node, grids: dict[str, _Grid], axis: int) -> _Grid:
+def _grid(trace: Trace, node: Node, grids: dict[str, _Grid], axis: int, keeps_past: bool) -> _Grid:
     """A layer's jump, if moving the input by whole steps only moves its output."""
     name, layer = node.name, node.layer
     given = [grids[source] for source in layer.sources]
@@ -142,8 +203,10 @@ def _grid(trace: Trace, node: Node, grids: dict[str, _Grid], axis: int) -> _Grid
     on_image = [(grid, through) for grid, through in branches if grid and not isinstance(grid, Obstacle)]
     if not on_image:
         return Obstacle(f"{name} is stretched to the size of {layer.like}") if lent else None
-    if sides := next((through.unbounded for _, through in on_image if any(through.unbounded)), None):
-        return Obstacle(f"{_subject(node)} reads all that comes {'before' if sides[0] else 'after'} a unit")
+    for _, through in on_image:
+        behind, ahead = through.unbounded
+        if ahead or (behind and not keeps_past):
+            return Obstacle(f"{_subject(node)} reads all that comes {'after' if ahead else 'before'} a unit")
     if any(grid is None and through.source > 1 for grid, through in branches):
         return Obstacle(f"{name} takes a map of one size only")
     if obstacle := _follows_size(node, axis):
@@ -183,6 +246,19 @@ def _follows_size(node: Node, axis: int) -> Obstacle | None:
     return None
 
 
+def common_step(trace: Trace, axis: int, jumps: dict[str, Fraction]) -> int:
+    """In input pixels, the least distance by which a tile of these layers can be moved or lengthened."""
+    periods = list(jumps.values())
+    for name, jump in jumps.items():
+        node = trace.nodes[name]
+        for source, edge in zip(node.layer.sources, node.step.edges):
+            if source in jumps:
+                rule, cycle = node.layer.op.length_rule(axis), edge.maps[axis].cycle
+                assert rule and cycle  # or `_grid` had found an obstacle
+                periods += [jumps[source] * cycle[1], jump * rule.gain]
+    return lcm(*(period.numerator for period in periods))
+
+
 class _Borders:
     """On one axis, how far each unit reaches: its field, widened by the place of every unit that it passes through.
 
@@ -192,25 +268,13 @@ class _Borders:
     def __init__(self, trace: Trace, axis: int, tiled: dict[str, Exact]) -> None:
         self.trace, self.axis = trace, axis
         jumps = {name: Fraction(jump) for name, jump in tiled.items()}
-        self.step = lcm(*(period.numerator for period in self._periods(jumps)))
+        self.step = common_step(trace, axis, jumps)
         self.scale = lcm(*(jump.denominator for jump in jumps.values()))  # makes every jump whole
         # `high` is measured from the far border, plus this, since a span must not end before it starts.
         self.far = max((self._length(name) * int(jump * self.scale) for name, jump in jumps.items()), default=0)
         self.reaches: dict[str, Span | None] = {}
         for name, jump in jumps.items():
             self.reaches[name] = self._reach(trace.nodes[name], int(jump * self.scale))
-
-    def _periods(self, jumps: dict[str, Fraction]) -> Iterator[Fraction]:
-        """In input pixels, each distance that a tile may only be moved or lengthened by multiples of."""
-        for name, jump in jumps.items():
-            yield jump
-            node = self.trace.nodes[name]
-            for source, edge in zip(node.layer.sources, node.step.edges):
-                if source in jumps:
-                    rule, cycle = node.layer.op.length_rule(self.axis), edge.maps[self.axis].cycle
-                    assert rule and cycle  # or `_grid` had found an obstacle
-                    yield jumps[source] * cycle[1]
-                    yield jump * rule.gain
 
     def _length(self, name: str) -> int:
         return (self.trace.nodes[name].size or ())[self.axis]

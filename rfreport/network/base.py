@@ -168,6 +168,16 @@ class Op(Struct, frozen=True, cache_hash=True, kw_only=True):
         return False
 
     @property
+    def carries_state(self) -> bool:
+        """Whether a state stands for all of the past that it reads, so that a stream need not keep that."""
+        return False
+
+    @property
+    def state_values(self) -> int | None:
+        """The size of that state, for one sequence."""
+        return None
+
+    @property
     def weighted(self) -> bool:
         """Whether it is a convolution or a dense layer."""
         return False

@@ -17,6 +17,7 @@ from rfreport.network.kept import NOTHING, Kept
 from rfreport.network.windows import Window
 
 Direction = Literal["forward", "backward", "both"]
+_LSTM_GATES = 4
 
 
 class Cumulative(ChannelWise, frozen=True):
@@ -34,6 +35,10 @@ class Cumulative(ChannelWise, frozen=True):
 
     def length_rule(self, axis: int) -> LengthRule:
         return SAME_LENGTH
+
+    @property
+    def carries_state(self) -> bool:
+        return True
 
     def geometry(self) -> "Cumulative":
         return Cumulative(self.axis, self.direction)
@@ -56,6 +61,11 @@ class Recurrent(Cumulative, frozen=True, kw_only=True):
     @property
     def weighted(self) -> bool:
         return True
+
+    @property
+    def state_values(self) -> int:
+        cell = self.hidden if self.gates == _LSTM_GATES else 0
+        return self.bins * self.depth * ((self.projection or self.hidden) + cell)
 
     @property
     def channel_use(self) -> ChannelUse:

@@ -58,7 +58,11 @@ class Report:
     @cached_property
     def size_advice(self) -> list[advice.Line]:
         rules = self.main.analysis.size_rules
-        return advice.rule_lines(rules) + advice.size_lines(rules, [pane.trace.size for pane in self.panes])
+        lines, trace = advice.rule_lines(rules), self.main.trace
+        head = trace.main_head
+        if head.node.size == trace.size or all(span.jump == 1 for span in head.field or ()):
+            lines += advice.same_size_lines(rules)
+        return lines + advice.size_lines(rules, [pane.trace.size for pane in self.panes])
 
     @property
     def marks(self) -> list[str]:
@@ -167,7 +171,7 @@ class Pane:
     def tiling(self) -> list[tuple[list[str], list[advice.Line]]]:
         """Each distinct advice, with the outputs that it holds for."""
         analysis, ruler = self.analysis, self._report.ruler
-        lines = {it.output: advice.tiling_lines(it, ruler) for it in analysis.tilings}
+        lines = {it.output: advice.tiling_lines(it, ruler, analysis.size) for it in analysis.tilings}
         for streaming in analysis.streamings:
             lines[streaming.output] = advice.streaming_lines(streaming, ruler) + lines[streaming.output]
         alike: dict[tuple[advice.Line, ...], list[str]] = {}

@@ -8,16 +8,17 @@ from rfreport.config.top_level import InputKeys
 from rfreport.geometry.confirmed_sizes import AnyRules
 from rfreport.geometry.size_sets import spelled
 from rfreport.geometry.streaming import Streaming
-from rfreport.geometry.tiling import Tiling
+from rfreport.geometry.tiling import AxisTiling, Tiling
 from rfreport.network.axes import Margins
 from rfreport.network.base import Size
 from rfreport.network.graph import AXIS_NAMES
-from rfreport.text import SAMPLE_NOUNS, by_axis, compact, counted
+from rfreport.text import SAMPLE_NOUNS, by_axis, compact, counted, joined
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Line = tuple[str, str]  # a label, and its text
+_MOST_NAMED = 4  # layers in one line
 
 
 class Ruler(NamedTuple):
@@ -66,6 +67,16 @@ def rule_lines(rules: AnyRules) -> list[Line]:
     return [*lines, ("note", rules.note)] if rules.note else lines
 
 
+def same_size_lines(rules: AnyRules) -> list[Line]:
+    """The sizes at which every output is as large as the input."""
+    if not rules.same_size:
+        return [] if rules.unknown else [("same size", "no rule is known; `rfreport sizes --range` tries each size")]
+    if all(known.at_least(2) for known in rules.same_size):
+        return [("same size", f"the output is as large as the input at {_on_axes(it.text for it in rules.same_size)}")]
+    above_one = " above 1" if all(rules.same_size) else ""
+    return [("same size", f"the output is as large as the input at no size{above_one}")]
+
+
 def size_lines(rules: AnyRules, sizes: Iterable[Size]) -> list[Line]:
     """Where there are no rules, a model's code can still be tried."""
     return [size_line(rules, size) for size in sizes if not rules.unknown or rules.nearest(size)]
@@ -89,7 +100,10 @@ def size_line(rules: AnyRules, size: Size) -> Line:
 
 def range_lines(sizes: "pd.DataFrame") -> list[Line]:
     """The rows of a sizes table, in short."""
-    wanted = {"runs": sizes["runs"].eq(True), "clean": sizes["clean"].eq(True), "unknown": sizes["runs"].isna()}
+    wanted = {"runs": sizes["runs"].eq(True), "clean": sizes["clean"].eq(True)}
+    if sizes["same_size"].eq(True).any():
+        wanted["same size"] = sizes["same_size"].eq(True)
+    wanted["unknown"] = sizes["runs"].isna()
     found = {label: sizes["size"][rows].tolist() for label, rows in wanted.items()}
     if found["unknown"]:  # then "none" would claim too much
         found = {label: lengths for label, lengths in found.items() if lengths}
@@ -98,7 +112,8 @@ def range_lines(sizes: "pd.DataFrame") -> list[Line]:
     return [(label, spelled(lengths)) for label, lengths in found.items()]
 
 
-def tiling_lines(tiling: Tiling, ruler: Ruler) -> list[Line]:
+def tiling_lines(tiling: Tiling, ruler: Ruler, tile: Size = ()) -> list[Line]:
+    """With the size of a `tile`, the overlap is also given as a fraction of it."""
     if not tiling.axes:
         return [("tiling", f"{'unknown' if tiling.exact is None else 'cannot be exact'}: {tiling.reason}")]
     names = AXIS_NAMES[len(tiling.axes)]
@@ -108,14 +123,40 @@ def tiling_lines(tiling: Tiling, ruler: Ruler) -> list[Line]:
     uncut = [("uncut", f"tiles span the {name}: {it.uncut}") for name, it in zip(names, tiling.axes) if it.uncut]
     ruler = ruler.on(cut)
     return [
+        *([("approximate", _why_approximate(tiling))] if tiling.approximate else []),
         *uncut,
-        ("halo", _sides(halo, ruler.length)),
+        ("halo", _sides(halo, ruler.length) + ", approximate" * bool(tiling.approximate)),
         ("step", ruler.length(step)),
         ("overlap", ruler.length(overlap)),
+        *([("as a fraction", _overlap_fractions(tiling.axes, tile))] if tile else []),
         ("tile size", _on_axes(lengths, [names[axis] for axis in cut])),
         ("discard", _sides(discard, partial(counted, noun="output unit"))),
         ("crop", _sides(crop, ruler.length)),
     ]
+
+
+def _why_approximate(tiling: Tiling) -> str:
+    others = list(tiling.approximate[1:])
+    if len(others) > _MOST_NAMED:
+        others[_MOST_NAMED - 1 :] = [f"{len(others) - _MOST_NAMED + 1:,} more"]
+    also = f"; the whole map also reaches {joined(others, 'and')}" if others else ""
+    return f"tiles cannot be exact, since {tiling.reason}{also}. The figures are those of the local paths"
+
+
+def _overlap_fractions(axes: Sequence[AxisTiling], tile: Size) -> str:
+    fractions = [on_axis.overlap_fraction(length) for on_axis, length in zip(axes, tile)]
+    if None in fractions:
+        larger = _half_overlapped(axes, tile)
+        return f"none: a tile of {by_axis(tile)} is too short for that overlap; try {by_axis(larger)}"
+    texts = [f"{fraction:.15f}".rstrip("0").rstrip(".") for fraction in fractions]
+    each = texts[0] if len(set(texts)) == 1 else f"({', '.join(texts)})"
+    return f"{each} of a tile of {by_axis(tile)}, as MONAI's `overlap`"
+
+
+def _half_overlapped(axes: Sequence[AxisTiling], tile: Size) -> Size:
+    """The least tile from this one on, with its remainders, of which the overlap is at most half."""
+    missing = [max(2 * on_axis.overlap - length, 0) for on_axis, length in zip(axes, tile)]
+    return tuple(length + short + -short % on_axis.step for on_axis, length, short in zip(axes, tile, missing))
 
 
 def streaming_lines(streaming: Streaming, ruler: Ruler) -> list[Line]:
@@ -134,7 +175,12 @@ def streaming_lines(streaming: Streaming, ruler: Ruler) -> list[Line]:
         elif samples is not None:
             lines.append((label, ruler.length([samples])))
     verdict = {True: "yes", False: "no", None: "unknown"}[streaming.causal]
-    return [*lines, ("causal", f"{verdict}: {streaming.reason}" if streaming.reason else verdict)]
+    lines.append(("causal", f"{verdict}: {streaming.reason}" if streaming.reason else verdict))
+    if streaming.chunk and streaming.latency:
+        lines += [("chunk step", ruler.length([streaming.chunk])), ("latency", ruler.length([streaming.latency]))]
+    elif streaming.no_chunks:
+        lines.append(("chunk step", f"none: {streaming.no_chunks}"))
+    return lines
 
 
 def _rounded(samples: float, per_sample: float) -> float:

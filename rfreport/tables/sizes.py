@@ -23,6 +23,7 @@ class LengthRow(NamedTuple):
     clean: bool | None = None
     runs_by_axis: tuple[bool | None, ...] = ()
     clean_by_axis: tuple[bool | None, ...] = ()
+    same_size: bool | None = None
 
 
 COLUMNS: tuple[Column[LengthRow], ...] = (
@@ -36,6 +37,7 @@ COLUMNS: tuple[Column[LengthRow], ...] = (
     ),
     Column("runs_*", "flag", "The same, for this length on one axis alone", attrgetter("runs_by_axis")),
     Column("clean_*", "flag", "Likewise", attrgetter("clean_by_axis")),
+    Column("same_size", "flag", "Whether it runs, and every output is as large as the input", attrgetter("same_size")),
 )
 
 
@@ -50,7 +52,8 @@ def sizes_table(rules: AnyRules, network_at: Callable[[Size], Network], dims: in
 
 def _by_rule(rules: AnyRules, length: int) -> LengthRow:
     runs, clean = zip(*rules.verdicts(length))
-    return LengthRow(length, _all(runs), _all(clean), runs, clean)
+    same_size: list[bool | None] = [length in known for known in rules.same_size] or [None]
+    return LengthRow(length, _all(runs), _all(clean), runs, clean, _all([*runs, *same_size]))
 
 
 def _traced(network_at: Callable[[Size], Network], length: int, dims: int) -> LengthRow:
@@ -62,7 +65,9 @@ def _traced(network_at: Callable[[Size], Network], length: int, dims: int) -> Le
     if trace.network.code:  # it may run to its end through layers that are not understood
         runs = trace.network.code.runs_at(trace.size)
     clean = _all([runs, *(Chain.of(trace.network, axis, {}).attempt(length).clean for axis in range(dims))])
-    return LengthRow(length, runs, clean)
+    outputs = [trace.nodes[layer].size for layer in trace.network.outputs.values()]
+    same_size = _all([runs, *(size == trace.size if size else None for size in outputs)])
+    return LengthRow(length, runs, clean, same_size=same_size)
 
 
 def _all(verdicts: Iterable[bool | None]) -> bool | None:

@@ -43,6 +43,8 @@ def test_encodec_reads_all_of_the_past_and_the_rest_of_its_frame():
         "behind": "no bound, through encoder.memory.lstm",
         "ahead": "319 samples (13.29 ms)",
         "causal": "no: it reads to the end of its frame of 320 samples, and no further",
+        "chunk step": "320 samples (13.33 ms)",
+        "latency": "320 samples (13.33 ms)",
     }
 
 
@@ -161,6 +163,8 @@ def test_the_time_axis_of_a_two_dimensional_network(axis, order):
         "behind": "20 samples (80 ms)",
         "ahead": "4 samples (16 ms)",
         "causal": "no",
+        "chunk step": "5 samples (20 ms)",
+        "latency": "10 samples (40 ms)",  # its 4 samples ahead come with the next chunk
     }
 
 

@@ -53,7 +53,7 @@ def test_tiles_through_local_attention_and_frames():
     tiled = 0
     for seed in range(40):
         config = random_config(random.Random(seed), dims=1, stages=2, kinds=TILED_STAGES)
-        if rfreport.analyze(config).tilings[0].axes:
+        if rfreport.analyze(config).tilings[0].exact:
             check_tiles(config)
             tiled += 1
     assert tiled > 30
@@ -63,7 +63,7 @@ def test_tiles_of_random_graphs():
     tiled = 0
     for seed in range(300):
         config = random_config(random.Random(seed), dims=2 if seed % 10 == 0 else 1)
-        if rfreport.analyze(config).tilings[0].axes:
+        if rfreport.analyze(config).tilings[0].exact:
             check_tiles(config)
             tiled += 1
     assert tiled > 100
@@ -97,9 +97,8 @@ def test_figures_do_not_need_an_input_larger_than_the_field():
     ("layers", "words"),
     [
         ([layer("pool", "globalpool")], "pool (globalpool) reads the whole map"),
-        ([layer("norm", "instancenorm")], "norm normalises by statistics"),
-        ([conv("c", 3, norm="groupnorm")], "c normalises by statistics"),
-        ([layer("pool", "globalpool"), layer("gate", "mul", ["a", "pool"])], "pool (globalpool) reads the whole"),
+        ([layer("all", "attention"), conv("c", 3)], "all (attention) reads the whole map"),
+        ([layer("norm", "instancenorm"), layer("up", "upsample", size=30)], "norm normalises by statistics"),
         ([layer("up", "upsample", size=30)], "fixed size"),
         ([layer("up", "upsample", scale=2, mode="linear", align_corners=True)], "aligns corners"),
         ([layer("slopes", "prelu", slopes="per_value")], "a weight for each position"),
@@ -114,6 +113,53 @@ def test_reasons_why_tiles_cannot_be_exact(layers, words):
     (tiling,) = rfreport.analyze(net(conv("a", 3), *layers)).tilings
     assert (tiling.axes, tiling.exact) == ((), False)
     assert words in tiling.reason
+
+
+@pytest.mark.parametrize(
+    ("layers", "named"),
+    [
+        ([layer("m", "instancenorm")], ("m",)),
+        ([conv("n", 1, norm="groupnorm"), layer("m", "instancenorm")], ("n", "m")),
+        ([layer("pool", "globalpool"), conv("fc", 1), layer("m", "mul", ["a", "fc"])], ("pool",)),
+        ([layer("all", "attention"), conv("wide", 9, pad=4), layer("m", "add", ["wide", "a"])], ("all",)),
+        (
+            [layer("pool", "globalpool"), layer("up", "upsample", like="a"), layer("m", "concat", ["a", "up"])],
+            ("pool",),
+        ),
+    ],
+)
+def test_norms_and_global_branches_leave_the_halo_of_the_network_without_them(layers, named):
+    first = conv("a", 4, "input", stride=2, pad=1)
+    last = [layer("b", "deconv", kernel=4, stride=2, pad=1), conv("c", 5, pad=2)]
+    (tiling,) = rfreport.analyze(net(first, *layers, *last)).tilings
+    plain = net(first, last[0] | {"from": "a"}, last[1] | {"from": "b"})
+    check_tiles(plain)
+    assert (tiling.exact, tiling.approximate) == (False, named)
+    assert tiling.axes == rfreport.analyze(plain).tilings[0].axes
+    lines = dict(tiling_lines(tiling, Ruler(2)))
+    assert lines["halo"].endswith("approximate")
+    assert all(f" {name}" in lines["approximate"] for name in named)
+
+
+def test_a_branch_that_is_global_only_because_the_input_is_tiny_gives_no_approximate_halo():
+    small = layer("pool", "maxpool", kernel=4), layer("up", "upsample", like="input")
+    layers = *small, layer("sum", "add", ["up", "input"]), layer("norm", "instancenorm")
+    assert [bool(rfreport.analyze(net(*layers, size=size)).tilings[0].axes) for size in (4, 8)] == [False, True]
+
+
+def test_the_overlap_as_a_fraction_makes_a_sliding_window_advance_by_the_tile_less_the_overlap():
+    (axis,) = rfreport.analyze(unet(32, levels=2, dims=1)).tilings[0].axes
+    for overlap in (0, 3, 48, 190):
+        for tile in range(overlap + 1, 700):
+            assert int(tile * (1 - axis._replace(overlap=overlap).overlap_fraction(tile))) == tile - overlap
+
+
+def test_the_fraction_is_for_the_tile_at_hand():
+    tiling = rfreport.analyze(unet(256)).tilings[0]
+    said = [dict(tiling_lines(tiling, Ruler(2), tile))["as a fraction"] for tile in ((256, 256), (384, 768), (96, 512))]
+    assert said[0].startswith("0.75 of a tile of 256x256")
+    assert said[1].startswith("(0.5, 0.25) of")
+    assert said[2].startswith("none") and said[2].endswith("try 384x512")
 
 
 def test_a_layer_that_fails_leaves_tiling_unknown():
@@ -136,7 +182,8 @@ def test_each_output_has_its_own_halo_and_all_share_a_step():
 def test_wavenet_is_causal_and_looks_back_192_ms():
     analysis = rfreport.analyze("wavenet")
     lines = streaming_lines(analysis.streamings[0], Ruler.of(analysis.design.input, 1))
-    assert lines == [("behind", "3069 samples (191.8 ms)"), ("ahead", "0 samples"), ("causal", "yes")]
+    assert lines[:3] == [("behind", "3069 samples (191.8 ms)"), ("ahead", "0 samples"), ("causal", "yes")]
+    assert lines[3:] == [("chunk step", "1 sample (0.0625 ms)"), ("latency", "1 sample (0.0625 ms)")]
 
 
 def test_spacing_gives_millimetres_on_each_axis():
