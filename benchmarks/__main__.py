@@ -157,6 +157,8 @@ def variants() -> Iterator[Row]:
         "1,000 variants at 3 sizes to CSV", large, f"rfa-toolbox: {seconds(peer)} each", peer * 1000 / large.seconds, 20
     )
     yield Row("Their memory", large, f"100 variants: {small}", large.megabytes / small.megabytes, at_most=1.5)
+    swept = build(configs("sweep", [networks.sweep(1000)]), "--format", "csv")
+    yield Row("The same 1,000 as one `sweep`", swept, "As 1,000 configs", large.seconds / swept.seconds, 5)
 
 
 def scaling() -> Iterator[Row]:

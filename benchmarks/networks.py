@@ -16,6 +16,17 @@ def variant(index: int) -> str:
     )
 
 
+def sweep(count: int) -> str:
+    """The same ResNet-50s as the first `count` of `variant`, in one config."""
+    stages = range(1, 5)
+    lines = ["extends: resnet50", "params: {width: 64, kernel1: 3, kernel2: 3, kernel3: 3, kernel4: 3}"]
+    lines += ["override:", "  conv1: {channels: $width}"]
+    lines += [f"  layer{stage}.1.conv2: {{kernel: $kernel{stage}, pad: $kernel{stage} // 2}}" for stage in stages]
+    lines += ["sweep:"]
+    lines += [f"  - {{width: {16 + index}, kernel{1 + index % 4}: {3 + 2 * (index % 3)}}}" for index in range(count)]
+    return "\n".join(lines) + "\n"
+
+
 DENSENET_264 = """
 input: {channels: 3, sizes: [224]}
 blocks:

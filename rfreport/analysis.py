@@ -12,7 +12,7 @@ from rfreport.checks.validity import refuse_invalid
 from rfreport.collecting import collector_paused
 from rfreport.errors import InputError, Position, UnavailableError
 from rfreport.expect.entries import expectations
-from rfreport.expect.failures import check_testable, on_growth, unmet
+from rfreport.expect.failures import check_testable, on_growth, require_baseline, unmet
 from rfreport.expect.figures import Figures
 from rfreport.geometry.confirmed_sizes import AnyRules, size_rules
 from rfreport.geometry.effective import EffectiveField, effective_fields
@@ -25,9 +25,11 @@ from rfreport.network.graph import INPUT
 from rfreport.readers.design import Design, load
 from rfreport.references import trusting_code
 from rfreport.tables import conventions, findings, layers, ports, stream, summary
+from rfreport.tables import variants as variant_table
 from rfreport.tables.column import Column
 from rfreport.tables.frames import with_dtypes
-from rfreport.text import printable, suggestion
+from rfreport.text import by_axis, printable, suggestion
+from rfreport.variants import Variants
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,6 +64,9 @@ class Analysis:
             self._expected = [it for it in self._expected if self._figures().targets(it)]
         baseline = load_baseline(design) if any(map(on_growth, self._expected)) else None
         self._baseline: Analysis | None = Analysis(baseline, size) if baseline else None
+        if design.config.sweep:  # `expect` selects among the variants, of which only some may have a layer
+            require_baseline(self._expected, baseline is not None)
+            self._expected = []
         check_testable(self._expected, self._figures(), spec, baseline is not None)
 
     @cached_property
@@ -88,6 +93,13 @@ class Analysis:
     @cached_property
     def stream(self) -> "pd.DataFrame":
         return self._for_users("stream")
+
+    @cached_property
+    def variants(self) -> "pd.DataFrame":
+        """The swept values are Python's own."""
+        table = self.table("variants")
+        swept = table.drop(columns=variant_table.HEADINGS)
+        return swept.join(with_dtypes(table[variant_table.HEADINGS], (*summary.COLUMNS, *variant_table.COLUMNS)))
 
     @property
     def size_rules(self) -> AnyRules:
@@ -133,6 +145,8 @@ class Analysis:
         found = [finding for check in CHECKS for finding in check(self.trace)]
         baseline = self._baseline._figures() if self._baseline else None
         found += unmet(self._expected, self.trace, self._figures(), baseline)
+        if self.size == self.design.sizes[0] and (variants := variants_of(self.design)):
+            found += variants.findings
         found.sort(key=lambda finding: (order.get(finding.layer, len(order)), list(SEVERITIES).index(finding.code)))
         placed = [it if it.where or not it.layer else replace(it, where=nodes[it.layer].layer.where) for it in found]
         return [ignores.judged(finding, self.size, self._accepted) for finding in placed]
@@ -223,7 +237,28 @@ def _table(name: str, analyses: Sequence[Analysis], made: dict[str, "pd.DataFram
             made[name] = stream.stream_table(traces, axis, design.dims)
         case "summary":
             made[name] = summary.summary_table(design.name, traces, _table("layers", analyses, made))
+        case "variants":
+            made[name] = _variants_table(design, [analysis.size for analysis in analyses])
     return made[name]
+
+
+def _variants_table(design: Design, sizes: list[Size]) -> "pd.DataFrame":
+    variants = variants_of(design)
+    if variants is None:
+        raise InputError("there are no variants, since there is no `sweep`; add one to a config", design.path)
+    left_out = {by_axis(size) for size in (*design.configured_sizes, *design.sizes) if size not in sizes}
+    return variant_table.variants_table(variants.names, [it for it in variants.rows if it.at.label not in left_out])
+
+
+def variants_of(design: Design) -> Variants | None:
+    """None for a design with no `sweep`."""
+    return _variants(design) if design.config.sweep else None
+
+
+@lru_cache(maxsize=1)  # the review, the table and the report ask in turn
+def _variants(design: Design) -> Variants:
+    expected = expectations(design.config.expect, design.dims, design.configured_sizes)
+    return Variants(design, expected, load_baseline(design) if any(map(on_growth, expected)) else None)
 
 
 @lru_cache(maxsize=1)  # every size of a design asks in turn
@@ -237,7 +272,7 @@ def load_baseline(design: Design) -> Design | None:
             baseline = load(source, design.sizes[0])
     except InputError as error:
         raise UnavailableError(f"its baseline cannot be used: {error}", design.path) from None
-    baseline.config.baseline, baseline.config.expect = None, []
+    baseline.config.baseline, baseline.config.expect, baseline.config.sweep = None, [], None
     return baseline
 
 

@@ -11,9 +11,11 @@ import pytest
 import rfreport
 from rfreport.analysis import TABLES
 from rfreport.config.layers import SCHEMAS, Keys
+from rfreport.tables import variants
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DESCRIBED = TABLES | {"variants": variants.COLUMNS}
 
 
 def examples(language, having=""):
@@ -59,10 +61,10 @@ def test_links():
     assert [link for page, link in links if not (page.parent / link).exists()] == []
 
 
-@pytest.mark.parametrize("table", TABLES)
+@pytest.mark.parametrize("table", DESCRIBED)
 def test_the_columns_are_described_as_they_are_declared(table):
     section = (ROOT / "docs/columns.md").read_text(encoding="utf-8").split(f"\n## {table}")[1].split("##")[0]
-    declared = [f"| `{column.name}` | {column.meaning} |" for column in TABLES[table]]
+    declared = [f"| `{column.name}` | {column.meaning} |" for column in DESCRIBED[table]]
     assert re.findall(r"^\| `.*", section, re.M) == declared, "the rows should be:\n" + "\n".join(declared)
 
 

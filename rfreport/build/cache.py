@@ -26,6 +26,7 @@ class CachedReport(TypedDict):
     options: str  # of a model that was typed
     needs_consent: bool
     files: dict[str, CachedFile]
+    tables: list[str]  # the CSVs that it has when they are asked for
     summary: str  # its own summary.csv
     entry: dict[str, Any] | None  # for the index
     errors: list[str]

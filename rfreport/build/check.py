@@ -3,13 +3,13 @@
 from functools import partial
 
 from rfreport.build.folder import OutputFolder
-from rfreport.build.names import SUMMARY, TABLE_FILES
+from rfreport.build.names import SUMMARY, TABLE_FILES, VARIANTS_FILE
 from rfreport.build.ownership import Ownership
 from rfreport.build.pool import workers
 from rfreport.build.request import BuildRequest, BuildResult
 from rfreport.build.run import Progress
 from rfreport.build.summary import compose_summary, stored_summary
-from rfreport.build.worker import ReportJob, make_report
+from rfreport.build.worker import ReportJob, make_report, with_workers
 from rfreport.references import is_code_trusted
 
 
@@ -22,6 +22,7 @@ def check(request: BuildRequest, progress: Progress) -> BuildResult:
     result.untraced = ownership.untraced()
     result.stale += result.untraced
     jobs = [ReportJob(name, source, trust_code=is_code_trusted()) for name, source in ownership.granted.items()]
+    jobs = with_workers(jobs, request.jobs)
     summaries = []
     with workers(min(request.jobs, len(jobs))) as runner:
         for made in progress(runner(partial(make_report, job) for job in jobs), len(jobs)):
@@ -30,6 +31,8 @@ def check(request: BuildRequest, progress: Progress) -> BuildResult:
                 result.failures[name] = made.failure
                 continue
             result.stale += [f"{name}/{file}" for file, it in made.tables.items() if not folder.holds(name, file, it)]
+            if VARIANTS_FILE not in made.tables and folder.has(name, VARIANTS_FILE):
+                result.stale.append(f"{name}/{VARIANTS_FILE}")
             result.problems.update(made.problems.values())
             result.errors[name] = made.errors
             result.warnings += made.warnings

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rfreport.build.digests import digest_of
-from rfreport.build.names import INDEX_PAGES, SUMMARY
+from rfreport.build.names import INDEX_PAGES, SUMMARY, VARIANTS_FILE
 
 # Columns are only ever added at the end.
 _HEADINGS = {
@@ -21,6 +21,7 @@ _HEADINGS = {
     "ports.csv": b"input convention layer out_",
     "findings.csv": b"input code severity layer message hint",
     SUMMARY: b"network input output out_d out_h out_w jump_d ",
+    VARIANTS_FILE: b" network input output out_d out_h out_w jump_d ",  # after the swept parameters
 }
 _MARK = re.compile(rb"rfreport:([0-9a-f]{32}|index):([0-9a-f]{32})(?: -->\s*|\nstartxref\n\d+\n%%EOF\n)\Z")
 _HEAD_BYTES, _TAIL_BYTES, _PDF_BYTES = 4096, 256, 2**26
@@ -81,7 +82,10 @@ def _head(path: Path, length: int = _HEAD_BYTES) -> bytes:
 def _has_heading(path: Path) -> bool:
     """Also below the marker of a merge conflict, and with a spreadsheet's quotes and separators."""
     lines = (line for line in _head(path).splitlines() if not line.startswith(b"<<<<<<<"))
-    return b" ".join(re.findall(rb"\w+", next(lines, b""))).startswith(_HEADINGS[path.name])
+    heading = b" ".join(re.findall(rb"\w+", next(lines, b"")))
+    if path.name == VARIANTS_FILE:
+        return _HEADINGS[path.name] in b" " + heading and b" holds pareto reason" in heading
+    return heading.startswith(_HEADINGS[path.name])
 
 
 def _pdf_objects(path: Path) -> bytes:

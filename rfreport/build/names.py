@@ -5,6 +5,7 @@ from pathlib import Path
 from rfreport.text import printable
 
 TABLE_FILES = ("layers.csv", "conventions.csv", "ports.csv", "findings.csv")
+VARIANTS_FILE = "variants.csv"  # only of a config with a `sweep`
 REPORT_PAGES = {"html": "report.html", "pdf": "report.pdf"}
 SOURCE_FILE = ".rfreport-source"
 SUMMARY = "summary.csv"

@@ -9,7 +9,7 @@ from rfreport.build.digests import InputHasher, file_digest, program_digest, sty
 from rfreport.build.discover import Source
 from rfreport.build.folder import OutputFolder, not_ours
 from rfreport.build.marks import mark_of
-from rfreport.build.names import INDEX_PAGES, REPORT_PAGES, TABLE_FILES
+from rfreport.build.names import INDEX_PAGES, REPORT_PAGES, TABLE_FILES, VARIANTS_FILE
 from rfreport.build.ownership import Ownership
 from rfreport.build.request import BuildRequest
 from rfreport.build.sources import is_same
@@ -78,7 +78,7 @@ class BuildPlan:
     def _unverified_files(self, name: str) -> list[str]:
         """Files of ours that are there, and that the cache does not vouch for."""
         known = self.current[name]["files"]
-        files = (*TABLE_FILES, *REPORT_PAGES.values())
+        files = (*TABLE_FILES, VARIANTS_FILE, *REPORT_PAGES.values())
         return [file for file in files if file not in known and self.folder.has(name, file)]
 
     def _job(self, name: str, source: Source) -> ReportJob | None:
@@ -93,7 +93,7 @@ class BuildPlan:
                     pages.append(form)
             elif page not in known and self.folder.has(name, page) and not mark_of(path):
                 pages.append(form)  # it can be shown neither right nor wrong, so it is made again
-        tables = TABLE_FILES if "csv" in request.forms else ()
+        tables = cached["tables"] if cached and "csv" in request.forms else []
         is_current = (
             cached is not None
             and not (request.force or pages or self._unverified_files(name))

@@ -9,11 +9,13 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from contextlib import contextmanager
 from itertools import islice
+from typing import Protocol, TypeVar
 
-from rfreport.build.worker import Made
+T = TypeVar("T")
 
-Task = Callable[[], Made]
-Runner = Callable[[Iterable[Task]], Iterator[Made]]
+
+class Runner(Protocol):
+    def __call__(self, tasks: Iterable[Callable[[], T]]) -> Iterator[T]: ...
 
 
 @contextmanager
@@ -23,8 +25,8 @@ def workers(count: int) -> Iterator[Runner]:
         yield lambda tasks: (task() for task in tasks)
         return
 
-    def run(tasks: Iterable[Task]) -> Iterator[Made]:
-        waiting, running = iter(tasks), set[Future[Made]]()
+    def run(tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
+        waiting, running = iter(tasks), set[Future[T]]()
         # Only a few at a time, so that memory does not grow with the number of networks.
         while running := running | {pool.submit(task) for task in islice(waiting, 2 * count - len(running))}:
             done, running = wait(running, return_when=FIRST_COMPLETED)

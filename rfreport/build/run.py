@@ -10,11 +10,11 @@ from rfreport.build.digests import digest, digest_of, file_digest
 from rfreport.build.folder import OutputFolder, not_ours
 from rfreport.build.index import IndexPlan
 from rfreport.build.marks import PageMark, mark_of, marked, page_mark
-from rfreport.build.names import INDEX_PAGES, REPORT_PAGES, SOURCE_FILE, SUMMARY, TABLE_FILES
+from rfreport.build.names import INDEX_PAGES, REPORT_PAGES, SOURCE_FILE, SUMMARY, TABLE_FILES, VARIANTS_FILE
 from rfreport.build.plan import BuildPlan
 from rfreport.build.request import BuildRequest, BuildResult
 from rfreport.build.sources import shown
-from rfreport.build.worker import EVERY_PAGE, Made, make_index, make_report
+from rfreport.build.worker import EVERY_PAGE, Made, make_index, make_report, with_workers
 from rfreport.errors import InputError, UnavailableError
 from rfreport.files import CONFIG_SUFFIXES
 from rfreport.text import joined
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 Progress = Callable[[Iterable[Made], int], Iterator[Made]]
 Say = Callable[[str], None]
 # The source file goes last, so that a removal that is cut short is finished by the next build.
-_REPORT_FILES = (*REPORT_PAGES.values(), *TABLE_FILES, SOURCE_FILE)
+_REPORT_FILES = (*REPORT_PAGES.values(), VARIANTS_FILE, *TABLE_FILES, SOURCE_FILE)
 
 
 def build(request: BuildRequest, progress: Progress, say: Say) -> BuildResult:
@@ -72,7 +72,7 @@ class _BuildRun:
     def make_reports(self, runner: "Runner", progress: Progress) -> None:
         for name, reason in self._ownership.gone.items():
             self._remove_report(name, reason)
-        jobs = self.plan.jobs
+        jobs = with_workers(self.plan.jobs, self.plan.request.jobs)
         for made in progress(runner(partial(make_report, job) for job in jobs), len(jobs)):
             if made.failure:
                 self._fail(made.name, made.failure)
@@ -112,6 +112,9 @@ class _BuildRun:
             if "csv" in self.plan.request.forms or self._folder.has(name, file):
                 contents[file] = table
                 files[file] = CachedFile(digest=digest(table), style="", assets=None)
+        if VARIANTS_FILE not in made.tables:
+            self._remove_file(name, VARIANTS_FILE, "there is no `sweep` any more")
+            files.pop(VARIANTS_FILE, None)
         self._add_pages(made, REPORT_PAGES, mark, contents, files)
         for page in REPORT_PAGES.values():
             if page not in contents and page not in files:
@@ -126,6 +129,7 @@ class _BuildRun:
             options=typed_options(source),
             needs_consent=made.needs_consent,
             files=files,
+            tables=list(made.tables),
             summary=made.summary,
             entry=made.entry or (earlier["entry"] if earlier else None),
             errors=made.errors,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rfreport.build.digests import digest, digest_of, file_digest
 from rfreport.build.discover import Source
-from rfreport.build.names import TABLE_FILES
+from rfreport.build.names import TABLE_FILES, VARIANTS_FILE
 from rfreport.errors import InputError, UnavailableError
 from rfreport.files import CONFIG_SUFFIXES, recording_reads
 from rfreport.references import CodeReference, size_of, trusting_code
@@ -29,6 +29,7 @@ class ReportJob(NamedTuple):
     templates: Path | None = None
     paper: str = "a4"
     trust_code: bool = False
+    workers: int = 1  # that a sweep may use; more only where this is a build's one job
 
 
 class IndexContent(NamedTuple):
@@ -61,6 +62,10 @@ class Made:
     meaning: list[str] = field(default_factory=list)  # digests of the tables, and of the configs less their comments
 
 
+def with_workers(jobs: list[ReportJob], count: int) -> list[ReportJob]:
+    return [jobs[0]._replace(workers=count)] if len(jobs) == 1 else jobs
+
+
 def make_report(job: ReportJob) -> Made:
     made = Made(job.name)
     try:
@@ -80,12 +85,15 @@ def _explained(error: Exception, source: Source) -> InputError:
 
 def _report(job: ReportJob, made: Made) -> None:
     from rfreport.analysis import Study
+    from rfreport.build.sweeping import share_out
     from rfreport.readers.design import load
     from rfreport.writers.delimited import to_csv
 
     with recording_reads() as made.inputs:
         study = Study(load(job.source, size_of(job.source)))
-        made.tables = {file: to_csv(study.table(file.removesuffix(".csv"))).encode() for file in TABLE_FILES}
+        share_out(study.design, job.source, job.workers)
+        table_files = (VARIANTS_FILE, *TABLE_FILES) if study.design.config.sweep else TABLE_FILES
+        made.tables = {file: to_csv(study.table(file.removesuffix(".csv"))).encode() for file in table_files}
         made.summary = to_csv(study.table("summary"))
         _count_findings(study, job, made)
         try:

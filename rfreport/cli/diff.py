@@ -79,10 +79,10 @@ def command(
 
 def _named_inputs(paths: tuple[str, ...], templates: Path | None) -> Iterator[Path]:
     """What the arguments stand for, whether or not this diff had to read it."""
-    from rfreport.build.names import SUMMARY, TABLE_FILES
+    from rfreport.build.names import SUMMARY, TABLE_FILES, VARIANTS_FILE
 
     for path in map(Path, paths):
-        for table in (SUMMARY, *TABLE_FILES):
+        for table in (SUMMARY, VARIANTS_FILE, *TABLE_FILES):
             yield path / table
             yield from path.glob(f"*/{table}")
     if templates:

@@ -19,7 +19,7 @@ _ON_A_TERMINAL = ("input", "layer", "type", "channels", "kernel", "stride", "dil
     "--table",
     "name",
     default="layers",
-    type=click.Choice(["layers", "conventions", "ports", "findings", "summary", "stream"]),
+    type=click.Choice(["layers", "conventions", "ports", "findings", "summary", "stream", "variants"]),
 )
 @input_option
 @outputs_option

@@ -3,17 +3,21 @@
 import ast
 import re
 from collections.abc import Iterable, Mapping
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from rfreport import limits
+from rfreport.config.arithmetic import Params, is_arithmetic, mentioned, substitute
+from rfreport.config.source import QuotedText
 from rfreport.config.words import plain_word
 from rfreport.errors import InputError, Position
 from rfreport.files import read_bytes
 
 _TAG = "tag:yaml.org,2002:"
+_FRACTION = re.compile(r"-?\d{1,20}/[1-9]\d{0,19}")  # as arithmetic gives it
 
 
 class _TypedLoader(yaml.CSafeLoader):
@@ -61,6 +65,36 @@ def checked_arguments(given: Any, where: Position | None) -> dict[str, Any]:
     if any(map(_is_cut_tuple, given.values())):
         raise InputError("`args`: YAML cuts `(3, 3)` at the comma here; write `[3, 3]`", where)
     return dict(given)
+
+
+def with_params(value: Any, params: Params, where: Position | None) -> Any:
+    """An argument with the config's parameters filled in. Within other text, they are pasted."""
+    if isinstance(value, dict):
+        return {key: with_params(item, params, where) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(with_params(item, params, where) for item in value)
+    if not (isinstance(value, str) and mentioned(value)):
+        return value
+    if is_arithmetic(value):
+        return _typed(substitute(value, params, where))
+    return substitute(value, params, where, as_name=True)
+
+
+def _typed(value: Any) -> Any:
+    """A parameter's value, as it would be read under `args`."""
+    if isinstance(value, dict):
+        return {_typed(key): _typed(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_typed(item) for item in value]
+    if value is None or isinstance(value, QuotedText):
+        return value if value is None else str(value)
+    if _FRACTION.fullmatch(value):
+        return float(Fraction(value))
+    try:
+        typed = yaml.load(value, _TypedLoader)
+    except _UNREADABLE:
+        return value
+    return value if isinstance(typed, str | list | dict) else typed
 
 
 def _is_cut_tuple(value: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Block parameters in values: `$width`, `$width * 4`, `$stride == 1`. Nothing is ever run."""
+"""Parameters in values: `$width`, `$width * 4`, `$stride == 1`. Nothing is ever run."""
 
 import ast
 import operator
@@ -16,6 +16,7 @@ from rfreport.text import suggestion
 Params = Mapping[str, Any]
 _PARAMETER = re.compile(r"\$(?:(\w+)|\{(\w+)\})")
 _NUMBER = re.compile(r"[+-]?\d{1,18}(\.\d{0,18}|/[1-9]\d{0,18})?", re.ASCII)
+_NOT_WORDS = re.compile(r"(?:[-+*/%<>=!(),.\d\s]|and|or|not|min|max)*")
 _LONGEST = 200
 _LARGEST = 2**64
 
@@ -48,6 +49,20 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
 _FUNCTIONS = {"min": min, "max": max}
 
 
+def mentioned(value: Any) -> list[str]:
+    """The names of the parameters in a value, or anywhere in a list or a mapping."""
+    if isinstance(value, list | tuple | dict):
+        return [name for item in (value.values() if isinstance(value, dict) else value) for name in mentioned(item)]
+    if not isinstance(value, str) or "$" not in value:
+        return []
+    return [match[1] or match[2] for match in _PARAMETER.finditer(value)]
+
+
+def is_arithmetic(text: str) -> bool:
+    """Whether it is like `$width * 2`, and not like `resnet${depth}`."""
+    return _NOT_WORDS.fullmatch(_PARAMETER.sub("0", text)) is not None
+
+
 def substitute(value: Any, params: Params, where: Position | None, as_name: bool = False) -> Any:
     """A value with its parameters filled in. In a name they are pasted; elsewhere they are computed with."""
     if isinstance(value, list):
@@ -56,7 +71,7 @@ def substitute(value: Any, params: Params, where: Position | None, as_name: bool
         return value
     for match in _PARAMETER.finditer(value):
         if (name := match[1] or match[2]) not in params:
-            advice = suggestion(name, params, "declare it in the `params` of the block that this layer is in")
+            advice = suggestion(name, params, "declare it in the `params` of the config, or of this layer's block")
             raise InputError(f"unknown parameter `${name}`: {advice}", where)
     if whole_value := _PARAMETER.fullmatch(value.strip()):
         return params[whole_value[1] or whole_value[2]]

@@ -11,7 +11,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from rfreport import limits
-from rfreport.config.arithmetic import Params, calculate, substitute
+from rfreport.config.arithmetic import Params, calculate, mentioned, substitute
 from rfreport.config.foreign import in_our_terms
 from rfreport.config.layers import REFERENCES, SCHEMAS, Count, LayerSpec, Natural, layer_type
 from rfreport.config.source import TEXT_PER_VALUE, Map, entries
@@ -45,7 +45,7 @@ class BlockUse(Struct, frozen=True):
 class _Scope(NamedTuple):
     prefix: str
     input: "_Reference"
-    params: Params | None  # None outside blocks
+    params: Params  # the config's, and over them the block's
     blocks: tuple[str, ...]  # those being expanded
     outer: "_Scope | None"
 
@@ -59,15 +59,38 @@ class _Reference(NamedTuple):
 
 
 def expand(
-    layers: Any, where: Position | None, blocks: Map, known: dict[str, str], after: str = INPUT, prefix: str = ""
+    layers: Any,
+    where: Position | None,
+    blocks: Map,
+    params: Params,
+    known: dict[str, str],
+    after: str = INPUT,
+    prefix: str = "",
 ) -> NetworkSpec:
     """Expand a list of layers that follows the layer `after`, in a network that has the `known` names so far."""
-    expansion = _Expansion(blocks, known)
-    last = expansion.walk(layers, where, _Scope(prefix, _Reference(INPUT), None, (), None), _Reference(after))
+    expansion = _Expansion(blocks, params, known)
+    last = expansion.walk(layers, where, _Scope(prefix, _Reference(INPUT), params, (), None), _Reference(after))
     resolved = [expansion.resolved(*pending) for pending in expansion.layers]
     aliases = {name: expansion.resolve(_Reference(name)) for name in expansion.aliases}
     end = expansion.resolve(last)
     return NetworkSpec(resolved, {end: end}, aliases)
+
+
+def params_read(layers: Any, blocks: Map) -> set[str]:
+    """Names that include each of the config's parameters on which the expansion depends."""
+    names = set(mentioned(layers))
+    for block in blocks.values():
+        own = block.get("params") if isinstance(block, Map) else None
+        names.update(mentioned(own), set(mentioned(block)).difference(own if isinstance(own, Map) else ()))
+    return names
+
+
+def filled_in(entry: Map, key: str, params: Params, in_block: bool = False) -> Any:
+    """The value of a layer's key, with its parameters. Outside blocks, a name may have a `$` of its own."""
+    value, is_name = entry[key], key in _NAMING
+    if is_name and not in_block and not all(name in params for name in mentioned(value)):
+        return value
+    return substitute(value, params, entry.where(key), is_name)
 
 
 def names_in(value: Any, where: Position | Path | None, what: str) -> list[str]:
@@ -95,7 +118,8 @@ def _as_layer(entry: Any, where: Position | None) -> Map:
 
 
 class _Expansion:
-    def __init__(self, blocks: Map, known: dict[str, str]) -> None:
+    def __init__(self, blocks: Map, params: Params, known: dict[str, str]) -> None:
+        self.params = params
         self.blocks = blocks
         self.known = known
         self.layers: list[tuple[LayerSpec, list[_Reference], _Scope]] = []
@@ -155,8 +179,8 @@ class _Expansion:
     def filled(self, entry: Map, scope: _Scope) -> Map:
         values = Map(entry, entry.at, entry.places)
         for key, value in entry.items():
-            if scope.params is not None or key not in _NAMING:
-                value = values[key] = substitute(value, scope.params or {}, entry.where(key), key in _NAMING)
+            if not isinstance(value, str) or "$" in value:
+                value = values[key] = filled_in(entry, key, scope.params, bool(scope.blocks))
             if key in _COUNTS and isinstance(value, str) and _ARITHMETIC.fullmatch(value):
                 values[key] = calculate(value, {}, entry.where(key))
         self.spend(values.values(), entry.at)
@@ -197,9 +221,10 @@ class _Expansion:
         block = checked(written, Block, f"block `{kind}`: ")
         defaults = as_map(block.params, written.where("params"), "`params`", "{width: 64}")
         previous = sources[0]
-        for suffix, params in _repeats(entry.without("name", "block", "from", "when"), defaults, scope, subject):
+        use = entry.without("name", "block", "from", "when")
+        for suffix, params in _repeats(use, defaults, scope, self.params, subject):
             self.spend(params.values(), where)
-            inner = _Scope(f"{name}{suffix}.", previous, params, (*scope.blocks, kind), scope)
+            inner = _Scope(f"{name}{suffix}.", previous, {**self.params, **params}, (*scope.blocks, kind), scope)
             previous = self.walk(block.layers, written.where("layers"), inner, previous)
             if suffix:
                 self.claim(name + suffix, where)
@@ -242,8 +267,8 @@ class _Expansion:
         raise InputError(f"{subject}there is no layer `{name}`: {suggestion(name, names)}", where)
 
 
-def _repeats(entry: Map, defaults: Map, scope: _Scope, subject: str) -> Iterator[tuple[str, Params]]:
-    """The suffix of each repeat's name, and its parameters."""
+def _repeats(entry: Map, defaults: Map, scope: _Scope, shared: Params, subject: str) -> Iterator[tuple[str, Params]]:
+    """The suffix of each repeat's name, and its parameters. `shared` are the config's."""
     use = checked(entry, BlockUse, subject)
     given = {}
     for key, values in (("with", use.values), ("each", use.each), ("first", use.first)):
@@ -252,7 +277,7 @@ def _repeats(entry: Map, defaults: Map, scope: _Scope, subject: str) -> Iterator
             if param not in defaults:
                 advice = suggestion(param, defaults, "declare it in the block's `params`")
                 raise InputError(f"{subject}the block has no parameter `{param}`: {advice}", written.where(param))
-        given[key] = {param: substitute(written[param], scope.params or {}, written.where(param)) for param in written}
+        given[key] = {param: substitute(written[param], scope.params, written.where(param)) for param in written}
     lists = given["each"].values()
     count = use.repeat or next((len(values) for values in lists if isinstance(values, list)), None)
     if any(not isinstance(values, list) or not values or len(values) != count for values in lists):
@@ -265,5 +290,7 @@ def _repeats(entry: Map, defaults: Map, scope: _Scope, subject: str) -> Iterator
         params = {"index": str(index)} | chosen | (given["first"] if index == 0 else {})
         for param, default in defaults.items():
             if param not in params:
-                params[param] = substitute(default, params, defaults.where(param))
+                # In `width: $width` it is the config's; otherwise the block's own names hide those.
+                outer = {name: value for name, value in shared.items() if name == param or name not in defaults}
+                params[param] = substitute(default, outer | params, defaults.where(param))
         yield f".{(use.start or 0) + index}" if count else "", params

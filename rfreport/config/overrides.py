@@ -4,7 +4,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rfreport.config.blocks import STRUCTURE, BlockUse, expand, names_in
+from rfreport.config.arithmetic import Params
+from rfreport.config.blocks import STRUCTURE, BlockUse, expand, filled_in, names_in
 from rfreport.config.foreign import in_our_terms
 from rfreport.config.layers import REFERENCES, SCHEMAS, LayerSpec, layer_type
 from rfreport.config.selection import matching, needed_by, no_match, only
@@ -41,13 +42,15 @@ def edit_block_uses(layers: Any, override: Map) -> tuple[Any, Map]:
     return (edited if uses else layers), rest
 
 
-def apply(spec: NetworkSpec, override: Map, blocks: Map) -> NetworkSpec:
+def apply(spec: NetworkSpec, override: Map, blocks: Map, params: Params) -> NetworkSpec:
     for pattern, given in override.items():
         where = override.where(pattern)
         changes = as_map(given, where, f"override `{pattern}`", "{stride: 1}")
         changes = canonical(changes, STRUCTURE | ACTIONS, strict=False)
         if not changes:
             raise InputError(f"override `{pattern}` changes nothing; to remove it, write `{{remove: true}}`", where)
+        filled = {key: filled_in(changes, key, params) for key in changes if key != "insert_after"}
+        changes = Map(changes | filled, changes.at, changes.places)
         edits = changes.without(*ACTIONS)
         names = [layer.name for layer in spec.layers]
         inside = [name for name in names if name.startswith(f"{pattern}.")]
@@ -65,7 +68,7 @@ def apply(spec: NetworkSpec, override: Map, blocks: Map) -> NetworkSpec:
             spec = replace(spec, layers=[_edit(it, edits, known) if it.name in chosen else it for it in spec.layers])
         if "insert_after" in changes:
             by_glob = not (is_block or at_input or pattern in names)
-            spec = _insert(spec, targets or [pattern], changes, blocks, by_glob)
+            spec = _insert(spec, targets or [pattern], changes, blocks, params, by_glob)
         if "remove" in changes and flag(changes["remove"], changes.where("remove"), "`remove`"):
             spec = _remove(spec, inside if is_block else targets, where)
     return spec
@@ -95,13 +98,17 @@ def _edit(layer: LayerSpec, edits: Map, known: dict[str, str]) -> LayerSpec:
     return layer.with_keys(keys)
 
 
-def _insert(spec: NetworkSpec, targets: list[str], changes: Map, blocks: Map, prefixed: bool) -> NetworkSpec:
+def _insert(
+    spec: NetworkSpec, targets: list[str], changes: Map, blocks: Map, params: Params, prefixed: bool
+) -> NetworkSpec:
     """After a glob's matches, each new layer's name starts with that of the layer it follows."""
     given, where, known = changes["insert_after"], changes.where("insert_after"), spec.resolver()
     added: dict[str, NetworkSpec] = {}
     for target in targets:
         scope = f"{target}." * prefixed
-        added[target] = expand(given if isinstance(given, list) else [given], where, blocks, known, target, scope)
+        added[target] = expand(
+            given if isinstance(given, list) else [given], where, blocks, params, known, target, scope
+        )
         known |= added[target].resolver()
     spec = spec.rewired({target: next(iter(new.outputs)) for target, new in added.items()})
     layers = [*added.get(INPUT, NetworkSpec()).layers]

@@ -56,6 +56,12 @@ class Map(dict[str, Any]):
         return Map({**self, **other}, self.at, self.places | {key: other.where(key) for key in other})
 
 
+class QuotedText(str):
+    """A parameter's value that stood in quotes, and so stays text where it becomes one of a model's `args`."""
+
+    __slots__ = ()
+
+
 class Seq(list[Any]):
     """A list, with the position of each item."""
 
@@ -73,15 +79,17 @@ def entries(value: Any, where: Position | None) -> list[tuple[Any, Position | No
     return [] if value is None else [(item, where) for item in (value if isinstance(value, list) else [value])]
 
 
-def from_python(value: Any, depth: int = 0) -> Any:
-    """A config given as Python objects, in the form that `load` gives."""
+def from_python(value: Any, depth: int = 0, quoted: bool = False) -> Any:
+    """A config given as Python objects, in the form that `load` gives. `quoted` marks its strings as `QuotedText`."""
     if depth > limits.NESTING:
         raise InputError(f"the config is nested more than {limits.NESTING} deep; does it contain itself?")
     if isinstance(value, Mapping):
-        return Map({str(key): from_python(item, depth + 1) for key, item in value.items()})
+        return Map({str(key): from_python(item, depth + 1, quoted) for key, item in value.items()})
     if isinstance(value, list | tuple):
-        items = [from_python(item, depth + 1) for item in value]
+        items = [from_python(item, depth + 1, quoted) for item in value]
         return tuple(items) if isinstance(value, tuple) and all(isinstance(item, str) for item in items) else items
+    if quoted and isinstance(value, str):
+        return QuotedText(value)
     return None if value is None else str(value)
 
 
@@ -127,6 +135,7 @@ class _Converter:
     def __init__(self, file: str) -> None:
         self.file = file
         self.values = 0
+        self.in_params = False
         self.seen: dict[int, tuple[Any, int]] = {}  # by node: its value, and how many values that holds
 
     def position(self, node: yaml.Node) -> Position:
@@ -141,6 +150,8 @@ class _Converter:
             )
         if isinstance(node, yaml.ScalarNode):
             self.values += len(node.value) // TEXT_PER_VALUE
+            if node.style and self.in_params:
+                return QuotedText(node.value)
             return None if node.value in _NULLS and not node.style and not (names and node.value) else node.value
         if depth > limits.NESTING:
             raise _too_deep(self.position(node))
@@ -185,6 +196,8 @@ class _Converter:
         own, merged, key = Map(at=self.position(node)), [], ""
         for key_node, value_node in node.value:
             where = self.position(key_node)
+            if depth == 0:
+                self.in_params = key_node.value in ("params", "sweep")
             value = self.convert(value_node, depth + 1, names=key_node.value in ("name", "from"))
             if not isinstance(key_node, yaml.ScalarNode):
                 raise InputError("a key must be a word; check the brackets, or quote it", where)

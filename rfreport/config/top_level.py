@@ -11,6 +11,7 @@ from rfreport.config.arguments import checked_arguments, written_arguments
 from rfreport.config.layers import Count, Name
 from rfreport.config.sizes import refuse_ambiguous_size
 from rfreport.config.source import Map, entries, from_python, load
+from rfreport.config.sweep import Sweep, parse_params, parse_sweep
 from rfreport.config.validate import as_map, canonical, checked, keys_of
 from rfreport.config.values import Ratio
 from rfreport.config.words import plain_word
@@ -70,18 +71,24 @@ class TopKeys(Struct, frozen=True):
     args: Annotated[Any, Meta(description="Keyword arguments for the class or function that makes the model")] = None
     extends: str | None = None
     override: Any = None
+    params: Annotated[Any, Meta(description="Values that `$name` stands for in layers, blocks, override and args")] = (
+        None
+    )
+    sweep: Annotated[Any, Meta(description="Lists of values for `params`, or a list of variants")] = None
     baseline: str | None = None
     expect: Any = None
     ignore: Any = None
 
 
 class Config(Struct):
-    """The title, description, baseline and expectations are a config's own; the rest is inherited."""
+    """The title, description, baseline, sweep and expectations are a config's own; the rest is inherited."""
 
     title: str | None = None
     description: str | None = None
     baseline: Path | str | CodeReference | None = None
     expect: list[Map] = []
+    sweep: Sweep | None = None
+    params: Map = field(default_factory=Map)
     framework: Framework | None = None
     input: Map = field(default_factory=Map)
     input_before_name: Map = field(default_factory=Map)  # what was inherited when `input.name` was given
@@ -121,7 +128,8 @@ def describe(path: Path) -> Config:
 
 
 def from_mapping(mapping: Mapping[Any, Any]) -> Config:
-    config = parse(from_python({key: value for key, value in mapping.items() if key != "args"}))
+    plain = {str(key): from_python(it, 1, key in ("params", "sweep")) for key, it in mapping.items() if key != "args"}
+    config = parse(Map(plain))
     add_arguments(config, mapping.get("args"), None)
     return config
 
@@ -177,6 +185,8 @@ def parse(content: Any, path: Path | None = None, chain: tuple[Path, ...] = ()) 
     _set_input(config, top.input, written.where("input"))
     config.blocks = config.blocks.updated(as_map(top.blocks, written.where("blocks"), "`blocks`", "{name: ...}"))
     config.overrides.append(as_map(top.override, written.where("override"), "`override`", "{conv1: {stride: 1}}"))
+    config.params = config.params.updated(parse_params(top.params, written.where("params")))
+    config.sweep = parse_sweep(top.sweep, config.params, written.where("sweep"))
     config.expect = _mappings(written, "expect", "{layer: conv1, rf: 7}")
     config.inherited_ignore += config.ignore
     config.ignore = _mappings(written, "ignore", "{code: gridding, reason: ...}")

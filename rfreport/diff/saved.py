@@ -28,7 +28,13 @@ from rfreport.text import by_axis, printable, unguarded
 
 LAYERS_FILE, FINDINGS_FILE, SUMMARY_FILE = "layers.csv", "findings.csv", "summary.csv"
 _HEADER = re.compile(r"^(?=.*\binput\b)(?=.*\blayer\b).*$", re.IGNORECASE | re.MULTILINE)
-_OTHER_TABLES = {"convention": "ports", "tensorflow": "conventions", "code": "findings", "network": "summary"}
+_OTHER_TABLES = {
+    "pareto": "variants",
+    "convention": "ports",
+    "tensorflow": "conventions",
+    "code": "findings",
+    "network": "summary",
+}
 
 
 def read_layers(path: Path, name: str) -> Snapshot:

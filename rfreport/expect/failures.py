@@ -30,6 +30,11 @@ def check_testable(expectations: list[Expectation], figures: Figures, spec: Netw
             if expectation.output[0].isdigit():
                 advice += ", or `out` for the output's size"
             raise InputError(f"`expect`: there is no output `{expectation.output}`: {advice}", expectation.where)
+    require_baseline(expectations, has_baseline)
+
+
+def require_baseline(expectations: list[Expectation], has_baseline: bool) -> None:
+    for expectation in expectations:
         if not has_baseline and on_growth(expectation):
             raise InputError("`expect`: growth needs something to grow from; add a `baseline`", expectation.where)
 
@@ -50,11 +55,14 @@ def on_growth(expectation: Expectation) -> bool:
 
 
 def unmet(
-    expectations: list[Expectation], trace: Trace, figures: Figures, baseline: Figures | None
+    expectations: list[Expectation], trace: Trace, figures: Figures, baseline: Figures | None, brief: bool = False
 ) -> Iterator[Finding]:
+    """`brief` messages give neither the place in the config nor the layers that contribute most."""
     for expectation in expectations:
         if expectation.sizes and trace.size not in expectation.sizes:
             continue
+        if brief:
+            expectation = expectation._replace(where=None)
         targets = figures.targets(expectation)
         if expectation.figure == PORT:
             yield from _port_findings(expectation, trace, targets)
@@ -65,7 +73,9 @@ def unmet(
                 target, actual = failures[0]
                 whose = _whose(target, targets)
                 message = f"expected {expectation.key} of {whose} {_wanted(limit)}, but {actual}."
-                yield _finding(expectation, failures, message + _contributors(expectation, target, figures, base))
+                if not brief:
+                    message += _contributors(expectation, target, figures, base)
+                yield _finding(expectation, failures, message)
 
 
 def _finding(expectation: Expectation, failures: list[Failure], message: str) -> Finding:

@@ -107,6 +107,8 @@ class Figures:
             return self.of_layer(target.layer, figure)
         if not target.members and figure == "params":
             return (self.trace.params,)
+        if not target.members and figure == "macs":
+            return (self.trace.macs,)
         return (total(*(self.of_layer(name, figure)[0] for name in target.members or self.layers)),)
 
     def _in_doubt(self, name: str) -> Node | None:

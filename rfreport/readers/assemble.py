@@ -13,19 +13,26 @@ from rfreport.readers.lowering import Context, KeysError, lower
 from rfreport.readers.model import hashable, too_many_layers
 from rfreport.text import plural
 
+Lowered = dict[Hashable, tuple[Op, DeclaredKeys]]  # by declaration; repeats of a block are mostly alike
 
-def assemble(declared: NetworkSpec, dims: int, channels: int | None, framework: Framework | None) -> Network:
+
+def assemble(
+    declared: NetworkSpec, dims: int, channels: int | None, framework: Framework | None, lowered: Lowered | None = None
+) -> Network:
+    """Networks of one framework may pass `lowered` on to each other."""
     if len(declared.layers) > limits.LAYERS:
         raise too_many_layers(declared.layers[-1].keys.at)
-    lowered: dict[Hashable, tuple[Op, DeclaredKeys]] = {}  # repeats of a block are mostly alike
+    lowered = {} if lowered is None else lowered
     layers, by_name = {}, {spec.name: spec for spec in declared.layers}
     for spec in declared.layers:
         _check_sources(spec)
         like, shares = map(spec.keys.get, REFERENCES)
-        declaration = spec.type, spec.dims, hashable(spec.keys)  # the keys name the holder too
+        holder = by_name.get(shares) if shares else None
+        declaration = dims, spec.type, spec.dims, hashable(spec.keys), holder and (holder.type, hashable(holder.keys))
         if declaration not in lowered:
-            holder = by_name[shares].checked() if shares in by_name else None
-            lowered[declaration] = _lower(spec, Context(spec.type, dims, framework, holder))
+            lowered[declaration] = _lower(
+                spec, Context(spec.type, dims, framework, holder.checked() if holder else None)
+            )
         op, keys = lowered[declaration]
         layers[spec.name] = Layer(spec.name, spec.type, spec.reads, op, like, keys, spec.keys.at, shares)
     read = {name for layer in layers.values() for name in layer.sources}

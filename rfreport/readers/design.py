@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from rfreport.config import overrides, top_level
-from rfreport.config.blocks import expand
+from rfreport.config.arguments import with_params
 from rfreport.config.layers import LayerSpec
 from rfreport.config.selection import layer_named, starting_at, with_outputs
 from rfreport.config.sizes import distinct, infer_dims, on_axes, parse_size, written_sizes
 from rfreport.config.source import Map, from_python
 from rfreport.config.spec import NetworkSpec
+from rfreport.config.sweep import resolved
 from rfreport.config.tensors import InputTensor, parse_tensors
 from rfreport.config.top_level import Config, InputKeys
 from rfreport.config.validate import checked
@@ -28,6 +29,7 @@ from rfreport.network.graph import AXES, INPUT, ModelCode, Network
 from rfreport.readers.assemble import assemble
 from rfreport.readers.formats import open_model
 from rfreport.readers.model import InputHints, Model
+from rfreport.readers.reuse import Reuse
 from rfreport.references import (
     ZOOS,
     CodeReference,
@@ -61,20 +63,59 @@ def load(
     if tensors is not None:
         config.input = config.input.updated(Map({"tensors": from_python(tensors)}))
     settings = checked(config.input, InputKeys, "`input`: ")
-    start = settings.name
     asked = written_sizes(config.input) if size is None else [parse_size(size)]
     lengths = asked[0].lengths if asked else None
     dims = settings.dims or (len(lengths.values) if lengths and not lengths.bare else None)
     hints = InputHints(lengths.values if lengths else None, dims, settings.sample_rate)
-    read = partial(open_model, input_name=start, tensors=_tensors(config), hints=hints)
-    model = None if "layers" in config.network else _opened(config, source, read)
-    if start is None:
-        return Design(name, config, model, size, path)
-    whole = _before_start(name, config, model, size, path)
-    layer = layer_named(whole.spec(whole.sizes[0]), printable(start), "the input", config.input.where("name") or path)
-    if layer == INPUT:  # the reader knew the name
-        return Design(name, config, model, size, path)
-    return _from_layer(whole, layer, config, size)
+    read = partial(open_model, input_name=settings.name, tensors=_tensors(config), hints=hints)
+    return Origin(name, config, path, source, size, settings.name, read).design(config)
+
+
+@dataclass
+class Origin:
+    """What a design is made from, so that it can be made again with other `params`."""
+
+    name: str
+    config: Config  # as it was read, before `input.name` took a part
+    path: Path | None
+    source: object
+    size: Any
+    start: str | None  # `input.name`
+    read: Callable[[Any], Model]
+    _reuse: Reuse = field(default_factory=Reuse)
+    _last_model: tuple[str, Model] | None = None  # with its arguments
+
+    def design(self, config: Config) -> "Design":
+        """`config` is the one that was loaded, or that of a variant."""
+        model = None if "layers" in config.network else self._model(config)
+        design = self._designed(config, model)
+        design.origin = self
+        return design
+
+    def _designed(self, config: Config, model: Model | None) -> "Design":
+        name, size, path, start = self.name, self.size, self.path, self.start
+        if start is None:
+            return Design(name, config, model, size, path, self._reuse)
+        whole = _before_start(name, config, model, size, path)
+        layer = layer_named(
+            whole.spec(whole.sizes[0]), printable(start), "the input", config.input.where("name") or path
+        )
+        if layer == INPUT:  # the reader knew the name
+            return Design(name, config, model, size, path)
+        return _from_layer(whole, layer, config, size)
+
+    def _model(self, config: Config) -> Model:
+        args = model_arguments(config)
+        if self._last_model is None or self._last_model[0] != repr(args):
+            self._last_model = repr(args), _opened(replace(config, args=args), self.source, self.read)
+        return self._last_model[1]
+
+
+def model_arguments(config: Config) -> Map:
+    if not config.params:
+        return config.args
+    args, params = config.args, resolved(config.params)
+    return Map({key: with_params(args[key], params, args.where(key)) for key in args}, args.at, args.places)
 
 
 def _tensors(config: Config) -> list[InputTensor]:
@@ -156,10 +197,16 @@ class _Version:
 
 
 class Design:
-    def __init__(self, name: str, config: Config, model: Model | None, size: Any, path: Path | None) -> None:
+    origin: Origin  # of one that `load` gives
+
+    def __init__(
+        self, name: str, config: Config, model: Model | None, size: Any, path: Path | None, reuse: Reuse | None = None
+    ) -> None:
+        self._reuse = reuse or Reuse()
         self.name = name
         self.config = config
         self.path = path
+        self.params = resolved(config.params)
         self.trusts_code = is_code_trusted()  # for the baseline, which is read later
         self.input = checked(config.input, InputKeys, "`input`: ")
         written, asked = written_sizes(config.input), [] if size is None else [parse_size(size)]
@@ -239,7 +286,7 @@ class Design:
         return self._versions[id(declared)]
 
     def _assembled(self, spec: NetworkSpec) -> Network:
-        network = assemble(spec, self.dims, self.channels, self.framework)
+        network = assemble(spec, self.dims, self.channels, self.framework, self._reuse.lowered)
         return replace(network, batch=self.input.batch or 1, value_bytes=self.input.value_bytes)
 
     def _check_size_dependent(self, version: _Version, network: Network, size: Size) -> None:
@@ -263,16 +310,12 @@ class Design:
         if declared:
             spec = declared
         else:
-            layers, edits = written["layers"], []
-            for override in config.overrides:
-                layers, rest = overrides.edit_block_uses(layers, override) if override else (layers, override)
-                edits.append(rest)
-            spec = replace(expand(layers, written.where("layers"), config.blocks, {INPUT: INPUT}), outputs={})
+            spec, edits = self._reuse.expanded(config, self.params)
         if spec.cut_short:
             return self._revised_up_to_failure(spec)
         for override in filter(None, edits):
             # A total that the model states cannot follow an edit.
-            spec = replace(overrides.apply(spec, override, config.blocks), stated_params=None)
+            spec = replace(overrides.apply(spec, override, config.blocks, self.params), stated_params=None)
         partly_read = spec.code_run is not None and spec.code_run.runs is None
         if partly_read and any(edits) and not any(map(_is_open_end, spec.layers)):
             cause = "the model's code was read only up to its last `unknown` layer, so no `override` can complete it"
@@ -289,7 +332,7 @@ class Design:
             for pattern in override:
                 with suppress(InputError):
                     single = override.without(*(other for other in override if other != pattern))
-                    spec = replace(overrides.apply(spec, single, self.config.blocks), stated_params=None)
+                    spec = replace(overrides.apply(spec, single, self.config.blocks, self.params), stated_params=None)
         return spec
 
 

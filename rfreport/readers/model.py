@@ -61,7 +61,7 @@ def compacted(values: Sequence[Any]) -> Any:
 def hashable(value: Any) -> Any:
     """A layer's keys, or the value of one, in tuples: what a cache needs."""
     if isinstance(value, dict):
-        return tuple([(key, hashable(item)) for key, item in value.items()])
+        return tuple([(key, item if type(item) is str else hashable(item)) for key, item in value.items()])
     if isinstance(value, list | tuple):
         return tuple([hashable(item) for item in value])
     return value

@@ -1,18 +1,26 @@
 """Which candidates give the most field for their cost."""
 
 from collections.abc import Sequence
+from operator import ge
+
+Offer = tuple[int, tuple[int, ...]]  # a cost, and the field on each axis
+
+
+def unbeaten(offers: Sequence[Offer]) -> list[bool]:
+    """For each: whether no other has at most its cost and at least its field on every axis, with something better.
+
+    From the cheapest on, and the widest first among equals, whatever beats an offer comes before it. So it is enough
+    to hold each against the earlier fields, less those that another of them covers.
+    """
+    front: set[Offer] = set()
+    widest: list[tuple[int, ...]] = []
+    for cost, field in sorted(set(offers), key=lambda offer: (offer[0], -sum(offer[1]))):
+        if not any(all(map(ge, other, field)) for other in widest):
+            front.add((cost, field))
+            widest = [other for other in widest if not all(map(ge, field, other))] + [field]
+    return [offer in front for offer in offers]
 
 
 def on_front(pairs: Sequence[tuple[int, int]]) -> list[bool]:
-    """For each (cost, field): whether no other has at most its cost and at least its field, with one of them better.
-
-    From the cheapest on, and the widest first among equals, a pair is beaten exactly when an earlier one that differs
-    from it is at least as wide.
-    """
-    front: set[tuple[int, int]] = set()
-    widest = None
-    for cost, field in sorted(set(pairs), key=lambda pair: (pair[0], -pair[1])):
-        if widest is None or field > widest:
-            front.add((cost, field))
-            widest = field
-    return [pair in front for pair in pairs]
+    """The same for a cost and one figure of the field."""
+    return unbeaten([(cost, (field,)) for cost, field in pairs])

@@ -65,6 +65,12 @@ def summary_table(network: str, traces: Iterable[Trace], layers: "pd.DataFrame")
     return tabulate(COLUMNS, rows, dims=3)
 
 
+def head_rows(network: str, trace: Trace) -> list[HeadRow]:
+    """The rows of one size, where no table of the layers is made."""
+    totals = {"params": trace.params, "macs": trace.macs}
+    return [HeadRow(network, head.output, LayerRow(trace, head.node), totals) for head in trace.heads]
+
+
 def cost_totals(layers: "pd.DataFrame") -> dict[str, dict[str, int | None]]:
     """Each cost of the whole network, by input size."""
     sizes = layers["input"].to_numpy()

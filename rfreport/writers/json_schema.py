@@ -83,6 +83,13 @@ def json_schema() -> str:
         "input": {"anyOf": [_ref("Input"), sizes]},
         "layers": layers,
         "args": mapping,
+        "params": mapping,
+        "sweep": {
+            "anyOf": [
+                mapping | {"additionalProperties": {"type": "array", "minItems": 1}},
+                {"type": "array", "minItems": 1, "items": {"type": "object"}},
+            ]
+        },
         "outputs": {"anyOf": [names, mapping]},
         "blocks": mapping | {"additionalProperties": _ref("Block")},
         "override": mapping | {"additionalProperties": _ref("Override")},

@@ -1,0 +1,50 @@
+"""Work that the variants of a sweep have in common."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from rfreport.config import overrides
+from rfreport.config.arithmetic import Params
+from rfreport.config.blocks import expand, params_read
+from rfreport.config.source import Map
+from rfreport.config.spec import INPUT, NetworkSpec
+from rfreport.config.top_level import Config
+from rfreport.readers.assemble import Lowered
+
+_MOST_EXPANSIONS = 32
+_MOST_LOWERED = 20_000
+
+
+class Reuse:
+    """For configs that differ in their `params` alone."""
+
+    def __init__(self) -> None:
+        self._lowered: Lowered = {}
+        self._expansions: dict[str, NetworkSpec] = {}
+        self._layers: Any = None
+        self._edits: list[Map] = []
+        self._params_read: set[str] = set()
+
+    @property
+    def lowered(self) -> Lowered:
+        if len(self._lowered) > _MOST_LOWERED:
+            self._lowered.clear()
+        return self._lowered
+
+    def expanded(self, config: Config, params: Params) -> tuple[NetworkSpec, list[Map]]:
+        """A config's `layers`, and the overrides that remain once those of the blocks' uses are applied."""
+        if self._layers is None:
+            layers, edits = config.network["layers"], []
+            for override in config.overrides:
+                layers, rest = overrides.edit_block_uses(layers, override) if override else (layers, override)
+                edits.append(rest)
+            self._layers, self._edits = layers, edits
+            self._params_read = params_read(layers, config.blocks) if params else set()
+        values = repr([params.get(name) for name in self._params_read])
+        if values not in self._expansions:
+            if len(self._expansions) >= _MOST_EXPANSIONS:
+                self._expansions.clear()
+            spec = expand(self._layers, config.network.where("layers"), config.blocks, params, {INPUT: INPUT})
+            self._expansions[values] = replace(spec, outputs={})
+        return self._expansions[values], self._edits
