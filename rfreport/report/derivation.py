@@ -7,6 +7,7 @@ from typing import NamedTuple
 from rfreport.geometry.top_down import Descent, descend
 from rfreport.geometry.trace import Trace
 from rfreport.network.graph import AXIS_NAMES
+from rfreport.tables.advice import Ruler
 
 _MOST_STEPS = 36
 
@@ -20,15 +21,20 @@ class DerivationLine(NamedTuple):
 class Derivation(NamedTuple):
     axes: list[str]  # those that it holds for; empty for all
     steps: list[DerivationLine]
+    measure: str  # the result in ms or mm, on those axes
 
 
-def derivations(trace: Trace, layer: str) -> list[Derivation]:
-    alike: dict[tuple[DerivationLine, ...], list[str]] = {}
+def derivations(trace: Trace, layer: str, ruler: Ruler) -> list[Derivation]:
+    alike: dict[tuple[DerivationLine, ...], list[int]] = {}
     names = AXIS_NAMES[trace.network.dims]
-    for axis, name in enumerate(names):
+    for axis in range(len(names)):
         if steps := _steps(descend(trace, layer, axis) or ()):
-            alike.setdefault(tuple(steps), []).append(name)
-    return [Derivation([] if len(axes) == len(names) else axes, list(steps)) for steps, axes in alike.items()]
+            alike.setdefault(tuple(steps), []).append(axis)
+    found = []
+    for lines, axes in alike.items():
+        named = [] if len(axes) == len(names) else [names[axis] for axis in axes]
+        found.append(Derivation(named, list(lines), ruler.on(axes).in_units([lines[-1].result] * len(axes))))
+    return found
 
 
 def _steps(path: Sequence[Descent]) -> list[DerivationLine]:

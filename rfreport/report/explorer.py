@@ -10,12 +10,13 @@ from rfreport.geometry.shapes import Node
 from rfreport.geometry.trace import Trace
 from rfreport.network.axes import Weights
 from rfreport.report import figures
+from rfreport.tables.advice import Ruler
 
 Packed = tuple[int, int, tuple[int, int], int, tuple[int, ...], tuple[int, ...]]
 _MOST_NUMBERS = 1_000_000  # in one size's tables; past it, layers are left to `rfreport locate`
 
 
-def explorer_data(trace: Trace) -> dict[str, Any]:
+def explorer_data(trace: Trace, ruler: Ruler) -> dict[str, Any]:
     """`layers` holds a name, a size, the field as text, a remark and the terms.
 
     A term is an index into `bounds` on each axis.
@@ -33,7 +34,10 @@ def explorer_data(trace: Trace) -> dict[str, Any]:
     layers = []
     for node in trace.layers:
         if node.size:
-            field = figures.field_text(trace.fields.get(node.name), node.name in trace.upper_bounds)
+            spans, upper_bound = trace.fields.get(node.name), node.name in trace.upper_bounds
+            field = figures.field_text(spans, upper_bound)
+            if measure := figures.field_measure(spans, upper_bound, ruler):
+                field += f" ({measure})"
             layers.append(
                 [node.name, node.size, field if node.local else None, _remark(trace, node), boxes.get(node.name)]
             )

@@ -5,6 +5,7 @@ from typing import SupportsFloat
 
 from rfreport.geometry.fields import Field
 from rfreport.network.base import Size
+from rfreport.tables.advice import Ruler
 from rfreport.text import once_or_by_axis, readable
 
 UNKNOWN = "–"
@@ -67,6 +68,12 @@ def field_text(field: Field | None, upper_bound: bool) -> str:
         return UNKNOWN
     largest, smallest = on_axes(span.rf for span in field), on_axes(span.rf_min for span in field)
     return f"≤{largest}" if upper_bound else largest if smallest == largest else f"{smallest}–{largest}"
+
+
+def field_measure(field: Field | None, upper_bound: bool, ruler: Ruler) -> str:
+    """The largest field as `191.9 ms` or `≤92x46x46 mm`; empty where the config gives no unit."""
+    measure = ruler.in_units([span.rf for span in field or ()])
+    return measure and "≤" * upper_bound + measure
 
 
 def squeeze(rows: Iterable[Sequence[object]], room: float) -> float:

@@ -10,6 +10,7 @@ from rfreport.geometry.shapes import Node
 from rfreport.network.graph import AXES
 from rfreport.report import figures
 from rfreport.report.drawing import LABEL_HEIGHT, PAGE_WIDTH, Drawing, label_width, spread
+from rfreport.tables.advice import Ruler
 
 Extents = Sequence[int | None] | None  # one layer's field on each axis
 _TOP, _FOOT = 13, 15
@@ -21,11 +22,17 @@ class Curve(NamedTuple):
     label: str
     ink: str
     values: list[int | None]  # one for each layer
+    measure: str = ""  # the largest in ms or mm
 
     @property
     def so_far(self) -> list[int]:
         """The largest field so far, from the input's 1 on: a shortcut beside a block is no step back."""
         return list(accumulate((value or 1 for value in self.values), max, initial=1))
+
+    @property
+    def caption(self) -> str:
+        text = f"{self.label} {figures.figure(self.so_far[-1])}"
+        return f"{text} ({self.measure})" if self.measure else text
 
 
 class Span(NamedTuple):
@@ -35,7 +42,7 @@ class Span(NamedTuple):
     layers: int
 
 
-def curves(label: str, ink: str, fields: Sequence[Extents]) -> list[Curve]:
+def curves(label: str, ink: str, fields: Sequence[Extents], ruler: Ruler | None = None) -> list[Curve]:
     """Axes that end at the same field share a curve, which follows the largest of them."""
     dims = max((len(field) for field in fields if field), default=0)
     alike: dict[int, list[int]] = {}
@@ -46,8 +53,9 @@ def curves(label: str, ink: str, fields: Sequence[Extents]) -> list[Curve]:
             label if len(alike) == 1 else f"{label} {', '.join(AXES[dims][axis] for axis in axes)}",
             ink,
             [max(field[axis] or 0 for axis in axes) if field else None for field in fields],
+            ruler.on(axes).in_units([largest] * len(axes)) if ruler else "",
         )
-        for axes in alike.values()
+        for largest, axes in alike.items()
     ]
 
 
@@ -60,12 +68,12 @@ def comparison(changes: Changes) -> Drawing | None:
     return chart(drawn, [Span(point.layer, 1) for point in points], sides, (), 170)
 
 
-def baseline(changes: Changes, rows: Sequence[Sequence[Node]]) -> list[Curve]:
+def baseline(changes: Changes, rows: Sequence[Sequence[Node]], ruler: Ruler) -> list[Curve]:
     """The curves of before, on the rows of now. Layers that are gone count at the next that remains."""
     places = {point.layer: depth for depth, point in enumerate(changes.curves, 1)}
     depths = [max(places.get(node.name, 0) for node in row) for row in rows[:-1]] + [len(changes.curves)]
     found = []
-    for curve in curves("baseline", "before", [point.before for point in changes.curves]):
+    for curve in curves("baseline", "before", [point.before for point in changes.curves], ruler):
         so_far = curve.so_far
         found.append(curve._replace(values=[so_far[depth] for depth in depths]))
     return found
@@ -85,7 +93,7 @@ def chart(
     marked = {side: "input" if side in own else "other-input" for side in near if side in own or side in kept}
     ceiling = max([largest, *marked])
     ticks = _ticks(ceiling)
-    notes = [(it.so_far[-1], f"{it.label} {figures.figure(it.so_far[-1])}", it.ink) for it in reversed(drawn)]
+    notes = [(it.so_far[-1], it.caption, it.ink) for it in reversed(drawn)]
     notes += [(side, f"input {figures.figure(side)}", ink) for side, ink in marked.items()]
     if far := [side for side in own if side not in marked]:
         notes.append((ceiling + 1, f"↑ input {figures.figure(min(far))}", "input"))

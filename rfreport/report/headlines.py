@@ -8,6 +8,7 @@ from rfreport.analysis import Analysis
 from rfreport.checks.finding import Finding, Severity
 from rfreport.geometry.trace import Head, Trace
 from rfreport.report import figures
+from rfreport.tables.advice import Ruler
 
 _GRAVEST_FIRST = get_args(Severity)
 
@@ -25,10 +26,11 @@ class Headline(NamedTuple):
     macs: str
     context: bool  # that layer also has global context
     obstacle: str  # why figures are missing
+    measure: str = ""  # the field in ms or mm
 
     @property
     def figures(self) -> tuple[str, ...]:
-        return self.size, self.out, self.jump, self.field, self.share, self.params, self.macs
+        return self.size, self.out, self.jump, self.field, self.measure, self.share, self.params, self.macs
 
 
 class Remark(NamedTuple):
@@ -39,7 +41,7 @@ class Remark(NamedTuple):
     hints: dict[str, list[str]]  # each with the sizes that it is for; of an ignored finding, the reason
 
 
-def headlines(trace: Trace) -> list[Headline]:
+def headlines(trace: Trace, ruler: Ruler | None = None) -> list[Headline]:
     """A head that several outputs share, as a detector's boxes, scores and labels do, is given once."""
     found = []
     heads_of = Counter(head.output for head in trace.heads)
@@ -68,6 +70,7 @@ def headlines(trace: Trace) -> list[Headline]:
                 figures.count(trace.macs),
                 bool(node.global_context),
                 f"{blocked.blocked_by} {trace.fault(blocked)}" if blocked else "",
+                figures.field_measure(field, node.name in trace.upper_bounds, ruler) if ruler else "",
             )
         )
     return found

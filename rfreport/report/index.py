@@ -11,6 +11,7 @@ from rfreport.network.conventions import USUAL_PORT
 from rfreport.report import figures, headlines
 from rfreport.report.drawing import PAGE_WIDTH
 from rfreport.report.listing import Listing
+from rfreport.tables.advice import Ruler
 from rfreport.tables.ports import gravest_verdicts
 
 _HEADS = ("Network", "Input", "Output", "Jump", "Field ", "Of input", "Params", "MACs", "TF port", "Findings")
@@ -39,10 +40,11 @@ class Entry(msgspec.Struct):
 
 def entry(study: Study) -> dict[str, Any]:
     sizes, verdicts = [], gravest_verdicts(study.table("ports"), study.table("layers"), USUAL_PORT)
+    ruler = Ruler.of(study.design.input, study.design.dims)
     for analysis in study.analyses:
         trace = analysis.trace
         said = _PORT_WORDS.get(verdicts[trace.label] or "", figures.UNKNOWN)
-        sizes.append(Size(headlines.headlines(trace), trace.params, trace.macs, said))
+        sizes.append(Size(headlines.headlines(trace, ruler), trace.params, trace.macs, said))
     tally = headlines.tally(headlines.remarks(study.analyses))
     plain: dict[str, Any] = msgspec.to_builtins(Entry(study.design.name, study.design.title, sizes, tally))
     return plain
@@ -71,6 +73,8 @@ class IndexPage:
                     name = network.name + f" › {it.label}" * (len(size.headlines) > 1)  # noqa: RUF001
                     field = it.field + ("*" if it.context else " ")
                     rows.append([name, it.size, it.out, it.jump, field, it.share, *costs, size.port, said])
+                    if it.measure:
+                        rows.append(["", "", "", "", f"{it.measure} ", *[""] * 5])
                     said = ""
         return rows
 

@@ -13,6 +13,7 @@ from rfreport.report import figures, lanes
 from rfreport.report.drawing import PAGE_WIDTH, Drawing
 from rfreport.report.listing import Listing
 from rfreport.report.outline import Row, Stage
+from rfreport.tables.advice import Ruler
 from rfreport.tables.options import value_text
 from rfreport.text import once_or_by_axis
 
@@ -42,6 +43,7 @@ class Cells(NamedTuple):
     output: str
     jump: str
     field: str  # ends in `*` with global context, else in a space
+    measure: str  # the field in ms or mm, without the unit
     start: str
     params: str
     macs: str
@@ -65,12 +67,15 @@ class Strip(NamedTuple):
 
 
 class LayerTable:
-    def __init__(self, trace: Trace, rows: list[Row], stages: list[Stage], marks: Mapping[str, str]) -> None:
+    def __init__(
+        self, trace: Trace, rows: list[Row], stages: list[Stage], marks: Mapping[str, str], ruler: Ruler
+    ) -> None:
         self._trace = trace
+        self._ruler = ruler
         junctions = lanes.junctions(rows)
         self.lanes_width = lanes.width(junctions)
         lines = {
-            row: TableLine(row, _cells(trace, row), junction, _dot(row.node), _mark(row, marks))
+            row: TableLine(row, _cells(trace, row, ruler), junction, _dot(row.node), _mark(row, marks))
             for row, junction in zip(rows, junctions)
         }
         self.lines = list(lines.values())
@@ -90,7 +95,7 @@ class LayerTable:
         return self._pictures[key]
 
     def cells_of(self, node: Node) -> Cells:
-        return _cells(self._trace, Row([node], []))
+        return _cells(self._trace, Row([node], []), self._ruler)
 
     def shortest(self, line: TableLine) -> str:
         name = line.row.node.name
@@ -99,7 +104,13 @@ class LayerTable:
 
     @cached_property
     def listing(self) -> Listing:
-        return Listing(HEADS, [line.cells for line in self.lines], PAGE_WIDTH - self.lanes_width)
+        at, unit = Cells._fields.index("measure"), self._ruler.unit
+        heads = (*HEADS[:at], f"In {unit}", *HEADS[at:]) if unit else HEADS
+        return Listing(heads, [self._listed(line) for line in self.lines], PAGE_WIDTH - self.lanes_width)
+
+    def _listed(self, line: TableLine) -> Sequence[str]:
+        at = Cells._fields.index("measure")
+        return line.cells if self._ruler.unit else line.cells[:at] + line.cells[at + 1 :]
 
     def strips(self) -> Iterator[Strip]:
         # Short strips fill pages better, and long ones are faster.
@@ -118,7 +129,7 @@ class LayerTable:
 
     def _strip(self, stage: Stage | None, blocks: Sequence[list[TableLine]]) -> Strip:
         lines = [line for block in blocks for line in block]
-        texts = [self.listing.lines(line.cells) for line in lines]
+        texts = [self.listing.lines(self._listed(line)) for line in lines]
         top = HEADING if stage else 0.0
         drawing = Drawing(PAGE_WIDTH, top + LINE * sum(map(len, texts)))
         field = self.listing.heads[Cells._fields.index("field")]
@@ -155,7 +166,7 @@ def _dot(node: Node) -> str:
     return "weighted" if node.layer.op.weighted else "plain"
 
 
-def _cells(trace: Trace, row: Row) -> Cells:
+def _cells(trace: Trace, row: Row, ruler: Ruler) -> Cells:
     node = row.node
     field = trace.fields.get(node.name)
     output = figures.on_axes(node.size)
@@ -167,7 +178,9 @@ def _cells(trace: Trace, row: Row) -> Cells:
         extent = figures.field_text(field, node.name in trace.upper_bounds) + ("*" if context else " ")
         jump, start = figures.jump_text(field), _start(field)
     costs = ("" if cost == 0 else figures.count(cost) for cost in (row.params, row.macs))
-    return Cells(node.name, _operation(row), figures.on_axes([node.channels]), output, jump, extent, start, *costs)
+    measure = figures.field_measure(field, node.name in trace.upper_bounds, ruler).removesuffix(f" {ruler.unit}")
+    channels = figures.on_axes([node.channels])
+    return Cells(node.name, _operation(row), channels, output, jump, extent, measure, start, *costs)
 
 
 def _start(field: Field | None) -> str:

@@ -71,7 +71,7 @@ class Report:
 
     @property
     def explorer(self) -> dict[str, Any]:
-        return {pane.label: explorer_data(pane.trace) for pane in self.panes}
+        return {pane.label: explorer_data(pane.trace, self.ruler) for pane in self.panes}
 
 
 class Pane:
@@ -82,7 +82,7 @@ class Pane:
         self.analysis = analysis
         self.trace = analysis.trace
         self.label = self.trace.label
-        self.headlines = headlines.headlines(self.trace)
+        self.headlines = headlines.headlines(self.trace, report.ruler)
         main = self.trace.main_head
         self.lead = min(self.headlines, key=lambda it: (it.layer != main.node.name, it.output != main.output))
         self.rows = outline.fold(self.trace)
@@ -102,10 +102,12 @@ class Pane:
     @property
     def field_in_words(self) -> str:
         """The main head's field in ms or mm, if the config allows; else its share of the input."""
-        field, ruler = self.trace.main_head.field, self._report.ruler
-        if field and ruler.unit:
-            return ruler.in_units([span.rf for span in field])
-        return f"{self.lead.share} of the input"
+        return self.lead.measure or f"{self.lead.share} of the input"
+
+    @property
+    def jump_in_words(self) -> str:
+        measure = self._report.ruler.in_units([span.jump for span in self.trace.main_head.field or ()])
+        return f"{measure} apart" if measure else "between units"
 
     @cached_property
     def were(self) -> dict[str, str]:
@@ -136,7 +138,7 @@ class Pane:
 
     @cached_property
     def table(self) -> LayerTable:
-        return LayerTable(self.trace, self.rows, self.stages, self.marks)
+        return LayerTable(self.trace, self.rows, self.stages, self.marks, self._report.ruler)
 
     @cached_property
     def costs(self) -> list[Cost]:
@@ -153,7 +155,8 @@ class Pane:
         layers = [node.name for _, node, field in self.trace.heads if field]
         layers = layers or [node.name for node in self.trace.layers if fields.get(node.name)][-1:]
         distinct = list(dict.fromkeys(layers))[-_MOST_OUTPUTS:]
-        return [(layer, derivation) for layer in distinct for derivation in derivations(self.trace, layer)]
+        ruler = self._report.ruler
+        return [(layer, derivation) for layer in distinct for derivation in derivations(self.trace, layer, ruler)]
 
     @property
     def verdicts(self) -> list[tuple[list[str], list[conventions.Verdict]]]:
@@ -184,9 +187,9 @@ class Pane:
         report, changes = self._report, self._report.changes
         label = "field ≤" if self.lead.layer in self.trace.upper_bounds else "field"
         label = label if all(headline.field for headline in self.trace.heads) else "so far"
-        drawn = growth.curves(label, "field", self.extents)
+        drawn = growth.curves(label, "field", self.extents, report.ruler)
         if drawn and changes and changes.changed and changes.sizes[:1] == [self.label]:
-            drawn = growth.baseline(changes, [row.nodes for row in self._charted]) + drawn
+            drawn = growth.baseline(changes, [row.nodes for row in self._charted], report.ruler) + drawn
         spans = [growth.Span(row.node.name, 1) for row in self._charted]
         if self.table.headed:
             kept = set(self._charted)

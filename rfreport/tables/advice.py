@@ -9,7 +9,7 @@ from rfreport.geometry.confirmed_sizes import AnyRules
 from rfreport.geometry.size_sets import spelled
 from rfreport.geometry.streaming import Streaming
 from rfreport.geometry.tiling import AxisTiling, Tiling
-from rfreport.network.axes import Margins
+from rfreport.network.axes import Exact, Margins
 from rfreport.network.base import Size
 from rfreport.network.graph import AXIS_NAMES
 from rfreport.text import SAMPLE_NOUNS, by_axis, compact, counted, joined
@@ -43,10 +43,16 @@ class Ruler(NamedTuple):
     def noun(self) -> str:
         return SAMPLE_NOUNS[1 if self.unit == "ms" else self.dims]
 
-    def in_units(self, samples: Sequence[int]) -> str:
-        """`191.8 ms`; empty where the config gives no unit, or there is nothing to measure."""
-        measures = [_rounded(count, size) for count, size in zip(samples, self.per_sample) if size]
-        return f"{compact(measures)} {self.unit}" if any(measures) else ""
+    def measures(self, samples: Sequence[Exact | None]) -> str:
+        """`191.8`; empty where the config gives no unit, or there is nothing to measure."""
+        measured = [(count, size) for count, size in zip(samples, self.per_sample) if size]
+        measures = [None if count is None else _rounded(float(count), size) for count, size in measured]
+        return compact(measures) if any(measures) else ""
+
+    def in_units(self, samples: Sequence[Exact | None]) -> str:
+        """The same, as `191.8 ms`."""
+        measures = self.measures(samples)
+        return measures and f"{measures} {self.unit}"
 
     def length(self, samples: Sequence[int]) -> str:
         """One count on each axis, as `3069 samples (191.8 ms)` or `46 voxels (92x46x46 mm)`."""

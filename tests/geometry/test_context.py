@@ -211,7 +211,7 @@ def test_a_real_shift_beside_attention_is_still_found():
 
 
 def test_the_explorer_stores_no_more_for_a_longer_signal():
-    short, long = (explorer_data(rfreport.analyze("encodec", size).trace) for size in (320_000, 32_000_000))
+    short, long = (explorer_data(rfreport.analyze("encodec", size).trace, Ruler(1)) for size in (320_000, 32_000_000))
     assert all(terms for *_, terms in long["layers"])
     assert [len(low) for *_, low, _ in short["bounds"]] == [len(low) for *_, low, _ in long["bounds"]]
 

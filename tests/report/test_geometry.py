@@ -11,6 +11,7 @@ from rfreport.geometry.reach import reach
 from rfreport.geometry.top_down import descend
 from rfreport.report.derivation import derivations
 from rfreport.report.explorer import explorer_data
+from rfreport.tables.advice import Ruler
 from tests.oracle.graphs import CONTEXT_STAGES, random_config
 from tests.report.cases import LOPSIDED, conv, network, residual
 
@@ -53,7 +54,7 @@ def test_a_branch_that_reads_only_padding_adds_nothing_on_the_other_axis():
 
 
 def test_the_data_does_not_grow_with_the_input():
-    short, long = (explorer_data(rfreport.analyze("wavenet", size).trace) for size in (16_000, 1_000_000))
+    short, long = (explorer_data(rfreport.analyze("wavenet", size).trace, Ruler(1)) for size in (16_000, 1_000_000))
     assert [[len(runs) for runs in bounds[4:]] for bounds in long["bounds"]] == [
         [len(runs) for runs in bounds[4:]] for bounds in short["bounds"]
     ]
@@ -62,12 +63,12 @@ def test_the_data_does_not_grow_with_the_input():
 
 def test_a_layer_too_irregular_to_store_has_no_boxes():
     layers = [conv("first"), {"name": "stretched", "type": "upsample", "size": 1_000_003}, conv("after")]
-    data = explorer_data(rfreport.analyze(network(layers, [999_983], input={"dims": 1})).trace)
+    data = explorer_data(rfreport.analyze(network(layers, [999_983], input={"dims": 1})).trace, Ruler(1))
     assert [bool(terms) for *_, terms in data["layers"]] == [True, False, False]
 
 
 def test_alexnet_from_the_top_down():
-    (derivation,) = derivations(rfreport.analyze("alexnet", 227).trace, "pool2")
+    (derivation,) = derivations(rfreport.analyze("alexnet", 227).trace, "pool2", Ruler(2))
     assert [(step.layers, step.result) for step in derivation.steps] == [
         ("pool2", 3),
         ("conv2", 7),
@@ -83,7 +84,7 @@ def test_branches_with_other_centres_widen_the_field():
         conv("ahead", pad=[[0, 2]], **{"from": "input"}),
         {"name": "sum", "type": "add", "from": ["back", "ahead"]},
     ]
-    (derivation,) = derivations(rfreport.analyze(network(layers, input={"dims": 1})).trace, "sum")
+    (derivation,) = derivations(rfreport.analyze(network(layers, input={"dims": 1})).trace, "sum", Ruler(1))
     assert [(step.working, step.result) for step in derivation.steps] == [
         ("3 + (1 − 1) × 1 =", 3),
         ("with the other branches", 5),
@@ -91,7 +92,7 @@ def test_branches_with_other_centres_widen_the_field():
 
 
 def test_a_long_derivation_is_folded():
-    (derivation,) = derivations(rfreport.analyze(residual(90)).trace, "stage2.29.add")
+    (derivation,) = derivations(rfreport.analyze(residual(90)).trace, "stage2.29.add", Ruler(2))
     assert [step.working for step in derivation.steps[:2]] == ["1 + 60 × 2 =", "3 + (121 − 1) × 2 ="]
     assert derivation.steps[-1].result == 1 + 2 * (1 + 2 + 4) + 120 * (2 + 4 + 8)
 
