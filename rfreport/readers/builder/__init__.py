@@ -18,7 +18,7 @@ dimensions, and may count from the end. An `axis` is always one of the input's s
 | `elementwise` | activation, prelu, combine |
 | `reductions` | reduce, softmax, layer_norm, instance_norm, group_norm, batch_norm, local_response_norm |
 | `products` | matmul, einsum, linear, attention |
-| `rolls`, `patches`, `folding`, `masks` | roll; unfold; fold_columns; filled, chosen, banded |
+| `rolls`, `patches`, `folding`, `masks` | roll; unfold; fold_columns; filled, chosen, banded, triangle |
 | `sampling`, `boxes` | deformable_conv, grid_sample, unpool, best, gather, take, scatter; on_boxes |
 | `windows`, `resizing` | conv, conv_transpose, pool, adaptive_pool; resize_to, resize_by, pad, pixel_shuffle |
 | `spectra` | frames, overlap_add, spectrogram, inverse_spectrogram, fourier, as_real, as_complex |

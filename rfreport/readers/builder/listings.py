@@ -20,6 +20,7 @@ from rfreport.readers.model import NotUnderstoodError
 
 BLANK = -1  # a constant's place in a table
 _LARGEST = 2**25
+_MOST_OVERLAP = 3
 
 
 def is_listed(x: Tensor) -> bool:
@@ -125,7 +126,7 @@ def _factors(positions: Array, place: int, size: Size) -> Dim | None:
 
 
 def _runs(layout: Layout, axis: int) -> list[list[Factor]]:
-    """An axis's factors, in groups that each count through evenly spaced positions; the innermost first in each."""
+    """An axis's factors, in groups that each count through evenly spaced positions. Taps come last."""
     factors = [factor for dim in layout for factor in dim if factor.role == axis]
     runs: list[list[Factor]] = []
     for factor in sorted(factors, key=lambda it: it.step):
@@ -134,7 +135,10 @@ def _runs(layout: Layout, axis: int) -> list[list[Factor]]:
             runs.append([factor])
         else:
             run.append(factor)
-    return sorted(runs, key=lambda run: min(map(factors.index, run)))
+    # Either of two may be taken for the taps of a patch. A patch is short, or overlaps little more than the next.
+    if len(runs) == 2 and runs[0][-1].length * runs[0][-1].step < _MOST_OVERLAP * runs[1][0].step:
+        return runs[::-1]
+    return sorted(runs, key=lambda run: (-prod(factor.length for factor in run), min(map(factors.index, run))))
 
 
 def _sampled(

@@ -108,6 +108,14 @@ def banded(builder: Builder, x: Tensor, behind: int | None, ahead: int | None, z
     return _with_mask(builder, x, Mask(hidden, x.layout, zeroes, (behind, ahead) if min(limits) >= 0 else None))
 
 
+def triangle(builder: Builder, x: Tensor, diagonal: int, upper: bool) -> Tensor:
+    """As `numpy.triu` or `numpy.tril`, on scores."""
+    if not x.layer.holds_scores and not x.layer.sees_all:
+        raise NotUnderstoodError("it blanks a part of the map")
+    behind, ahead = (-diagonal, None) if upper else (None, diagonal)
+    return banded(builder, x, behind, ahead, zeroes=True)
+
+
 def hide(builder: Builder, x: Tensor, hidden: Array | None, zeroes: bool) -> Tensor:
     """`hidden` broadcasts to `x`, and is None where the values are not known."""
     if hidden is not None and not hidden.any():

@@ -72,7 +72,7 @@ def take(builder: Builder, x: Tensor, place: int, indices: Constant) -> Tensor:
         return replace(x, layout=x.layout[:place] + dims + x.layout[place + 1 :])
     if x.rank == 1 and x.layer.positions == 1 and indices.count == len(whole):
         return reshape(builder, x, indices.shape)  # a strided view of a pooled map
-    if is_axis and (framed := spectra.frames_by_table(builder, x, place, indices)):
+    if is_axis and builder.dims == 1 and (framed := spectra.frames_by_table(builder, x, place, indices)):
         return framed
     wanted = [whole[index] for index in table_of(indices).ravel().tolist()]
     if len(indices.shape) == 1 and (samples := stacks.picked(builder, x, place, wanted)):

@@ -53,7 +53,13 @@ def _aligned(builder: Builder, operands: list[Operand], axis: int) -> list[Opera
     return [first, Constant((*second.shape, *[1] * missing), second.weights, lambda: second.values, second.names)]
 
 
+def _triangle(builder: Builder, call: Call) -> Tensor:
+    (diagonal,) = call.numbers("k", 1) or [0]
+    return masks.triangle(builder, call.x, diagonal, upper=bool(call.get("upper", 1)))
+
+
 HANDLERS = {
+    "Trilu": _triangle,
     **dict.fromkeys((*_NAMED, *_UNNAMED), _activation),
     **dict.fromkeys((*_LINEAR, *_OTHER_MERGES), _arithmetic),
     "PRelu": lambda builder, call: elementwise.prelu(builder, call.x, call.constant(call.weight(1), certain=True)),

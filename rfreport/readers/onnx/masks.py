@@ -17,6 +17,7 @@ _CHEAP_OPS = frozenset({
     "Gather", "GatherND", "GatherElements", "ScatterND", "Trilu", "Range", "ConstantOfShape", "Cast", "CastLike",
     "Add", "Sub", "Mul", "Div", "Mod", "Pow", "Neg", "Abs", "Min", "Max", "Clip", "Floor", "Where", "Equal", "Less",
     "LessOrEqual", "Greater", "GreaterOrEqual", "Not", "And", "Or", "Xor", "Relu", "Sigmoid", "Tanh", "Exp", "Log",
+    "Sqrt", "CumSum", "ReduceSum", "ReduceMax", "ReduceMin", "Resize", "TopK",
 })  # fmt: skip
 
 

@@ -106,6 +106,7 @@ STANDARD: dict[str, Operator] = {
     "AffineGrid": Operator("matrix size", harmless="align_corners"),
     "MaxUnpool": Operator("x indices output_shape", "kernel_shape strides pads"),
     "TopK": Operator("x k", "axis k", "largest sorted"),
+    "Trilu": Operator("x k", "upper"),
     "Col2Im": Operator("x image_shape block_shape", "dilations pads strides"),
     "GatherElements": Operator("x indices", "axis"),
     "GatherND": Operator("x indices", "batch_dims"),

@@ -1,9 +1,11 @@
 """Taking tensors apart, and joining them."""
 
-from rfreport.readers.builder import layouts, slicing
+import numpy as np
+
+from rfreport.readers.builder import layouts, listings, slicing
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.proportions import proportion
-from rfreport.readers.builder.values import AxisLength, Tensor
+from rfreport.readers.builder.values import AxisLength, Constant, Tensor
 from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx.calls import Call
 from rfreport.readers.onnx.evaluation import concat_axis, slices, split_lengths
@@ -38,7 +40,19 @@ def _split(builder: Builder, call: Call) -> list[Tensor]:
     return slicing.split(builder, x, place, lengths)
 
 
+def _gather_nd(builder: Builder, call: Call) -> Tensor:
+    """The last dimension of the indices holds a coordinate for each leading dimension of the data."""
+    x, indices = call.x, call.constant(call.weight(1))
+    if call.get("batch_dims"):
+        raise NotUnderstoodError("it picks positions by a list for each sample")
+    coordinates = tuple(np.moveaxis(slicing.table_of(indices), -1, 0))
+    if len(coordinates) == 1:
+        return slicing.take(builder, x, 0, Constant(indices.shape[:-1], load=lambda: coordinates[0]))
+    return listings.moved(builder, x, lambda positions: positions[coordinates], "it picks positions by a list")
+
+
 HANDLERS = {
+    "GatherND": _gather_nd,
     "Slice": _slice,
     "Split": _split,
     "Gather": lambda builder, call: slicing.take(builder, call.x, call.get("axis", 0), call.constant(call.weight(1))),

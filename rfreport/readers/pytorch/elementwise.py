@@ -3,7 +3,6 @@
 from rfreport.readers.builder import elementwise, masks
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.values import Constant, Tensor
-from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.pytorch.calls import BoundCall, Handler
 from rfreport.readers.pytorch.outcomes import FAKE_QUANTIZERS
 
@@ -42,11 +41,7 @@ def _where(builder: Builder, call: BoundCall) -> Tensor:
 
 
 def _triangle(builder: Builder, call: BoundCall) -> Tensor:
-    x, diagonal = call.x, call["diagonal"]
-    if not x.layer.holds_scores and not x.layer.sees_all:
-        raise NotUnderstoodError("it blanks a part of the map")
-    behind, ahead = (None, diagonal) if call.op == "tril" else (-diagonal, None)
-    return masks.banded(builder, x, behind, ahead, zeroes=True)
+    return masks.triangle(builder, call.x, call["diagonal"], upper=call.op == "triu")
 
 
 def _multiply_and_add(builder: Builder, call: BoundCall) -> Tensor:

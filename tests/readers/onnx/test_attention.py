@@ -88,6 +88,17 @@ def test_a_large_mask_is_read_and_is_no_parameter(make_mask, tmp_path):
     assert analysis.trace.params == 32
 
 
+def test_patches_that_are_gathered_by_tables_keep_their_positions(tmp_path):
+    net = Net(1, 4, 4, 6)
+    x = net.conv(net.x, "first", kernel=(1, 1))
+    x = net.Gather(net.Gather(x, np.arange(4).reshape(2, 2).T, axis=2), np.arange(6).reshape(3, 2).T, axis=4)
+    tokens = net.Reshape(net.Transpose(x, perm=[0, 2, 4, 3, 5, 1]), [4, 6, 4])
+    scores = net.Mul(net.MatMul(tokens, net.Transpose(tokens, perm=[0, 2, 1])), 1e-3)
+    columns = net.Reshape(net.Transpose(net.MatMul(net.Softmax(scores), tokens), perm=[2, 0, 1]), [1, 16, 6])
+    net.Col2Im(columns, [4, 6], [2, 2], strides=[2, 2])
+    assert_agrees(net, (1, 4, 4, 6), tmp_path)
+
+
 def test_a_mask_in_another_file(tmp_path):
     path = tmp_path / "net.onnx"
     onnx.save(shifted_windows(8, stored).model(), path, save_as_external_data=True, location="values")
