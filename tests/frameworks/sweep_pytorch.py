@@ -52,7 +52,7 @@ def run(source):
     if analysis.design.spec(SMALL).cut_short:
         analysis = rfreport.analyze(source)
     faults, sizes, fields = compare(built(source), analysis)
-    unknown = Counter(layer.op.reason for layer in analysis.trace.network.layers if layer.type == "unknown")
+    unknown = Counter(layer.op.reason for layer in analysis.trace.network.layers if layer.type in ("unknown", "opaque"))
     return {"faults": faults, "unknown": unknown, "sizes": sizes, "fields": fields}
 
 

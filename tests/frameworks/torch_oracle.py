@@ -2,6 +2,7 @@
 
 import random
 from functools import partial
+from math import prod
 
 import torch
 from torch.nn import functional
@@ -24,6 +25,7 @@ class Linearised(TorchFunctionMode):
     def __init__(self):
         super().__init__()
         self.global_paths = False  # whether gradients pass global pooling and attention
+        self.has_multiplied = False
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         kwargs, name = kwargs or {}, getattr(function, "__name__", "").strip("_")
@@ -48,6 +50,7 @@ class Linearised(TorchFunctionMode):
         if name.startswith("max_pool"):
             return self.summed(function, *args, **kwargs)
         y = function(*args, **kwargs)
+        self.has_multiplied |= name in PRODUCTS and len(live) > 1
         if name == "multi_head_attention_forward":
             return self.gated(y[0]), None
         pools = name.startswith("adaptive") and 1 in y.shape[2:]
@@ -77,17 +80,24 @@ class Linearised(TorchFunctionMode):
 def compare(module, analysis, probes=3):
     """The figures of an analysis that PyTorch contradicts, and how many sizes and fields were compared."""
     nodes, outputs, faults = analysis.trace.nodes, {}, []
+    contexts, behind_products = analysis.layers.set_index("layer")["context"], set()
 
     def record(name, _part, _inputs, y):
+        if mode.has_multiplied and name not in outputs:
+            behind_products.add(name)
         outputs.setdefault(name, y)
         return y.clone()
 
     module.eval().requires_grad_(False)
-    macs = counted_macs(module, torch.zeros(1, analysis.design.channels, *analysis.size))
+    with torch.backends.mkldnn.flags(enabled=False):  # the counter does not see into its LSTM
+        macs = counted_macs(module, torch.zeros(1, analysis.design.channels, *analysis.size))
     for parameter in module.parameters():
         if parameter.squeeze().ndim < 2:  # a scale that starts at 0 would cut its branch off
             parameter.fill_(1)
     for name, part in module.named_modules():
+        if isinstance(part, torch.nn.RNNBase):  # small enough that no gate saturates, with a state that lasts
+            for parameter in part.parameters():
+                parameter.uniform_(0, 1e-3)
         if isinstance(part, torch.nn.modules.conv._ConvNd):
             part.register_forward_hook(partial(record, name))
     x = torch.rand(1, analysis.design.channels, *analysis.size, requires_grad=True)
@@ -104,9 +114,15 @@ def compare(module, analysis, probes=3):
     check("params", sum(parameter.numel() for parameter in module.parameters()), analysis.trace.params)
     check("macs", macs, analysis.trace.macs)
     sized = [name for name in outputs if name in nodes and nodes[name].size]
+    has_attention, partitioned = any(node.layer.type == "attention" for node in nodes.values()), set()
     for name in sized:
         node, y = nodes[name], outputs[name]
-        check(f"{name} shape", (y.shape[1], *[1] * (x.ndim - y.ndim), *y.shape[2:]), (node.channels, *node.size))
+        shape = y.shape[1], *[1] * (x.ndim - y.ndim), *y.shape[2:]
+        if len(y) == 1 and y.ndim <= x.ndim and (shape[1:] == node.size or not has_attention):
+            check(f"{name} shape", shape, (node.channels, *node.size))
+        else:  # it ran on windows, bins or scores, and its row has the whole map
+            check(f"{name} values", y.numel(), node.channels * prod(node.size))
+            partitioned.add(name)
         check(
             f"{name} params", sum(it.numel() for it in module.get_submodule(name).parameters(False)), node.step.params
         )
@@ -116,16 +132,19 @@ def compare(module, analysis, probes=3):
         places = (grad[0] != 0).any(0).nonzero()
         return tuple((int(axis.min()), int(axis.max())) for axis in places.T if len(axis)), len(places)
 
-    local, draw = [name for name in sized if nodes[name].local], random.Random(0)
+    local, draw = [name for name in sized if nodes[name].local and name not in partitioned], random.Random(0)
+    whole = [name for name in local if contexts[name] == "whole"]
+    # A gate cannot tell a global product from a local one, so it cannot take the global paths alone out of these.
+    local = [name for name in local if not (name in whole and name in behind_products)]
     chosen = [local[len(local) * (order + 1) ** 2 // probes**2 - 1] for order in range(probes) if local]
     for name in chosen:
         # Deep fields cover the input, except from a corner.
         unit = tuple(0 if name == chosen[-1] else draw.randrange(length) for length in nodes[name].size)
         place = analysis.locate(name, unit)
-        mode.global_paths = not nodes[name].global_context
+        mode.global_paths = name not in whole
         check(f"{name} {unit}", box_and_pixels(name, unit), (place.box or (), place.pixels))
     mode.global_paths = True
-    for name in [name for name in local if nodes[name].global_context][:1]:
+    for name in whole[:1]:
         box, _ = box_and_pixels(name, (0,) * len(analysis.size))
         check(f"{name} is global", all(last > 0.8 * length for (_, last), length in zip(box, analysis.size)), True)
     return faults, len(sized), len(chosen)

@@ -33,7 +33,9 @@ def is_partitioned(builder: Builder, x: Tensor, sliding: Sliding) -> bool:
         return _is_one_tap(sliding) and layouts.positions(x.layout) == layer.positions
     if not layer.on_grid or are_axes(x, range(2, x.rank)):
         return False
-    return not are_axes(grid.resolve_shuffle(builder, x), range(2, x.rank))
+    shuffled = grid.resolve_shuffle(builder, x)
+    counts_windows = shuffled.layout[0] != x.layout[0]  # one row of windows looks like a pixel unshuffle into the batch
+    return counts_windows or not are_axes(shuffled, range(2, x.rank))
 
 
 def are_axes(x: Tensor, places: Iterable[int]) -> bool:

@@ -249,6 +249,11 @@ MAPS = {
     "relative positions": (windows(1, 4, skewed), {"table": (2, 7)}, "window=[1,4]"),
     "rotary positions": (windows(4, 4, rotary), {}, "window=4"),
     "convolution in windows": (windows(4, 4, conv_in_windows), {"conv": nn.Conv2d(C, C, 3, padding=1)}, "ahead=1"),
+    "convolution in one row of windows": (
+        windows(8, 4, lambda m, it: m.conv(it.mT.unflatten(2, (8, 4))).flatten(2).mT),
+        {"conv": nn.Conv2d(C, C, 3, padding=1)},
+        "ahead=1",
+    ),
     "MLP in windows": (windows(4, 2, lambda m, it: m.mixer(it.mT).mT), {"mixer": nn.Linear(8, 8)}, "window=[4,2]"),
     "MLP on a grid": (windows(4, 4, lambda m, it: m.mixer(it.mT).mT, True), {"mixer": nn.Linear(6, 6)}, "dilation=4"),
     "wide MLP along rows": (
