@@ -59,6 +59,14 @@ def readable(value: SupportsFloat) -> str:
     return f"{int(text):,}" if "." not in text and abs(int(text)) > 9999 else text
 
 
+def in_bytes(count: float) -> str:
+    """Three digits, in powers of 1,000: `172 MB`."""
+    for power, unit in enumerate(("B", "kB", "MB", "GB", "TB", "PB")):
+        if count < 999.5 * 1000**power:
+            return f"{count / 1000**power:#.3g}".removesuffix(".") + f" {unit}" if power else f"{count:.0f} B"
+    return f"{count:.2e} B"
+
+
 def by_axis(values: Iterable[SupportsFloat | None]) -> str:
     """`480x640`."""
     return "x".join("?" if value is None else number(value) for value in values)

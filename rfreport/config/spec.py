@@ -1,5 +1,7 @@
 """A network as it is declared, by a config or by a model: named layers whose keys are not checked yet."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -8,6 +10,8 @@ from rfreport.config.source import Map
 from rfreport.errors import Position
 
 INPUT = "input"
+# What a model's code keeps for the backward pass: by module, the fields of a Storage. Or a clause on why it is unknown.
+KeptByCode = Mapping[str, tuple[int, ...]] | str
 
 
 class CodeRun(Struct, frozen=True):
@@ -27,6 +31,7 @@ class NetworkSpec(Struct, frozen=True):
     fixed_size: tuple[int | None, ...] = ()  # the only input size that the model's file takes; None on an open axis
     code_run: CodeRun | None = None  # if the layers were read from code
     left_out: frozenset[str] = frozenset()  # names that it lost to `outputs` or `input.name`
+    kept_by_code: KeptByCode | None = None
 
     @property
     def cut_short(self) -> bool:

@@ -25,6 +25,11 @@ class Total(Struct, frozen=True):
     only: Literal["before", "after"] | None = None  # where one side lacks this size or head
     old_size: str | None = None  # that of the figures before, where `size` took its place
     old_output: str | None = None  # the model's name for the output before, where that was another
+    memory: tuple[Move, ...] = ()  # one for each of MEMORY_FIGURES; none if a side was saved without them
+
+    @property
+    def all_moves(self) -> tuple[Move, ...]:
+        return *self.moves, *self.memory
 
     def cells(self, percent: bool = False) -> list[str]:
         """`7 → 14`, `427 (same)`; with `percent`, costs also give their growth."""
@@ -142,7 +147,7 @@ class Changes(Struct, frozen=True):
             return True
         if self.sizes_added or self.sizes_removed:
             return True
-        return any(total.only or any(move.surely_moved for move in total.moves) for total in self.totals)
+        return any(total.only or any(move.surely_moved for move in total.all_moves) for total in self.totals)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -166,14 +171,25 @@ class Changes(Struct, frozen=True):
 
     @property
     def notes(self) -> list[str]:
-        """Sentences on the sizes and heads that come or go, then the caveats."""
+        """Sentences on the sizes and heads that come or go, and on memory; then the caveats."""
         lists = {
             "Input sizes added": self.sizes_added,
             "Input sizes removed": self.sizes_removed,
             "Heads added": self._heads_only("after"),
             "Heads removed": self._heads_only("before"),
         }
-        return [f"{what}: {listing(which)}." for what, which in lists.items() if which] + self.caveats
+        listed = [f"{what}: {listing(which)}." for what, which in lists.items() if which]
+        return [*listed, *self._memory_notes(), *self.caveats]
+
+    def _memory_notes(self) -> list[str]:
+        """One for each size at which it moved. A figure that one side lacks is no change alone."""
+        notes = {}
+        for total in self.totals if self.changed else ():
+            moved = [move for move in total.memory if move.moved and not total.only]
+            if moved:
+                arrows = [f"{move.figure.removeprefix('memory_')} {move.arrow}{move.growth}" for move in moved]
+                notes[total.size] = f"Memory at {total.size}: {'; '.join(arrows)}."
+        return list(notes.values())
 
     def _heads_only(self, side: str) -> list[str]:
         if self.is_new:

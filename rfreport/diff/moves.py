@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from math import isclose
 from typing import Any, NamedTuple
 
+from rfreport.geometry.memory import MEMORY_FIGURES
 from rfreport.tables.layers import COLUMNS, COSTS
-from rfreport.text import compact, readable
+from rfreport.text import compact, in_bytes, readable
 
 Value = Any  # a cell, or a tuple with one for each axis; None where it is unknown or not declared
 _LABELS = {column.figure: column.label for column in COLUMNS if column.label}
@@ -56,13 +57,16 @@ class Move(NamedTuple):
     @property
     def arrow(self) -> str:
         if self.moved:
-            return f"{self.spelled(self.before)} → {self.spelled(self.after)}"
+            before, after = self.spelled(self.before), self.spelled(self.after)
+            if before == after and self.figure in MEMORY_FIGURES:
+                before, after = f"{self.before:,.0f} B", f"{self.after:,.0f} B"
+            return f"{before} → {after}"
         return self.spelled(self.after) + " (same)" * self.known
 
     @property
     def growth(self) -> str:
         """` (+51.8%)` for a cost that moved."""
-        if self.figure not in COSTS or not (self.known and self.moved and self.before):
+        if self.figure not in (*COSTS, *MEMORY_FIGURES) or not (self.known and self.moved and self.before):
             return ""
         percent = 100 * (self.after - self.before) / self.before
         return f" ({percent:+,.1f}%)" if abs(percent) >= 0.05 else ""
@@ -70,6 +74,8 @@ class Move(NamedTuple):
     def spelled(self, value: Value) -> str:
         if value is None or isinstance(value, str):
             return self.absent if value is None else value
+        if self.figure in MEMORY_FIGURES:
+            return in_bytes(value)
         if isinstance(value, tuple):
             return compact(value)
         if isinstance(value, bool):

@@ -11,6 +11,7 @@ from rfreport.diff.matching import Pairs
 from rfreport.diff.moves import Move, Value
 from rfreport.diff.snapshot import Snapshot, lengths
 from rfreport.geometry.head_pairs import pair_heads
+from rfreport.geometry.memory import MEMORY_FIGURES, memory_of
 from rfreport.geometry.trace import Trace
 from rfreport.network.graph import INPUT
 from rfreport.tables.layers import LayerRow, figure_of
@@ -39,6 +40,13 @@ class NetworkAtSize:
         return {cost: stated[cost] for cost in TOTAL_COSTS}
 
     @property
+    def memory(self) -> dict[str, Value] | None:
+        """None where it was saved without the summary, or before the summary had these columns."""
+        if not self.summary or not all(figure in self.summary[0] for figure in MEMORY_FIGURES):
+            return None
+        return {figure: self.summary[0][figure] for figure in MEMORY_FIGURES}
+
+    @property
     def lists_heads(self) -> bool:
         """A report from before the column `local` has one row for each output, and calls the output by its layer."""
         return bool(self.summary) and "local" in self.table
@@ -52,33 +60,46 @@ def totals(old: NetworkAtSize | None, new: NetworkAtSize | None, layers: Pairs) 
     size = new.size if new else old.size if old else ""
     old_size = old.size if old and old.size != size else None
     names_outputs = bool(old and new and old.lists_heads and new.lists_heads)
+    memory = _memory(old, new)
     found = []
     for place, head in enumerate(after):
         if place not in paired:
-            found.append(_one_sided(size, head, "after"))
+            found.append(_one_sided(size, head, "after", new))
             continue
         was = before[paired[place]]
         moves = tuple(Move(figure, was.figures[figure], head.figures[figure]) for figure in TOTALS)
         # An output that is called by its layer is renamed with that layer.
         renamed = names_outputs and was.output != head.output and (was.output not in old.table.index if old else False)
-        found.append(Total(size, head.output, head.layer, moves, None, old_size, was.output if renamed else None))
+        old_output = was.output if renamed else None
+        found.append(Total(size, head.output, head.layer, moves, None, old_size, old_output, memory))
     kept = set(paired.values())
     gone = [head for place, head in enumerate(before) if place not in kept]
-    return found + [_one_sided(old_size or size, head, "before") for head in gone]
+    return found + [_one_sided(old_size or size, head, "before", old) for head in gone]
+
+
+def _memory(old: NetworkAtSize | None, new: NetworkAtSize | None) -> tuple[Move, ...]:
+    """A side that is None has no figures, and does not keep the other's from being given."""
+    before, after = (side.memory if side else {} for side in (old, new))
+    if before is None or after is None:
+        return ()
+    return tuple(Move(figure, before.get(figure), after.get(figure)) for figure in MEMORY_FIGURES)
 
 
 def unchanged_totals(trace: Trace) -> Iterator[Total]:
     """Those of a network against itself, which need no table."""
+    memory = tuple(Move(figure, it := memory_of(trace, figure).total, it) for figure in MEMORY_FIGURES)
     for head in trace.heads:
         figures = [figure_of(LayerRow(trace, head.node), figure) for figure in HEAD_FIGURES]
         known = [None if set(axes) == {None} else axes for axes in figures]
         values = zip(TOTALS, (*known, trace.params, trace.macs), strict=True)
-        yield Total(trace.label, head.output, head.node.name, tuple(Move(name, it, it) for name, it in values))
+        moves = tuple(Move(name, value, value) for name, value in values)
+        yield Total(trace.label, head.output, head.node.name, moves, memory=memory)
 
 
-def _one_sided(size: str, head: HeadFigures, side: Literal["before", "after"]) -> Total:
+def _one_sided(size: str, head: HeadFigures, side: Literal["before", "after"], network: NetworkAtSize | None) -> Total:
     moves = tuple(Move(figure, None, None)._replace(**{side: head.figures[figure]}) for figure in TOTALS)
-    return Total(size, head.output, head.layer, moves, side)
+    memory = _memory(network, None) if side == "before" else _memory(None, network)
+    return Total(size, head.output, head.layer, moves, side, memory=memory)
 
 
 def _headlines(side: NetworkAtSize, other: NetworkAtSize | None) -> list[HeadFigures]:

@@ -15,11 +15,14 @@ from rfreport.config.validate import canonical, checked, flag, keys_of, shown
 from rfreport.config.values import PerAxis
 from rfreport.config.words import KEY_ALIASES
 from rfreport.errors import InputError, Position
-from rfreport.tables.layers import BY_FIGURE, COLUMNS
+from rfreport.geometry.memory import MEMORY_FIGURES
+from rfreport.tables import layers, summary
+from rfreport.tables.column import Column
 from rfreport.text import by_axis, once_or_by_axis, one_line, plural
 
 AXES = "dhw"
-_ASSERTABLE = [column for column in COLUMNS if column.expect]
+_ASSERTABLE: list[Column[Any]] = [*(column for column in layers.COLUMNS if column.expect), *summary.ASSERTABLE.values()]
+BY_FIGURE = {column.figure: column for column in _ASSERTABLE}
 SPATIAL = tuple(column.figure for column in _ASSERTABLE if column.has_axes)
 FLAGS = tuple(column.figure for column in _ASSERTABLE if column.kind == "flag")
 PORT = "tf_port"
@@ -36,7 +39,7 @@ _SCALES = {"k": 3, "m": 6, "g": 9, "b": 9, "t": 12}
 _NUMBER = re.compile(
     r"(?P<digits>[-+]?(?:[1-9]\d{0,2}(?:[,_ ]\d{3}){1,8}|\d{1,27})(?:\.(?P<decimals>\d{1,15}))?"
     r"|[-+]?\d{1,9}/[1-9]\d{0,9})"
-    r" ?(?:(?P<scale>[kmgbt])|e\+?(?P<exponent>\d{1,2})|(?P<percent>%))?",
+    r" ?(?:(?P<scale>[kmgbt])|(?P<bytes>[kmgt](?:b|ib?))|e\+?(?P<exponent>\d{1,2})|(?P<percent>%))?",
     re.ASCII,
 )
 
@@ -46,6 +49,7 @@ class Number(NamedTuple):
     margin: Fraction  # half of the last digit of `4.1G`; 0 for a number that is written out
     percent: bool
     text: str
+    in_bytes: bool = False  # it has a unit such as `GB`
 
 
 class Numbers(PerAxis[Number]):
@@ -55,9 +59,19 @@ class Numbers(PerAxis[Number]):
         text = str(given).strip()
         if not (match := _NUMBER.fullmatch(text.lower())):
             raise ValueError
-        power = _SCALES.get(match["scale"]) or int(match["exponent"] or 0)
-        margin = Fraction(10) ** (power - len(match["decimals"] or "")) / 2 if power else Fraction(0)
-        return Number(Fraction(re.sub("[,_ ]", "", match["digits"])) * 10**power, margin, bool(match["percent"]), text)
+        unit = match["bytes"] or ""
+        power = _SCALES.get(match["scale"] or unit[:1]) or int(match["exponent"] or 0)
+        factor = 1024 ** (power // 3) if "i" in unit else 10**power
+        margin = Fraction(factor, 2 * 10 ** len(match["decimals"] or "")) if power else Fraction(0)
+        value = Fraction(re.sub("[,_ ]", "", match["digits"])) * factor
+        return Number(value, margin, bool(match["percent"]), text, bool(unit))
+
+
+def bytes_fault(number: Number) -> str | None:
+    """Why a number is no amount of memory."""
+    if not number.in_bytes and number.text[-1] in "bB":
+        return f"`{number.text}` could be bytes or billions; write it out, or as in `24G`, `24GiB` or `512M`"
+    return None
 
 
 class Bounds(Struct, frozen=True):
@@ -142,6 +156,8 @@ def _of_entry(written: Map, dims: int, configured: list[tuple[int, ...]]) -> Ite
         if scope.layer is None and key != PORT and BY_FIGURE[figure].expect == "layer":
             remedy = "add `layer`" + ", or use `jump` for the network's overall stride" * (figure == "stride")
             raise InputError(f"{_SUBJECT}`{key}` is a figure of one layer; {remedy}", where)
+        if scope.layer and figure in summary.ASSERTABLE:
+            raise InputError(f"{_SUBJECT}`{key}` is not a figure of one layer; give it an entry without `layer`", where)
         limits = () if key == PORT else _limits(entry[key], key, figure, len(axes), where)
         yield Expectation(key, figure, axes, limits, scope.layer, scope.output, tuple(sizes), reason, where)
 
@@ -190,7 +206,11 @@ def _fault(limit: Limit, figure: str, axes: int) -> str | None:
     for number in limit.numbers:
         if number.percent and not limit.on_growth:
             return f"`{number.text}` is a share of nothing; to compare with the baseline, use `max_growth`"
-        if not number.percent and BY_FIGURE[figure].kind != "real" and number.value.denominator > 1:
+        if figure in MEMORY_FIGURES and (fault := bytes_fault(number)):
+            return fault
+        if number.in_bytes and figure not in MEMORY_FIGURES:
+            return f"`{number.text}` is in bytes, but this is no figure of memory; write it as in `25.6M`"
+        if not (number.percent or number.in_bytes) and BY_FIGURE[figure].kind != "real" and number.value.denominator > 1:
             example = "`10%`" if limit.on_growth else "`25.6M`"
             return f"`{number.text}` is not a whole number; write it out, or with a suffix as in {example}"
     return None

@@ -7,16 +7,19 @@ from typing import Any, NamedTuple
 from rfreport.config.selection import matching
 from rfreport.expect.entries import Expectation
 from rfreport.geometry.head_pairs import HeadSigns, jump_key, pair_heads
+from rfreport.geometry.memory import MEMORY_FIGURES, memory_of
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.trace import Trace
 from rfreport.geometry.walk import ancestors
 from rfreport.network.base import total
 from rfreport.network.graph import INPUT
+from rfreport.tables import summary
 from rfreport.tables.layers import COLUMNS, LayerRow, figure_of
-from rfreport.text import number
+from rfreport.text import in_bytes, number
 
 Values = tuple[Any, ...]  # one for each axis, or a single one; None where it is empty
 _SUMMED = [column.figure for column in COLUMNS if column.expect == "total"]
+_OF_THE_NETWORK = [*_SUMMED, *(name for name, column in summary.ASSERTABLE.items() if column.expect == "network")]
 _OF_THE_FIELD = [column.figure for column in COLUMNS if column.expect == "head" and column.has_axes]
 _FACTORS = ("jump", "out")  # layers multiply these, and add to the others
 
@@ -61,7 +64,7 @@ class Figures:
         if pattern is None:
             outputs = set(matching(expectation.output or "*", self.trace.network.outputs))
             ends = [Target(head.output, head.node.name) for head in self.trace.heads if head.output in outputs]
-            return ends[:1] if expectation.figure in _SUMMED else ends
+            return ends[:1] if expectation.figure in _OF_THE_NETWORK else ends
         if pattern in self.layers:
             return [self.layers[pattern]]
         if pattern in self.blocks:
@@ -75,7 +78,7 @@ class Figures:
         if target.members:
             return self.layers.get(target.name) or self.blocks.get(target.name)
         heads = self.trace.heads
-        if figure in _SUMMED or len(heads) == 1:
+        if figure in _OF_THE_NETWORK or len(heads) == 1:
             return Target(heads[0].output, heads[0].node.name) if heads else None
         if other not in self._same_heads:
             self._same_heads[other] = self._heads_by_those_of(other)
@@ -101,6 +104,9 @@ class Figures:
         return figure_of(LayerRow(self.trace, self.trace.nodes[name]), figure)
 
     def of(self, target: Target, figure: str) -> Values:
+        if column := summary.ASSERTABLE.get(figure):
+            head = LayerRow(self.trace, self.trace.nodes[target.layer])
+            return (column.value(summary.HeadRow("", target.name, head, {})),)
         if figure == "global_context" and not self.of_layer(target.layer, figure)[0] and self._in_doubt(target.layer):
             return (None,)  # the table says only that none is known
         if figure not in _SUMMED:
@@ -117,6 +123,8 @@ class Figures:
         return next((node for node in earlier if any(edge.unknown for edge in node.step.edges)), None)
 
     def why_empty(self, target: Target, figure: str) -> str:
+        if figure in MEMORY_FIGURES:
+            return memory_of(self.trace, figure).why_unknown
         names = [target.layer]
         if figure in _SUMMED:
             names = [name for name in target.members or self.layers if self.of_layer(name, figure)[0] is None]
@@ -133,6 +141,8 @@ class Figures:
 
     def shares(self, target: Target, figure: str, axis: int) -> dict[str, Share]:
         """What each layer adds: to a cost, or to a figure of the field along the path that decides it."""
+        if figure in MEMORY_FIGURES:
+            return {name: Share(held, in_bytes(held)) for name, held in memory_of(self.trace, figure).shares.items()}
         if figure in _SUMMED:
             costs = {name: self.of_layer(name, figure)[0] or 0 for name in target.members or self.layers}
             return {name: Share(cost, f"{cost:,}") for name, cost in costs.items()}

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.trace import Trace
 from rfreport.network.graph import INPUT
+from rfreport.network.kept import Storage
 
 MEMORY_FIGURES = ("memory_inference", "memory_training")
 _MOST_UNEXPLAINED = 0.05  # of what a module's code keeps, the share that its layers may miss and still follow an edit
@@ -78,13 +79,13 @@ def inference_memory(trace: Trace) -> Memory:
 
 def training_memory(trace: Trace) -> Memory:
     """What the forward pass keeps for the backward pass. For a module, that follows from the ops that its code ran."""
-    recorded = trace.network.recorded_memory
+    recorded = trace.network.kept_by_code
     if recorded is None or trace.misfits:
         return _kept_by_layers(trace)
-    if recorded.why_unknown:
-        return Memory(None, why_unknown=recorded.why_unknown)
+    if isinstance(recorded, str):
+        return Memory(None, why_unknown=recorded)
     network = trace.network
-    shares = {name: amount.in_bytes(network.batch, network.value_bytes) for name, amount in recorded.kept.items()}
+    shares = {name: Storage(*fields).in_bytes(network.batch, network.value_bytes) for name, fields in recorded.items()}
     if network.unedited is None:
         return Memory(sum(shares.values()), shares)
     return _after_edits(trace, Trace(network.unedited(), trace.size), sum(shares.values()))

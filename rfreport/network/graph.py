@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from rfreport.errors import Position
 from rfreport.network.base import Op, Size
-from rfreport.network.kept import Storage
 from rfreport.network.windows import Framework
 
 INPUT = "input"
@@ -46,13 +45,6 @@ class ModelCode(Struct, frozen=True):
     size_read: str | None  # the first line that reads a length which follows the input's size, as `model.py:12`
 
 
-class RecordedMemory(Struct, frozen=True):
-    """What the ops that a module's code ran keep for the backward pass."""
-
-    kept: dict[str, Storage]  # by the path of the module that ran them
-    why_unknown: str = ""  # a clause
-
-
 class Network(Struct, frozen=True):
     dims: int
     channels: int | None
@@ -65,8 +57,8 @@ class Network(Struct, frozen=True):
     code: ModelCode | None = None
     batch: int = 1  # for memory only
     value_bytes: int = 4
-    recorded_memory: RecordedMemory | None = None
-    unedited: "Callable[[], Network] | None" = None  # the network that `recorded_memory` is of, if it is not this one
+    kept_by_code: Mapping[str, tuple[int, ...]] | str | None = None  # as in the NetworkSpec
+    unedited: "Callable[[], Network] | None" = None  # the network that `kept_by_code` is of, if it is not this one
 
     def with_ops(self, ops: Mapping[str, Op]) -> "Network":
         """The same graph, with some layers' ops exchanged."""

@@ -166,9 +166,7 @@ def _from_layer(whole: "Design", layer: str, config: Config, size: Any) -> "Desi
     """The network from a layer on. Unless they are given, its sizes and channels are those that the layer had."""
     where = config.input.where("name") or whole.path
     shapes = {old: run(whole.network(old), old)[layer].step.shape for old in whole.sizes}
-    parts = {
-        shape.size: starting_at(replace(whole.spec(old), code_run=None), layer, where) for old, shape in shapes.items()
-    }
+    parts = {shape.size: starting_at(_without_code(whole.spec(old)), layer, where) for old, shape in shapes.items()}
     own = whole.model.size if whole.model else None
     fixed_size = run(whole.network(own), own)[layer].size if own and whole.spec(own).fixed_size else None
     parts = {new: replace(part, fixed_size=fixed_size or ()) for new, part in parts.items()}
@@ -185,6 +183,12 @@ def _from_layer(whole: "Design", layer: str, config: Config, size: Any) -> "Desi
         settings["sizes"] = [by_axis(new) for new in parts if new]
     model = Model(spec, whole.dims, shapes[whole.sizes[0]].channels, None, whole.framework, whole.title)
     return Design(whole.name, replace(config, input=settings, network=Map(), overrides=[]), model, size, whole.path)
+
+
+def _without_code(spec: NetworkSpec) -> NetworkSpec:
+    """What a module's code did says nothing of a part that starts within it."""
+    kept = spec.kept_by_code and "the module's code cannot be run from an inner layer"
+    return replace(spec, code_run=None, kept_by_code=kept)
 
 
 @dataclass
@@ -256,6 +260,10 @@ class Design:
             size_read = code_run.size_read and printable(str(code_run.size_read.without_folder()))
             code = ModelCode(self._runs_at, self.network, (*self.configured_sizes, *own), size_read)
             network = replace(network, code=code)
+        if (kept := version.declared.kept_by_code) is not None:
+            is_edited = version.revised.layers != version.declared.layers
+            unedited = partial(self._assembled, version.declared) if is_edited else None
+            network = replace(network, kept_by_code=kept, unedited=unedited)
         return network
 
     def _runs_at(self, size: Size) -> bool | None:

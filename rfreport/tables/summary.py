@@ -37,7 +37,7 @@ def _params(row: HeadRow) -> int | None:
 
 
 def _memory(figure: str, meaning: str) -> Column[HeadRow]:
-    return Column(figure, "count", meaning, lambda row: memory_of(row.head.trace, figure).total)
+    return Column(figure, "count", meaning, lambda row: memory_of(row.head.trace, figure).total, expect="network")
 
 
 COLUMNS: tuple[Column[HeadRow], ...] = (
@@ -53,6 +53,7 @@ COLUMNS: tuple[Column[HeadRow], ...] = (
     _memory("memory_inference", "Bytes of activations alive at the worst layer, in network order"),
     _memory("memory_training", "Bytes of activations kept for the backward pass, as PyTorch keeps them"),
 )
+ASSERTABLE = {column.figure: column for column in COLUMNS if column.expect}
 
 
 def summary_table(network: str, traces: Iterable[Trace], layers: "pd.DataFrame") -> "pd.DataFrame":

@@ -59,6 +59,7 @@ def _sections(changes: Changes) -> dict[str, Any]:
                 **_moves(it.moves),
                 "layer": it.layer,
                 "input_before": it.old_size,
+                **_moves(it.memory),
             }
             for it in changes.totals
         ],
@@ -99,7 +100,7 @@ def _rows(changes: Changes) -> Iterator[dict[str, Value]]:
             f"was {total.old_size}": total.old_size,
         }
         place["text"] = ", ".join(remark for remark, holds in remarks.items() if holds)
-        yield from (place | _cells(move) for move in total.moves if move.moved)
+        yield from (place | _cells(move) for move in total.all_moves if move.moved)
     for cause in changes.causes:
         place = {"section": "cause", "kind": cause.kind, "layer": cause.layer, "text": cause.text}
         moves = [Move("layer", cause.was, cause.layer)] * (cause.was is not None) + list(cause.moves)

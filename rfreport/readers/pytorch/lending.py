@@ -44,11 +44,19 @@ class Loan:
         self._stand_ins: dict[int, Any] = {}  # by the id of the tensor that each stands for
         self._counts: dict[str, int | None] = {}  # of each parameter; None while it is lazy
         self._originals: list[Any] = []  # kept alive, so that their ids stay theirs
+        self._weights: set[Alias] = set()
+        self._frozen: set[Alias] = set()
 
     @property
     def params(self) -> int | None:
         counts = list(self._counts.values())
         return None if None in counts else sum(filter(None, counts))
+
+    def is_trained(self, alias: Alias) -> bool | None:
+        """None unless it is a parameter's. A module that is frozen throughout was only made ready for inference."""
+        if alias not in self._weights:
+            return None
+        return alias not in self._frozen or len(self._frozen) == len(self._weights)
 
     @contextmanager
     def lent(self) -> Iterator[None]:
@@ -67,7 +75,9 @@ class Loan:
         if id(parameter) not in self._stand_ins:
             self._originals.append(parameter)
             if name:
-                self._stand_ins[id(parameter)] = self._weight(name, TensorForm.of(parameter))
+                self._stand_ins[id(parameter)] = weight = self._weight(name, TensorForm.of(parameter))
+                if not parameter.requires_grad:
+                    self._frozen.add(weight.alias)
             else:
                 self._stand_ins[id(parameter)] = hollow_constant(TensorForm.of(parameter))
         return self._stand_ins[id(parameter)]
@@ -99,6 +109,7 @@ class Loan:
         self._counts[name] = count = prod(form.shape)
         weight = hollow_constant(form, {name: count})
         weight._is_param = True  # what `isinstance(weight, nn.Parameter)` looks at
+        self._weights.add(weight.alias)
         return weight
 
 

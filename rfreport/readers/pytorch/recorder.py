@@ -19,6 +19,7 @@ from rfreport.readers.pytorch.constants import RealConstants
 from rfreport.readers.pytorch.counts import count_after, outcome_at_most
 from rfreport.readers.pytorch.forms import OpSchema, TensorForm, schema_of
 from rfreport.readers.pytorch.hollow import Hollow
+from rfreport.readers.pytorch.ledger import DROPOUTS, Ledger
 from rfreport.readers.pytorch.lending import Loan
 from rfreport.readers.pytorch.outcomes import OpOutcome, outcome_of
 from rfreport.readers.pytorch.recording import AtenCall, BoxCount, CallSite, EarlyEnd, Recorded, Recording, SizeRead
@@ -58,6 +59,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         super().__init__()
         self.recording = Recording()
         self.constants = RealConstants()
+        self.ledger = Ledger(loan, self._alias_of, self._last_module)
         self.failed: EarlyEnd | None = None  # the last op that raised; the model may catch the error and go on
         self._by_mask = False  # of the last indexing
         self._loan = loan
@@ -107,6 +109,8 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             return self.constants.run(function, args, kwargs, given, arguments)
         if schema.name == "is_nonzero" and (holds := self._sites.asserted()) is not None:
             return holds
+        if schema.name in DROPOUTS:
+            self.ledger.note_dropout(schema, given)
         if decomposes:
             with self:
                 return function._op_dk(_COMPOSITE, *args, **kwargs)
@@ -119,7 +123,11 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             results = self._note_write(schema, given, arguments, outcome)
         else:
             results = self._note(schema, given, arguments, outcome)
+        self.ledger.note(schema, given, results)
         return outcome.container(results) if outcome.container else results[0]
+
+    def _last_module(self) -> str:
+        return self.recording.calls[-1].site.module if self.recording.calls else ""
 
     def _looked_up(self, given: dict[str, Any]) -> tuple[dict[str, Any], list[Any], bool]:
         """The arguments with values for tensors, the same with forms for tensors, and whether all tensors are real."""

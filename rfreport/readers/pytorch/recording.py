@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+from rfreport.config.spec import KeptByCode
 from rfreport.errors import Position
 from rfreport.network.base import Size
 
@@ -85,4 +86,5 @@ class Recording:
     unseen_code: Position | None = None  # TorchScript, which reads sizes unnoticed
     calls_on_boxes: int = 0
     end: EarlyEnd | None = None
+    kept: KeptByCode | None = None
     params: int | None = None  # the module's own total; None if some lazy layer never ran

@@ -70,6 +70,9 @@ def _one_pass(
         finally:
             recorder.constants.restore()
     recorder.recording.params = loan.params
+    recorder.recording.kept = recorder.ledger.result(inputs.batch(size))
+    if recorder.recording.end or recorder.recording.calls_on_boxes:
+        recorder.recording.kept = "what the model's code runs depends on values"
     if any(isinstance(part, torch.jit.ScriptModule) for _, part in loan.parts):
         recorder.recording.unseen_code = Position("TorchScript")
     return recorder.recording
@@ -77,9 +80,11 @@ def _one_pass(
 
 @contextmanager
 def _plain_ops() -> Iterator[None]:
-    """Without gradients, compilers and fused transformers. Below autograd, an op such as `linear` arrives whole."""
+    """Without compilers and fused transformers. Below autograd, an op such as `linear` arrives whole."""
     with ExitStack() as stack:
-        stack.enter_context(torch.no_grad())
+        # No graph is built below autograd. The two modes only show where the model's own code turns them off.
+        stack.enter_context(torch.enable_grad())
+        stack.enter_context(torch.autograd.forward_ad._set_fwd_grad_enabled(True))
         stack.enter_context(torch.jit.optimized_execution(False))
         if "torch._dynamo" in sys.modules:  # else nothing is compiled, and importing it takes seconds
             stack.enter_context(torch.compiler.set_stance("force_eager"))

@@ -79,6 +79,7 @@ def translate(module: Any, recording: Recording, inputs: ModuleInputs, size: Siz
     else:
         finished = finish(builder, _loose_ends(recording, tensors, None), walk.kept)
     spec = replace(finished.spec, code_run=CodeRun(runs, walk.size_reads.first or recording.unseen_code))
+    spec = replace(spec, kept_by_code=recording.kept)
     # Parameters that no layer reads, such as those of heads used in training only, still belong to the total.
     if finished.params != recording.params or end or any(layer.type in ("unknown", "opaque") for layer in spec.layers):
         spec = replace(spec, stated_params=recording.params)

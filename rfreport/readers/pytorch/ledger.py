@@ -1,0 +1,142 @@
+"""Adds up what a forward pass would keep for the backward pass, op by op.
+
+Layers cannot tell this for a module: they leave out copies, dropout and arithmetic with constants, and do not say what
+ran in place. Tensors that share memory share a `_Block`, so each storage counts once, whatever views of it are saved.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import torch
+
+from rfreport.config.spec import KeptByCode
+from rfreport.network.kept import Storage
+from rfreport.readers.pytorch.aliases import Alias
+from rfreport.readers.pytorch.forms import OpSchema
+from rfreport.readers.pytorch.lending import Loan
+from rfreport.readers.pytorch.saved import RULES, Extra, RanOp, copy_of, form_of
+
+DROPOUTS = ("dropout", "alpha_dropout", "feature_dropout", "feature_alpha_dropout")
+
+
+@dataclass(eq=False, slots=True)
+class _Block:
+    count: int
+    dtype: Any
+    needs_gradient: bool = False
+    is_counted: bool = False  # a parameter is, from the start
+
+
+class Ledger:
+    def __init__(self, loan: Loan, alias_of: Callable[[Any], Alias], module_path: Callable[[], str]) -> None:
+        self._loan = loan
+        self._alias_of = alias_of
+        self._module_path = module_path
+        self._blocks: dict[Alias, _Block] = {}  # by the root of its views
+        self._detached: set[Alias] = set()  # views that pass no gradient to their block
+        self._kept: dict[str, list[int]] = {}  # by module, the fields of a Storage for the whole batch
+        self._why_unknown = ""
+
+    def result(self, batch: int) -> KeptByCode:
+        """`batch` is that of the pass."""
+        if self._why_unknown:
+            return self._why_unknown
+        if not self._kept and self._loan.params:
+            return "the model's code turns gradients off"
+        return {
+            path or "forward": Storage(-(-values // batch), -(-raw_bytes // batch), *fixed)
+            for path, (values, raw_bytes, *fixed) in self._kept.items()
+        }
+
+    def note(self, schema: OpSchema, given: dict[str, Any], returned: list[Any]) -> None:
+        sources, results = list(_tensors(given.values())), list(_tensors(returned))
+        if not results:
+            return
+        blocks = [self._block(source) for source in sources]
+        in_place = bool(schema.written) and not schema.reshapes_in_place
+        if self._block(results[0]) in blocks and not in_place:
+            if schema.name == "detach" or self._alias_of(sources[0]) in self._detached:
+                self._detached.update(map(self._alias_of, results))
+            return
+        made = [self._block(result) for result in results]
+        if not _is_float(made[0].dtype) or not any(map(self._needs_gradient, sources)):
+            return
+        if not torch._C._is_fwd_grad_enabled():  # as within an `autograd.Function`
+            self._give_up("a backward pass of its own")
+        elif torch.is_grad_enabled():
+            rule = None if self._attends_with_dropout(schema) else RULES.get(schema.name)
+            saved = rule(RanOp(given, results, in_place, self._needs_gradient)) if rule else None
+            if saved is None:
+                self._give_up(f"`{schema.name}`")
+            self._keep(saved or [])
+            for block in made:
+                block.needs_gradient = _is_float(block.dtype)
+
+    def note_dropout(self, schema: OpSchema, given: dict[str, Any]) -> None:
+        """The pass is in evaluation mode, where it returns its input. In training it makes a mask and a new tensor."""
+        x = next(iter(given.values()))
+        if given["train"] or not given["p"] or not self._needs_gradient(x) or not torch.is_grad_enabled():
+            return
+        form, alias = form_of(x), self._alias_of(x)
+        self._keep([Extra(prod(form.shape[:2]), x) if schema.name.startswith("feature") else copy_of(x)])
+        if not schema.written:
+            self._blocks[alias.root or alias] = _Block(prod(form.shape), form.dtype, needs_gradient=True)
+
+    def _attends_with_dropout(self, schema: OpSchema) -> bool:
+        """In evaluation mode the op is not told the rate, so only its module's settings show it."""
+        if schema.name != "scaled_dot_product_attention":
+            return False
+        path = self._module_path()
+        part = next((part for _, part in self._loan.parts if self._loan.paths[id(part)] == path), None)
+        settings = {**vars(part), **part._modules} if part is not None else {}
+        rates = [getattr(value, "p", value) for name, value in settings.items() if "drop" in name]
+        return any(isinstance(rate, float) and rate > 0 for rate in rates)
+
+    def _give_up(self, what: str) -> None:
+        place = self._module_path() or "forward"
+        self._why_unknown = self._why_unknown or f"it is not known what {place} keeps, which runs {what}"
+
+    def _keep(self, saved: list[Any]) -> None:
+        for item in saved:
+            if isinstance(item, Extra):
+                self._add(item.count, item.dtype, item.like)
+            elif isinstance(item, torch.Tensor) and not (block := self._block(item)).is_counted:
+                block.is_counted = True
+                self._add(block.count, block.dtype, item)
+
+    def _add(self, count: int, dtype: Any, like: Any) -> None:
+        """Floats are counted in values, since their size is the user's to choose."""
+        has_batch = like is not None and self._alias_of(like).varies
+        sums = self._kept.setdefault(self._module_path(), [0, 0, 0, 0])
+        if dtype is None or _is_float(dtype):
+            sums[0 if has_batch else 2] += count * (2 if dtype and dtype.is_complex else 1)
+        else:
+            sums[1 if has_batch else 3] += count * dtype.itemsize
+
+    def _needs_gradient(self, argument: Any) -> bool:
+        if not isinstance(argument, torch.Tensor):
+            return False
+        return self._block(argument).needs_gradient and self._alias_of(argument) not in self._detached
+
+    def _block(self, tensor: Any) -> _Block:
+        alias = self._alias_of(tensor)
+        root = alias.root or alias
+        if root not in self._blocks:
+            is_trained = self._loan.is_trained(root)
+            count = prod(root.last_read.shape)
+            self._blocks[root] = _Block(count, form_of(tensor).dtype, bool(is_trained), is_trained is not None)
+        return self._blocks[root]
+
+
+def _is_float(dtype: Any) -> bool:
+    return bool(dtype.is_floating_point or dtype.is_complex)
+
+
+def _tensors(arguments: Iterable[Any]) -> Iterator[Any]:
+    for argument in arguments:
+        if isinstance(argument, torch.Tensor):
+            yield argument
+        elif isinstance(argument, list | tuple):
+            yield from (item for item in argument if isinstance(item, torch.Tensor))
