@@ -25,7 +25,7 @@ class Total(Struct, frozen=True):
     only: Literal["before", "after"] | None = None  # where one side lacks this size or head
     old_size: str | None = None  # that of the figures before, where `size` took its place
     old_output: str | None = None  # the model's name for the output before, where that was another
-    memory: tuple[Move, ...] = ()  # one for each of MEMORY_FIGURES; none if a side was saved without them
+    memory: tuple[Move, ...] = ()  # those that moved; none if a side was saved without them
 
     @property
     def all_moves(self) -> tuple[Move, ...]:
@@ -185,10 +185,9 @@ class Changes(Struct, frozen=True):
         """One for each size at which it moved. A figure that one side lacks is no change alone."""
         notes = {}
         for total in self.totals if self.changed else ():
-            moved = [move for move in total.memory if move.moved and not total.only]
-            if moved:
-                arrows = [f"{move.figure.removeprefix('memory_')} {move.arrow}{move.growth}" for move in moved]
-                notes[total.size] = f"Memory at {total.size}: {'; '.join(arrows)}."
+            if total.memory and not total.only:
+                arrows = [f"{move.label} {move.arrow}{move.growth}" for move in total.memory]
+                notes[total.size] = f"At {total.size}: {'; '.join(arrows)}."
         return list(notes.values())
 
     def _heads_only(self, side: str) -> list[str]:

@@ -11,7 +11,7 @@ from rfreport.diff.matching import Pairs
 from rfreport.diff.moves import Move, Value
 from rfreport.diff.snapshot import Snapshot, lengths
 from rfreport.geometry.head_pairs import pair_heads
-from rfreport.geometry.memory import MEMORY_FIGURES, memory_of
+from rfreport.geometry.memory import MEMORY_FIGURES
 from rfreport.geometry.trace import Trace
 from rfreport.network.graph import INPUT
 from rfreport.tables.layers import LayerRow, figure_of
@@ -82,18 +82,17 @@ def _memory(old: NetworkAtSize | None, new: NetworkAtSize | None) -> tuple[Move,
     before, after = (side.memory if side else {} for side in (old, new))
     if before is None or after is None:
         return ()
-    return tuple(Move(figure, before.get(figure), after.get(figure)) for figure in MEMORY_FIGURES)
+    moves = (Move(figure, before.get(figure), after.get(figure)) for figure in MEMORY_FIGURES)
+    return tuple(move for move in moves if move.moved)
 
 
 def unchanged_totals(trace: Trace) -> Iterator[Total]:
     """Those of a network against itself, which need no table."""
-    memory = tuple(Move(figure, it := memory_of(trace, figure).total, it) for figure in MEMORY_FIGURES)
     for head in trace.heads:
         figures = [figure_of(LayerRow(trace, head.node), figure) for figure in HEAD_FIGURES]
         known = [None if set(axes) == {None} else axes for axes in figures]
         values = zip(TOTALS, (*known, trace.params, trace.macs), strict=True)
-        moves = tuple(Move(name, value, value) for name, value in values)
-        yield Total(trace.label, head.output, head.node.name, moves, memory=memory)
+        yield Total(trace.label, head.output, head.node.name, tuple(Move(name, it, it) for name, it in values))
 
 
 def _one_sided(size: str, head: HeadFigures, side: Literal["before", "after"], network: NetworkAtSize | None) -> Total:

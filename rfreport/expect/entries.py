@@ -210,7 +210,11 @@ def _fault(limit: Limit, figure: str, axes: int) -> str | None:
             return fault
         if number.in_bytes and figure not in MEMORY_FIGURES:
             return f"`{number.text}` is in bytes, but this is no figure of memory; write it as in `25.6M`"
-        if not (number.percent or number.in_bytes) and BY_FIGURE[figure].kind != "real" and number.value.denominator > 1:
+        if (
+            not (number.percent or number.in_bytes)
+            and BY_FIGURE[figure].kind != "real"
+            and number.value.denominator > 1
+        ):
             example = "`10%`" if limit.on_growth else "`25.6M`"
             return f"`{number.text}` is not a whole number; write it out, or with a suffix as in {example}"
     return None
