@@ -34,11 +34,35 @@ def _lengths(_context: click.Context, _parameter: click.Parameter, text: str | N
     return lengths
 
 
+def _budget(_context: click.Context, _parameter: click.Parameter, text: str | None) -> int | None:
+    if text is None:
+        return None
+    from rfreport.expect.entries import Numbers, bytes_fault
+
+    try:
+        (number,) = Numbers(text).values
+    except ValueError:
+        number = None
+    if number is None or number.percent or number.value < 1:
+        raise click.BadParameter("give an amount of memory, such as 24G, 24GiB or 512M")
+    if fault := bytes_fault(number):
+        raise click.BadParameter(fault)
+    return int(number.value)
+
+
 @click.command("sizes")
 @click.argument("model")
 @click.option(
     "--range", "lengths", metavar="A:B", callback=_lengths, help="Sizes to list, both ends included. Default: 32:1024."
 )
+@click.option(
+    "--max-memory",
+    "budget",
+    metavar="BYTES",
+    callback=_budget,
+    help="Print only the largest size whose activations fit in this, such as 24G or 24GiB.",
+)
+@click.option("--training", is_flag=True, help="With --max-memory: count what the backward pass needs.")
 @size_option
 @input_option
 @outputs_option
@@ -47,6 +71,8 @@ def _lengths(_context: click.Context, _parameter: click.Parameter, text: str | N
 def command(
     model: str,
     lengths: range | None,
+    budget: int | None,
+    training: bool,
     size: str | None,
     input_name: str | None,
     outputs: tuple[str, ...],
@@ -63,8 +89,15 @@ def command(
     from rfreport.tables.advice import range_lines, rule_lines, same_size_lines, size_lines
     from rfreport.writers.terminal import aligned
 
+    if training and budget is None:
+        raise click.UsageError("--training goes with --max-memory; give that too")
+    if lengths and budget:
+        raise click.UsageError("--max-memory tries all sizes; leave out --range")
     analyses = Study(load(model, size, input_name, outputs, args)).analyses
     analysis = next((it for it in analyses if not it.trace.misfits), analyses[0])
+    if budget:
+        _print_largest(analysis, budget, training, form)
+        return
     rules = analysis.size_rules
     if form != "table":
         table = _table(analysis, lengths or _DEFAULT_RANGE)
@@ -80,6 +113,29 @@ def command(
     sections |= _in_pieces(analysis)
     blocks = [aligned([[title]]) + aligned([("", *line) for line in lines]) for title, lines in sections.items()]
     click.echo("\n".join(blocks), nl=False)
+
+
+def _print_largest(analysis: "Analysis", budget: int, training: bool, form: str) -> None:
+    from rfreport.geometry.budget import largest_within
+    from rfreport.tables.layers import layers_table
+    from rfreport.tables.memory import COUNTED, memory_lines
+    from rfreport.tables.summary import summary_table
+    from rfreport.text import in_bytes
+    from rfreport.writers.terminal import aligned
+
+    design, use = analysis.design, "training" if training else "inference"
+    limit = f"{in_bytes(budget)} in {use}, with a batch of {design.input.batch or 1} in {design.input.value_type}"
+    found = largest_within(analysis.trace, design.network, f"memory_{use}", budget)
+    if found is None:
+        click.echo(f"No size that runs was found within {limit}; try a smaller `input.batch`.", err=True)
+        raise click.exceptions.Exit(1)
+    if form != "table":
+        echo_data(summary_table(design.name, [found], layers_table([found], design.dims)), form)
+        return
+    lines = [("largest", found.label), *memory_lines(found), ("counted", COUNTED)]
+    if no_rules := analysis.size_rules.unknown:
+        lines.append(("note", f"only some sizes were tried, since {no_rules}"))
+    click.echo(aligned([[f"Within {limit}"]]) + aligned([("", *line) for line in lines]), nl=False)
 
 
 def _failures(analysis: "Analysis") -> "list[Line]":

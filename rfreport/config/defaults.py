@@ -20,6 +20,8 @@ _OF_ANY_TYPE: dict[str, Any] = {
     "groups": Groups(1),
     "norm": "none",
     "activation": "none",
+    "inplace": False,
+    "per_channel": False,
     "separable": False,
     "multiplier": 1,
     "per_position": False,

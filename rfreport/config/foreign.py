@@ -9,9 +9,9 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, get_args
 
-from rfreport.config.layers import LINEAR, NORMS, Activation
+from rfreport.config.layers import LINEAR, NORMS, SCHEMAS, Activation
 from rfreport.config.source import Map
-from rfreport.config.validate import canonical, flag, shown
+from rfreport.config.validate import canonical, flag, keys_of, shown
 from rfreport.config.values import nested
 from rfreport.config.words import plain_word
 from rfreport.errors import InputError, Position
@@ -170,7 +170,8 @@ def foreign_words(kind: str) -> list[str]:
 @cache
 def _harmless(kind: str) -> set[str]:
     listed = [words for kinds, words in _HARMLESS.items() if kind in kinds]
-    return set(" ".join([_HARMLESS_ANYWHERE, *listed]).split())
+    words = set(" ".join([_HARMLESS_ANYWHERE, *listed]).split())
+    return words - {"inplace"} if "inplace" in keys_of(SCHEMAS[kind]) else words
 
 
 @cache
@@ -261,6 +262,8 @@ def _with_spelling(keys: Map, word: str, subject: str) -> Map:
     elif padding := re.search(f"({'|'.join(_PYTORCH_PADS)})pad([123])d", word):
         keys = _pairs_of_sides(keys, int(padding[2]), subject)
         implied = {"mode": _PYTORCH_PADS[padding[1]]}
+    elif re.search("dropout[123]d", word):
+        implied = {"per_channel": True}
     elif re.search("(zeropadding|cropping)1d", word):
         keys = _pairs_of_sides(keys, 1, subject)
     return Map(implied, keys.at).updated(keys) if implied else keys

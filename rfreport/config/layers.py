@@ -42,6 +42,7 @@ ChannelAxis = Annotated[
     Meta(description="As the framework numbers the channels' axis; a check only"),
 ]
 ReadChannels = Annotated[Count | None, Meta(description="The channels that it was made for; a check only")]
+InPlace = Annotated[bool | None, Meta(description="The activation overwrites its input; for memory only")]
 MacsPer = Literal["position", "output", "pair"]
 Border = Literal["zeros", "reflect", "replicate", "circular"]
 Arithmetic = Literal["exact", "pytorch", "tensorflow", "onnxruntime"]
@@ -64,6 +65,12 @@ class Keys(Struct, frozen=True, kw_only=True):
 
     def declared(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if value is not None}
+
+
+class InPlaceKeys(Keys, frozen=True, kw_only=True):
+    """An activation that keeps less for the backward pass if it runs in place."""
+
+    inplace: InPlace = None
 
 
 class WindowKeys(Keys, frozen=True, kw_only=True):
@@ -93,6 +100,7 @@ class ConvKeys(AnyWindowKeys, frozen=True, kw_only=True):
     bias: bool | None = None
     norm: Norm | None = None
     activation: Activation | None = None
+    inplace: InPlace = None
     pad_mode: Border | None = None
     separable: Annotated[bool | None, Meta(description="A depthwise convolution, then a 1x1 one")] = None
     multiplier: Annotated[Count | None, Meta(description="Depthwise filters for each input channel")] = None
@@ -116,6 +124,7 @@ class DenseKeys(Keys, frozen=True, kw_only=True):
     bias: bool | None = None
     norm: Norm | None = None
     activation: Activation | None = None
+    inplace: InPlace = None
     per_position: bool | None = None
     lora_rank: LoraRank = None
 
@@ -163,6 +172,7 @@ class MergeKeys(Keys, frozen=True, kw_only=True):
     """Merges the layers named in `from`."""
 
     activation: Activation | None = None
+    inplace: InPlace = None
 
 
 class ConcatKeys(MergeKeys, frozen=True, kw_only=True):
@@ -256,6 +266,7 @@ class DropoutKeys(Keys, frozen=True, kw_only=True):
     """No geometry."""
 
     rate: Annotated[float, Meta(ge=0, le=1, title="a number from 0 to 1")] | None = None
+    per_channel: Annotated[bool | None, Meta(description="It drops whole channels; for memory only")] = None
 
 
 class LrnKeys(Keys, frozen=True, kw_only=True):
@@ -378,8 +389,10 @@ class FailureKeys(Keys, frozen=True, kw_only=True):
     reason: str
 
 
+SAVE_IN_PLACE = ("leaky_relu", "elu", "selu", "celu")  # the others keep as much either way
 SCHEMAS: dict[str, type[Keys]] = {
     **{name: Keys for name in get_args(Activation) if name != "none"},
+    **dict.fromkeys(SAVE_IN_PLACE, InPlaceKeys),
     "softmax": SoftmaxKeys,
     "logsoftmax": SoftmaxKeys,
     "conv": ConvKeys,

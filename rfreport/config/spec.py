@@ -31,6 +31,7 @@ class NetworkSpec(Struct, frozen=True):
     fixed_size: tuple[int | None, ...] = ()  # the only input size that the model's file takes; None on an open axis
     code_run: CodeRun | None = None  # if the layers were read from code
     left_out: frozenset[str] = frozenset()  # names that it lost to `outputs` or `input.name`
+    folded_norms: frozenset[str] = frozenset()  # convolutions that a batch norm followed in training
     kept_by_code: KeptByCode | None = None
 
     @property

@@ -40,8 +40,12 @@ class InputKeys(Struct, frozen=True):
     dtype: Annotated[ValueType | None, Meta(description="Of the activations; for memory only")] = None
 
     @property
+    def value_type(self) -> ValueType:
+        return self.dtype or "float32"
+
+    @property
     def value_bytes(self) -> int:
-        return _VALUE_BYTES[self.dtype or "float32"]
+        return _VALUE_BYTES[self.value_type]
 
     def time_index(self, dims: int) -> int | None:
         """None for an image or a volume that has no time axis."""

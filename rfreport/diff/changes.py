@@ -171,17 +171,17 @@ class Changes(Struct, frozen=True):
 
     @property
     def notes(self) -> list[str]:
-        """Sentences on the sizes and heads that come or go, and on memory; then the caveats."""
+        """Sentences on the sizes and heads that come or go, then the caveats."""
         lists = {
             "Input sizes added": self.sizes_added,
             "Input sizes removed": self.sizes_removed,
             "Heads added": self._heads_only("after"),
             "Heads removed": self._heads_only("before"),
         }
-        listed = [f"{what}: {listing(which)}." for what, which in lists.items() if which]
-        return [*listed, *self._memory_notes(), *self.caveats]
+        return [f"{what}: {listing(which)}." for what, which in lists.items() if which] + self.caveats
 
-    def _memory_notes(self) -> list[str]:
+    @property
+    def memory_notes(self) -> list[str]:
         """One for each size at which it moved. A figure that one side lacks is no change alone."""
         notes = {}
         for total in self.totals if self.changed else ():

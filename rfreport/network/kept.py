@@ -56,6 +56,8 @@ def kept_by_function(function: str | None, channels: int, positions: int) -> Kep
             return NOTHING
         case "dropout":  # the mask is of floats
             return Kept(own=Storage(values))
+        case "channel_dropout":
+            return Kept(own=Storage(channels))
         case "softsign":  # its divisor
             return Kept("all", own=Storage(values))
         case "lrn":  # the squares, and their sum before and after the power

@@ -43,7 +43,7 @@ class Pointwise(PerPosition, frozen=True):
         return True
 
     def is_view(self, training: bool) -> bool:
-        return self.function == "identity" or (self.function == "dropout" and not training)
+        return self.function == "identity" or (self.function in ("dropout", "channel_dropout") and not training)
 
     def keeps(self, inputs: tuple[Shape, ...], output: Shape) -> Kept | None:
         return kept_by_function(self.function, output.channels or 0, output.positions or 0)

@@ -2,6 +2,8 @@
 
 from collections.abc import Hashable
 
+from msgspec.structs import replace
+
 from rfreport import limits
 from rfreport.config.layers import MANY_SOURCES, MERGES, REFERENCES, LayerSpec, spatial_keys
 from rfreport.config.spec import NetworkSpec
@@ -34,6 +36,8 @@ def assemble(
                 spec, Context(spec.type, dims, framework, holder.checked() if holder else None)
             )
         op, keys = lowered[declaration]
+        if spec.name in declared.folded_norms and "norm" not in spec.keys:
+            op = replace(op, attached=("batchnorm", *op.attached))
         layers[spec.name] = Layer(spec.name, spec.type, spec.reads, op, like, keys, spec.keys.at, shares)
     read = {name for layer in layers.values() for name in layer.sources}
     ordered = _ordered(layers)

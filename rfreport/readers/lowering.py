@@ -14,6 +14,7 @@ from rfreport.network import attention, interpolation, lists, ops, resizing, seq
 from rfreport.network.base import Op
 from rfreport.network.bins import BinnedWindow
 from rfreport.network.graph import AXES
+from rfreport.network.kept import IN_PLACE
 from rfreport.network.windows import Framework, Kind, Pairs, Window
 
 _BY_TYPE = (*schema.NORMS, "lrn", "scale", "prelu", "subsample")
@@ -63,7 +64,13 @@ def _function(keys: schema.Keys, kind: str) -> str | None:
         return getattr(keys, "operation", None) or kind
     if kind == "dropout" and getattr(keys, "rate", None) == 0:
         return "identity"
-    return kind if kind in _BY_TYPE or kind not in _LOWERINGS else None
+    if kind == "dropout" and getattr(keys, "per_channel", None):
+        return "channel_dropout"
+    return _as_run(kind, keys) if kind in _BY_TYPE or kind not in _LOWERINGS else None
+
+
+def _as_run(function: str, keys: schema.Keys) -> str:
+    return IN_PLACE if function in schema.SAVE_IN_PLACE and getattr(keys, "inplace", None) else function
 
 
 def _check_axis(axis: int, context: Context) -> None:
@@ -84,7 +91,8 @@ def _with_attached(op: Op, keys: schema.Keys, framework: Framework | None) -> Op
         op = _with_norm(op, norm, framework, is_affine(norm, framework, own_layer=False))
     if getattr(keys, "activation", None) == "prelu":
         op = _with_slopes(op, usual_slopes(framework))
-    attached = tuple(name for name in (norm, getattr(keys, "activation", None) or "none") if name != "none")
+    activation = _as_run(getattr(keys, "activation", None) or "none", keys)
+    attached = tuple(name for name in (norm, activation) if name != "none")
     return replace(op, attached=attached) if attached else op
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from rfreport.analysis import Analysis, Study
 from rfreport.diff.changes import Changes
+from rfreport.geometry.memory import Memory, inference_memory, training_memory
 from rfreport.geometry.ports import Port, all_ports
 from rfreport.network.conventions import USUAL_PORT
 from rfreport.network.graph import AXIS_NAMES
@@ -122,6 +123,17 @@ class Pane:
             for move in moves
             if move.moved and move.before is not None
         }
+
+    @property
+    def memory(self) -> tuple[Memory, Memory]:
+        return self.trace.cached(inference_memory), self.trace.cached(training_memory)
+
+    @cached_property
+    def memory_was(self) -> dict[str, str]:
+        """The baseline's figures, where they differ."""
+        changes = self._report.changes
+        totals = [it for it in (changes.totals if changes else ()) if it.size == self.label]
+        return {move.figure: move.spelled(move.before) for total in totals for move in total.memory if move.known}
 
     @cached_property
     def linked(self) -> set[str]:

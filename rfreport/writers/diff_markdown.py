@@ -45,6 +45,7 @@ def _network(changes: Changes, rows: int) -> list[str]:
     headings, *totals = changes.totals_table(percent=True)
     blocks = [_prose(changes.summary), *map(_prose, changes.notes)]
     blocks += _table(headings, [[*map(_prose, row)] for row in totals[:rows]], len(totals), "row")
+    blocks += map(_prose, changes.memory_notes[:rows])
     causes = changes.causes
     if len(causes) > rows:  # a bare rename says the least
         causes = sorted(causes, key=lambda cause: cause.kind == "renamed" and not cause.moves)

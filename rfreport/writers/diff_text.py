@@ -35,5 +35,6 @@ def _network(changes: Changes, title: str) -> str:
         "Expect and ignore": aligned([[gate.kind, gate.section, gate.text] for gate in changes.gates]).splitlines(),
     }
     parts = [_lines([f"{title}. {changes.summary}", *changes.notes]) + aligned(changes.totals_table())]
+    parts[0] += _lines(changes.memory_notes)
     parts += [_lines([name, *(_INDENT + line for line in lines)]) for name, lines in sections.items() if lines]
     return "\n".join(parts)

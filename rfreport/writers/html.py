@@ -15,7 +15,7 @@ from markupsafe import Markup
 from rfreport.errors import InputError, Position
 from rfreport.files import note_read, package_folder
 from rfreport.report import drawing, figures, growth, layer_table
-from rfreport.text import plural, printable
+from rfreport.text import in_bytes, plural, printable
 from rfreport.version import __version__
 
 _PAPERS = {"a4": "A4; margin: 46pt 42.6pt 44pt", "letter": "Letter; margin: 44pt 51pt 42pt"}
@@ -107,6 +107,7 @@ def _configured(kind: type[Environment], own: Path | None) -> Environment:
         "plural": plural,
         "printable": printable,
         "rounded": figures.rounded,
+        "in_bytes": in_bytes,
         "squeeze": figures.squeeze,
         "shortened": figures.shortened,
     }

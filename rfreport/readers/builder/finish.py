@@ -70,6 +70,7 @@ def finish(
         single_size=next(
             (f"the {it.fixed_for_size} of {names[it]} was worked out for this size" for it in fixed), None
         ),
+        folded_norms=frozenset(names[it] for it in drafts if it.had_norm),
         size_dependent=frozenset(
             names[it] for it in fixed if _belongs_to_this_size(it) and (it.listed or it.kind in RESIZERS)
         ),

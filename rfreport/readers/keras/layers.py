@@ -224,7 +224,7 @@ _AUGMENTATIONS = """
     RandomShear RandomColorJitter RandomErasing RandomGaussianBlur RandomPerspective RandomElasticTransform
     RandAugment AugMix
 """
-_DROPOUTS = "Dropout SpatialDropout1D SpatialDropout2D SpatialDropout3D GaussianDropout AlphaDropout"
+_DROPOUTS = "Dropout GaussianDropout AlphaDropout"
 LAYERS: dict[str, Handler] = {
     **WINDOWS,
     **SIGNALS,
@@ -258,6 +258,7 @@ LAYERS: dict[str, Handler] = {
     "MultiHeadAttention": _multi_head_attention,
     "Lambda": _lambda,
     **dict.fromkeys(_DROPOUTS.split(), plain("dropout")),
+    **{f"SpatialDropout{dims}D": lambda call: call.add("dropout", per_channel=True) for dims in (1, 2, 3)},
     **dict.fromkeys(_KEEP_POSITIONS.split(), plain("identity")),
     **dict.fromkeys(_AUGMENTATIONS.split(), _augmentation),
     "Rescaling": _rescaling,

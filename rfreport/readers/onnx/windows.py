@@ -1,5 +1,6 @@
 """Convolutions and poolings."""
 
+import re
 from collections.abc import Sequence
 
 from rfreport.network.base import Size
@@ -10,6 +11,8 @@ from rfreport.readers.builder.windows import WindowSpec
 from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx.calls import Call
 
+# What PyTorch's exporters call the bias that they make when they fold a batch norm into a convolution.
+_FOLDED_BIAS = re.compile(r"(onnx::Conv_)?[0-9]+|.*weight_bias")
 _DISPUTED = "ONNX's spec and ONNX Runtime disagree on its SAME padding"
 _SAME_MODULES = ("Conv2dSame", "Pool2dSame", "SamePadding")  # timm's and EfficientNet-PyTorch's
 
@@ -39,7 +42,10 @@ def _conv(builder: Builder, call: Call) -> Tensor:
     kernel, bias = call.kernel_and_bias(call.weight(1), call.const(2))
     spec = window_of(call, kernel.shape[2:])
     if call.op == "Conv":
-        return windows.conv(builder, x, kernel, bias, spec, groups)
+        result = windows.conv(builder, x, kernel, bias, spec, groups)
+        if bias and call.file.producer == "pytorch" and _FOLDED_BIAS.fullmatch(call.node.input[2]):
+            result.layer.had_norm = True
+        return result
     size = call.get("output_shape", ())[-len(spec.kernel) :]
     extra = call.get("output_padding", ())
     if spec.same and not size and _leaves_gaps(spec, extra):

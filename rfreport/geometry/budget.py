@@ -1,0 +1,87 @@
+"""The largest input size that runs within a budget of memory, in the proportions of a given size.
+
+Sizes are ordered by their longest axis. Memory grows with it, so the search doubles that length until the budget is
+passed, and then halves the interval. The size rules only propose sizes: each is traced, which for a module runs its
+code.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import islice
+from math import gcd
+
+from rfreport import limits
+from rfreport.errors import InputError
+from rfreport.geometry.confirmed_sizes import size_rules
+from rfreport.geometry.memory import memory_of
+from rfreport.geometry.size_sets import SizeSet
+from rfreport.geometry.trace import Trace
+from rfreport.network.base import Size
+from rfreport.network.graph import Network
+
+_SIMPLE_RATIO = 4  # proportions such as 3:4 are kept exactly; others, as nearly as the sizes that run allow
+_ROUND_STEPS = (1, 2, 4, 8, 16, 32, 64, 128, 224, 256)
+_MOST_PROPOSED, _MOST_TRIED = 4096, 16
+
+
+def largest_within(trace: Trace, network_at: Callable[[Size], Network], figure: str, budget: int) -> Trace | None:
+    """None if no size that runs is small enough."""
+    known = [rules.runs for rules in trace.cached(size_rules).axes]
+
+    @cache
+    def running(size: Size) -> Trace | None:
+        try:
+            other = Trace(network_at(size), size)
+        except InputError:  # as from a file that holds at one size only
+            return None
+        return other if all(map(other.is_unknown, other.misfits)) else None
+
+    def at_most(longest: int) -> Trace | None:
+        proposed = _by_rules(trace.size, known, longest) if known else _round_sizes(trace.size, longest)
+        return next(filter(None, map(running, islice(proposed, _MOST_TRIED))), None)
+
+    best, low, high = None, 0, limits.LENGTH + 1
+    longest = max(trace.size)
+    while high - low > 1:
+        found = at_most(longest)
+        if found and _needed(found, figure) > budget:
+            high = max(max(found.size), low + 1)
+        else:
+            low = longest
+            if found and (best is None or found.size > best.size):
+                best = found
+        longest = min(2 * low, limits.LENGTH) if high > limits.LENGTH else (low + high) // 2
+    return best
+
+
+def _needed(trace: Trace, figure: str) -> int:
+    memory = memory_of(trace, figure)
+    if memory.total is None:
+        raise InputError(f"`{figure}` is unknown, so no size can be given: {memory.why_unknown}")
+    return memory.total
+
+
+def _scaled(size: Size, longest: int) -> Size:
+    return tuple(max(length * longest // max(size), 1) for length in size)
+
+
+def _by_rules(size: Size, known: list[SizeSet], longest: int) -> Iterator[Size]:
+    """Largest first."""
+    ratio = tuple(length // gcd(*size) for length in size)
+    is_exact = max(ratio) <= _SIMPLE_RATIO and all(length in runs for length, runs in zip(size, known))
+    for _ in range(_MOST_PROPOSED):
+        wanted = tuple(longest // max(ratio) * part for part in ratio) if is_exact else _scaled(size, longest)
+        allowed = tuple(runs.at_most(length) or 0 for length, runs in zip(wanted, known))
+        if not all(allowed):
+            return
+        if is_exact and allowed != wanted:
+            longest = min(length // part for length, part in zip(allowed, ratio)) * max(ratio)
+        else:
+            yield allowed
+            longest = max(allowed) - 1
+
+
+def _round_sizes(size: Size, longest: int) -> Iterator[Size]:
+    """Where there are no rules: the multiples that models usually ask for, and the given size. Largest first."""
+    sizes = {tuple(length - length % step for length in _scaled(size, longest)) for step in _ROUND_STEPS} | {size}
+    return iter(sorted((other for other in sizes if all(other) and max(other) <= longest), reverse=True))
