@@ -32,6 +32,7 @@ class NetworkSpec(Struct, frozen=True):
     code_run: CodeRun | None = None  # if the layers were read from code
     left_out: frozenset[str] = frozenset()  # names that it lost to `outputs` or `input.name`
     folded_norms: frozenset[str] = frozenset()  # convolutions that a batch norm followed in training
+    hides_in_place: bool = False  # it was exported from code whose activations may have run in place
     kept_by_code: KeptByCode | None = None
 
     @property

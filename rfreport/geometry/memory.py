@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
+from rfreport.config.layers import SAVE_IN_PLACE
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.trace import Trace
 from rfreport.network.graph import INPUT
@@ -119,7 +120,7 @@ def _kept_by_layers(trace: Trace) -> Memory:
             continue
         with_gradient.add(name)
         if kept is None:
-            return Memory(None, why_unknown=f"it is not known what the {layer.type} layer {name} keeps")
+            return Memory(None, why_unknown=_not_stated(node))
         if kept.sources != "none":
             tensors += sources if kept.sources == "all" else _kept_factors(node, with_gradient)
         if kept.output:
@@ -129,6 +130,12 @@ def _kept_by_layers(trace: Trace) -> Memory:
     for name in dict.fromkeys(map(home.__getitem__, tensors)):
         shares[name] = shares.get(name, 0) + values[name] * batch * value_bytes
     return Memory(sum(shares.values()), shares)
+
+
+def _not_stated(node: Node) -> str:
+    if node.layer.type in SAVE_IN_PLACE:
+        return f"the file does not say whether {node.name} runs in place; give `inplace` under `override`"
+    return f"it is not known what the {node.layer.type} layer {node.name} keeps"
 
 
 def _kept_factors(node: Node, with_gradient: set[str]) -> list[str]:

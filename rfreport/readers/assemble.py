@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from msgspec.structs import replace
 
 from rfreport import limits
-from rfreport.config.layers import MANY_SOURCES, MERGES, REFERENCES, LayerSpec, spatial_keys
+from rfreport.config.layers import MANY_SOURCES, MERGES, REFERENCES, SAVE_IN_PLACE, LayerSpec, spatial_keys
 from rfreport.config.spec import NetworkSpec
 from rfreport.errors import InputError
 from rfreport.network.base import Op
@@ -36,8 +36,8 @@ def assemble(
                 spec, Context(spec.type, dims, framework, holder.checked() if holder else None)
             )
         op, keys = lowered[declaration]
-        if spec.name in declared.folded_norms and "norm" not in spec.keys:
-            op = replace(op, attached=("batchnorm", *op.attached))
+        if declared.folded_norms or declared.hides_in_place:
+            op = _as_trained(op, spec, declared)
         layers[spec.name] = Layer(spec.name, spec.type, spec.reads, op, like, keys, spec.keys.at, shares)
     read = {name for layer in layers.values() for name in layer.sources}
     ordered = _ordered(layers)
@@ -45,6 +45,15 @@ def assemble(
     return Network(
         dims, channels, ordered, outputs, framework, declared.single_size, declared.stated_params, declared.fixed_size
     )
+
+
+def _as_trained(op: Op, spec: LayerSpec, declared: NetworkSpec) -> Op:
+    """An export changes what a layer keeps for the backward pass."""
+    if spec.name in declared.folded_norms and "norm" not in spec.keys:
+        return replace(op, attached=("batchnorm", *op.attached))
+    if declared.hides_in_place and spec.type in SAVE_IN_PLACE and "inplace" not in spec.keys:
+        return replace(op, function=None)
+    return op
 
 
 def _check_sources(spec: LayerSpec) -> None:

@@ -72,8 +72,8 @@ def _apply(rule: Rule, folded: Folded, exempt: set[str]) -> Folded:
 
 def _activation(before: Line, line: Line) -> dict[str, Any] | None:
     has_room = before.type in (*LINEAR, *MERGES) and "activation" not in before.keys
-    weightless = line.type in get_args(Activation) and line.type != "prelu" and not line.keys
-    return before.keys | {"activation": line.type} if has_room and weightless else None
+    weightless = line.type in get_args(Activation) and line.type != "prelu" and line.keys.keys() <= {"inplace"}
+    return before.keys | {"activation": line.type} | line.keys if has_room and weightless else None
 
 
 def _scale(before: Line, line: Line) -> dict[str, Any] | None:

@@ -82,6 +82,8 @@ class Reader:
             fixed_size = tuple(self.inputs.length(axis) for axis in range(self.inputs.dims))
             if any(fixed_size):
                 reading = reading._replace(spec=replace(reading.spec, fixed_size=fixed_size))
+            if self._model.producer_name == "pytorch":
+                reading = reading._replace(spec=replace(reading.spec, hides_in_place=True))
             same = (known.spec for known in self._readings.values() if known.spec == reading.spec)
             self._readings[size] = reading._replace(spec=next(same, reading.spec))
         return self._readings[size]

@@ -11,8 +11,7 @@ from rfreport.readers.builder.windows import WindowSpec
 from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx.calls import Call
 
-# What PyTorch's exporters call the bias that they make when they fold a batch norm into a convolution.
-_FOLDED_BIAS = re.compile(r"(onnx::Conv_)?[0-9]+|.*weight_bias")
+_MADE_UP_BIAS = re.compile(r"(onnx::Conv_)?[0-9]+")
 _DISPUTED = "ONNX's spec and ONNX Runtime disagree on its SAME padding"
 _SAME_MODULES = ("Conv2dSame", "Pool2dSame", "SamePadding")  # timm's and EfficientNet-PyTorch's
 
@@ -42,15 +41,20 @@ def _conv(builder: Builder, call: Call) -> Tensor:
     kernel, bias = call.kernel_and_bias(call.weight(1), call.const(2))
     spec = window_of(call, kernel.shape[2:])
     if call.op == "Conv":
-        result = windows.conv(builder, x, kernel, bias, spec, groups)
-        if bias and call.file.producer == "pytorch" and _FOLDED_BIAS.fullmatch(call.node.input[2]):
-            result.layer.had_norm = True
-        return result
+        return _with_folded_norm(call, windows.conv(builder, x, kernel, bias, spec, groups))
     size = call.get("output_shape", ())[-len(spec.kernel) :]
     extra = call.get("output_padding", ())
     if spec.same and not size and _leaves_gaps(spec, extra):
         raise NotUnderstoodError(_DISPUTED)
-    return windows.conv_transpose(builder, x, kernel, bias, spec, groups, extra, size)
+    return _with_folded_norm(call, windows.conv_transpose(builder, x, kernel, bias, spec, groups, extra, size))
+
+
+def _with_folded_norm(call: Call, result: Tensor) -> Tensor:
+    """PyTorch's exporters fold a batch norm into the convolution. The newer says so; the older makes up a bias."""
+    if call.file.producer == "pytorch":
+        is_noted = any("FuseBatchNormInto" in str(note.value) for note in call.node.metadata_props)
+        result.layer.had_norm = is_noted or any(_MADE_UP_BIAS.fullmatch(str(name)) for name in call.node.input[2:])
+    return result
 
 
 def _leaves_gaps(spec: WindowSpec, extra: Sequence[int]) -> bool:

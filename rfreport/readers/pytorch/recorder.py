@@ -237,6 +237,8 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             values = [arguments["src"]]
         else:
             values = self._emit(schema.name, arguments, shapes + [form.shape for form in fresh], schema.is_pointwise)
+            if values and values[0].varies:
+                self.recording.calls[-1].in_place = True
         for target, value in zip(targets, values):
             if value.data is not None:
                 value = Recorded(value.shape, False, _NO_WEIGHTS)

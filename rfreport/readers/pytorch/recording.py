@@ -46,6 +46,7 @@ class AtenCall:
     arguments: dict[str, Any]  # by their names in the op's schema, defaults included
     site: CallSite
     is_pointwise: bool = False
+    in_place: bool = False
     by_mask: bool = False  # it indexes with a mask whose values are not known
     module_input: Recorded | None = None  # for a pad: what its module was called with, if that is one tensor
     outputs: list[Recorded] = field(default_factory=list)

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from rfreport.config.layers import SAVE_IN_PLACE
 from rfreport.config.spec import CodeRun, NetworkSpec
 from rfreport.errors import InputError
 from rfreport.network.base import Size
@@ -118,6 +119,8 @@ class _Walk:
             outputs = self._unknown(call, error.message)
         self.tensors.update(zip(call.outputs, outputs))
         layer = outputs[0].layer
+        if call.in_place and layer.kind in SAVE_IN_PLACE and layer.index >= first_new:
+            layer.keys["inplace"] = True
         is_draft = layer.holds_scores or layer.listing  # a later layer takes its place
         if layer.index >= first_new and call.op not in _MERE_VIEWS and _may_cost(layer) and not is_draft:
             self.kept.append(layer)

@@ -36,3 +36,17 @@ def runs(module, *shape):
     except (RuntimeError, ValueError, AssertionError):
         return False
     return True
+
+
+def saved_bytes(module, *shape):
+    """What the saved-tensor hooks see in a training pass: distinct storages, but for parameters and buffers."""
+    own = {tensor.untyped_storage().data_ptr() for tensor in (*module.parameters(), *module.buffers())}
+    seen = {}  # the storages stay alive, so that no address is used twice
+
+    def pack(tensor):
+        seen[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage()
+        return tensor.detach()
+
+    with torch.autograd.graph.saved_tensors_hooks(pack, lambda tensor: tensor):
+        module.train()(torch.randn(shape))
+    return sum(storage.nbytes() for address, storage in seen.items() if address not in own)
