@@ -210,7 +210,7 @@ class Study:
 
         rows = [node.layer for analysis in self.analyses for node in analysis.trace.layers]
         table = with_typed_keys(self.table("layers"), rows)
-        settings = {"channels": self.design.channels, "framework": self.design.framework}
+        settings: dict[str, Any] = {"channels": self.design.channels, "framework": self.design.framework}
         settings |= {"batch": self.design.input.batch or 1, "dtype": self.design.input.value_type}
         if self.design.model and not self.design.framework:  # it spells out its rounding layer by layer
             del settings["framework"]

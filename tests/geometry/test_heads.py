@@ -72,7 +72,8 @@ def figures(config):
     analysis = rfreport.analyze(config)
     tables = {}
     for name in ("layers", "summary", "conventions", "ports"):
-        tables[name] = sorted(getattr(analysis, name).to_csv(index=False).splitlines())
+        table = getattr(analysis, name).drop(columns="memory_inference", errors="ignore")  # defined by the order
+        tables[name] = sorted(table.to_csv(index=False).splitlines())
     sized = [node for node in analysis.trace.layers if node.size]
     places = {node.name: analysis.locate(node.name, [length // 2 for length in node.size]) for node in sized}
     gates = sorted({(it.code, it.severity) for it in analysis.findings.itertuples()})

@@ -101,7 +101,7 @@ class Ledger:
     def _keep(self, saved: list[Any]) -> None:
         for item in saved:
             if isinstance(item, Extra):
-                self._add(item.count, item.dtype, item.like)
+                self._add(item.values, item.dtype, item.like)
             elif isinstance(item, torch.Tensor) and not (block := self._block(item)).is_counted:
                 block.is_counted = True
                 self._add(block.count, block.dtype, item)

@@ -12,7 +12,7 @@ from rfreport.readers.pytorch.forms import TensorForm
 class Extra(NamedTuple):
     """A tensor that only the backward pass reads: a copy, a mask, indices or statistics."""
 
-    count: int
+    values: int
     like: Any = None  # the tensor that it follows in having a batch or not; None for one without
     dtype: Any = None  # None: that of the activations
 

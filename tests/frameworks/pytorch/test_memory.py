@@ -77,7 +77,20 @@ FUNCTIONS = {
     "attention": attention,
     **{name: getattr(torch, name) for name in ("abs", "sin", "erf", "exp", "log1p", "rsqrt", "square", "reciprocal")},
 }
-IN_PLACE = ["ReLU", "ReLU6", "LeakyReLU", "ELU", "SELU", "CELU", "SiLU", "Mish", "Hardswish", "Hardsigmoid", "Hardtanh", "Dropout"]
+IN_PLACE = [
+    "ReLU",
+    "ReLU6",
+    "LeakyReLU",
+    "ELU",
+    "SELU",
+    "CELU",
+    "SiLU",
+    "Mish",
+    "Hardswish",
+    "Hardsigmoid",
+    "Hardtanh",
+    "Dropout",
+]
 FUNCTIONS |= {
     f"{name}, {inplace}": getattr(nn, name)(inplace=inplace) for name in IN_PLACE for inplace in (False, True)
 }
