@@ -42,14 +42,14 @@ class AxisTiling(NamedTuple):
     def overlap_fraction(self, tile: int) -> float | None:
         """What a sliding-window tool takes as its overlap; None if a tile is no longer than the overlap.
 
-        Such tools advance by `int(tile * (1 - fraction))`. This is the shortest decimal for which that keeps the step.
+        Such tools advance by `int(tile * (1 - fraction))`. This has enough digits for that to keep the step.
         """
         overlap = max(self.overlap, 0)
         if overlap >= tile:
             return None
         # The true ratio can come out a sample short in floating point; then one a little below it serves.
         ratios = (overlap / tile, (overlap - 0.5) / tile)
-        decimals = (round(ratio, digits) for digits in range(17) for ratio in ratios)
+        decimals = (round(ratio, digits) for digits in range(4, 17) for ratio in ratios)
         return next(it for it in decimals if it >= 0 and int(tile * (1 - it)) == tile - overlap)
 
 
