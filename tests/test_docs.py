@@ -11,7 +11,7 @@ import pytest
 import rfreport
 from rfreport.analysis import TABLES
 from rfreport.config.layers import SCHEMAS, Keys
-from rfreport.tables import variants
+from rfreport.tables import comparison, variants
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -66,6 +66,11 @@ def test_the_columns_are_described_as_they_are_declared(table):
     section = (ROOT / "docs/columns.md").read_text(encoding="utf-8").split(f"\n## {table}")[1].split("##")[0]
     declared = [f"| `{column.name}` | {column.meaning} |" for column in DESCRIBED[table]]
     assert re.findall(r"^\| `.*", section, re.M) == declared, "the rows should be:\n" + "\n".join(declared)
+
+
+def test_the_columns_of_a_comparison_are_described_as_they_are_declared():
+    section = (ROOT / "docs/columns.md").read_text(encoding="utf-8").split("## A comparison's CSV")[1].split("##")[0]
+    assert re.findall(r"^\| `.*", section, re.M) == [f"| `{it.name}` | {it.meaning} |" for it in comparison.COLUMNS]
 
 
 def test_every_layer_with_keys_is_described():

@@ -22,6 +22,7 @@ COMMANDS = {
     "locate": "locate",
     "check": "check",
     "diff": "diff",
+    "compare": "compare",
     "sizes": "sizes",
     "init": "init",
     "import": "import_model",

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
+from rfreport.cli.output import ENDINGS
 from rfreport.references import NamedModel, names_python_model, trusting_code
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -27,6 +28,14 @@ templates_option = click.option(
 paper_option = click.option(
     "--paper", type=click.Choice(["a4", "letter"], case_sensitive=False), default="a4", show_default=True
 )
+
+
+def document_options(command: F) -> F:
+    """`--format` as `form`, `-o` as `output`, `--templates` and `--paper`."""
+    forms = click.Choice(list(ENDINGS), case_sensitive=False)
+    form = click.option("--format", "form", type=forms, help="Default: by FILE's ending, or table.")
+    output = click.option("-o", "--output", metavar="FILE", type=click.Path(dir_okay=False, path_type=Path))
+    return form(output(templates_option(paper_option(command))))
 
 
 def _trust(context: click.Context, _parameter: click.Parameter, consent: bool) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from math import floor, log10
+from statistics import median_low
 from typing import NamedTuple
 
 from rfreport.diff.changes import Changes
@@ -16,6 +17,8 @@ Extents = Sequence[int | None] | None  # one layer's field on each axis
 _TOP, _FOOT = 13, 15
 _MOST_DOTS = 160
 _FARTHEST_INPUT = 3  # times the largest field; an input beyond it would flatten the curve
+_LOGARITHMIC_FROM = 6  # the largest of several fields, over their median
+_SAMPLE = 34  # points between a curve and its name, for a leader and a sample of its ink
 
 
 class Curve(NamedTuple):
@@ -120,6 +123,38 @@ def chart(
     return drawing
 
 
+def overlay(drawn: Sequence[Curve], height: float) -> Drawing | None:
+    """Several networks' curves, each stretched to the full width and led on to its name. None if all are empty."""
+    drawn = [curve for curve in drawn if curve.values]
+    if not drawn:
+        return None
+    ranked = sorted(drawn, key=lambda curve: -curve.so_far[-1])
+    ends = [curve.so_far[-1] for curve in ranked]
+    logarithmic = ends[0] > _LOGARITHMIC_FROM * median_low(ends)
+    ticks = [10**power for power in range(floor(log10(ends[0])) + 1)] if logarithmic else _ticks(ends[0])
+    notes = [f"{curve.label} {figures.figure(end)}" for curve, end in zip(ranked, ends)]
+
+    drawing = Drawing(PAGE_WIDTH, height)
+    left = label_width(_tick_text(ticks[-1])) + 6
+    right = PAGE_WIDTH - max(map(label_width, notes)) - _SAMPLE - 6
+    plot = _Plot(drawing, left, right, height - _FOOT, 1, ends[0], logarithmic)
+    drawing.label(0, 4, "Field (log scale)" if logarithmic else "Field", "start strong")
+    for tick in ticks:
+        drawing.line("axis" if tick == ticks[0] else "grid", (left, plot.y(tick)), (right, plot.y(tick)))
+        drawing.label(left - 4, plot.y(tick), _tick_text(tick), "end")
+    drawing.line("grid", (right, _TOP), (right, plot.base))
+    for share, text, side in ((0, "input", "start"), (0.5, "half of its layers", "middle"), (1, "last layer", "end")):
+        drawing.label(plot.x(share), plot.base + 9, text, side)
+    wanted = [plot.y(end) for end in ends]
+    for curve in drawn:
+        plot._replace(layers=len(curve.values)).curve(curve)
+    for curve, note, y, placed in zip(ranked, notes, wanted, spread(wanted, 5, height - 5)):
+        drawing.line("leader", (right + 1, y), (right + _SAMPLE / 2 - 1, placed))
+        drawing.line(curve.ink, (right + _SAMPLE / 2, placed), (right + _SAMPLE, placed))
+        drawing.label(right + _SAMPLE + 3, placed, note, "start strong")
+    return drawing
+
+
 class _Plot(NamedTuple):
     drawing: Drawing
     left: float
@@ -127,12 +162,14 @@ class _Plot(NamedTuple):
     base: float
     layers: int
     ceiling: int
+    logarithmic: bool = False  # from 1
 
     def x(self, depth: float) -> float:
         return self.left + (self.right - self.left) * depth / self.layers
 
     def y(self, value: int) -> float:
-        return self.base - (self.base - _TOP) * (value / self.ceiling)
+        share = log10(value) / log10(self.ceiling) if self.logarithmic else value / self.ceiling
+        return self.base - (self.base - _TOP) * share
 
     def spans(self, spans: Sequence[Span]) -> None:
         """Stages get bands. Where labels would touch, that of the longer stage stays."""

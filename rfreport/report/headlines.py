@@ -10,7 +10,7 @@ from rfreport.geometry.trace import Head, Trace
 from rfreport.report import figures
 from rfreport.tables.advice import Ruler
 
-_GRAVEST_FIRST = get_args(Severity)
+GRAVEST_FIRST = get_args(Severity)
 
 
 class Headline(NamedTuple):
@@ -98,9 +98,9 @@ def remarks(analyses: Iterable[Analysis]) -> list[Remark]:
             remark.sizes.append(analysis.trace.label)
             if hint := f"Accepted: {it.ignored}" if it.ignored else it.hint:
                 remark.hints.setdefault(hint, []).append(analysis.trace.label)
-    return sorted(found.values(), key=lambda remark: _GRAVEST_FIRST.index(remark.finding.severity))
+    return sorted(found.values(), key=lambda remark: GRAVEST_FIRST.index(remark.finding.severity))
 
 
 def tally(found: Sequence[Remark]) -> dict[str, int]:
-    counts = {name: sum(remark.finding.severity == name for remark in found) for name in _GRAVEST_FIRST}
+    counts = {name: sum(remark.finding.severity == name for remark in found) for name in GRAVEST_FIRST}
     return {name: count for name, count in counts.items() if count}

@@ -9,6 +9,7 @@ import msgspec
 from rfreport.analysis import Study
 from rfreport.network.conventions import USUAL_PORT
 from rfreport.report import figures, headlines
+from rfreport.report.cost_plot import CostPlot, Dot, cost_plot
 from rfreport.report.drawing import PAGE_WIDTH
 from rfreport.report.listing import Listing
 from rfreport.tables.advice import Ruler
@@ -18,6 +19,7 @@ _HEADS = ("Network", "Input", "Output", "Jump", "Field ", "Of input", "Params", 
 _PORT_WORDS = {"match": "matches", "repadded": "repads", "shifted": "shifts", "resized": "resizes", "fails": "fails"}
 _MOST_CELLED_ROWS = 100  # a longer PDF is set as a listing
 _STRIP = 13
+_PLOT_HEIGHT = 230
 
 
 class Size(msgspec.Struct):
@@ -25,6 +27,7 @@ class Size(msgspec.Struct):
     params: int | None
     macs: int | None
     port: str
+    dot: Dot
 
 
 class Entry(msgspec.Struct):
@@ -44,7 +47,7 @@ def entry(study: Study) -> dict[str, Any]:
     for analysis in study.analyses:
         trace = analysis.trace
         said = _PORT_WORDS.get(verdicts[trace.label] or "", figures.UNKNOWN)
-        sizes.append(Size(headlines.headlines(trace, ruler), trace.params, trace.macs, said))
+        sizes.append(Size(headlines.headlines(trace, ruler), trace.params, trace.macs, said, Dot.of(trace)))
     tally = headlines.tally(headlines.remarks(study.analyses))
     plain: dict[str, Any] = msgspec.to_builtins(Entry(study.design.name, study.design.title, sizes, tally))
     return plain
@@ -61,6 +64,10 @@ class IndexPage:
     def bar(self, size: Size, cost: str) -> float:
         """In percent of the largest."""
         return float(round(100 * (getattr(size, cost) or 0) / self._largest[cost], 1))
+
+    @cached_property
+    def plot(self) -> CostPlot | None:
+        return cost_plot([(it.name, [size.dot for size in it.sizes]) for it in self.entries], _PLOT_HEIGHT)
 
     @cached_property
     def _rows(self) -> list[list[str]]:

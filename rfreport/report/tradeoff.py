@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from itertools import count, pairwise
-from math import floor, log10
+from math import floor, hypot, log10
 from typing import Literal, NamedTuple
 
 from rfreport.report import figures
@@ -15,10 +15,14 @@ _TOP, _FOOT, _RIGHT = 15, 26, 12
 _LOGARITHMIC_FROM = 20  # the ratio of the largest value to the smallest
 _CROWD = 150  # more dots than this are drawn small
 _MOST_LABELS = 30
+LONGEST_LABEL = 44
 _DOT_RADIUS = 3.5
 # Directions from a dot to its label, with y downward. Above and to the left of the front there is most room.
 _DIAGONALS = ((-0.7, -0.7), (0.7, -0.7), (0.7, 0.7), (-0.7, 0.7))
 _WAYS = ((-1, 0), (0, -1), (1, 0), *_DIAGONALS, (0, 1))
+# The last resort, for dots that lie close together: a column of labels on either side.
+_COLUMN_GAP = 30
+_COLUMNS = [(side, way * row / 3) for row in range(1, 13) for way in (1, -1) for side in (-1, 1)]
 
 
 class Candidate(NamedTuple):
@@ -154,6 +158,7 @@ class _Scatter:
         # In steps, since nothing is to be had between two candidates.
         for (x, y), (next_x, next_y) in pairwise(front):
             self.drawing.line("front", (x, y), (next_x, y), (next_x, next_y))
+            self.taken += [(x, y, next_x, y), (next_x, next_y, next_x, y)]
         for x, y in front:
             self.drawing.dot(f"front-{size}", x, y)
         rings = [self.at(it) for it in candidates if it.ringed]
@@ -177,7 +182,8 @@ class _Scatter:
         for candidate in [it for it in candidates if it.label][:_MOST_LABELS]:
             spot = self.at(candidate)
             choices = [(spot, way, gap) for gap in (7, 16, 28, 42) for way in _WAYS]
-            self.write(figures.shortened(candidate.label, 44), "strong" if candidate.holds else "", choices)
+            choices += [(spot, way, _COLUMN_GAP) for way in _COLUMNS]
+            self.write(figures.shortened(candidate.label, LONGEST_LABEL), "strong" if candidate.holds else "", choices)
 
     def write(self, text: str, style: str, choices: Sequence[tuple[Point, Point, float]]) -> None:
         """Set a label at the first free choice: a spot, a direction from it, and a distance."""
@@ -193,9 +199,9 @@ class _Scatter:
                 self.taken.append(area)
                 self.drawing.label(*anchor, text, f"{side} {style}")
                 if gap > 10:
-                    self.drawing.line(
-                        "leader", (x + right * 4, y + down * 4), (x + right * (gap - 1), y + down * (gap - 2))
-                    )
+                    near = 4 / hypot(right, down)  # clear of the dot
+                    end = anchor[0] - right, anchor[1] - (0 if right else 4 * down)
+                    self.drawing.line("leader", (x + right * near, y + down * near), end)
                 return
 
     def _is_free(self, area: Area) -> bool:

@@ -1,4 +1,4 @@
-"""Reports, the index and diffs, as HTML or PDF."""
+"""Reports, the index, diffs and comparisons, as HTML or PDF."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from rfreport.writers.pdf import FontWarning, MissingLibraryError, font_hints, t
 
 if TYPE_CHECKING:
     from rfreport.analysis import Study
+    from rfreport.comparison import Comparison
     from rfreport.diff.changes import Diff
     from rfreport.report.network import Report
 
@@ -17,6 +18,7 @@ __all__ = [
     "FontWarning",
     "MissingLibraryError",
     "Style",
+    "comparison_document",
     "diff_document",
     "font_hints",
     "index_document",
@@ -53,6 +55,12 @@ def index_document(
 
 def diff_document(diff: "Diff", form: str, style: Style) -> bytes:
     return _document("diff.html.j2", form, style, diff=diff)
+
+
+def comparison_document(comparison: "Comparison", form: str, style: Style) -> bytes:
+    from rfreport.report.comparison import ComparisonPage
+
+    return _document("compare.html.j2", form, style, page=ComparisonPage(comparison, style.paper))
 
 
 @lru_cache(maxsize=1)  # the second form of a study reuses what the first worked out
