@@ -12,6 +12,7 @@ from rfreport.report import figures, growth, headlines, outline
 from rfreport.report.cost_plot import LONGEST_NAME, CostPlot, Dot, cost_plot
 from rfreport.report.drawing import Drawing
 from rfreport.report.listing import cells_wide
+from rfreport.tables.advice import Ruler
 from rfreport.tables.comparison import StrideRow
 from rfreport.text import in_bytes, plural
 
@@ -43,6 +44,7 @@ class Profile:
     def __init__(self, network: Contender, label: str, ink: str) -> None:
         self.name, self.ink, self.trace = network.name, ink, network.trace
         self.label = label  # the name, where room is short
+        self._ruler = Ruler.of(network.analysis.design.input, len(self.trace.size))
         self.strides = [_stride_text(row) for row in network.strides if row.output]
         self.findings = [remark.finding for remark in headlines.remarks([network.analysis])]
         self.memory = [memory_of(self.trace, figure).total for figure in MEMORY_FIGURES]
@@ -51,12 +53,14 @@ class Profile:
     def overview(self) -> list[str]:
         """The cells under `OVERVIEW_HEADS`, after the name. They are of the head with the largest field."""
         trace, head = self.trace, self.trace.main_head
-        field = figures.field_text(head.field, head.node.name in trace.upper_bounds)
+        is_bound = head.node.name in trace.upper_bounds
+        field = figures.field_text(head.field, is_bound) + "*" * bool(head.node.global_context)
+        measure = figures.field_measure(head.field, is_bound, self._ruler)
         return [
             trace.label,
             figures.on_axes(head.node.size),
             figures.jump_text(head.field),
-            field + "*" * bool(head.node.global_context),
+            f"{field} ({measure})" if measure else field,
             figures.rounded(trace.params),
             figures.rounded(trace.macs),
             *(figures.UNKNOWN if amount is None else in_bytes(amount) for amount in self.memory),
@@ -64,7 +68,7 @@ class Profile:
 
     def tally(self, with_codes: bool = True) -> dict[str, str]:
         """For each severity, its count and its codes: `3 warnings: gridding, merge-shift`."""
-        said = {}
+        said: dict[str, str] = {}
         for severity, count in Counter(finding.severity for finding in self.findings).items():
             codes = dict.fromkeys(finding.code for finding in self.findings if finding.severity == severity)
             amount = f"{count} ignored" if severity == "ignored" else plural(count, severity)

@@ -132,7 +132,7 @@ def overlay(drawn: Sequence[Curve], height: float) -> Drawing | None:
     ends = [curve.so_far[-1] for curve in ranked]
     logarithmic = ends[0] > _LOGARITHMIC_FROM * median_low(ends)
     ticks = [10**power for power in range(floor(log10(ends[0])) + 1)] if logarithmic else _ticks(ends[0])
-    notes = [f"{curve.label} {figures.figure(end)}" for curve, end in zip(ranked, ends)]
+    notes = [curve.caption for curve in ranked]
 
     drawing = Drawing(PAGE_WIDTH, height)
     left = label_width(_tick_text(ticks[-1])) + 6

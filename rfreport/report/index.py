@@ -19,7 +19,7 @@ _HEADS = ("Network", "Input", "Output", "Jump", "Field ", "Of input", "Params", 
 _PORT_WORDS = {"match": "matches", "repadded": "repads", "shifted": "shifts", "resized": "resizes", "fails": "fails"}
 _MOST_CELLED_ROWS = 100  # a longer PDF is set as a listing
 _STRIP = 13
-_PLOT_HEIGHT = 230
+_PLOT_HEIGHT = 270
 
 
 class Size(msgspec.Struct):

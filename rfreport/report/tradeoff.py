@@ -107,11 +107,40 @@ def _tick_text(tick: int) -> str:
     return figures.figure(tick) if tick < 10**4 else re.sub(r"\.0+(?=\D)", "", figures.rounded(tick))
 
 
+class _LabelSpot(NamedTuple):
+    anchor: Point
+    side: str
+    area: Area
+    leader: list[Point]  # along the line from its dot; empty where the label is next to it
+
+    def lies_on(self, points: Sequence[Point]) -> bool:
+        left, top, right, bottom = self.area
+        return any(left < x < right and top < y < bottom for x, y in points)
+
+
+def _label_spot(width: float, dot: Point, way: Point, gap: float) -> _LabelSpot:
+    (x, y), (right, down) = dot, way
+    anchor = x + right * gap, y + down * (gap + 2)
+    if right == 0:
+        side, left = "middle", anchor[0] - width / 2
+    else:
+        side, left = ("start", anchor[0]) if right > 0 else ("end", anchor[0] - width)
+    area = left, anchor[1] - LABEL_HEIGHT / 2, left + width, anchor[1] + LABEL_HEIGHT / 2
+    if gap <= 10:
+        return _LabelSpot(anchor, side, area, [])
+    across, along = anchor[0] - right - x, anchor[1] - (0 if right else 4 * down) - y
+    steps = max(round(hypot(across, along) / 4), 2)  # the first clears the dot
+    leader = [(x + across * step / steps, y + along * step / steps) for step in range(1, steps + 1)]
+    return _LabelSpot(anchor, side, area, leader)
+
+
 class _Scatter:
     def __init__(self, drawing: Drawing, across: _Scale, up: _Scale) -> None:
         self.drawing, self.across, self.up = drawing, across, up
         self.left, self.right, self.top, self.base = across.start, across.end, up.end, up.start
         self.taken: list[Area] = []  # where no further label may go
+        self.written: list[_LabelSpot] = []
+        self.crowded = False  # labels then lie over dots
 
     def at(self, candidate: Candidate) -> Point:
         return round(self.across.place(candidate.cost), 1), round(self.up.place(candidate.field), 1)
@@ -145,7 +174,8 @@ class _Scatter:
         holding = [it for it in candidates if it.holds]
         unbeaten = on_front([(it.cost, it.field) for it in holding])
         front = sorted({self.at(it) for it, is_best in zip(holding, unbeaten) if is_best})
-        size = "speck" if len(candidates) > _CROWD else "dot"
+        self.crowded = len(candidates) > _CROWD
+        size = "speck" if self.crowded else "dot"
         for ink, group in (
             (f"failing-{size}", [it for it in candidates if not it.holds]),
             (f"holding-{size}", holding),
@@ -186,23 +216,25 @@ class _Scatter:
             self.write(figures.shortened(candidate.label, LONGEST_LABEL), "strong" if candidate.holds else "", choices)
 
     def write(self, text: str, style: str, choices: Sequence[tuple[Point, Point, float]]) -> None:
-        """Set a label at the first free choice: a spot, a direction from it, and a distance."""
-        for (x, y), (right, down), gap in choices:
-            anchor = x + right * gap, y + down * (gap + 2)
-            width = label_width(text)
-            if right == 0:
-                side, left = "middle", anchor[0] - width / 2
-            else:
-                side, left = ("start", anchor[0]) if right > 0 else ("end", anchor[0] - width)
-            area = left, anchor[1] - LABEL_HEIGHT / 2, left + width, anchor[1] + LABEL_HEIGHT / 2
-            if self._is_free(area):
-                self.taken.append(area)
-                self.drawing.label(*anchor, text, f"{side} {style}")
-                if gap > 10:
-                    near = 4 / hypot(right, down)  # clear of the dot
-                    end = anchor[0] - right, anchor[1] - (0 if right else 4 * down)
-                    self.drawing.line("leader", (x + right * near, y + down * near), end)
-                return
+        """Set a label at the first free choice: a spot, a direction from it, and a distance.
+
+        A label and a leader cross only where no other choice is free.
+        """
+        spots = (_label_spot(label_width(text), *choice) for choice in choices)
+        free = [spot for spot in spots if self._is_free(spot.area)]
+        if not free:
+            return
+        spot = next((it for it in free if not self._crosses(it)), free[0])
+        self.taken.append(spot.area)
+        self.written.append(spot)
+        if self.crowded:
+            self.drawing.box("backing", *spot.area)
+        self.drawing.label(*spot.anchor, text, f"{spot.side} {style}")
+        if spot.leader:
+            self.drawing.line("leader", spot.leader[0], spot.leader[-1])
+
+    def _crosses(self, spot: _LabelSpot) -> bool:
+        return any(spot.lies_on(it.leader) or it.lies_on(spot.leader) for it in self.written)
 
     def _is_free(self, area: Area) -> bool:
         left, top, right, bottom = area
