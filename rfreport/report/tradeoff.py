@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from itertools import count, pairwise
-from math import floor, hypot, log10
+from math import dist, floor, hypot, log10
 from typing import Literal, NamedTuple
 
 from rfreport.report import figures
@@ -139,6 +139,7 @@ class _Scatter:
         self.drawing, self.across, self.up = drawing, across, up
         self.left, self.right, self.top, self.base = across.start, across.end, up.end, up.start
         self.taken: list[Area] = []  # where no further label may go
+        self.marked: set[Point] = set()  # the dots that labels keep clear of
         self.written: list[_LabelSpot] = []
         self.crowded = False  # labels then lie over dots
 
@@ -194,7 +195,8 @@ class _Scatter:
         rings = [self.at(it) for it in candidates if it.ringed]
         for x, y in rings:
             self.drawing.add("ring", f"M{x - 5:.1f} {y}a5 5 0 1 0 10 0a5 5 0 1 0 -10 0")
-        for x, y in {*front, *rings} if size == "speck" else set(map(self.at, candidates)):
+        self.marked = {*front, *rings} if self.crowded else set(map(self.at, candidates))
+        for x, y in self.marked:
             self.taken.append((x - _DOT_RADIUS, y - _DOT_RADIUS, x + _DOT_RADIUS, y + _DOT_RADIUS))
 
     def limit(self, threshold: Threshold) -> None:
@@ -218,7 +220,7 @@ class _Scatter:
     def write(self, text: str, style: str, choices: Sequence[tuple[Point, Point, float]]) -> None:
         """Set a label at the first free choice: a spot, a direction from it, and a distance.
 
-        A label and a leader cross only where no other choice is free.
+        A leader crosses a label or a dot only where no other choice is free.
         """
         spots = (_label_spot(label_width(text), *choice) for choice in choices)
         free = [spot for spot in spots if self._is_free(spot.area)]
@@ -234,6 +236,8 @@ class _Scatter:
             self.drawing.line("leader", spot.leader[0], spot.leader[-1])
 
     def _crosses(self, spot: _LabelSpot) -> bool:
+        if any(dist(point, dot) < 2.5 for point in spot.leader for dot in self.marked):
+            return True  # the label would seem to be that dot's
         return any(spot.lies_on(it.leader) or it.lies_on(spot.leader) for it in self.written)
 
     def _is_free(self, area: Area) -> bool:
