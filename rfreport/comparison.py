@@ -41,7 +41,7 @@ class Caveat(NamedTuple):
         return f"{self.gist}: {self.cases}."
 
 
-class Comparison:
+class Lineup:
     def __init__(self, sources: Sequence[str], size: str | None = None) -> None:
         """Without `size`, the networks are taken at the first size that all of them list, else each at its first."""
         designs = [load(source, size) for source in sources]

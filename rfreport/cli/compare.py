@@ -13,7 +13,7 @@ from rfreport.files import recording_reads
 from rfreport.text import printable
 
 if TYPE_CHECKING:
-    from rfreport.comparison import Comparison
+    from rfreport.comparison import Lineup
 
 _MOST_NETWORKS = 12  # more curves cannot be told apart
 
@@ -39,10 +39,10 @@ def command(
     form = chosen_form(form, output, "comparison")
     models = with_arguments(models, args)
 
-    from rfreport.comparison import Comparison
+    from rfreport.comparison import Lineup
 
     with recording_reads() as inputs:
-        comparison = Comparison(models, size)
+        comparison = Lineup(models, size)
         content = _content(comparison, form, templates, paper)
     deliver(content, output, inputs, templates)
     for note in comparison.notes if form in ("csv", "json") else ():  # the other forms have a place for them
@@ -58,7 +58,7 @@ def command(
     sys.exit(bool(errors))
 
 
-def _content(comparison: "Comparison", form: str, templates: Path | None, paper: str) -> bytes:
+def _content(comparison: "Lineup", form: str, templates: Path | None, paper: str) -> bytes:
     if form in ("csv", "json"):
         return data_bytes(comparison.table, form)
     if form in ("html", "pdf"):

@@ -6,7 +6,7 @@ from math import ceil
 from typing import NamedTuple
 
 from rfreport.checks.finding import Finding
-from rfreport.comparison import Comparison, Contender
+from rfreport.comparison import Contender, Lineup
 from rfreport.geometry.memory import MEMORY_FIGURES, memory_of
 from rfreport.report import figures, growth, headlines, outline
 from rfreport.report.cost_plot import LONGEST_NAME, CostPlot, Dot, cost_plot
@@ -104,7 +104,7 @@ def _stride_text(row: StrideRow) -> StrideText:
 
 
 class ComparisonPage:
-    def __init__(self, comparison: Comparison, paper: str = "a4") -> None:
+    def __init__(self, comparison: Lineup, paper: str = "a4") -> None:
         self._page = _PAGES[paper]
         self.notes = [str(note) for note in comparison.notes]
         # In a PDF, long lists give way to the tables.

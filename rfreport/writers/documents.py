@@ -10,7 +10,7 @@ from rfreport.writers.pdf import FontWarning, MissingLibraryError, font_hints, t
 
 if TYPE_CHECKING:
     from rfreport.analysis import Study
-    from rfreport.comparison import Comparison
+    from rfreport.comparison import Lineup
     from rfreport.diff.changes import Diff
     from rfreport.report.network import Report
 
@@ -57,7 +57,7 @@ def diff_document(diff: "Diff", form: str, style: Style) -> bytes:
     return _document("diff.html.j2", form, style, diff=diff)
 
 
-def comparison_document(comparison: "Comparison", form: str, style: Style) -> bytes:
+def comparison_document(comparison: "Lineup", form: str, style: Style) -> bytes:
     from rfreport.report.comparison import ComparisonPage
 
     return _document("compare.html.j2", form, style, page=ComparisonPage(comparison, style.paper))

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from rfreport.comparison import Comparison
+from rfreport.comparison import Lineup
 from rfreport.report.cost_plot import Dot, cost_plot
 from rfreport.writers.documents import Style, comparison_document, index_document, index_entry
 from tests.report.cases import conv, network, study
@@ -17,7 +17,7 @@ MIXED = [*BACKBONES, "wavenet", "encodec", "unet3d", "unet", "alexnet", "yolov8n
 
 @pytest.mark.parametrize(("names", "length"), [(BACKBONES[:2], 1), (BACKBONES, 2), (MIXED, 2)])
 def test_every_network_is_in_every_part(names, length, tightest):  # noqa: F811
-    comparison = Comparison(names)
+    comparison = Lineup(names)
     document = comparison_document(comparison, "pdf", tightest)
     assert_tidy(document)
     assert len(pages(document)) == length
@@ -35,7 +35,7 @@ def test_long_names_many_jumps_and_failures_keep_to_two_pages(count, depths, wri
         layers += [conv("last", 9999, pad=0)] * (index < 2)
         config = network(layers, [f"{14000 + index}x16000"], input={"batch": 1 + index})
         paths.append(str(write(f"segmentation_backbone_with_a_long_name_{index}.yaml", json.dumps(config))))
-    document = comparison_document(Comparison(paths), "pdf", tightest)
+    document = comparison_document(Lineup(paths), "pdf", tightest)
     assert_tidy(document)
     assert len(pages(document)) <= 2
 
