@@ -7,6 +7,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, NamedTuple
 
 from rfreport.analysis import Analysis
+from rfreport.errors import InputError
 from rfreport.geometry.trace import Trace
 from rfreport.readers.design import Design, load
 from rfreport.tables.comparison import StrideRow, comparison_table, stride_rows
@@ -44,7 +45,7 @@ class Caveat(NamedTuple):
 class Lineup:
     def __init__(self, sources: Sequence[str], size: str | None = None) -> None:
         """Without `size`, the networks are taken at the first size that all of them list, else each at its first."""
-        designs = [load(source, size) for source in sources]
+        designs = [_loaded(source, size) for source in sources]
         shared = [it for it in designs[0].sizes if all(it in design.sizes for design in designs)]
         self.networks: list[Contender] = []
         for name, design in zip(_distinct_names(sources, designs), designs):
@@ -81,6 +82,15 @@ class Lineup:
         *rare, (usual, names) = sorted(groups.items(), key=lambda group: len(group[1]))
         last = f"{usual} for {'the others' if len(names) > 2 else joined(names)}"
         return "; ".join([*(f"{text} for {joined(few)}" for text, few in rare), last])
+
+
+def _loaded(source: str, size: str | None) -> Design:
+    try:
+        return load(source, size)
+    except InputError as error:
+        if error.where or source in error.message:
+            raise
+        raise InputError(f"{source}: {error.message}") from None  # or nothing would say which of them it is
 
 
 def _distinct_names(sources: Sequence[str], designs: Sequence[Design]) -> list[str]:

@@ -116,6 +116,12 @@ def test_a_network_that_does_not_fit_shows_what_is_known(cli, rows, config):
     assert "in partly, c does not fit at 32x32" in result.stdout
 
 
+def test_a_size_that_one_network_cannot_take_names_it(cli):
+    result = cli("compare", "vgg16", "wavenet", "--size", "480x640")
+    assert result.exit_code == 2
+    assert result.stderr.startswith("error: wavenet: the size `480x640`")
+
+
 @pytest.mark.parametrize("count", [1, 13])
 def test_the_number_of_networks_is_limited(cli, count):
     result = cli("compare", *["vgg16"] * count)
