@@ -245,6 +245,7 @@ def _changes(old: Source, new: Source, reading: _Reading, one_config: bool = Fal
     changes = compare(*snapshots)
     if not changes.sizes and sides[0].dims == sides[1].dims:
         changes = _at_a_common_size(sides, snapshots) or changes
+    changes = _with_unread_code(changes, sides)
     before, after = sides
     if not (isinstance(before, Design) and isinstance(after, Design) and _is_config(old) and _is_config(new)):
         return changes
@@ -252,6 +253,17 @@ def _changes(old: Source, new: Source, reading: _Reading, one_config: bool = Fal
         return changes
     renames = {cause.was: cause.layer for cause in changes.causes if cause.was}
     return replace(changes, gates=list(gate_changes(before, after, renames)))
+
+
+def _with_unread_code(changes: Changes, sides: list[_Side]) -> Changes:
+    """A layer that is not understood shows none of its arguments, and the pass may have ended there."""
+    networks = [side.network(size) for side in sides if isinstance(side, Design) for size in side.sizes]
+    unread = [layer.name for it in networks if it.code for layer in it.layers if layer.type in ("unknown", "opaque")]
+    if not unread:
+        return changes
+    names = listing(list(dict.fromkeys(unread)))
+    caveat = f"An edit to the code may not show at or after what is not understood: {names}."
+    return replace(changes, caveats=[*changes.caveats, caveat], partly_read=True)
 
 
 def _at_a_common_size(sides: list[_Side], snapshots: list[Snapshot]) -> Changes | None:

@@ -140,6 +140,7 @@ class Changes(Struct, frozen=True):
     related: bool = True  # whether the two have enough in common to be revisions of one network
     is_new: bool = False  # only the new side has it
     was_moved: bool = False  # its file has another name, which `old` gives
+    partly_read: bool = False  # some of a side's code is not understood
 
     @property
     def changed(self) -> bool:
@@ -165,7 +166,7 @@ class Changes(Struct, frozen=True):
         if self.is_new:
             return "A new network."
         if not self.changed:
-            return "No changes."
+            return "What could be read is the same." if self.partly_read else "No changes."
         layers = f"Layers: {', '.join(f'{count:,} {kind}' for kind, count in self.counts.items())}."
         return f"Renamed from {self.old}. {layers}" if self.was_moved else layers
 

@@ -174,6 +174,17 @@ def test_another_ignored_file_cannot_hide_an_edit(write, cli, commit):
     assert (result.exit_code, "only what was committed" in result.stderr) == (2, True)
 
 
+@pytest.mark.parametrize("step", ["x.tril({})", "nn.functional.max_pool2d(x, {}) if x.sum() > 0 else x"])
+def test_an_edit_that_cannot_be_read_is_not_called_no_change(write, cli, commit, step):
+    code = "from torch import nn\nclass Net(nn.Conv2d):\n    def forward(self, x):\n        return super().forward({})"
+    code += "\ndef build():\n    return Net(3, 4, 3)"
+    write("model.py", code.format(step.format(2)))
+    commit()
+    write("model.py", code.format(step.format(4)))
+    said = cli("diff", "model.py:build", "--against", "HEAD", "--size", 32).stdout
+    assert ("No changes" in said, "may not show" in said) == (False, True)
+
+
 @pytest.mark.usefixtures("git")
 def test_the_manuals_page(write, cli, monkeypatch):
     for role in ("AUTHOR", "COMMITTER"):
