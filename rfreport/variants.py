@@ -44,7 +44,6 @@ class Variants:
                 message = f"`sweep`: `{name}` is also a column of variants.csv; give the parameter another name"
                 raise InputError(message, sweep.names.where(name))
         self.names = list(sweep.names)
-        self.own_values = tuple(value_cell(design.params[name]) for name in self.names)
         self.expected = expected
         self._design = design
         self._sweep = sweep
@@ -78,6 +77,11 @@ class Variants:
                     break
                 if len(self._done) % step == 0 or len(self._done) == len(self):
                     bar.update(len(self._done) - bar.pos)
+
+    @cached_property
+    def own(self) -> Variant:
+        """The network of `params`, which need not be in the sweep."""
+        return self._variant(self._config)
 
     @cached_property
     def rows(self) -> list[VariantRow]:
@@ -126,7 +130,10 @@ class Variants:
         return replace(self._config, params=self._config.params.updated(self._settings[index]))
 
     def evaluate(self, index: int) -> Numbered:
-        config, base = self._config_of(index), self._design
+        return index, self._variant(self._config_of(index))
+
+    def _variant(self, config: Config) -> Variant:
+        base = self._design
         params: Params = config.params
         try:
             params = resolved(config.params)
@@ -140,7 +147,7 @@ class Variants:
             reason = next(filter(None, (self._objection(design, trace) for trace in traces)), "")
             for trace in traces:
                 trace.forget()
-        return index, Variant(tuple(value_cell(params[name]) for name in self.names), sizes, reason)
+        return Variant(tuple(value_cell(params[name]) for name in self.names), sizes, reason)
 
     def _traces(self, design: Design) -> list[Trace]:
         if design.dims != self._design.dims:

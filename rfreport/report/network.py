@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 from typing import Any
 
-from rfreport.analysis import Analysis, Study
+from rfreport.analysis import Analysis, Study, variants_of
 from rfreport.diff.changes import Changes
 from rfreport.geometry.memory import Memory, inference_memory, training_memory
 from rfreport.geometry.ports import Port, all_ports
@@ -17,6 +17,7 @@ from rfreport.report.drawing import Drawing
 from rfreport.report.explorer import explorer_data
 from rfreport.report.layer_table import LayerTable
 from rfreport.report.pictures import Pictures, pictures
+from rfreport.report.variants import VariantsSection
 from rfreport.report.windows import Windows, windows
 from rfreport.tables import advice
 
@@ -55,6 +56,11 @@ class Report:
         words = self.design.title, self.description
         plan = front.plan(words, self.main.lead, self.headlines, self.changes, usual, self.remarks)
         return plan._replace(chart_height=min(plan.chart_height, 105)) if self.short else plan
+
+    @cached_property
+    def variants(self) -> VariantsSection | None:
+        variants = variants_of(self.design)
+        return None if variants is None else VariantsSection(variants, [pane.trace.size for pane in self.panes])
 
     @cached_property
     def size_advice(self) -> list[advice.Line]:

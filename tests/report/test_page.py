@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
+from rfreport.text import printable
 from rfreport.writers.documents import Style, index_document, index_entry, report_document
 from tests.oracle.graphs import CONTEXT_STAGES, random_config
 from tests.report.cases import HARD, HOSTILE, LOPSIDED, MARKUP, residual, study
@@ -216,3 +217,40 @@ def test_the_index(visit):
     assert page.inner_text(".finding b") == MARKUP
     page.fill("#network-filter", "ZF")
     assert page.locator("main a:visible").all_inner_texts() == ["zf5"]
+
+
+SWEPT = {
+    "input": {"channels": 3, "sizes": [64, 32]},
+    "params": {"kernel": 3, "width": 8, "note": "a"},
+    "layers": [{"name": "c", "type": "conv", "kernel": "$kernel", "channels": "$width"}],
+}
+
+
+def variant_cells(page, head):
+    place = page.locator("#variants-table th").all_inner_texts().index(head) + 1
+    return page.locator(f"#variants-table td:nth-child({place})").all_inner_texts()
+
+
+def test_variants_are_filtered_and_follow_the_size(visit):
+    sweep = {"kernel": [3, 9, 11, 40], "width": list(range(1, 301)), "note": [MARKUP]}
+    page = visit(study(SWEPT | {"sweep": sweep, "expect": {"rf": {"min": 9}}}))
+    expect(page.locator("#variants-table tbody tr")).to_have_count(1000)
+    page.click("#variants-more")
+    expect(page.locator("#variants-table tbody tr")).to_have_count(1200)
+    page.fill("#variants-filter", "width = 2 field>3")
+    assert variant_cells(page, "kernel") == ["9", "11", "40"]
+    assert variant_cells(page, "note") == [printable(MARKUP)] * 3
+    page.click("[data-choose='32x32']")
+    assert variant_cells(page, "Output") == ["24", "22"]
+    page.fill("#variants-filter", "macs<0.15M")
+    page.select_option("#variants-kind", "pareto=true")
+    assert variant_cells(page, "MACs") == [f"{24 * 24 * 3 * 81:,}"]
+
+
+def test_variants_are_sorted_by_exact_values(visit):
+    counts = [2**60 + 1, 9, 2**60 + 2, 2**60, 10]
+    layers = [{"type": "conv", "kernel": 3, "macs": "$width"}]
+    page = visit(study(SWEPT | {"layers": layers, "sweep": {"width": [*counts, "many"]}}))
+    for order in (sorted(counts, reverse=True), sorted(counts), counts):
+        page.click("#variants-table button:text-is('MACs')")
+        assert variant_cells(page, "MACs") == [*(f"{count:,}" for count in order), "–"]
