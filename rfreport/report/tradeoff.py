@@ -12,7 +12,7 @@ from rfreport.tables.pareto import on_front
 
 Area = tuple[float, float, float, float]  # left, top, right, bottom
 _TOP, _FOOT, _RIGHT = 15, 26, 12
-_LOGARITHMIC_FROM = 20  # the ratio of the largest value to the smallest
+_LOGARITHMIC_FROM = 10  # the ratio of the largest value to the smallest
 _CROWD = 150  # more dots than this are drawn small
 _MOST_LABELS = 30
 LONGEST_LABEL = 44
@@ -203,10 +203,12 @@ class _Scatter:
         if threshold.of == "cost":
             x = self.across.place(threshold.value)
             self.drawing.line("input", (x, self.top), (x, self.base))
+            self.taken.append((x, self.top, x, self.base))
             spots = [(x, self.base - 1), (x, self.top + 1), (x, (self.top + self.base) / 2)]
         else:
             y = self.up.place(threshold.value)
             self.drawing.line("input", (self.left, y), (self.right, y))
+            self.taken.append((self.left, y, self.right, y))
             spots = [(self.left, y), (self.right, y), ((self.left + self.right) / 2, y)]
         self.write(threshold.label, "input", [(spot, way, 4) for spot in spots for way in _DIAGONALS])
 

@@ -19,6 +19,7 @@ from rfreport.variants import Variants
 
 _FEW = 12  # so few variants are all listed
 _MOST_BEST = 8
+_SHORT_FRONT = 4  # whose dots get their changes in words, besides a letter
 _LONGEST_LABEL = 40
 _LARGEST_EXACT = 2**53  # in JavaScript's numbers
 _PLACES = {heading: place for place, heading in enumerate(SUMMARY_HEADINGS)}
@@ -141,7 +142,8 @@ class VariantsAtSize:
 
     def _label(self, letter: str, row: VariantRow) -> str:
         said = ", ".join(f"{name} {value}" for name, _, value in self._changes(row)) or "this report"
-        return f"{letter}  {said}" if len(said) <= _LONGEST_LABEL else letter
+        has_room = len(self.rows) <= _FEW or (row.pareto and len(self.front) <= _SHORT_FRONT) or row is self._own
+        return f"{letter}: {said}" if has_room and len(said) <= _LONGEST_LABEL else letter
 
     def _thresholds(self, axes: list[int]) -> Iterator[Threshold]:
         """Those about the whole network; a limit on one layer or output is not one on the dots."""
