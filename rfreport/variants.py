@@ -168,7 +168,7 @@ class Variants:
             )
             for finding in self._findings(spec, trace, accepted):
                 if ignores.judged(finding, trace.size, accepted).severity == "error":
-                    return f"at {trace.label}, {finding.message}"
+                    return f"at {trace.label}, {finding.message}" if design.configured_sizes[1:] else finding.message
         except InputError as error:
             return error.message
         return ""

@@ -210,7 +210,7 @@ class _Scatter:
             self.drawing.line("input", (self.left, y), (self.right, y))
             self.taken.append((self.left, y, self.right, y))
             spots = [(self.left, y), (self.right, y), ((self.left + self.right) / 2, y)]
-        self.write(threshold.label, "input", [(spot, way, 4) for spot in spots for way in _DIAGONALS])
+        self.write(threshold.label, "input", [(spot, way, 5) for spot in spots for way in _DIAGONALS])
 
     def names(self, candidates: Sequence[Candidate]) -> None:
         for candidate in [it for it in candidates if it.label][:_MOST_LABELS]:
