@@ -59,3 +59,10 @@ def test_workers_give_the_same_bytes(here):
     here.build()
     here.build("--jobs", 2, "-o", "shared")
     assert Path("shared/net/variants.csv").read_bytes() == FILE.read_bytes()
+
+
+def test_quoted_values_reach_the_page_as_text(here):
+    here.put("configs/net.yaml", PLAIN + 'sweep: {k: ["3", "=1+1", "<b>"]}\n')
+    here.build("--format", "csv,html")
+    assert [line.split(",")[0] for line in FILE.read_text().splitlines()] == ["k", "3", "'=1+1", "<b>"]
+    assert "&lt;b&gt;" in FILE.with_name("report.html").read_text()
