@@ -71,8 +71,6 @@ layers:
   - {name: detect3, block: detect, from: up3.c2f}
   - {name: detect4, block: detect, from: down4.c2f}
   - {name: detect5, block: detect, from: down5.c2f}
-ignore:
-  - {code: merge-shift, reason: "As published: strided 3x3 convolutions on the way down, nearest upsampling on the way up."}
 # Ultralytics publishes 3,157,184 trained parameters and 8.7 GFLOPs, which is twice the MACs. The exact MACs are
 # PyTorch's count on its module, and the fields are the pixels in which a unit has a gradient.
 expect:

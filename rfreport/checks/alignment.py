@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from rfreport.checks.finding import Finding
 from rfreport.checks.fixes import any_of, clean_sizes, edit_hint, half_padding, size_hint, working_edit, working_sizes
 from rfreport.checks.intent import in_place
+from rfreport.checks.look_ahead import leaning_axes, time_axes
 from rfreport.checks.wording import grouped, likewise, listed
 from rfreport.geometry.branches import branches
 from rfreport.geometry.confirmed_sizes import size_rules
@@ -21,6 +22,9 @@ from rfreport.network.axes import Margins
 from rfreport.network.windows import Window
 from rfreport.text import by_axis, compact, pixels
 
+_WITHIN_A_UNIT = " That is within one unit of the coarser branch."
+_LEANS_BACK = " The wider one reaches further back than ahead."
+
 
 class _Shift(NamedTuple):
     merge: Node
@@ -28,18 +32,65 @@ class _Shift(NamedTuple):
     distance: tuple[float, ...]  # in input pixels
 
 
+class _Case(NamedTuple):
+    shift: _Shift
+    suspects: list[Node]  # the layers that may cause it
+    excuse: str
+
+
 def merge_shift(trace: Trace) -> Iterator[Finding]:
     shifts, aligned = [], trace.cached(in_place)
     for node in aligned.layers:
         if node.layer.op.merges and (shift := _shift(node, aligned.fields)):
-            own, forks = branches(aligned.nodes, trace.order, list(shift.pair))
-            if not _inherited(aligned, node, forks) and not any(_is_rescaled_input(layer) for layer, _ in own):
-                shifts.append((shift, [layer for layer, _ in own if _may_move(layer)]))
-    for group in grouped(shifts, lambda pair: frozenset(geometry_of(node.layer.op) for node in pair[1])):
-        (merge, pair, distance), also = group[0][0], tuple(shift.merge.name for shift, _ in group[1:])
-        message = f"{merge.name} merges {listed(pair)}, whose fields are centred {pixels(distance)} apart."
-        hint = _recentred(trace, [merge.name, *also], [node for _, suspects in group for node in suspects])
-        yield Finding("merge-shift", merge.name, message + likewise(also), hint, also=also)
+            parted = branches(aligned.nodes, trace.order, list(shift.pair))
+            own = [layer for layer, _ in parted.own]
+            if _inherited(aligned, node, parted.forks) or _gathers_phases(node, own, parted.forks):
+                continue
+            if not any(map(_is_rescaled_input, own)):
+                excuse = _excuse(aligned, shift, [*(layer.name for layer in own), *parted.forks])
+                shifts.append(_Case(shift, [layer for layer in own if _may_move(layer)], excuse))
+    for group in grouped(
+        shifts, lambda case: (case.excuse, frozenset(geometry_of(it.layer.op) for it in case.suspects))
+    ):
+        (merge, pair, distance), _, excuse = group[0]
+        also = tuple(case.shift.merge.name for case in group[1:])
+        message = f"{merge.name} merges {listed(pair)}, whose fields are centred {pixels(distance)} apart.{excuse}"
+        if excuse == _LEANS_BACK:
+            hint = "If that is meant to limit the look-ahead, nothing needs to change."
+        else:
+            suspects = [node for case in group for node in case.suspects]
+            hint = _recentred(trace, [merge.name, *also], suspects, slight=bool(excuse))
+        yield Finding("merge-shift", merge.name, message + likewise(also), hint, also=also, slight=bool(excuse))
+
+
+def _excuse(trace: Trace, shift: _Shift, layers: list[str]) -> str:
+    """A sentence on why a shift is only a note; else empty. `layers` are those of both branches."""
+    fields = [field for name in layers if (field := trace.fields.get(name))]
+    axes = [axis for axis, distance in enumerate(shift.distance) if distance]
+    pair = [field for name in shift.pair if (field := trace.fields[name])]
+    lopsided = set(time_axes(trace)) & set(trace.cached(leaning_axes))
+    if all(axis in lopsided and _leans_back(*(field[axis] for field in pair)) for axis in axes):
+        return _LEANS_BACK
+    if all(any(shift.distance[axis] < (field[axis].jump or 0) for field in fields) for axis in axes):
+        return _WITHIN_A_UNIT
+    return ""
+
+
+def _leans_back(*spans: Span) -> bool:
+    """Whether the wider field holds the narrower, and adds more before it than after."""
+    narrow, wide = sorted(spans, key=lambda span: span.rf)
+    if not (narrow.bounds and wide.bounds):
+        return False
+    return narrow.bounds[0] - wide.bounds[0] > wide.bounds[1] - narrow.bounds[1] >= 0
+
+
+def _gathers_phases(merge: Node, own: list[Node], forks: list[str]) -> bool:
+    """Whether it stacks strided slices of one map as channels, as patch merging does."""
+    if merge.layer.op.channel_use != "joins" or len(forks) != 1:
+        return False
+    slides = [through.slide for node in own for edge in node.step.edges for through in edge.maps]
+    only_slices = all(slide and slide.kernel == 1 for slide in slides) and not any(node.step.params for node in own)
+    return only_slices and any(slide and slide.stride > 1 for slide in slides)
 
 
 def _shift(merge: Node, fields: Fields) -> _Shift | None:
@@ -91,20 +142,22 @@ def _may_move(node: Node) -> bool:
     return any(window is None or window.stride > 1 or window.before != window.overhang for window in windows)
 
 
-def _recentred(trace: Trace, merges: list[str], suspects: list[Node]) -> str:
+def _recentred(trace: Trace, merges: list[str], suspects: list[Node], slight: bool) -> str:
+    """A slight shift is not worth other kernels, which trained weights would not fit."""
 
     def mended(tried: Trace) -> bool:
         fields = in_place(tried).fields
         return all(tried.nodes[name].size and not _shift(tried.nodes[name], fields) for name in merges)
 
     windows = {node.name: op for node in suspects if (op := node.layer.op.window) and op.kind != "deconv"}
-    edits = [
-        {name: replace(op, padding=half_padding(op)) for name, op in windows.items() if op.padded},
-        {name: _centred_on_stride(op) for name, op in windows.items()},
-    ]
+    edits = [{name: replace(op, padding=half_padding(op)) for name, op in windows.items() if op.padded}]
+    if not slight:
+        edits.append({name: _centred_on_stride(op) for name, op in windows.items()})
     found = working_edit(trace, edits, mended)
     sizes = working_sizes(trace, clean_sizes(trace), mended)
-    return any_of(f"{edit_hint(trace, found.edit)}." if found else "", size_hint(sizes))
+    if slight and not (found or sizes):
+        return "Nothing needs to change, unless outputs must be placed more finely than that."
+    return any_of(edit_hint(trace, found) if found else "", size_hint(trace, sizes))
 
 
 def _centred_on_stride(op: Window) -> Window:
@@ -125,10 +178,13 @@ def uneven_padding(trace: Trace) -> Iterator[Finding]:
     (name, used), also = uneven[0], tuple(name for name, _ in uneven[1:])
     before, after = map(compact if len(set(used)) == 1 else by_axis, zip(*used))
     message = f"{name} uses padding of {before} before and {after} after, so it treats opposite borders differently."
-    rules = trace.cached(size_rules)
-    hint = size_hint(clean_sizes(trace)) or (
-        f"The clean sizes are unknown, since {rules.unknown}." if rules.unknown else "No size near this one is clean."
-    )
+    rules, clean = trace.cached(size_rules), clean_sizes(trace)
+    if clean:
+        hint = size_hint(trace, clean)
+    elif rules.unknown:
+        hint = f"The clean sizes are unknown, since {rules.unknown}."
+    else:
+        hint = "That comes with the design, so keep the input size."
     yield Finding("uneven-padding", name, message + likewise(also), hint, also=also)
 
 
@@ -139,7 +195,7 @@ def _lopsided(trace: Trace, node: Node) -> list[Margins]:
         if window := through.slide:
             margins = source.op.added_padding(axis)
             before, after = (max(side, 0) for side in padding_used(window, margins))
-            causal = trace.network.dims == 1 and before > 0 and window.after + margins[1] == 0
+            causal = axis == trace.network.time_axis and before > 0 and window.after + margins[1] == 0
             uneven = uneven or (window.stride > 1 and before != after and not causal)
             used.append((before, after))
     return used if uneven else []

@@ -1,6 +1,6 @@
 """`unread-input` and `padding-only`: input that no unit reads, and units that read no input."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import ceil, prod
 
 from msgspec.structs import replace
@@ -20,6 +20,7 @@ from rfreport.checks.fixes import (
 from rfreport.checks.wording import grouped, likewise, lines, listed
 from rfreport.geometry.coverage import idle_units, unread_input
 from rfreport.geometry.lengths import geometry_of
+from rfreport.geometry.samples import Samples
 from rfreport.geometry.trace import Trace
 from rfreport.network.windows import Window
 
@@ -38,7 +39,7 @@ def unread(trace: Trace) -> Iterator[Finding]:
         f"No output reads {lines(found.samples)} of the input ({count:,} of {total:,} values): "
         f"{listed([first, *also])} {'pass' if also else 'passes'} over them."
     )
-    hint = size_hint(working_sizes(trace, clean_sizes(trace), mended))
+    hint = size_hint(trace, working_sizes(trace, clean_sizes(trace), mended))
     if not hint:
         # No size is clean, as in a causal network: try the input without its unread end, and one stride longer.
         kept = [
@@ -47,14 +48,26 @@ def unread(trace: Trace) -> Iterator[Finding]:
         field = trace.main_head.field or ()
         longer = [length + ceil(span.jump or 0) * (length < now) for length, now, span in zip(kept, trace.size, field)]
         sizes = [tuple(size) for size in (kept, longer) if size and min(size) > 0]
-        hint = size_hint(working_sizes(trace, sizes, mended))
+        hint = size_hint(trace, working_sizes(trace, sizes, mended))
     if not hint:
         windows = _windows(trace, found.layers)
         widened = {name: as_wide_as_stride(op) for name, op in windows.items()}
         padded = {name: replace(op, padding="same", output_pad=None) for name, op in widened.items()}
         fix = working_edit(trace, [widened, padded], mended)
-        hint = f"{edit_hint(trace, fix.edit)}." if fix else ""
-    yield Finding("unread-input", first, message, any_of(hint), also=tuple(also))
+        hint = edit_hint(trace, fix) if fix else ""
+    slight = _is_unfinished_frame(trace, found.samples)
+    if slight:
+        message += " That is less than one frame, at the end of the signal."
+    yield Finding("unread-input", first, message, any_of(hint), also=tuple(also), slight=slight)
+
+
+def _is_unfinished_frame(trace: Trace, unread: Sequence[Samples]) -> bool:
+    """Signals come in any length, so their last frame is seldom full."""
+    time, field = trace.network.time_axis, trace.main_head.field
+    if time is None or not field or any(lost.size for axis, lost in enumerate(unread) if axis != time):
+        return False
+    tail = unread[time]
+    return tail.gapless and tail.last == trace.size[time] - 1 and tail.size < (field[time].jump or 0)
 
 
 def padding_only(trace: Trace) -> Iterator[Finding]:
@@ -79,8 +92,8 @@ def _put_to_work(trace: Trace, names: list[str]) -> str:
         {name: replace(op, output_pad=None) for name, op in windows.items()},
     ]
     if fix := working_edit(trace, edits, mended):
-        return f"{edit_hint(trace, fix.edit)}."
-    return any_of(size_hint(working_sizes(trace, clean_sizes(trace), mended)))
+        return edit_hint(trace, fix)
+    return any_of(size_hint(trace, working_sizes(trace, clean_sizes(trace), mended)))
 
 
 def _windows(trace: Trace, names: list[str]) -> dict[str, Window]:

@@ -40,10 +40,13 @@ class Finding(Struct, frozen=True):
     where: Position | None = None  # by default, where the layer is declared
     also: tuple[str, ...] = ()  # further layers with the same cause
     ignored: str | None = None  # the reason that the config gives, possibly empty
+    slight: bool = False  # so small a case of a warning that it is only a note
 
     @property
     def severity(self) -> Severity:
-        return SEVERITIES[self.code] if self.ignored is None else "ignored"
+        if self.ignored is not None:
+            return "ignored"
+        return "note" if self.slight else SEVERITIES[self.code]
 
     @property
     def advice(self) -> str:

@@ -6,12 +6,14 @@ from msgspec.structs import replace
 
 from rfreport.checks.finding import Finding
 from rfreport.checks.fixes import NO_FIX, breaks_nothing, edit_hint, working_edit
+from rfreport.checks.look_ahead import added_look_ahead
 from rfreport.checks.stand_ins import stand_in_hint, undeformed_hint
 from rfreport.checks.wording import grouped, likewise, listed, spelled
 from rfreport.geometry.branches import branches
 from rfreport.geometry.confirmed_sizes import size_rules
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.trace import Trace
+from rfreport.geometry.usable_sizes import collapses
 from rfreport.geometry.walk import ancestors
 from rfreport.network.axes import Slide
 from rfreport.network.base import MisfitError, Size
@@ -75,7 +77,7 @@ def _explained(trace: Trace, node: Node, misfit: MisfitError) -> tuple[str, str]
     if misfit.code == "merge-size" and misfit.hint:  # the channels differ
         return "", misfit.hint
     running = rules.nearest(trace.size)
-    sizes = [size for size in running if not _collapses(trace, node, size)]
+    sizes = [size for size in running if not collapses(trace, size, [node])]
     if sizes:
         nearest = "size that runs is" if len(sizes) == 1 else "sizes that run are"
         hint = f"The nearest {nearest} {listed(spelled(sizes))}."
@@ -94,16 +96,6 @@ def _explained(trace: Trace, node: Node, misfit: MisfitError) -> tuple[str, str]
     if misfit.hint:
         return "", f"{misfit.hint} {hint}" if sizes or not running else misfit.hint
     return _first_loss(trace, node), hint if sizes else f"{hint} {_padded(trace, node, [node])}"
-
-
-def _collapses(trace: Trace, node: Node, size: Size) -> bool:
-    """Whether a layer fits at `size` only because a map that it reads has shrunk to 1, which nobody means."""
-    there = Trace(trace.network, size).nodes
-    return any(
-        now > 1 and then == 1
-        for name, given in zip(node.layer.needs, _given(trace, node))
-        for now, then in zip(given, there[name].size or ())
-    )
 
 
 def _shortest(trace: Trace, merge: Node) -> tuple[str, int]:
@@ -160,7 +152,7 @@ def _padded(trace: Trace, node: Node, suspects: list[Node]) -> str:
     resizing = {name: op for name, op in edit.items() if trace.nodes[name].size != _given(trace, trace.nodes[name])[0]}
     edits = [{name: op for name, op in resizing.items() if set(op.stride) == {1}}, resizing]
     found = working_edit(trace, edits, lambda tried: bool(tried.nodes[node.name].size))
-    return f"{edit_hint(trace, found.edit)}: {node.name} then fits." if found else NO_FIX
+    return edit_hint(trace, found, f"{node.name} then fits") if found else NO_FIX
 
 
 def _reconciled(trace: Trace, merge: Node, suspects: list[Node], short: str) -> str:
@@ -176,5 +168,6 @@ def _reconciled(trace: Trace, merge: Node, suspects: list[Node], short: str) -> 
     layers = (*layers[:at], *crops, replace(merge.layer, sources=sources), *layers[at + 1 :])
     tried = Trace(replace(trace.network, layers=layers), trace.size)
     if tried.nodes[merge.name].size and breaks_nothing(trace, tried):
-        return f"Put a `crop` with `like: {short}` after {listed(longer)}: {merge.name} then fits."
+        caveat = added_look_ahead(trace, tried)
+        return f"Put a `crop` with `like: {short}` after {listed(longer)}: {merge.name} then fits.{caveat}"
     return NO_FIX

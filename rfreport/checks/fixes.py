@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from rfreport.checks.look_ahead import added_look_ahead, leaning_axes, time_axes
 from rfreport.checks.wording import grouped, listed, spelled
 from rfreport.geometry.confirmed_sizes import size_rules
 from rfreport.geometry.trace import Trace
+from rfreport.geometry.usable_sizes import nearest_clean
 from rfreport.network.base import Size
 from rfreport.network.windows import Pairs, Window
 
@@ -19,6 +21,7 @@ NO_FIX = "No simple fix was found."
 class Fix(NamedTuple):
     edit: Edit
     trace: Trace  # of the edited network
+    caveat: str  # a sentence on the look-ahead that it adds, if any
 
 
 def breaks_nothing(trace: Trace, tried: Trace) -> bool:
@@ -26,20 +29,46 @@ def breaks_nothing(trace: Trace, tried: Trace) -> bool:
 
 
 def working_edit(trace: Trace, edits: Iterable[Edit], mended: Mended) -> Fix | None:
-    """The first edit that mends the fault and breaks no layer."""
+    """The first edit that mends the fault and breaks no layer. One that adds look-ahead is the last resort."""
+    last_resort = None
     for edit in edits:
-        if changed := {name: op for name, op in edit.items() if op != trace.nodes[name].layer.op}:
-            tried = Trace(trace.network.with_ops(changed), trace.size)
-            if breaks_nothing(trace, tried) and mended(tried):
-                return Fix(changed, tried)
+        fix = _tried(trace, edit, mended)
+        if fix and fix.caveat:
+            last_resort = last_resort or fix
+            axes = trace.cached(leaning_axes)
+            fix = _tried(trace, {name: _causal(op, axes) for name, op in fix.edit.items()}, mended) if axes else None
+        if fix and not fix.caveat:
+            return fix
+    return last_resort
+
+
+def _tried(trace: Trace, edit: Edit, mended: Mended) -> Fix | None:
+    changed = {name: op for name, op in edit.items() if op != trace.nodes[name].layer.op}
+    if not changed:
+        return None
+    tried = Trace(trace.network.with_ops(changed), trace.size)
+    if breaks_nothing(trace, tried) and mended(tried):
+        return Fix(changed, tried, added_look_ahead(trace, tried))
     return None
 
 
+def _causal(op: Window, axes: list[int]) -> Window:
+    """As much padding, but on these axes all of it before. A transposed window crops after."""
+    pairs = []
+    for axis, stride in enumerate(op.stride):
+        if op.padding == "same":
+            total = max(op.extent(axis) - stride, 0)
+            pair = total // 2, total - total // 2
+        else:
+            pair = op.padding[axis]
+        if axis in axes:
+            pair = (0, sum(pair)) if op.kind == "deconv" else (sum(pair), 0)
+        pairs.append(pair)
+    return replace(op, padding=tuple(pairs))
+
+
 def clean_sizes(trace: Trace) -> list[Size]:
-    """The nearest clean sizes. One under half the present size would be another task, not a fix."""
-    size = trace.size
-    nearest = trace.cached(size_rules).nearest(size, clean=True)
-    return [other for other in nearest if all(2 * new >= old for new, old in zip(other, size))]
+    return nearest_clean(trace.cached(size_rules), trace.size)
 
 
 def working_sizes(trace: Trace, sizes: Iterable[Size], mended: Mended) -> list[Size]:
@@ -48,14 +77,22 @@ def working_sizes(trace: Trace, sizes: Iterable[Size], mended: Mended) -> list[S
     return [tried.size for tried in traces if breaks_nothing(trace, tried) and mended(tried)]
 
 
-def size_hint(sizes: Sequence[Size]) -> str:
-    return f"Use an input of {listed(spelled(sizes), 'or')}." if sizes else ""
+def size_hint(trace: Trace, sizes: Sequence[Size]) -> str:
+    """The size can change the look-ahead too, since SAME's padding follows it."""
+    if not sizes:
+        return ""
+    hint = f"Use an input of {listed(spelled(sizes), 'or')}."
+    if time_axes(trace):
+        for size, label in zip(sizes, spelled(sizes)):
+            hint += added_look_ahead(trace, Trace(trace.network, size), f"An input of {label}")
+    return hint
 
 
-def edit_hint(trace: Trace, edit: Edit) -> str:
-    """Such as "Set `kernel: 4` and `pad: 1` on up1 and up2", in a config's words."""
-    alike = grouped(edit, lambda name: _settings(trace, name, edit[name]))
-    return "Set " + "; ".join(f"{_settings(trace, names[0], edit[names[0]])} on {listed(names)}" for names in alike)
+def edit_hint(trace: Trace, fix: Fix, outcome: str = "") -> str:
+    """Such as "Set `kernel: 4` and `pad: 1` on up1 and up2: the size stays.", in a config's words."""
+    alike = grouped(fix.edit, lambda name: _settings(trace, name, fix.edit[name]))
+    edits = "; ".join(f"{_settings(trace, names[0], fix.edit[names[0]])} on {listed(names)}" for names in alike)
+    return f"Set {edits}: {outcome}.{fix.caveat}" if outcome else f"Set {edits}.{fix.caveat}"
 
 
 def any_of(*hints: str) -> str:
@@ -73,7 +110,12 @@ def reshaped(op: Window, kernel: Size | None = None, dilation: Size | None = Non
     for axis, (before, after) in enumerate(op.padding):
         appended = op.output_pad[axis] if op.output_pad else 0
         total = max(before + after + new.extent(axis) - op.extent(axis) - appended, 0)
-        pairs.append((total, 0) if before and not after else (total // 2, total - total // 2))
+        if op.kind == "deconv" and after and not before:
+            pairs.append((0, total))
+        elif before and not after:
+            pairs.append((total, 0))
+        else:
+            pairs.append((total // 2, total - total // 2))
     return replace(new, padding=tuple(pairs), output_pad=None)
 
 

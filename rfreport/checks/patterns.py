@@ -17,6 +17,7 @@ from rfreport.network.windows import Window
 from rfreport.text import by_axis, compact
 
 _MOST_TRIED = 4
+_NEARLY_SOLID = 0.95  # the share of its field that a unit reads
 
 
 def gridding(trace: Trace) -> Iterator[Finding]:
@@ -55,8 +56,9 @@ def _gridding(trace: Trace, end: str, fill: Filling, openers: list[Node], suspec
     hint = NO_FIX
     if found:
         field = by_axis(span.rf for span in found.trace.fields[end] or ())
-        hint = f"{edit_hint(trace, found.edit)}: the field is then {field}, with no holes."
-    return Finding("gridding", first, message + likewise(also), hint, also=tuple(also))
+        hint = edit_hint(trace, found, f"the field is then {field}, with no holes")
+    slight = fill.exact and fill.pixels >= _NEARLY_SOLID * prod(fill.box)
+    return Finding("gridding", first, message + likewise(also), hint, also=tuple(also), slight=slight)
 
 
 def _maps(node: Node) -> tuple[AxisMap, ...]:
@@ -132,4 +134,4 @@ def _evened(trace: Trace, group: list[tuple[Node, Window]]) -> str:
     ones, wider = (1,) * len(kernel), tuple(taps + stride * (stride > 1) for taps, stride in zip(kernel, first.stride))
     edits = [{node.name: reshaped(op, taps, ones) for node, op in group} for taps in (kernel, wider)]
     found = working_edit(trace, edits, mended)
-    return f"{edit_hint(trace, found.edit)}: the size stays, and the overlap is even." if found else NO_FIX
+    return edit_hint(trace, found, "the size stays, and the overlap is even") if found else NO_FIX

@@ -5,10 +5,10 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
 from rfreport.geometry.samples import Samples
+from rfreport.network.graph import SAMPLE_LINES
 from rfreport.text import by_axis, compact, joined
 
 T = TypeVar("T")
-_LINES = {1: ("sample",), 2: ("row", "column"), 3: ("slice", "row", "column")}
 _MOST_NAMED = 3
 
 
@@ -39,7 +39,7 @@ def spelled(sizes: Sequence[Sequence[int]]) -> list[str]:
 def lines(on_axes: Sequence[Samples]) -> str:
     """`rows and columns 219 to 223`; `row 0, and 16 columns from 1 to 31`."""
     phrases = []
-    for group in grouped(zip(on_axes, _LINES[len(on_axes)]), lambda pair: pair[0]):
+    for group in grouped(zip(on_axes, SAMPLE_LINES[len(on_axes)]), lambda pair: pair[0]):
         samples = group[0][0]
         nouns = listed([noun + "s" * (samples.size > 1) for _, noun in group])
         middle = Samples.shifted(samples.first, samples.bits ^ (1 << samples.bits.bit_length()) - 1)

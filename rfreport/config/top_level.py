@@ -23,6 +23,7 @@ from rfreport.text import one_line
 Framework = Literal["caffe", "tensorflow", "pytorch"]
 ValueType = Literal["float32", "float16", "bfloat16", "float64"]
 _VALUE_BYTES = {"float32": 4, "float16": 2, "bfloat16": 2, "float64": 8}
+PortTo = Literal["tensorflow", "pytorch", "caffe", "none"]
 
 
 class InputKeys(Struct, frozen=True):
@@ -67,6 +68,7 @@ class TopKeys(Struct, frozen=True):
     title: str | None = None
     description: str | None = None
     framework: Framework | None = None
+    port_to: Annotated[PortTo | None, Meta(description="The port that page one and the findings speak of")] = None
     input: Any = None
     layers: Any = None
     blocks: Any = None
@@ -94,6 +96,7 @@ class Config(Struct):
     sweep: Sweep | None = None
     params: Map = field(default_factory=Map)
     framework: Framework | None = None
+    port_to: PortTo | None = None
     input: Map = field(default_factory=Map)
     input_before_name: Map = field(default_factory=Map)  # what was inherited when `input.name` was given
     input_since_name: Map = field(default_factory=Map)  # and what was given with it, or later
@@ -186,6 +189,7 @@ def parse(content: Any, path: Path | None = None, chain: tuple[Path, ...] = ()) 
     config.baseline = find("baseline") if top.baseline else base if top.extends else None
     config.references += references
     config.framework = top.framework or config.framework
+    config.port_to = top.port_to or config.port_to
     _set_input(config, top.input, written.where("input"))
     config.blocks = config.blocks.updated(as_map(top.blocks, written.where("blocks"), "`blocks`", "{name: ...}"))
     config.overrides.append(as_map(top.override, written.where("override"), "`override`", "{conv1: {stride: 1}}"))

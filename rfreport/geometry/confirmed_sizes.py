@@ -36,7 +36,7 @@ class ConfirmedRules:
     """Answers as `SizeRules` does."""
 
     def __init__(self, trace: Trace, code: ModelCode) -> None:
-        self._trace = trace
+        self.trace = trace
         self._code = code
         self._size = trace.size
 
@@ -112,7 +112,7 @@ class ConfirmedRules:
         if self._running is None:
             return None
         if self._running == self._size:
-            return self._trace
+            return self.trace
         return Trace(self._code.network_at(self._running), self._running)
 
     @cached_property
@@ -152,7 +152,7 @@ class ConfirmedRules:
 
     def _guesses(self) -> Iterator[Size]:
         """Likeliest first: what the layers before the failure allow, round sizes, and then any near this one."""
-        size, network = self._size, self._trace.network
+        size, network = self._size, self.trace.network
         so_far = tuple(layer for layer in network.layers if layer.type != "failure")
         yield from SizeRules(Trace(replace(network, layers=so_far), size)).nearest(size)
         rounded = [tuple(way(length, step) for length in size) for step in _ROUND_STEPS for way in (_up, _down)]

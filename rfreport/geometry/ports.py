@@ -6,17 +6,19 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from rfreport.geometry.fields import Field
+from rfreport.geometry.port_fixes import Recipe, fit_axes, reproduces
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.steps import Step
 from rfreport.geometry.trace import Trace
 from rfreport.geometry.walk import ancestors
-from rfreport.network.axes import AxisMap, Windowed
-from rfreport.network.base import MisfitError, Size
-from rfreport.network.conventions import CONVENTIONS, ported, under
-from rfreport.network.windows import Pairs, Window
+from rfreport.network.axes import AxisMap
+from rfreport.network.base import Size
+from rfreport.network.conventions import TARGETS, conventions_of, ported, under
+from rfreport.network.windows import Window
 from rfreport.text import compact, pixels
 
 Verdict = Literal["match", "repadded", "shifted", "resized", "fails"]
+_GRAVEST_FIRST = ("fails", "resized", "shifted", "repadded", None, "match")
 Shift = tuple[float | None, ...]
 
 
@@ -94,6 +96,13 @@ class Port:
         return None
 
     @property
+    def gravest(self) -> Verdict | None:
+        """The verdict on the whole network. A layer that fails as declared too says nothing of the port."""
+        nodes = self.declared.nodes
+        verdicts = {it.verdict if it.node.size or nodes[name].size else None for name, it in self.outcomes.items()}
+        return min(verdicts, key=_GRAVEST_FIRST.index)
+
+    @property
     def matches(self) -> bool | None:
         """Whether the port changes nothing; None where that is not known for every layer."""
         if self.first_change:
@@ -156,7 +165,13 @@ def _pads_otherwise(own: AxisMap, other: AxisMap) -> bool:
 
 
 def all_ports(trace: Trace) -> dict[str, Port]:
-    return {convention: trace.cached(Port, convention) for convention in CONVENTIONS}
+    return {convention: trace.cached(Port, convention) for convention in conventions_of(trace.network)}
+
+
+def chosen_port(trace: Trace) -> Port | None:
+    """The usual port to the framework that `port_to` names."""
+    target = trace.network.port_to
+    return trace.cached(Port, TARGETS[target].convention) if target else None
 
 
 def _outcomes_so_far(_declared: Trace) -> list[tuple[list[Step], dict[str, PortedLayer]]]:
@@ -181,62 +196,20 @@ class Comparison(NamedTuple):
     sizes: dict[str, tuple[int | None, ...]]  # by convention; None on an axis that does not fit or is not known
     same_shift: Size | None
     tensorflow: Literal["same", "valid", "either", "explicit"] | None
-    padding: Pairs | None  # that makes VALID exact; for a transposed window, to crop from VALID's output
 
 
 @lru_cache(maxsize=4096)
 def compare(op: Window, source: Size) -> Comparison:
-    fits = {name: _fit(under(op, name), source) for name in ("floor", "caffe", "tf_same", "tf_valid")}
+    fits = {name: fit_axes(under(op, name), source) for name in ("floor", "caffe", "tf_same", "tf_valid")}
     sizes = {name: tuple(axis.length if axis else None for axis in axes) for name, axes in fits.items()}
-    declared = [axis for axis in _fit(op, source) if axis]
+    declared = [axis for axis in fit_axes(op, source) if axis]
     if len(declared) < len(source) or under(op, "tf_valid").refusal(len(source)):
-        return Comparison(sizes, None, None, None)
+        return Comparison(sizes, None, None)
     later = -1 if op.kind == "deconv" else 1
     shifts = tuple(later * (own.before - same.before) for own, same in zip(declared, fits["tf_same"]) if same)
-    same, valid = (all(map(_reproduces, fits[name], declared)) for name in ("tf_same", "tf_valid"))
+    same, valid = (reproduces(Recipe(under(op, name)), op, source) for name in ("tf_same", "tf_valid"))
     if same and valid:
-        return Comparison(sizes, shifts or None, "either", None)
+        return Comparison(sizes, shifts or None, "either")
     if same or valid:
-        return Comparison(sizes, shifts or None, "same" if same else "valid", None)
-    padding = tuple(_explicit(own, unpadded, op.kind == "deconv") for own, unpadded in zip(declared, fits["tf_valid"]))
-    return Comparison(sizes, shifts if len(shifts) == len(source) else None, "explicit", padding)
-
-
-def fix(op: Window, kind: str, found: Comparison) -> str | None:
-    """What makes a TensorFlow port of a layer of type `kind` exact, where neither padding does alone."""
-    if found.padding is None:
-        return None
-    amounts = [list(pair) for pair in found.padding]
-    if op.kind == "deconv":
-        extends = any(after < 0 for _, after in found.padding)
-        return f"VALID, then crop {amounts}{' (a negative amount appends zeros)' * extends}"
-    filling = "" if op.border == "zeros" else f" ({op.border})"
-    if kind == "maxpool":
-        filling = " with -inf"
-    return f"pad {amounts}{filling}, then VALID"
-
-
-def _fit(op: Window, source: Size) -> list[Windowed | None]:
-    if op.refusal(len(source)):
-        return [None] * len(source)
-    axes: list[Windowed | None] = []
-    for axis, length in enumerate(source):
-        try:
-            axes.append(op.fit_window(axis, length))
-        except MisfitError:
-            axes.append(None)
-    return axes
-
-
-def _reproduces(other: Windowed | None, own: Windowed) -> bool:
-    if other is None or (other.length, other.before) != (own.length, own.before):
-        return False
-    return not _pads_otherwise(own, other)
-
-
-def _explicit(own: Windowed, valid: Windowed | None, transposed: bool) -> tuple[int, int]:
-    if transposed and valid:
-        return own.before, valid.length - own.before - own.length
-    least = (own.length - 1) * own.stride + own.extent - own.before - own.source
-    # The declared amount where it gives the same size, since that also holds at other input sizes.
-    return own.before, own.after if least <= own.after < least + own.stride else max(least, 0)
+        return Comparison(sizes, shifts or None, "same" if same else "valid")
+    return Comparison(sizes, shifts if len(shifts) == len(source) else None, "explicit")

@@ -28,7 +28,7 @@ class SizeRules:
     size_read = None  # only a model's code can read a size
 
     def __init__(self, trace: Trace) -> None:
-        self._trace = trace
+        self.trace = trace
         self._pins: dict[str, Size] = {}
         self.note = ""  # a sentence on what, besides the windows, limits the sizes
         self.never = False  # whether a layer fails whatever the size
@@ -40,7 +40,7 @@ class SizeRules:
 
     @cached_property
     def chains(self) -> tuple[Chain, ...]:
-        network = self._trace.network
+        network = self.trace.network
         return tuple(Chain.of(network, axis, self._pins, self._above_one[axis]) for axis in range(network.dims))
 
     @cached_property
@@ -49,7 +49,7 @@ class SizeRules:
         if self.retrace_reason:
             return ()
         if self.never:
-            return (AxisRules(SizeSet(), SizeSet()),) * self._trace.network.dims
+            return (AxisRules(SizeSet(), SizeSet()),) * self.trace.network.dims
         found = tuple(rules for chain in self.chains if (rules := _search(chain)))
         return found if len(found) == len(self.chains) else ()
 
@@ -58,7 +58,7 @@ class SizeRules:
         """On each axis, the lengths that run and give every output the input's length; none if that is not known."""
         if not self.axes or self.never:
             return tuple(rules.runs for rules in self.axes)
-        network = self._trace.network
+        network = self.trace.network
         outputs = tuple(network.outputs.values())
         chains = [Chain.of(network, axis, self._pins, self._above_one[axis], outputs) for axis in range(network.dims)]
         found = tuple(rules.runs for chain in chains if (rules := _search(chain)))
@@ -73,7 +73,7 @@ class SizeRules:
             return self.retrace_reason
         if costly := [chain for chain in self.chains if _too_costly(chain)]:
             return f"the strides repeat only every {costly[0].period:,} samples, which is too many sizes to try"
-        trace = self._trace
+        trace = self.trace
         if lost := next((node.name for node in trace.misfits if trace.is_unknown(node)), None):
             return f"{lost} is not understood"
         for layer in trace.network.layers:
@@ -89,9 +89,9 @@ class SizeRules:
 
     def nearest(self, size: Size, clean: bool = False) -> list[Size]:
         """`size` itself if it runs (or is clean); else the nearest below and above, as far as there are any."""
-        if any(self._above_one) and size != self._trace.size:
+        if any(self._above_one) and size != self.trace.size:
             # The rules may ask too much of one axis for a size of other proportions: see `_axes_above_one`.
-            there = Trace(self._trace.network, size)
+            there = Trace(self.trace.network, size)
             if not there.misfits:
                 return SizeRules(there).nearest(size, clean)
         sets = [rules.clean if clean else rules.runs for rules in self.axes]
@@ -104,7 +104,7 @@ class SizeRules:
 
     def _follow_channels(self) -> None:
         """Find the faults that no size mends, and the weights that were made for one size of a flattened map."""
-        network = self._trace.network
+        network = self.trace.network
         shapes = {INPUT: Shape(None, network.channels)}
         flattened: dict[str, dict[str, None]] = {}  # for a layer, the maps whose size its channels follow
         for layer in network.layers:
@@ -133,8 +133,8 @@ class SizeRules:
     def _follow_lists(self) -> None:
         """The length of a list ties the axes, so the rules hold only while no layer goes by it."""
         listed: set[str] = set()
-        last_axis = self._trace.network.dims - 1
-        for layer in self._trace.network.layers:
+        last_axis = self.trace.network.dims - 1
+        for layer in self.trace.network.layers:
             if layer.type == "list":
                 listed.add(layer.name)
             elif not listed.isdisjoint(layer.sources):
@@ -154,11 +154,11 @@ class SizeRules:
         A norm that needs two positions can get them from any axis, which rules for single axes cannot say. So they ask
         it of every axis that can grow, but for those on which the traced size gets by with 1.
         """
-        network, axes = self._trace.network, range(self._trace.network.dims)
+        network, axes = self.trace.network, range(self.trace.network.dims)
         fixed = [fixed_lengths(network, axis) for axis in axes] if self._normalised else []
         above_one: list[list[str]] = [[] for _ in axes]
         for name in self._normalised:
-            size = self._trace.nodes[name].size
+            size = self.trace.nodes[name].size
             growing = [axis for axis in axes if name not in fixed[axis]]
             if size and any(size[axis] > 1 for axis in axes if axis not in growing):
                 continue
@@ -170,13 +170,13 @@ class SizeRules:
         return [tuple(names) for names in above_one]
 
     def _note_trained_size(self, layer: Layer, flattened: str) -> None:
-        node = self._trace.nodes[flattened]
+        node = self.trace.nodes[flattened]
         if node.local and node.size:
-            trained = f"Weights of {layer.name} that were trained at {self._trace.label}"
+            trained = f"Weights of {layer.name} that were trained at {self.trace.label}"
             self.note = f"{trained} need {node.name} to stay {by_axis(node.size)}."
 
     def _pin(self, layer: Layer, channels: dict[str, int]) -> None:
-        nodes, dims = self._trace.nodes, self._trace.network.dims
+        nodes, dims = self.trace.nodes, self.trace.network.dims
         sizes = {name: nodes[name].size or () for name in channels}
         if not nodes[layer.name].size:
             # It fails here, so all that is known is the number of positions: take the map to be square.

@@ -13,6 +13,7 @@ from rfreport.network.windows import Framework
 INPUT = "input"
 AXES = {1: "w", 2: "hw", 3: "dhw"}
 AXIS_NAMES = {1: ("length",), 2: ("height", "width"), 3: ("depth", "height", "width")}
+SAMPLE_LINES = {1: ("sample",), 2: ("row", "column"), 3: ("slice", "row", "column")}
 DeclaredKeys = tuple[tuple[str, Any], ...]  # the keys that a layer spells out, sorted, with their checked values
 
 
@@ -59,6 +60,9 @@ class Network(Struct, frozen=True):
     value_bytes: int = 4
     kept_by_code: Mapping[str, tuple[int, ...]] | str | None = None  # as in the NetworkSpec
     unedited: "Callable[[], Network] | None" = None  # the network that `kept_by_code` is of, if it is not this one
+    port_to: Framework | None = None  # the port that its owner cares for
+    time_axis: int | None = None
+    sample_rate: float | None = None
 
     def with_ops(self, ops: Mapping[str, Op]) -> "Network":
         """The same graph, with some layers' ops exchanged."""

@@ -70,10 +70,16 @@ def _of_caffe_pooling(window: Windowed) -> MisfitError | None:
     pad, kernel = max(window.before, window.after), window.kernel
     if pad >= kernel:
         reason = f"a pooling's pad ({pad}) must be less than its kernel ({kernel})"
-        return refused("Caffe", reason, f"Use a pad of {kernel - 1} or less.")
+        return refused("Caffe", reason, _less_padding(window, kernel - 1))
     if window.dilation > 1:
         return refused("Caffe", "its pooling has no dilation", "Remove `dilation`.")
     return None
+
+
+def _less_padding(window: Windowed, most: int) -> str:
+    if window.before > window.after:  # less of it would make the window read further ahead
+        return "Move the padding to a `pad` layer before it."
+    return f"Use a pad of {most} or less."
 
 
 def _by_pytorch(op: "Window", axis: int, window: Windowed) -> MisfitError | None:
@@ -84,7 +90,7 @@ def _by_pytorch(op: "Window", axis: int, window: Windowed) -> MisfitError | None
         return refused("PyTorch", "`same` padding is for a convolution of stride 1 only", hint)
     if op.kind == "pool" and pad > kernel // 2:
         reason = f"a pooling's pad ({pad}) must be at most half its kernel ({kernel})"
-        return refused("PyTorch", reason, f"Use a pad of {kernel // 2} or less.")
+        return refused("PyTorch", reason, _less_padding(window, kernel // 2))
     if op.needs_whole_window and window.source < kernel:
         reason = f"has a window of {kernel}, and PyTorch's 3-D average pooling needs as many samples before padding"
         return MisfitError("does-not-fit", reason)

@@ -25,6 +25,7 @@ from rfreport.errors import InputError
 from rfreport.files import find_model, report_name
 from rfreport.geometry.shapes import run
 from rfreport.network.base import Size
+from rfreport.network.conventions import default_target
 from rfreport.network.graph import AXES, INPUT, ModelCode, Network
 from rfreport.readers.assemble import assemble
 from rfreport.readers.formats import open_model
@@ -294,8 +295,15 @@ class Design:
         return self._versions[id(declared)]
 
     def _assembled(self, spec: NetworkSpec) -> Network:
-        network = assemble(spec, self.dims, self.channels, self.framework, self._reuse.lowered)
-        return replace(network, batch=self.input.batch or 1, value_bytes=self.input.value_bytes)
+        port_to = self.config.port_to or default_target(self.framework)
+        return replace(
+            assemble(spec, self.dims, self.channels, self.framework, self._reuse.lowered),
+            batch=self.input.batch or 1,
+            value_bytes=self.input.value_bytes,
+            port_to=None if port_to == "none" else port_to,
+            time_axis=self.input.time_index(self.dims),
+            sample_rate=self.input.sample_rate,
+        )
 
     def _check_size_dependent(self, version: _Version, network: Network, size: Size) -> None:
         """Refuse an override that changes the sizes from which a later layer's amounts were worked out."""

@@ -1,19 +1,22 @@
 """The convention check: the ports' verdicts, and the layers that differ."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from rfreport.geometry.ports import Comparison, Port, compare, fix
+from rfreport.geometry.port_fixes import is_usual_exact, port_fix
+from rfreport.geometry.ports import Comparison, Port, compare
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.trace import Trace
 from rfreport.network.base import Size
-from rfreport.network.conventions import USUAL_PORT, is_portable
-from rfreport.network.windows import Window
+from rfreport.network.conventions import TARGETS, USUAL_PORT, conventions_of, default_target, is_portable
+from rfreport.network.windows import Framework, Window
 from rfreport.report import figures
 from rfreport.report.layer_table import window_words
 
 TITLES = {
     USUAL_PORT: "the usual TensorFlow port",
+    "torch_port": "the usual PyTorch port",
+    "caffe_port": "the usual Caffe port",
     "floor": "the floor formula",
     "caffe": "Caffe",
     "tf_same": "all SAME",
@@ -34,6 +37,7 @@ class Difference(NamedTuple):
     op: Window
     source: Size
     found: Comparison
+    target: Framework
 
     @property
     def window(self) -> str:
@@ -53,8 +57,14 @@ class Difference(NamedTuple):
 
     @property
     def remedy(self) -> str:
-        exact = fix(self.op, self.nodes[0].layer.type, self.found) or self.found.tensorflow or figures.UNKNOWN
-        return {"same": "SAME", "valid": "VALID", "either": "SAME or VALID"}.get(exact, exact)
+        if self.target == "tensorflow" and self.found.tensorflow == "either":
+            return "SAME or VALID"
+        return str(port_fix(self.op, self.source, self.target) or figures.UNKNOWN)
+
+
+def target_of(trace: Trace) -> Framework:
+    """The framework that the convention check gives fixes for, even if page one speaks of none."""
+    return trace.network.port_to or default_target(trace.network.framework)
 
 
 def verdicts(ports: Iterable[Port]) -> list[Verdict]:
@@ -66,11 +76,14 @@ def verdicts(ports: Iterable[Port]) -> list[Verdict]:
     return list(found.values())
 
 
-def all_verdicts(ports: Sequence[Mapping[str, Port]]) -> list[tuple[list[str], list[Verdict]]]:
+def all_verdicts(traces: Sequence[Trace]) -> list[tuple[list[str], list[Verdict]]]:
     """Conventions that fare alike at every size share their verdicts."""
     found: list[tuple[list[str], list[Verdict]]] = []
-    for convention, title in TITLES.items():
-        said = verdicts(at_size[convention] for at_size in ports)
+    chosen = TARGETS[target_of(traces[0])].convention
+    listed = conventions_of(traces[0].network)
+    for convention in dict.fromkeys([chosen, *(name for name in TITLES if name in listed)]):
+        title = TITLES[convention]
+        said = verdicts(trace.cached(Port, convention) for trace in traces)
         if alike := next((titles for titles, other in found if other == said), None):
             alike.append(title)
         else:
@@ -81,6 +94,7 @@ def all_verdicts(ports: Sequence[Mapping[str, Port]]) -> list[tuple[list[str], l
 def differences(trace: Trace) -> list[Difference]:
     """The layers that the floor formula, Caffe or the usual port would run in another way."""
     found: dict[object, Difference] = {}
+    target = target_of(trace)
     for node in trace.layers:
         op, source = node.layer.op, trace.nodes[node.layer.sources[0]].size
         if not (source and is_portable(op)) or trace.is_unknown(node):
@@ -90,9 +104,10 @@ def differences(trace: Trace) -> list[Difference]:
         if node.size:
             # Caffe's size for a `window` is empty where its type would decide, and that is a difference too.
             differs = compared.tensorflow not in (usual, "either") or set(others) != {node.size}
+            differs = differs or (target != "tensorflow" and not is_usual_exact(op, source, target))
         else:
             differs = any(None not in size for size in (*others, compared.sizes[f"tf_{usual}"]))
         if differs:
             key = node.layer.type, op.kernel, op.stride, op.dilation, op.padding, op.border, source, node.size
-            found.setdefault(key, Difference([], op, source, compared)).nodes.append(node)
+            found.setdefault(key, Difference([], op, source, compared, target)).nodes.append(node)
     return list(found.values())

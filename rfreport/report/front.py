@@ -40,7 +40,7 @@ def plan(
     room = _PAGE - _FIXED - _LOWEST_CHART - 25 * _lines(words[0], 36) - 13 * _lines(words[1], 100)
     room -= sum(_ROW + _LINE * bool(it.obstacle) for it in headlines)
     verdicts = sorted(verdicts, key=lambda verdict: lead.size not in verdict.sizes)
-    room -= _HEADING + _verdict_height(verdicts[0])
+    room -= _HEADING + _verdict_height(verdicts[0]) if verdicts else 0
     causes = changes.causes[:_MOST_CAUSES] if changes else []
     if changes:
         room -= _HEADING + _LINE * (2 + sum(_lines(f"{it.layer} {shortened(it.text, 120)}", 90) for it in causes))
@@ -61,7 +61,7 @@ def plan(
         more.append(verdict)
         room -= height
     height = min(_LOWEST_CHART + max(room, 0), _HIGHEST_CHART)
-    return Front(headlines, causes, [verdicts[0], *more], shown, complete, height)
+    return Front(headlines, causes, [*verdicts[:1], *more], shown, complete, height)
 
 
 def _one_of_each(remarks: list[Remark]) -> list[Remark]:

@@ -7,16 +7,17 @@ from typing import Any
 import msgspec
 
 from rfreport.analysis import Study
-from rfreport.network.conventions import USUAL_PORT
+from rfreport.geometry.ports import chosen_port
+from rfreport.geometry.trace import Trace
 from rfreport.report import figures, headlines
 from rfreport.report.cost_plot import CostPlot, Dot, cost_plot
 from rfreport.report.drawing import PAGE_WIDTH
 from rfreport.report.listing import Listing
 from rfreport.tables.advice import Ruler
-from rfreport.tables.ports import gravest_verdicts
 
-_HEADS = ("Network", "Input", "Output", "Jump", "Field ", "Of input", "Params", "MACs", "TF port", "Findings")
+_HEADS = ("Network", "Input", "Output", "Jump", "Field ", "Of input", "Params", "MACs", "Port", "Findings")
 _PORT_WORDS = {"match": "matches", "repadded": "repads", "shifted": "shifts", "resized": "resizes", "fails": "fails"}
+_TARGET_WORDS = {"tensorflow": "TF", "pytorch": "PyTorch", "caffe": "Caffe"}
 _MOST_CELLED_ROWS = 100  # a longer PDF is set as a listing
 _STRIP = 13
 _PLOT_HEIGHT = 270
@@ -42,15 +43,21 @@ class Entry(msgspec.Struct):
 
 
 def entry(study: Study) -> dict[str, Any]:
-    sizes, verdicts = [], gravest_verdicts(study.table("ports"), study.table("layers"), USUAL_PORT)
-    ruler = Ruler.of(study.design.input, study.design.dims)
+    sizes, ruler = [], Ruler.of(study.design.input, study.design.dims)
     for analysis in study.analyses:
         trace = analysis.trace
-        said = _PORT_WORDS.get(verdicts[trace.label] or "", figures.UNKNOWN)
-        sizes.append(Size(headlines.headlines(trace, ruler), trace.params, trace.macs, said, Dot.of(trace)))
+        sizes.append(Size(headlines.headlines(trace, ruler), trace.params, trace.macs, _port_cell(trace), Dot.of(trace)))
     tally = headlines.tally(headlines.remarks(study.analyses))
     plain: dict[str, Any] = msgspec.to_builtins(Entry(study.design.name, study.design.title, sizes, tally))
     return plain
+
+
+def _port_cell(trace: Trace) -> str:
+    port, target = chosen_port(trace), trace.network.port_to
+    if not (port and target):
+        return ""
+    verdict = port.gravest
+    return f"{_TARGET_WORDS[target]} {_PORT_WORDS[verdict]}" if verdict else figures.UNKNOWN
 
 
 class IndexPage:

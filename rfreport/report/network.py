@@ -7,8 +7,8 @@ from typing import Any
 from rfreport.analysis import Analysis, Study, variants_of
 from rfreport.diff.changes import Changes
 from rfreport.geometry.memory import Memory, inference_memory, training_memory
-from rfreport.geometry.ports import Port, all_ports
-from rfreport.network.conventions import USUAL_PORT
+from rfreport.geometry.ports import chosen_port
+from rfreport.network.conventions import TARGETS, PortTarget
 from rfreport.network.graph import AXIS_NAMES
 from rfreport.report import conventions, figures, front, growth, headlines, outline
 from rfreport.report.costs import Cost, costs
@@ -46,13 +46,17 @@ class Report:
         """The leading size if it is among them, else the first of them."""
         return self.main if self.main.label in sizes else next(pane for pane in self.panes if pane.label in sizes)
 
+    @property
+    def port_target(self) -> PortTarget:
+        return TARGETS[conventions.target_of(self.main.trace)]
+
     @cached_property
     def verdicts(self) -> list[tuple[list[str], list[conventions.Verdict]]]:
-        return conventions.all_verdicts([all_ports(analysis.trace) for analysis in self.study.analyses])
+        return conventions.all_verdicts([analysis.trace for analysis in self.study.analyses])
 
     @cached_property
     def front(self) -> front.Front:
-        usual = conventions.verdicts(analysis.trace.cached(Port, USUAL_PORT) for analysis in self.study.analyses)
+        usual = conventions.verdicts(filter(None, (chosen_port(analysis.trace) for analysis in self.study.analyses)))
         words = self.design.title, self.description
         plan = front.plan(words, self.main.lead, self.headlines, self.changes, usual, self.remarks)
         return plan._replace(chart_height=min(plan.chart_height, 105)) if self.short else plan
@@ -178,7 +182,7 @@ class Pane:
 
     @property
     def verdicts(self) -> list[tuple[list[str], list[conventions.Verdict]]]:
-        return conventions.all_verdicts([all_ports(self.trace)])
+        return conventions.all_verdicts([self.trace])
 
     @cached_property
     def differences(self) -> list[conventions.Difference]:

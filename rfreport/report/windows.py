@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rfreport.network.axes import Slide
 from rfreport.network.base import MisfitError
-from rfreport.network.conventions import USUAL_PORT, under
+from rfreport.network.conventions import TARGETS, USUAL_PORT, under
 from rfreport.network.graph import AXIS_NAMES
 from rfreport.network.windows import Window
 from rfreport.report.conventions import Difference
@@ -27,6 +27,9 @@ def windows(found: Iterable[Difference]) -> Windows | None:
     for difference in found:
         op, dims = difference.op, len(difference.source)
         rules = {"As declared": op, "SAME" if op.padded else "VALID": under(op, USUAL_PORT)}
+        if difference.target != "tensorflow":
+            target = TARGETS[difference.target]
+            rules[f"{target.title} port"] = under(op, target.convention)
         rules |= {"Caffe": under(op, "caffe"), "Floor formula": under(op, "floor")}
         for axis in reversed(range(dims if op.kind != "deconv" else 0)):
             ways: dict[tuple[int, int] | None, tuple[str, Slide | None]] = {}

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from rfreport.config.top_level import InputKeys
 from rfreport.geometry.confirmed_sizes import AnyRules
+from rfreport.geometry.size_rules import AxisRules
 from rfreport.geometry.size_sets import spelled
 from rfreport.geometry.streaming import Streaming
 from rfreport.geometry.tiling import AxisTiling, Tiling
+from rfreport.geometry.usable_sizes import nearest_clean, nearest_running
 from rfreport.network.axes import Exact, Margins
 from rfreport.network.base import Size
 from rfreport.network.graph import AXIS_NAMES
@@ -65,7 +67,7 @@ def rule_lines(rules: AnyRules) -> list[Line]:
         return [("rules", f"unknown: {rules.unknown}")]
     lines = [
         ("layers fit" if rules.size_read else "runs", _on_axes(axis.runs.text for axis in rules.axes)),
-        ("clean", _on_axes(axis.clean.text for axis in rules.axes)),
+        ("clean", _on_axes(map(_clean_rule, rules.axes))),
     ]
     if rules.size_read:
         caution = f"Its code reads a size at {rules.size_read}, so it may refuse others than those named below."
@@ -83,6 +85,13 @@ def same_size_lines(rules: AnyRules) -> list[Line]:
     return [("same size", f"the output is as large as the input at no size{above_one}")]
 
 
+def _clean_rule(rules: AxisRules) -> str:
+    """Where sizes run without end but the clean ones stop, those are too small to be strided at all."""
+    if rules.runs.endless and rules.clean and not rules.clean.endless:
+        return "none of a usable size"
+    return rules.clean.text
+
+
 def size_lines(rules: AnyRules, sizes: Iterable[Size]) -> list[Line]:
     """Where there are no rules, a model's code can still be tried."""
     return [size_line(rules, size) for size in sizes if not rules.unknown or rules.nearest(size)]
@@ -90,17 +99,18 @@ def size_lines(rules: AnyRules, sizes: Iterable[Size]) -> list[Line]:
 
 def size_line(rules: AnyRules, size: Size) -> Line:
     """How one size fares, with the nearest that do better."""
-    runs = rules.nearest(size)
+    runs = nearest_running(rules, size)
     if rules.unknown:
         verdict = "runs" if runs == [size] else f"does not run; nearest that run: {', '.join(map(by_axis, runs))}"
         return by_axis(size), verdict if runs else "unknown"
-    clean = rules.nearest(size, clean=True)
+    clean = nearest_clean(rules, size)
     if clean == [size]:
         return by_axis(size), "clean"
     parts = ["runs"] if runs == [size] else ["does not run"]
     if runs not in ([size], clean, []):
         parts.append(f"nearest that run: {', '.join(map(by_axis, runs))}")
-    parts.append(f"nearest clean: {', '.join(map(by_axis, clean))}" if clean else "no size is clean")
+    if clean:
+        parts.append(f"nearest clean: {', '.join(map(by_axis, clean))}")
     return by_axis(size), "; ".join(parts)
 
 

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from rfreport.geometry.ports import Comparison, compare, fix
+from rfreport.geometry.port_fixes import is_usual_exact, port_fix
+from rfreport.geometry.ports import Comparison, compare
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.trace import Trace
 from rfreport.network.base import Size
 from rfreport.network.conventions import is_portable
+from rfreport.network.windows import Framework, Window
 from rfreport.tables.column import Column
 from rfreport.tables.frames import tabulate
 
@@ -26,6 +28,8 @@ class WindowRow(Struct):
     source: Size | None = None
     found: Comparison | None = None
     fix: str | None = None
+    pytorch_fix: str | None = None
+    caffe_fix: str | None = None
 
 
 def _size_by(convention: str, name: str, meaning: str) -> Column[WindowRow]:
@@ -54,11 +58,25 @@ COLUMNS: tuple[Column[WindowRow], ...] = (
         lambda row: row.found and row.found.tensorflow,
     ),
     Column("fix", "text", "For `explicit`, the padding to insert: `[before, after]` for each axis", attrgetter("fix")),
+    Column(
+        "pytorch_fix",
+        "text",
+        "How to write it in PyTorch, where the usual port is not exact",
+        attrgetter("pytorch_fix"),
+    ),
+    Column("caffe_fix", "text", "Likewise for Caffe", attrgetter("caffe_fix")),
 )
 
 
 def conventions_table(traces: Iterable[Trace], dims: int) -> "pd.DataFrame":
     return tabulate(COLUMNS, [row for trace in traces for row in _rows(trace)], dims)
+
+
+def _unusual(op: Window, source: Size, target: Framework) -> str | None:
+    if is_usual_exact(op, source, target):
+        return None
+    fix = port_fix(op, source, target)
+    return str(fix) if fix else None
 
 
 def _rows(trace: Trace) -> Iterator[WindowRow]:
@@ -68,6 +86,8 @@ def _rows(trace: Trace) -> Iterator[WindowRow]:
             continue
         if source := trace.nodes[node.layer.sources[0]].size:
             found = compare(op, source)
-            yield WindowRow(trace.label, node, source, found, fix(op, node.layer.type, found))
+            fix = port_fix(op, source, "tensorflow") if found.tensorflow == "explicit" else None
+            others = _unusual(op, source, "pytorch"), _unusual(op, source, "caffe")
+            yield WindowRow(trace.label, node, source, found, fix.text if fix else None, *others)
         else:
             yield WindowRow(trace.label, node)

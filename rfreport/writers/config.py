@@ -95,6 +95,7 @@ def _text(design: Design, sizes: list[Size], folded: Folded) -> Iterator[str]:
         "title": design.title,
         "description": design.config.description,
         "framework": design.framework,
+        "port_to": design.config.port_to,
         "input": {key: value for key, value in settings.items() if value},
     }
     yield from (f"{key}: {_flow(value)}" for key, value in top.items() if value)

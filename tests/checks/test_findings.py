@@ -187,12 +187,13 @@ def test_a_shortcut_that_picks_one_phase_of_an_upsampled_map_is_not_shifted():
     assert not found(net(conv("a", 4, stride=4), layer("up", "upsample", scale=4), *block), "merge-shift")
 
 
-def test_a_feature_pyramid_on_odd_strided_kernels_is_shifted_and_an_even_kernel_mends_it():
+def test_a_feature_pyramid_on_odd_strided_kernels_has_a_note_and_an_even_kernel_has_none():
     layers = conv("down", 3, stride=2, pad=1), layer("up", "upsample", scale=2), layer("sum", "add", ["input", "up"])
     finding = only(net(*layers), "merge-shift")
     assert "0.5 pixels apart" in finding.message
-    assert finding.hint == "Set `kernel: 4` on down."
-    assert [found(mended, "merge-shift") for mended in followed(net(*layers), finding.hint)] == [[]]
+    assert finding.severity == "note"
+    assert "kernel" not in finding.hint
+    assert not found(net(layers[0] | {"kernel": 4}, *layers[1:]), "merge-shift")
 
 
 def test_repeats_of_one_cause_are_one_finding():

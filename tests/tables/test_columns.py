@@ -10,8 +10,8 @@ import pandas as pd
 
 import rfreport
 from rfreport.analysis import Study
+from rfreport.geometry.ports import Port
 from rfreport.readers.design import load
-from rfreport.tables.ports import gravest_verdicts
 from tests.diff.networks import conv
 
 NEW_COLUMN = """
@@ -74,5 +74,5 @@ def test_the_gravest_verdict_of_a_port_at_each_size(config):
     """SAME pads a stride of 2 on one side at an even size. At 1 the last layer fails, ported or not."""
     layers = [conv("a", stride=2), conv("b", pad=0)]
     study = Study(load(config("net", layers, input={"channels": 1, "sizes": ["9x9", "8x8", "1x1"]})))
-    verdicts = gravest_verdicts(study.table("ports"), study.table("layers"), "tf_port")
+    verdicts = {it.trace.label: Port(it.trace, "tf_port").gravest for it in study.analyses}
     assert verdicts == {"9x9": "match", "8x8": "shifted", "1x1": None}
