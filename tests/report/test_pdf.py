@@ -79,6 +79,15 @@ def test_page_one_is_enough_to_decide_on():
         assert expected in first
 
 
+@pytest.mark.parametrize(("port_to", "title"), [(None, "PyTorch"), ("caffe", "Caffe"), ("none", None)])
+def test_page_one_speaks_of_the_chosen_port(port_to, title):
+    layers = [{"name": "up", "type": "deconv", "kernel": 3, "stride": 2, "pad": "same"}]
+    config = {"framework": "tensorflow", "port_to": port_to, "input": {"sizes": [16]}, "layers": layers}
+    text = " ".join(pages(report_document(study(config), "pdf", Style())))
+    assert re.findall(r"Port to (\w+)", text) == ([title] if title else [])
+    assert f"Exact in {title or 'PyTorch'}" in text
+
+
 def test_bookmarks_and_running_heads():
     document = shipped("resnet50_dilated")
     assert bookmarks(document) == [
