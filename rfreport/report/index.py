@@ -15,7 +15,7 @@ from rfreport.report.drawing import PAGE_WIDTH
 from rfreport.report.listing import Listing
 from rfreport.tables.advice import Ruler
 
-_HEADS = ("Network", "Input", "Output", "Jump", "Field ", "Of input", "Params", "MACs", "Port", "Findings")
+_HEADS = ("Network", "Input", "Output", "Jump", "Field ", "Of input", "Params", "MACs")
 _PORT_WORDS = {"match": "matches", "repadded": "repads", "shifted": "shifts", "resized": "resizes", "fails": "fails"}
 _TARGET_WORDS = {"tensorflow": "TF", "pytorch": "PyTorch", "caffe": "Caffe"}
 _MOST_CELLED_ROWS = 100  # a longer PDF is set as a listing
@@ -28,6 +28,7 @@ class Size(msgspec.Struct):
     params: int | None
     macs: int | None
     port: str
+    port_to: str
     dot: Dot
 
 
@@ -46,18 +47,16 @@ def entry(study: Study) -> dict[str, Any]:
     sizes, ruler = [], Ruler.of(study.design.input, study.design.dims)
     for analysis in study.analyses:
         trace = analysis.trace
-        sizes.append(Size(headlines.headlines(trace, ruler), trace.params, trace.macs, _port_cell(trace), Dot.of(trace)))
+        port = _port_verdict(trace), _TARGET_WORDS.get(trace.network.port_to or "", "")
+        sizes.append(Size(headlines.headlines(trace, ruler), trace.params, trace.macs, *port, Dot.of(trace)))
     tally = headlines.tally(headlines.remarks(study.analyses))
     plain: dict[str, Any] = msgspec.to_builtins(Entry(study.design.name, study.design.title, sizes, tally))
     return plain
 
 
-def _port_cell(trace: Trace) -> str:
-    port, target = chosen_port(trace), trace.network.port_to
-    if not (port and target):
-        return ""
-    verdict = port.gravest
-    return f"{_TARGET_WORDS[target]} {_PORT_WORDS[verdict]}" if verdict else figures.UNKNOWN
+def _port_verdict(trace: Trace) -> str:
+    port = chosen_port(trace)
+    return _PORT_WORDS.get(port.gravest or "", figures.UNKNOWN) if port else ""
 
 
 class IndexPage:
@@ -67,6 +66,13 @@ class IndexPage:
         self.long = sum(it.rows for it in self.entries) > _MOST_CELLED_ROWS
         sizes = [size for it in self.entries for size in it.sizes]
         self._largest = {cost: max((getattr(it, cost) or 1 for it in sizes), default=1) for cost in ("params", "macs")}
+        targets = {size.port_to for size in sizes if size.port_to}
+        self._mixed_ports = len(targets) > 1
+        self.port_head = f"{targets.pop()} port" if len(targets) == 1 else "Port"
+
+    def port(self, size: Size) -> str:
+        """The cell names the framework where the column's head cannot."""
+        return f"{size.port} ({size.port_to})" if self._mixed_ports and size.port else size.port
 
     def bar(self, size: Size, cost: str) -> float:
         """In percent of the largest."""
@@ -86,7 +92,7 @@ class IndexPage:
                 for it in size.headlines:
                     name = network.name + f" › {it.label}" * (len(size.headlines) > 1)  # noqa: RUF001
                     field = it.field + ("*" if it.context else " ")
-                    rows.append([name, it.size, it.out, it.jump, field, it.share, *costs, size.port, said])
+                    rows.append([name, it.size, it.out, it.jump, field, it.share, *costs, self.port(size), said])
                     if it.measure:
                         rows.append(["", "", "", "", f"{it.measure} ", *[""] * 5])
                     said = ""
@@ -94,7 +100,7 @@ class IndexPage:
 
     @cached_property
     def listing(self) -> Listing:
-        return Listing(_HEADS, self._rows, PAGE_WIDTH)
+        return Listing((*_HEADS, self.port_head, "Findings"), self._rows, PAGE_WIDTH)
 
     @property
     def strips(self) -> list[str]:

@@ -8,7 +8,7 @@ import pytest
 import rfreport
 from rfreport.analysis import Study
 from rfreport.readers.design import load
-from rfreport.report.index import entry
+from rfreport.report.index import IndexPage, entry
 from tests.checks.test_findings import only, stem
 from tests.geometry.networks import conv, layer, net
 from tests.helpers import column, port
@@ -99,13 +99,15 @@ def test_a_fix_for_tensorflow_that_holds_at_one_size_says_so():
 
 @pytest.mark.parametrize(
     ("port_to", "title", "cell"),
-    [(None, "PyTorch", "PyTorch shifts"), ("Caffe", "Caffe", "Caffe resizes"), ("tensorflow", None, "TF matches"),
+    [(None, "PyTorch", "shifts (PyTorch)"), ("Caffe", "Caffe", "resizes (Caffe)"), ("tensorflow", None, "matches"),
      ("none", None, "")],
 )  # fmt: skip
 def test_port_to_chooses_the_findings_and_the_index_but_not_the_table(port_to, title, cell):
     config = keras(UP, port_to=port_to)
     assert [it.message.split()[2] for it in port_findings(config)] == ([title] if title else [])
-    assert entry(Study(load(config)))["sizes"][0]["port"] == cell
+    index = IndexPage([entry(Study(load(it))) for it in (config, stem(225))], {})
+    assert index.port(index.entries[0].sizes[0]) == cell
+    assert index.port_head == ("Port" if title else "TF port")
     ports = rfreport.analyze(config).ports
     assert list(ports["convention"]) == ["floor", "caffe", "tf_same", "tf_valid", "tf_port", "torch_port", "caffe_port"]
 
