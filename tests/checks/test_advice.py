@@ -5,6 +5,7 @@ import random
 import pytest
 
 import rfreport
+from rfreport.checks.look_ahead import added_look_ahead
 from rfreport.tables.advice import rule_lines, size_line
 from tests.checks.test_findings import dilated, followed, found, only
 from tests.geometry.networks import conv, layer, net
@@ -44,6 +45,15 @@ def test_a_fix_that_adds_look_ahead_says_how_much():
     hint = only(config, "merge-shift").hint
     assert hint.startswith("Set `pad: 2` on a. That lengthens the look-ahead of sum")
     assert "from 1 sample (5 ms) to 2 samples (10 ms)" in hint
+
+
+def test_lost_causality_is_named_even_behind_a_global_norm():
+    norm = layer("norm", "instancenorm")
+    causal, centred = (rfreport.analyze(signal(conv("c", 5, pad=pad), norm)).trace for pad in ("causal", 2))
+    assert (
+        added_look_ahead(causal, centred) == " That breaks causality: the look-ahead of norm becomes 2 samples (10 ms)."
+    )
+    assert added_look_ahead(centred, causal) == ""
 
 
 def test_a_causal_network_gets_a_causal_fix():
@@ -133,6 +143,14 @@ def test_the_only_size_that_runs_is_offered_however_far():
 def test_no_input_many_times_larger_is_proposed():
     config = net(conv("wide", 3, dilation=400, pad=400), conv("more", 3, pad=1), size=100)
     assert "Use an input" not in only(config, "beyond-input").hint
+
+
+def test_a_shared_head_on_a_small_level_wastes_no_weights():
+    def network(**keys):
+        return net(conv("a", 3, pad=1), conv("b", 3, pad=1), conv("c", 3, pad=1, **keys), size=5)
+
+    assert found(network(), "beyond-input")
+    assert not found(network(shares="b"), "beyond-input")
 
 
 def test_a_stack_is_proposed_only_where_it_saves_a_share_of_the_network():
