@@ -69,11 +69,11 @@ def load(
     dims = settings.dims or (len(lengths.values) if lengths and not lengths.bare else None)
     hints = InputHints(lengths.values if lengths else None, dims, settings.sample_rate)
     read = partial(open_model, input_name=settings.name, tensors=_tensors(config), hints=hints)
-    return Origin(name, config, path, source, size, settings.name, read).design(config)
+    return DesignRecipe(name, config, path, source, size, settings.name, read).design(config)
 
 
 @dataclass
-class Origin:
+class DesignRecipe:
     """What a design is made from, so that it can be made again with other `params`."""
 
     name: str
@@ -202,7 +202,7 @@ class _Version:
 
 
 class Design:
-    origin: Origin  # of one that `load` gives
+    origin: DesignRecipe  # of one that `load` gives
 
     def __init__(
         self, name: str, config: Config, model: Model | None, size: Any, path: Path | None, reuse: Reuse | None = None
