@@ -140,7 +140,11 @@ def _apply(function: Callable[..., Any] | None, terms: list[ast.expr], params: P
 
 
 def _operand(value: Any) -> Fraction | str:
-    text = str(value).strip()
+    return _number_or_word(str(value).strip())
+
+
+@lru_cache(maxsize=1024)
+def _number_or_word(text: str) -> Fraction | str:
     if _NUMBER.fullmatch(text):
         return Fraction(text)
     return Fraction(TRUTH[text.lower()]) if text.lower() in TRUTH else text

@@ -128,6 +128,7 @@ class _Expansion:
         self.heirs: dict[str, str] = {}  # for a layer that is left out, the first that shares its weights
         self.named: dict[str, Position | None] = {}
         self.targets: dict[str, str] = {}
+        self.entries: dict[str | None, list[Map]] = {}  # of each block, read once for all its uses; None is the top
         self.values = 0
 
     def spend(self, values: Iterable[Any], where: Position | None) -> None:
@@ -146,7 +147,10 @@ class _Expansion:
             raise InputError("`layers` must be a list with a layer on each line, each starting with `- `", where)
         if len(layers) > limits.LAYERS:
             raise _too_many_layers(where)
-        written = [self.filled(_as_layer(*entry), scope) for entry in entries(layers, where)]
+        block = scope.blocks[-1] if scope.blocks else None
+        if block not in self.entries:
+            self.entries[block] = [_as_layer(*entry) for entry in entries(layers, where)]
+        written = [self.filled(entry, scope) for entry in self.entries[block]]
         taken = {str(entry.get("name")) for entry in written}
         counts: Counter[str] = Counter()
         for entry in written:

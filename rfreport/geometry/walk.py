@@ -26,6 +26,8 @@ def followed(nodes: Nodes, node: Node, follow: Follow) -> list[tuple[str, Edge]]
     """The sources of a layer that a walk goes to or comes from. A layer with no size has none."""
     if node.layer.is_input and follow in (Follow.FOOTPRINT, Follow.VALUES):
         return []
+    if node.narrow and len(node.step.edges) == 1:  # as most layers: its one branch is narrow, so every walk takes it
+        return [(node.layer.sources[0], node.step.edges[0])]
     branches = zip(node.layer.sources, node.step.edges)
     if follow is Follow.VALUES or (follow is Follow.FOOTPRINT and not node.narrow_axes):
         return list(branches)

@@ -52,17 +52,17 @@ def too_many_layers(where: Position | None = None) -> InputError:
 def compacted(values: Sequence[Any]) -> Any:
     """One number where the axes agree, and one for a pair whose sides do."""
     plain = [
-        (value[0] if value[0] == value[1] else list(value)) if isinstance(value, tuple | list) else value
+        (value[0] if value[0] == value[1] else list(value)) if isinstance(value, (tuple, list)) else value
         for value in values
     ]
-    return plain[0] if all(value == plain[0] for value in plain) and not isinstance(plain[0], list) else plain
+    return plain[0] if plain.count(plain[0]) == len(plain) and not isinstance(plain[0], list) else plain
 
 
 def hashable(value: Any) -> Any:
     """A layer's keys, or the value of one, in tuples: what a cache needs."""
     if isinstance(value, dict):
-        return tuple([(key, item if type(item) is str else hashable(item)) for key, item in value.items()])
-    if isinstance(value, list | tuple):
+        return tuple([(key, item if isinstance(item, (str, int)) else hashable(item)) for key, item in value.items()])
+    if isinstance(value, (list, tuple)):
         return tuple([hashable(item) for item in value])
     return value
 

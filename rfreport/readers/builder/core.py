@@ -94,25 +94,33 @@ class Builder:
 def _inherit(layer: DraftLayer, step: Step) -> None:
     """Work out what is known of a new layer from what is known of its sources."""
     kind, sources, first = layer.kind, layer.sources, layer.sources[0]
-    layer.samples = max([source.samples for source in sources])
+    size_known = channels_known = True
+    scrambled = holds_scores = follows_input_size = False
+    for source in sources:
+        layer.samples = max(layer.samples, source.samples)
+        size_known &= source.size_known
+        channels_known &= source.channels_known
+        scrambled |= source.scrambled
+        holds_scores |= source.holds_scores
+        follows_input_size |= source.follows_input_size
     if step.edges:
         layer.local = any(source.local and edge.local for source, edge in zip(sources, step.edges))
     else:
         layer.local = first.local
-    layer.size_known = not step.misfit and all(it.size_known for it in (*sources, layer.like or first))
-    layer.channels_known = "channels" in layer.keys or all(source.channels_known for source in sources)
+    layer.size_known = size_known and not step.misfit and (layer.like or first).size_known
+    layer.channels_known = channels_known or "channels" in layer.keys
     dense_on_vector = kind == "dense" and first.positions == 1
     reads_all = (kind in _READS_ALL and not layer.local) or (dense_on_vector and first.scrambled)
     reads_all = reads_all or kind in _NORMS_OF_MAP or "over" in layer.keys
     layer.sees_all = any(it.sees_all or (reads_all and not it.detached) for it in sources)
     if not dense_on_vector and kind not in _READS_ALL and not (kind in ("add", "mul") and layer.sees_all):
-        layer.scrambled = any(source.scrambled for source in sources)
-    if any(source.holds_scores for source in sources) and (keeps_positions(layer) or kind in ("flatten", "reshape")):
+        layer.scrambled = scrambled
+    if holds_scores and (keeps_positions(layer) or kind in ("flatten", "reshape")):
         layer.holds_scores, layer.masked = True, any(source.masked for source in sources)
     if kind == "globalpool" or (dense_on_vector and not first.local):
         layer.follows_input_size = False
     else:
-        layer.follows_input_size = any(source.follows_input_size for source in sources)
+        layer.follows_input_size = follows_input_size
     if kind in ("split", "pointwise") and first.flattened and layer.keys.keys() & {"channels", "offset"}:
         layer.fixed_for_size = "number of values"
 
@@ -127,12 +135,12 @@ def keeps_positions(layer: DraftLayer) -> bool:
 
 def step_of(kind: str, keys: Mapping[str, Any], shapes: tuple[Shape, ...], framework: Framework | None = None) -> Step:
     """What a layer would make of these shapes."""
-    return apply(_op(hashable(keys), Context(kind, len(shapes[0].size or ()), framework)), shapes)
+    return apply(_op(kind, hashable(keys), len(shapes[0].size or ()), framework), shapes)
 
 
 @lru_cache(maxsize=4096)
-def _op(keys: tuple[tuple[str, Any], ...], context: Context) -> Op:
-    return lower(checked(Map(keys), SCHEMAS[context.type]), context)
+def _op(kind: str, keys: tuple[tuple[str, Any], ...], dims: int, framework: Framework | None) -> Op:
+    return lower(checked(Map(keys), SCHEMAS[kind]), Context(kind, dims, framework))
 
 
 def per_axis(values: Sequence[Any], default: Any = None) -> Any:

@@ -28,7 +28,8 @@ def finish(
     ends = [grid.resolve_shuffle(builder, x).layer if x.rank > 3 else x.layer for x in tensors]
     kept = [layer for layer in kept if layer.purpose != "superseded"]
     kept += [layer for layer in builder.layers if layer.purpose == "state"]
-    rolls.drop_undone(needed_layers(builder, [*ends, *kept]), ends)
+    if any(layer.kind == "roll" for layer in builder.layers):
+        rolls.drop_undone(needed_layers(builder, [*ends, *kept]), ends)
     samples = stacks.unstack_layers(needed_layers(builder, [*ends, *kept]))
     drafts = list(dict.fromkeys(draft for each in samples.values() for draft in each))
     for draft in drafts:

@@ -12,6 +12,7 @@ on, so channels-last graphs, tokens and attention heads need no cases of their o
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
@@ -56,6 +57,12 @@ def from_roles(roles: Sequence[int], batch: int, channels: int, size: Size) -> L
     dims = {BATCH: batch_dim(batch), CHANNEL: channel_dim(channels)}
     dims |= {axis: (Factor(axis, length),) for axis, length in enumerate(size)}
     return tuple(dims[role] for role in roles)
+
+
+@lru_cache(maxsize=256)
+def whole_axes(size: Size) -> Layout:
+    """A dimension for each axis of a map."""
+    return tuple((Factor(axis, length),) for axis, length in enumerate(size))
 
 
 def shape_of(layout: Layout) -> Size:

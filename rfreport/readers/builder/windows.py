@@ -49,10 +49,21 @@ def conv(
         return _conv(_PlacedWindow(builder, whole, WindowSpec(taps, stride)), kernel, bias, groups)
 
     phases = _phases(x, spec)
-    if not phases and x.rank == len(spec.kernel) + 2 and partitions.is_partitioned(builder, x, spec.spelled_out()):
+    if not phases and _is_partitioned(builder, x, spec):
         whole = partitions.on_whole_map(builder, x, spec.spelled_out(), on_map)
         return whole or partitions.within_windows(builder, x, spec.spelled_out(), kernel, bias)
     return _conv(_PlacedWindow(builder, x, spec, phases), kernel, bias, groups)
+
+
+def _is_partitioned(builder: Builder, x: Tensor, spec: WindowSpec) -> bool:
+    if x.rank != len(spec.kernel) + 2 or (_is_upright(x) and not (x.layer.holds_scores or x.layer.scrambled)):
+        return False
+    return partitions.is_partitioned(builder, x, spec.spelled_out())
+
+
+def _is_upright(x: Tensor) -> bool:
+    """Whether the dimensions after the second are the map's axes, whole and in order, as they nearly always are."""
+    return x.layout[2:] == layouts.whole_axes(x.layer.size)
 
 
 def _conv(window: "_PlacedWindow", kernel: Constant, bias: Constant | None, groups: int) -> Tensor:
@@ -126,7 +137,7 @@ def pool(
     """`function` is `max` or `mean`. `was_adaptive` says that the window is what an adaptive pooling came to."""
     if across := _pool_across_channels(builder, x, spec, ceil):
         return across
-    if x.rank == len(spec.kernel) + 2 and x.layer.on_grid and partitions.is_partitioned(builder, x, spec.spelled_out()):
+    if x.layer.on_grid and _is_partitioned(builder, x, spec):
         return _pool_in_parts(builder, x, function, spec.spelled_out(), ceil)
     window = _PlacedWindow(builder, x, spec)
     window.slide_over_bins("maxpool", ceil=ceil)
@@ -234,6 +245,8 @@ class _PlacedWindow:
         self._builder, self._spec, self._places, self._phases = builder, spec, range(2, x.rank), phases or {}
         if phases:
             self.x, self._axes = x, {place: factor.role for place, factor in phases.items()}
+        elif _is_upright(x):
+            self.x, self._axes = x, {place: place - 2 for place in self._places}
         else:
             self.x, self._axes = _axes_beside_bins(builder, x, self._places)
         # The length of the output at each place that holds no axis.
@@ -241,7 +254,7 @@ class _PlacedWindow:
         self.bin_kernel = prod(spec.kernel[place - 2] for place in self.bins)
         if self.x.layer.scrambled and {*spec.kernel, *spec.stride} != {1}:
             raise NotUnderstoodError("it slides over values that were taken off the input's grid")
-        self._in_order = [*map(self._axes.get, self._places)] == [*range(builder.dims)]  # as nearly always
+        self._in_order = [*map(self._axes.get, self._places)] == [*range(builder.dims)]
         self.kernel = self.each(spec.kernel, 1)
         self.stride = self.each(spec.stride, 1)
         self.dilation = self.each(spec.dilation, 1)
@@ -284,6 +297,9 @@ class _PlacedWindow:
         return {"kernel": per_axis(self.kernel), "stride": stride, "dilation": per_axis(self.dilation, 1)}
 
     def output(self, layer: DraftLayer, channels: Dim) -> Tensor:
+        if self._in_order and not self._phases and layer.positions > 1:
+            layout = (self.x.layout[0], channels, *layouts.whole_axes(layer.size))
+            return Tensor(layer, layout, None, self.x.in_windows)
         dims = {place: (f._replace(length=layer.size[f.role] // f.step),) for place, f in self._phases.items()}
         dims_with_channels: dict[int, Dim] = {**dims, 1: channels}
         dims_with_channels |= {place: layouts.channel_dim(length) for place, length in self.bins.items()}
@@ -307,13 +323,14 @@ class _PlacedWindow:
         # A traced model has the amounts that SAME came to, in the window or in a pad before it.
         apart = source.kind == "pad" and "mode" not in source.keys and not any(map(any, self.pads))
         unpadded, pads = (source.sources[0], sides_of(source)) if apart else (source, self.pads)
-        may_be_same = strided and (apart or builder.sizes_as_numbers) and pads == self._same(unpadded.size)
-        if may_be_same and apart and source.purpose == "rounding up" and any(map(any, pads)):
+        rounds_up = apart and source.purpose == "rounding up" and any(map(any, pads))
+        if strided and rounds_up and pads == self._same(unpadded.size):
             return builder.add(kind, [unpadded], **keys, pad="same")
         layer = builder.add(kind, [source], **keys, pad=per_axis(self.pads, 0))
         if not builder.sizes_as_numbers:
             return layer
-        if may_be_same and (self._spec.pads_were_same or any(before != after for before, after in pads)):
+        hints_same = strided and (self._spec.pads_were_same or any(before != after for before, after in pads))
+        if hints_same and pads == self._same(unpadded.size):
             layer.fixed_for_size = "padding, which may stand for SAME,"
             layer.still_right = lambda size_of: pads == self._same(size_of(unpadded))
         elif not apart and len(pads) > 1 and any(map(self._pads_to_a_size, range(len(pads)))):

@@ -72,7 +72,7 @@ class Const:
     def follows_size(self) -> bool:
         return self.from_size or (self.tags is not None and bool((self.tags > 0).any()))
 
-    @property
+    @cached_property
     def uniform(self) -> bool:
         return self.data is not None and bool((self.data == self.data.flat[:1]).all())
 

@@ -140,11 +140,9 @@ class Walk:
             outputs = [result] if isinstance(result, Const | Tensor) else result
             if len(outputs) < len(call.node.output) and any(call.node.output[len(outputs) :]):
                 outputs = [*outputs, *self._unknown(call, "only its first output is understood")[len(outputs) :]]
-            maps = [output for output in outputs if isinstance(output, Tensor)]
-            if any(len(x.layout) > MOST_DIMS for x in maps):
-                raise NotUnderstoodError(f"its output has over {MOST_DIMS} dimensions")
-            if any(it.guessed for it in call.constants) and any(x.layer.size_known for x in maps):
-                raise NotUnderstoodError(_AFTER_UNKNOWN)
+            for output in outputs:
+                if isinstance(output, Tensor):
+                    _check_output(call, output)
         except NotUnderstoodError as error:
             return self._unknown(call, str(error), sized=_has_plain_size(call))
         except InputError as error:
@@ -179,6 +177,14 @@ class Walk:
             else:
                 outputs.append(unknown(self.builder, maps_first, shape, reason))
         return outputs
+
+
+def _check_output(call: Call, output: Tensor) -> None:
+    if len(output.layout) > MOST_DIMS:
+        raise NotUnderstoodError(f"its output has over {MOST_DIMS} dimensions")
+    for constant in call.constants:
+        if constant.guessed and output.layer.size_known:
+            raise NotUnderstoodError(_AFTER_UNKNOWN)
 
 
 def _handler_of(call: Call) -> Callable[[Builder, Call], Value | Sequence[Value]] | None:
