@@ -53,4 +53,4 @@ def _gates(design: Design) -> dict[_Gate, _Demands]:
 def _value(limit: Limit) -> Hashable:
     # Only an exact figure is rounded to its last digit.
     margins = [number.margin for number in limit.numbers if limit.relation == "exact"]
-    return limit.relation, limit.on_growth, *margins, *((number.value, number.percent) for number in limit.numbers)
+    return limit.relation, limit.on_growth, *margins, *((number.value, number.kind) for number in limit.numbers)

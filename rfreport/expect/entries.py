@@ -16,6 +16,7 @@ from rfreport.config.values import PerAxis
 from rfreport.config.words import KEY_ALIASES
 from rfreport.errors import InputError, Position
 from rfreport.geometry.memory import MEMORY_FIGURES
+from rfreport.network.graph import INPUT
 from rfreport.tables import layers, summary
 from rfreport.tables.column import Column
 from rfreport.text import by_axis, once_or_by_axis, one_line, plural
@@ -34,12 +35,14 @@ ALIASES = KEY_ALIASES | {
     "parameters": ("params",),
 }
 _RELATIONS = {"exact": "", "min": "at least ", "max": "at most "}
+_DURATIONS = ("ahead", "behind")
+_SECONDS = {"ms": Fraction(1, 1000), "s": Fraction(1)}
 _SUBJECT = "`expect`: "
 _SCALES = {"k": 3, "m": 6, "g": 9, "b": 9, "t": 12}
 _NUMBER = re.compile(
     r"(?P<digits>[-+]?(?:[1-9]\d{0,2}(?:[,_ ]\d{3}){1,8}|\d{1,27})(?:\.(?P<decimals>\d{1,15}))?"
     r"|[-+]?\d{1,9}/[1-9]\d{0,9})"
-    r" ?(?:(?P<scale>[kmgbt])|(?P<bytes>[kmgt](?:b|ib?))|e\+?(?P<exponent>\d{1,2})|(?P<percent>%))?",
+    r" ?(?:(?P<scale>[kmgbt])|(?P<bytes>[kmgt](?:b|ib?))|e\+?(?P<exponent>\d{1,2})|(?P<percent>%)|(?P<time>m?s))?",
     re.ASCII,
 )
 
@@ -50,6 +53,12 @@ class Number(NamedTuple):
     percent: bool
     text: str
     in_bytes: bool = False  # it has a unit such as `GB`
+    relative: Literal["seconds", "input"] | None = None  # it counts these, whose length in samples a trace knows
+
+    @property
+    def kind(self) -> tuple[bool, str | None]:
+        """Only the values of numbers of one kind can be compared."""
+        return self.percent, self.relative
 
 
 class Numbers(PerAxis[Number]):
@@ -57,14 +66,23 @@ class Numbers(PerAxis[Number]):
 
     def entry(self, given: Any) -> Number:
         text = str(given).strip()
+        if text.lower() == INPUT:
+            return Number(Fraction(1), Fraction(0), False, "the input's size", relative="input")
         if not (match := _NUMBER.fullmatch(text.lower())):
             raise ValueError
+        if match["time"]:
+            seconds = _SECONDS[match["time"]]
+            margin = seconds / (2 * 10 ** len(match["decimals"] or ""))
+            return Number(_digits(match) * seconds, margin, False, text, relative="seconds")
         unit = match["bytes"] or ""
         power = _SCALES.get(match["scale"] or unit[:1]) or int(match["exponent"] or 0)
         factor = 1024 ** (power // 3) if "i" in unit else 10**power
         margin = Fraction(factor, 2 * 10 ** len(match["decimals"] or "")) if power else Fraction(0)
-        value = Fraction(re.sub("[,_ ]", "", match["digits"])) * factor
-        return Number(value, margin, bool(match["percent"]), text, bool(unit))
+        return Number(_digits(match) * factor, margin, bool(match["percent"]), text, bool(unit))
+
+
+def _digits(match: re.Match[str]) -> Fraction:
+    return Fraction(re.sub("[,_ ]", "", match["digits"]))
 
 
 def bytes_fault(number: Number) -> str | None:
@@ -156,7 +174,7 @@ def _of_entry(written: Map, dims: int, configured: list[tuple[int, ...]]) -> Ite
         if scope.layer is None and key != PORT and BY_FIGURE[figure].expect == "layer":
             remedy = "add `layer`" + ", or use `jump` for the network's overall stride" * (figure == "stride")
             raise InputError(f"{_SUBJECT}`{key}` is a figure of one layer; {remedy}", where)
-        if scope.layer and figure in summary.ASSERTABLE:
+        if scope.layer and key != PORT and BY_FIGURE[figure].expect == "network":
             raise InputError(f"{_SUBJECT}`{key}` is not a figure of one layer; give it an entry without `layer`", where)
         limits = () if key == PORT else _limits(entry[key], key, figure, len(axes), where)
         yield Expectation(key, figure, axes, limits, scope.layer, scope.output, tuple(sizes), reason, where)
@@ -194,7 +212,7 @@ def _limits(given: Any, key: str, figure: str, axes: int, where: Position | None
         raise InputError(f"{subject}there is no limit; give one, such as `{{min: 400}}`", where)
     for low, high in (("min", "max"), ("min_growth", "max_growth")):
         pairs = zip(limits[low].numbers, limits[high].numbers) if low in limits and high in limits else ()
-        if any(least.percent == most.percent and least.value > most.value for least, most in pairs):
+        if any(least.kind == most.kind and least.value > most.value for least, most in pairs):
             raise InputError(f"{subject}`{low}` is above `{high}`, so it could never hold; swap them", where)
     return tuple(limits.values())
 
@@ -206,6 +224,12 @@ def _fault(limit: Limit, figure: str, axes: int) -> str | None:
     for number in limit.numbers:
         if number.percent and not limit.on_growth:
             return f"`{number.text}` is a share of nothing; to compare with the baseline, use `max_growth`"
+        if number.relative == "input" and (figure != "out" or limit.on_growth):
+            return "`input` stands for the input's size, as in `out: input`; give a number here"
+        if number.relative == "seconds":
+            if figure not in _DURATIONS:
+                return f"`{number.text}` is a time, which only `ahead` and `behind` take; give it in samples"
+            continue
         if figure in MEMORY_FIGURES and (fault := bytes_fault(number)):
             return fault
         if number.in_bytes and figure not in MEMORY_FIGURES:

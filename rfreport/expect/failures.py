@@ -13,7 +13,10 @@ from rfreport.errors import InputError, Position
 from rfreport.expect.entries import PORT, Expectation, Limit, Number
 from rfreport.expect.figures import Figures, Target, Values
 from rfreport.geometry.ports import Port
+from rfreport.geometry.streaming import STREAM_FIGURES, on_time_axis
 from rfreport.geometry.trace import Trace
+from rfreport.network.graph import Network
+from rfreport.tables.advice import Ruler, streaming_lines
 from rfreport.text import compact, plural, printable, suggestion
 
 _CONTRIBUTORS = 5
@@ -30,7 +33,19 @@ def check_testable(expectations: list[Expectation], figures: Figures, spec: Netw
             if expectation.output[0].isdigit():
                 advice += ", or `out` for the output's size"
             raise InputError(f"`expect`: there is no output `{expectation.output}`: {advice}", expectation.where)
+        if expectation.figure in STREAM_FIGURES:
+            _require_time(expectation, figures.trace.network)
     require_baseline(expectations, has_baseline)
+
+
+def _require_time(expectation: Expectation, network: Network) -> None:
+    if network.time_axis is None:
+        remedy = "give `input.time_axis` or `input.sample_rate`"
+        raise InputError(f"`expect`: `{expectation.key}` needs a time axis; {remedy}", expectation.where)
+    times = [number for limit in expectation.limits for number in limit.numbers if number.relative == "seconds"]
+    if times and not network.sample_rate:
+        remedy = "add `input.sample_rate`, or give it in samples"
+        raise InputError(f"`expect`: `{times[0].text}` needs a sample rate; {remedy}", expectation.where)
 
 
 def require_baseline(expectations: list[Expectation], has_baseline: bool) -> None:
@@ -111,18 +126,45 @@ def _failure(expectation: Expectation, limit: Limit, target: Target, now: Figure
     actual = values(now, target)
     if None in actual:
         return f"it is empty: {now.why_empty(target, expectation.figure)}"
+    numbers = [_in_samples(number, axis, now.trace) for number, axis in zip(limit.numbers, expectation.axes)]
     if base is None:
-        holds = all(_holds(limit.relation, wanted, value, 0) for wanted, value in zip(limit.numbers, actual))
-        return None if holds else f"it is {_spelled(actual)}"
+        if all(_holds(limit.relation, wanted, value, 0) for wanted, value in zip(numbers, actual)):
+            return None
+        if expectation.figure in STREAM_FIGURES:
+            return _stream_failure(now.trace, target, expectation.figure)
+        if any(number.relative == "input" for number in limit.numbers):
+            return f"it is {_spelled(actual)}, from {now.trace.label}"
+        return f"it is {_spelled(actual)}"
     counterpart = base.counterpart(target, expectation.figure, now)
     if counterpart is None:
         return f"the baseline has no {target.name if target.members else 'such head'}"
     before = values(base, counterpart)
     if None in before:
         return f"it is empty in the baseline: {base.why_empty(counterpart, expectation.figure)}"
-    if all(_holds(limit.relation, *each) for each in zip(limit.numbers, actual, before)):
+    if all(_holds(limit.relation, *each) for each in zip(numbers, actual, before)):
         return None
     return f"it went from {_spelled(before)} to {_spelled(actual)}"
+
+
+def _in_samples(number: Number, axis: int, trace: Trace) -> Number:
+    if number.relative is None:
+        return number
+    samples = trace.size[axis] if number.relative == "input" else Fraction(str(trace.network.sample_rate))
+    return number._replace(value=number.value * samples, margin=number.margin * samples, relative=None)
+
+
+def _stream_failure(trace: Trace, target: Target, figure: str) -> str:
+    streaming, rate = trace.cached(on_time_axis, target.layer), trace.network.sample_rate
+    said = dict(streaming_lines(streaming, Ruler(1, "ms", (1000 / rate,)) if rate else Ruler(1)))
+    if figure != "causal":
+        return f"it is {said[figure]}"
+    if streaming.causal:
+        return "it is true"
+    if streaming.ahead:
+        return f"it is false: it reads {said['ahead']} ahead"
+    if streaming.all_ahead:
+        return f"it is false: it reads ahead with no bound, through {streaming.all_ahead}"
+    return f"it is false: {streaming.reason}"
 
 
 def _holds(relation: str, wanted: Number, value: Any, origin: Any) -> bool:

@@ -9,6 +9,7 @@ from rfreport.expect.entries import Expectation
 from rfreport.geometry.head_pairs import HeadSigns, jump_key, pair_heads
 from rfreport.geometry.memory import MEMORY_FIGURES, memory_of
 from rfreport.geometry.shapes import Node
+from rfreport.geometry.streaming import STREAM_FIGURES, on_time_axis
 from rfreport.geometry.trace import Trace
 from rfreport.geometry.walk import ancestors
 from rfreport.network.base import total
@@ -63,6 +64,8 @@ class Figures:
         pattern = expectation.layer
         if pattern is None:
             outputs = set(matching(expectation.output or "*", self.trace.network.outputs))
+            if expectation.figure in STREAM_FIGURES:  # a causal head is of no use if the output waits for all of it
+                return [Target(name, layer) for name, layer in self.trace.network.outputs.items() if name in outputs]
             ends = [Target(head.output, head.node.name) for head in self.trace.heads if head.output in outputs]
             return ends[:1] if expectation.figure in _OF_THE_NETWORK else ends
         if pattern in self.layers:
@@ -77,7 +80,10 @@ class Figures:
         """What a target of the `other` network is in this one."""
         if target.members:
             return self.layers.get(target.name) or self.blocks.get(target.name)
-        heads = self.trace.heads
+        heads, outputs = self.trace.heads, self.trace.network.outputs
+        if figure in STREAM_FIGURES:
+            name = next(iter(outputs)) if len(outputs) == 1 else target.name
+            return Target(name, outputs[name]) if name in outputs else None
         if figure in _OF_THE_NETWORK or len(heads) == 1:
             return Target(heads[0].output, heads[0].node.name) if heads else None
         if other not in self._same_heads:
@@ -125,6 +131,8 @@ class Figures:
     def why_empty(self, target: Target, figure: str) -> str:
         if figure in MEMORY_FIGURES:
             return memory_of(self.trace, figure).why_unknown
+        if figure in STREAM_FIGURES:
+            return self.trace.cached(on_time_axis, target.layer).why_empty(figure)
         names = [target.layer]
         if figure in _SUMMED:
             names = [name for name in target.members or self.layers if self.of_layer(name, figure)[0] is None]

@@ -28,14 +28,22 @@ class Streaming(NamedTuple):
     latency: int | None = None  # with the shortest chunks, the most samples from one's start until its output is given
     no_chunks: str | None = None  # a clause: why there is no `chunk`, where `reason` does not say
 
+    def why_empty(self, figure: str) -> str:
+        """A clause on why `behind`, `ahead` or `causal` is None."""
+        if through := {"behind": self.all_behind, "ahead": self.all_ahead}.get(figure):
+            return f"there is no bound, through {through}"
+        return self.reason or ""
+
+
+STREAM_FIGURES = ("causal", "ahead", "behind")  # those that `expect` takes
+
 
 def streamings(trace: Trace, axis: int = 0) -> list[Streaming]:
     """One for each output."""
-    return [streaming_of(trace, output, layer, axis) for output, layer in trace.network.outputs.items()]
+    return [_streaming(trace, output, layer, axis) for output, layer in trace.network.outputs.items()]
 
 
-def streaming_of(trace: Trace, output: str, layer: str, axis: int) -> Streaming:
-    """Of any layer, under the name `output`."""
+def _streaming(trace: Trace, output: str, layer: str, axis: int) -> Streaming:
     earlier = ancestors(trace.nodes, layer)[::-1]
     frame = _frame(trace, earlier, axis)
     obstacles = [obstacle for node in earlier[1:] if (obstacle := beyond_field(trace, node, axis))]
@@ -62,6 +70,14 @@ def streaming_of(trace: Trace, output: str, layer: str, axis: int) -> Streaming:
         return found._replace(no_chunks=chunks.obstacles.get(layer))
     unanswered = max(ceil(-chunks.caches[layer].owed * jump - first_sample), 0)
     return found._replace(chunk=chunks.step, latency=chunks.step + unanswered)
+
+
+def on_time_axis(trace: Trace, layer: str) -> Streaming:
+    """Use it as `trace.cached(on_time_axis, layer)`."""
+    axis = trace.network.time_axis
+    if axis is None:
+        return Streaming(layer, reason="the network has no time axis")
+    return _streaming(trace, layer, layer, axis)
 
 
 def _frame(trace: Trace, earlier: list[Node], axis: int) -> int | None:

@@ -17,8 +17,8 @@ class Column(Generic[Subject]):
     `value` gives a row's cell, or None if it is unknown. For a figure with axes it gives a cell for each.
 
     `expect` makes the figure a key of `expect`, and says what that key means without a `layer`: nothing (`layer`),
-    the figure at each head (`head`), or its sum over all layers (`total`). A figure of the summary takes no `layer`:
-    it is that of each `head`, or of the `network`.
+    the figure at each head (`head`), or its sum over all layers (`total`). A figure of the `network` takes no
+    `layer`.
 
     `role` is its part in a diff. A `key` identifies the row. A `cause` is declared, so a change of it is an edit. An
     `effect` is worked out. A `cost` is an effect that is summed over layers. With no role it is not compared. The diff

@@ -5,6 +5,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rfreport.geometry.memory import memory_of
+from rfreport.geometry.streaming import Streaming, on_time_axis
 from rfreport.geometry.trace import Trace
 from rfreport.tables.column import Column
 from rfreport.tables.frames import sums, tabulate
@@ -40,6 +41,10 @@ def _memory(figure: str, meaning: str) -> Column[HeadRow]:
     return Column(figure, "count", meaning, lambda row: memory_of(row.head.trace, figure).total, expect="network")
 
 
+def _streaming(row: HeadRow) -> Streaming:
+    return row.head.trace.cached(on_time_axis, row.head.layer.name)
+
+
 COLUMNS: tuple[Column[HeadRow], ...] = (
     Column("network", "text", "The report's name", attrgetter("network")),
     Column("input", "text", "The input size", attrgetter("head.trace.label")),
@@ -53,7 +58,13 @@ COLUMNS: tuple[Column[HeadRow], ...] = (
     _memory("memory_inference", "Bytes of activations alive at the worst layer, in network order"),
     _memory("memory_training", "Bytes of activations kept for the backward pass, as PyTorch keeps them"),
 )
-ASSERTABLE = {column.figure: column for column in COLUMNS if column.expect}
+# For `expect` alone. Most networks have no time axis, so the file has no such columns.
+_OF_A_STREAM: tuple[Column[HeadRow], ...] = (
+    Column("causal", "flag", "Whether it reads nothing ahead", lambda row: _streaming(row).causal, expect="head"),
+    Column("ahead", "count", "Input samples that it reads ahead", lambda row: _streaming(row).ahead, expect="head"),
+    Column("behind", "count", "Likewise, behind", lambda row: _streaming(row).behind, expect="head"),
+)
+ASSERTABLE = {column.figure: column for column in (*COLUMNS, *_OF_A_STREAM) if column.expect}
 
 
 def summary_table(network: str, traces: Iterable[Trace], layers: "pd.DataFrame") -> "pd.DataFrame":

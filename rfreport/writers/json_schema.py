@@ -23,12 +23,13 @@ _PARAMETER = r"\$"
 _GAP = "[-_ ]?"
 _AXES = f"(?:{_GAP}[123][dD])?"
 _DIGITS = r"^[-+*/%x×X,.()\[\]\s]*[0-9][-+*/%x×X,.()\[\]\s0-9]*$"  # `3x3`, `(3, 3)`, `64 * 4`
-_QUANTITY = r"^[-+(\[\s]*[0-9][-+/%x×X,._()\[\]\s0-9kKmMgGbBtTeEiI]*$"
+_QUANTITY = r"^[-+(\[\s]*[0-9][-+/%x×X,._()\[\]\s0-9kKmMgGbBtTeEiIsS]*$"
 # Between braces, other YAML readers cut `(3, 3)` and `1,000` at the comma, and take the rest for a key.
 _REST_OF_A_VALUE = r"^\(*[0-9][0-9.]*(?:[kKMGT](?:i?B)?|%)?\)*$"
 _TEXT: Schema = {"type": ["string", "number", "boolean"]}  # to other readers, the name `010` is a number
 _WORDS = {values.Padding: ("same", "valid", "causal"), values.PoolSize: ("keep", "none"), values.Groups: ("depthwise",)}
 _WORDS |= dict.fromkeys((values.Distance, values.WindowSize, values.Halo), ("all",))
+_WORDS[entries.Numbers] = ("input",)
 _WORDS[values.Flags] = ("true", "false", "yes", "no")
 _CUSTOM = (
     *_WORDS,
@@ -38,7 +39,6 @@ _CUSTOM = (
     values.Lengths,
     values.Ratio,
     values.Amount,
-    entries.Numbers,
 )
 _MAY_BE_ZERO = (values.Offset, values.Amount, values.Padding, values.Distance, values.Halo)
 

@@ -165,3 +165,9 @@ def test_the_schema_rejects_what_the_loader_rejects(write, text):
     with pytest.raises(InputError):
         analyze(write("net.yaml", text))
     assert faults(text)
+
+
+def test_the_schema_knows_the_expectations_of_a_stream():
+    assert faults("{extends: wavenet, expect: [{causal: true, ahead: {max: 20ms}, behind: 0.5s, out: input}]}") == []
+    assert faults("{extends: wavenet, expect: [{causal: 20ms}]}")
+    assert faults("{extends: wavenet, expect: [{ahead: soon}]}")
