@@ -23,7 +23,11 @@ def test_every_part_has_the_field_in_the_unit(settings, figure, unit):
     measured, measure = study(network(LAYERS, [32], input=settings)), f"{figure} {unit}"
     page = report_document(measured, "html", Style()).decode()
     parts = dict(re.findall(r'<section id="(\w+)"(.*?)</section>', page, re.S))
-    for said in (f">{measure}<", f"<td>{figure}<", f"field 11 ({measure})"):  # the tile, the table and the chart
+    for said in (
+        f">{measure}<",
+        f"<td>{figure}<",
+        f"field 11<small> ({measure})<",
+    ):  # the tile, the table and the chart
         assert said in parts["summary"]
     assert f"<td>{figure}<" in parts["layers"]
     for part in ("fields", "derivation", "explorer"):
