@@ -11,8 +11,8 @@ from rfreport.report.headlines import Headline, Remark
 from rfreport.report.listing import cells_wide
 
 # In points. Lines are counted for DejaVu Sans, the widest font that a report may get, on Letter, the shorter page.
-_PAGE, _FIXED, _LINE, _ROW, _HEADING = 700, 212, 12, 16, 28
-_LOWEST_CHART, _HIGHEST_CHART = 120, 230
+_PAGE, _FIXED, _LINE, _ROW, _HEADING = 700, 210, 12, 16, 28
+_LOWEST_CHART, _HIGHEST_CHART = 90, 230
 _MOST_HEADLINES, _MOST_CAUSES, _MOST_VERDICTS, _MOST_REMARKS = 9, 4, 3, 4
 
 
