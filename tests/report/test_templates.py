@@ -1,5 +1,6 @@
 """A project's own templates, and what rendering may read."""
 
+import re
 import subprocess
 import sys
 from io import BytesIO
@@ -9,6 +10,7 @@ from PIL import Image
 from pypdf import PdfReader
 
 from rfreport.errors import InputError
+from rfreport.files import package_folder
 from rfreport.writers.documents import Style, report_document
 from tests.report.cases import study
 
@@ -90,3 +92,13 @@ except MissingLibraryError as error:
 """
     printed = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout
     assert printed.startswith("PDF needs") and "apt-get install libpango" in printed
+
+
+def test_own_macros_need_not_know_the_plots(cli, write, tmp_path):
+    shipped = (package_folder("templates") / "parts/macros.html.j2").read_text(encoding="utf-8")
+    without = re.sub(r'  "(front|holding|failing|series|ring|backing)[^\n]*\n', "", shipped).replace("#dde3ea", "teal")
+    house = write("house/parts/macros.html.j2", without).parents[1]
+    result = cli("build", "two_3x3", "one_7x7", "-o", tmp_path / "out", "--format", "html", "--templates", house)
+    assert result.exit_code == 0, result.output
+    index = (tmp_path / "out/index.html").read_text(encoding="utf-8")
+    assert "field against its MACs" in index and 'stroke="teal"' in index
