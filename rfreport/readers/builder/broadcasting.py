@@ -2,10 +2,12 @@
 
 from math import prod
 
-from rfreport.readers.builder import bins, cells, grid, layouts, stacks
+from rfreport.readers.builder import grid, layouts, regions
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.layouts import KEY, STACK, Dim, Layout
-from rfreport.readers.builder.movement import with_rank
+from rfreport.readers.builder.moving import stacks
+from rfreport.readers.builder.moving.movement import with_rank
+from rfreport.readers.builder.signals import bins
 from rfreport.readers.builder.values import Tensor
 from rfreport.readers.model import NotUnderstoodError
 
@@ -53,7 +55,7 @@ def _with_axes_of(builder: Builder, x: Tensor, parts: list[Tensor], joined: int 
 
 def _spread(builder: Builder, parts: list[Tensor], joined: int | None) -> list[Tensor]:
     lead = max(parts, key=lambda x: (x.layer.on_grid, layouts.positions(x.layout)))
-    return [x if x is lead or not x.layer.on_grid else cells.spread_like(builder, x, lead, joined) for x in parts]
+    return [x if x is lead or not x.layer.on_grid else regions.spread_like(builder, x, lead, joined) for x in parts]
 
 
 def _regrid_like(builder: Builder, x: Tensor, lead: Tensor, joined: int | None) -> Tensor:

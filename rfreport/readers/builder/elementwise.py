@@ -10,11 +10,13 @@ from typing import Any, get_args
 from msgspec.structs import replace
 
 from rfreport.config.layers import Activation
-from rfreport.readers.builder import layouts, lists, masks
+from rfreport.readers.builder import layouts
+from rfreport.readers.builder.attention import masks
 from rfreport.readers.builder.broadcasting import line_up
 from rfreport.readers.builder.core import Builder
+from rfreport.readers.builder.detection import anchors
 from rfreport.readers.builder.layouts import CHANNEL, Layout
-from rfreport.readers.builder.movement import expand
+from rfreport.readers.builder.moving.movement import expand
 from rfreport.readers.builder.values import Constant, DraftLayer, Operand, Tensor
 
 _LAYER_TYPES = frozenset(get_args(Activation))
@@ -69,7 +71,7 @@ def _with_constant(builder: Builder, x: Tensor, constant: Constant, function: st
         constant = constant if builder.knows_weights or not x.layer.holds_scores else masks.as_learned(x, constant)
     spans = [dim for dim, length in zip(x.layout[::-1], constant.shape[::-1]) if length > 1]
     layer, by_position = x.layer, layouts.positions(spans) > 1
-    is_anchors = by_position and not builder.knows_weights and lists.is_list(layer)
+    is_anchors = by_position and not builder.knows_weights and anchors.is_list(layer)
     if not constant.weights or is_anchors:
         return x
     per_channel = not by_position and constant.count == layer.channels

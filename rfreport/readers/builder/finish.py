@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 from rfreport.config.layers import LINEAR
 from rfreport.config.spec import INPUT, NetworkSpec
-from rfreport.readers.builder import grid, rolls, stacks
+from rfreport.readers.builder import grid
 from rfreport.readers.builder.core import Builder, step_of
-from rfreport.readers.builder.likes import RESIZERS, find_likes
+from rfreport.readers.builder.matched_sizes import RESIZERS, find_likes
+from rfreport.readers.builder.moving import rolls, stacks
 from rfreport.readers.builder.naming import wanted_names
 from rfreport.readers.builder.values import DraftLayer, Tensor
 from rfreport.readers.model import LayerList

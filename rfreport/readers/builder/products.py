@@ -8,8 +8,10 @@ from math import prod
 
 import numpy as np
 
-from rfreport.readers.builder import bins, cells, grid, layouts, masks, patches, reductions, stacks
-from rfreport.readers.builder.attention import (
+from rfreport.readers.builder import grid, layouts, reductions, regions
+from rfreport.readers.builder.attention import masks
+from rfreport.readers.builder.attention.relations import paired
+from rfreport.readers.builder.attention.scores import (
     Side,
     add_global,
     result_layout,
@@ -21,7 +23,8 @@ from rfreport.readers.builder.attention import (
 from rfreport.readers.builder.core import Builder, give_weights
 from rfreport.readers.builder.elementwise import combine
 from rfreport.readers.builder.layouts import BATCH, CHANNEL, KEY, STACK, Dim, Factor, Layout
-from rfreport.readers.builder.relations import paired
+from rfreport.readers.builder.moving import stacks, unfolding
+from rfreport.readers.builder.signals import bins
 from rfreport.readers.builder.values import Constant, Operand, Tensor
 from rfreport.readers.model import NotUnderstoodError
 
@@ -139,7 +142,7 @@ def _dense(builder: Builder, side: Side, kernel: Constant, lengths: dict[str, in
         if _mixes_tokens(side, written):
             return _token_mixing(builder, side, kernel, next(iter(written)), result)
         binned = bins.from_axes(builder, x, places[0]) if len(places) == 1 else x
-        x = binned if binned is not x else cells.folded(builder, x, places) or x
+        x = binned if binned is not x else regions.merged_patches(builder, x, places) or x
     summed = [x.layout[place] for place in places]
     has_others = side.shared or layouts.extent(summed, CHANNEL) != x.layer.channels
     if side.shared and layouts.positions(summed) > 1 and (x.layer.sees_all or not x.layer.on_grid):
@@ -159,7 +162,7 @@ def _dense(builder: Builder, side: Side, kernel: Constant, lengths: dict[str, in
     keys = {"in_channels": read if in_doubt else None, "per_position": per_position or None, "bias": False}
     layer = builder.add("dense", [source], channels=kernel.count // read, **keys)
     give_weights(layer, kernel)
-    cells.count_each_value_once(layer, x)
+    regions.count_each_value_once(layer, x)
     dims = dict(zip(letters, x.layout)) | written
     return Tensor(layer, tuple(dims.get(letter, ()) for letter in result), in_windows=x.in_windows)
 
@@ -175,7 +178,7 @@ def _dense_on_some(builder: Builder, x: Tensor, kernel: Constant, read: int, lay
     else:
         layer = builder.add("conv", [x.layer], channels=channels, kernel=1, bins=groups, bias=False)
     give_weights(layer, kernel)
-    cells.count_each_value_once(layer, x)
+    regions.count_each_value_once(layer, x)
     return Tensor(layer, layout, in_windows=x.in_windows)
 
 
@@ -196,8 +199,8 @@ def _token_mixing(builder: Builder, side: Side, kernel: Constant, letter: str, r
     """Each value that it writes reads all that were summed, so it may as well lie where one of them did."""
     x, summed = side.x, next(it for it, dim in side.summed.items() if layouts.significant(dim))
     place = list(side.dims).index(summed)
-    layer = cells.mixed(builder, x, [place], macs=x.layer.channels * x.shape[place], macs_per="output")
-    whole = any(1 < run.length == length for run, length in zip(cells.runs_within(x, [place]), x.layer.size))
+    layer = regions.mixed(builder, x, [place], macs=x.layer.channels * x.shape[place], macs_per="output")
+    whole = any(1 < run.length == length for run, length in zip(regions.runs_within(x, [place]), x.layer.size))
     if whole and layer.follows_input_size:
         layer.fixed_for_size = "number of tokens"
     give_weights(layer, kernel)
@@ -238,11 +241,11 @@ def _of_maps(builder: Builder, left: Side, right: Side, result: str, macs: int) 
         return _summed_over_both(builder, left, right, result, macs)
     for lead, other in ((left, right), (right, left)):
         counts_keys = any(factor.role == KEY for dim in lead.summed.values() for factor in dim)
-        is_weights = lead.x.layer.holds_scores and counts_keys and patches.has_taps(other.summed)
+        is_weights = lead.x.layer.holds_scores and counts_keys and unfolding.has_taps(other.summed)
         if is_weights or layouts.positions(other.summed.values()) > 1:
             return weighted_sum(builder, lead, other, result, macs)
     for lead, other in ((left, right), (right, left)):
-        if patches.has_taps(other.own) and patches.seen_through(other.x.layer, other.dims)[0] is not other.x.layer:
+        if unfolding.has_taps(other.own) and unfolding.seen_through(other.x.layer, other.dims)[0] is not other.x.layer:
             return scores(builder, lead, other, result, macs)
     if left.x.layer.masked or right.x.layer.masked:
         raise NotUnderstoodError("its values do not lie as the keys of its masked scores did")
@@ -258,7 +261,7 @@ def _gated(builder: Builder, left: Side, right: Side, result: str, macs: int) ->
     for lead, other in ((left, right), (right, left)):
         if other.x.layer.positions == 1 or (layouts.positions(other.own.values()) == 1 and _in_step(lead, other)):
             layout = result_layout(lead, other, result)
-            if other.x.layer.on_grid and not patches.has_taps(other.own):  # its channels may be keys, and get masked
+            if other.x.layer.on_grid and not unfolding.has_taps(other.own):  # its channels may be keys, and get masked
                 layout = with_keys_counted(
                     layout, [at for at, it in enumerate(result) if it in other.own], other, result
                 )

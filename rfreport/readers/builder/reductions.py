@@ -6,10 +6,12 @@ from typing import Any, get_args
 from msgspec.structs import replace
 
 from rfreport.config.layers import Reduction
-from rfreport.readers.builder import cells, grid, layouts, recurrence, stacks
+from rfreport.readers.builder import grid, layouts, regions
 from rfreport.readers.builder.core import Builder, give_weights, per_axis
 from rfreport.readers.builder.layouts import BATCH, CHANNEL, STACK, Factor
-from rfreport.readers.builder.movement import squeeze
+from rfreport.readers.builder.moving import stacks
+from rfreport.readers.builder.moving.movement import squeeze
+from rfreport.readers.builder.signals import recurrence
 from rfreport.readers.builder.values import Constant, Tensor
 from rfreport.readers.model import NotUnderstoodError
 
@@ -21,7 +23,7 @@ def reduce(builder: Builder, x: Tensor, places: Iterable[int], function: str, ke
     places = set(map(x.place, places))
     mode = _POOLING_MODES.get(function)
     if _in_parts(x, places):
-        x, axes = cells.pooled(builder, x, places, mode if mode == "max" else None), set[int]()
+        x, axes = regions.pooled(builder, x, places, mode if mode == "max" else None), set[int]()
     else:
         x, axes = _axes_within(builder, x, places)
     layer = x.layer
@@ -44,13 +46,13 @@ def softmax(builder: Builder, x: Tensor, places: Iterable[int], function: str = 
     """Each value against the others along some dimensions: also `logsoftmax`, or any other name for such a function."""
     places = list(map(x.place, places))
     if _in_parts(x, places):
-        return replace(x, layer=cells.mixed(builder, x, places))
+        return replace(x, layer=regions.mixed(builder, x, places))
     x, axes = _axes_within(builder, x, places)
     if all(x.layer.size[axis] == 1 for axis in axes):
         kind = function if function in ("softmax", "logsoftmax") else "pointwise"
         return replace(x, layer=builder.add_function(kind, x.layer, frozenset([function])))
     if x.layer.local and not _spans_map(x, axes):
-        return replace(x, layer=cells.mixed(builder, x, places))
+        return replace(x, layer=regions.mixed(builder, x, places))
     return replace(x, layer=builder.add("attention", [x.layer], macs=0))
 
 
@@ -131,8 +133,8 @@ def _statistics(builder: Builder, x: Tensor, places: Iterable[int]) -> tuple[Ten
     if _in_parts(x, places):
         # A norm over all of a patch is the start of patch merging.
         all_channels = layouts.extent([x.layout[place] for place in places], CHANNEL) == x.layer.channels
-        patches = cells.folded(builder, x, places) if all_channels and len(places) == 1 else None
-        return patches or replace(x, layer=cells.mixed(builder, x, places)), False, 1
+        patches = regions.merged_patches(builder, x, places) if all_channels and len(places) == 1 else None
+        return patches or replace(x, layer=regions.mixed(builder, x, places)), False, 1
     x, axes = _axes_within(builder, x, places)
     if axes and not _spans_map(x, axes):
         for axis in sorted(axes):  # each unit reads its whole row, and keeps its place

@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from rfreport.readers.builder import bins, blocks, grid, layouts, listings, tokens
+from rfreport.readers.builder import grid, layouts
+from rfreport.readers.builder.attention import class_tokens
 from rfreport.readers.builder.core import Builder, per_axis, scale_key
+from rfreport.readers.builder.moving import blocks, position_tables
+from rfreport.readers.builder.signals import bins
 from rfreport.readers.builder.values import Array, AxisLength, Constant, DraftLayer, NumberSource, Tensor
 from rfreport.readers.model import NotUnderstoodError
 
@@ -105,7 +108,7 @@ def pad(
 
 def _pad_off_axes(builder: Builder, x: Tensor, pairs: Mapping[int, tuple[int, int]]) -> Tensor | None:
     """Zeros along a dimension that holds positions, but is no axis."""
-    if not listings.is_listed(x):
+    if not position_tables.has_table(x):
         if len(pairs) == 1 and (longer := blocks.resized(builder, x, *next(iter(pairs.items())))):
             return longer
         mixed = [place for place in pairs if layouts.positions([x.layout[place]]) > 1]
@@ -115,16 +118,16 @@ def _pad_off_axes(builder: Builder, x: Tensor, pairs: Mapping[int, tuple[int, in
         if all(layouts.whole_axis(shuffled.layout[it], shuffled.layer.size) is not None for it in mixed):
             return None
     (place, sides), *others = pairs.items()
-    if not others and min(sides) >= 0 and tokens.holds_map(x, place) and not listings.is_listed(x):
+    if not others and min(sides) >= 0 and class_tokens.holds_map(x, place) and not position_tables.has_table(x):
         before, after = (Constant((*x.shape[:place], side, *x.shape[place + 1 :])) for side in sides)
-        return tokens.joined(builder, [before, x, after], place)
+        return class_tokens.joined(builder, [before, x, after], place)
 
     def padded(positions: Array) -> Array:
         amounts = [pairs.get(it, (0, 0)) for it in range(x.rank)]
         kept = tuple(slice(max(-before, 0), min(after, 0) or None) for before, after in amounts)
-        return np.pad(positions[kept], np.maximum(amounts, 0), constant_values=listings.BLANK)
+        return np.pad(positions[kept], np.maximum(amounts, 0), constant_values=position_tables.BLANK)
 
-    return listings.moved(builder, x, padded, "it pads a dimension that is not a whole axis of the map")
+    return position_tables.moved(builder, x, padded, "it pads a dimension that is not a whole axis of the map")
 
 
 def _is_channels(x: Tensor, place: int) -> bool:

@@ -15,7 +15,7 @@ from rfreport.readers.builder.layouts import Dim, Layout, shape_of
 from rfreport.readers.model import NotUnderstoodError
 
 if TYPE_CHECKING:
-    from rfreport.readers.builder.attention import Scores
+    from rfreport.readers.builder.attention.scores import Scores
 
 Array = NDArray[Any]
 
@@ -87,8 +87,8 @@ class Mask(NamedTuple):
     band: tuple[int | None, int | None] | None = None  # the keys left behind and ahead, if the reader knows them
 
 
-class PositionListing(NamedTuple):
-    """Where each value of a stand-in comes from: see `listings`."""
+class PositionTable(NamedTuple):
+    """Where each value of a stand-in comes from: see `position_tables`."""
 
     source: "DraftLayer"
     positions: Array
@@ -96,7 +96,7 @@ class PositionListing(NamedTuple):
 
 
 class MapTokens(NamedTuple):
-    """The tokens of a row that are a map's positions: see `tokens`."""
+    """The tokens of a row that are a map's positions: see `class_tokens`."""
 
     indices: range
     layer: "DraftLayer"
@@ -141,7 +141,7 @@ class DraftLayer:
     holds_scores: bool = False  # it does so, or is made from such a layer position by position
     mask: Mask | None = None
     masked: bool = False  # it holds scores that have passed a mask
-    listing: PositionListing | None = None
+    position_table: PositionTable | None = None
     map_tokens: MapTokens | None = None
 
     @property

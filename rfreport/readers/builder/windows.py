@@ -8,9 +8,12 @@ from msgspec.structs import replace
 
 from rfreport.network.base import Shape, Size
 from rfreport.network.windows import Pairs
-from rfreport.readers.builder import bins, grid, layouts, lists, partitions, reductions, stacks
+from rfreport.readers.builder import grid, layouts, reductions, windows_in_parts
 from rfreport.readers.builder.core import Builder, give_weights, per_axis, sides_in, sides_of, step_of
+from rfreport.readers.builder.detection import anchors
 from rfreport.readers.builder.layouts import CHANNEL, Dim, Factor
+from rfreport.readers.builder.moving import stacks
+from rfreport.readers.builder.signals import bins
 from rfreport.readers.builder.values import AxisLength, Constant, DraftLayer, NumberSource, Tensor
 from rfreport.readers.model import NotUnderstoodError
 
@@ -27,14 +30,14 @@ class WindowSpec(NamedTuple):
     same: Literal["upper", "lower"] | None = None  # pads by the rule SAME, with an odd sample after or before
     pads_were_same: bool = False  # there are signs that `pads` are what SAME came to at this size
 
-    def spelled_out(self) -> partitions.Sliding:
+    def spelled_out(self) -> windows_in_parts.Sliding:
         ones = [1] * len(self.kernel)
         stride, dilation = list(self.stride or ones), list(self.dilation or ones)
         pads = self.pads or [(0, 0)] * len(ones)
         if self.same:
             reach = [spread * (taps - 1) for taps, spread in zip(self.kernel, dilation)]
             pads = [(far // 2, (far + 1) // 2) if self.same == "upper" else ((far + 1) // 2, far // 2) for far in reach]
-        return partitions.Sliding(list(self.kernel), stride, dilation, pads)
+        return windows_in_parts.Sliding(list(self.kernel), stride, dilation, pads)
 
 
 def conv(
@@ -42,7 +45,7 @@ def conv(
 ) -> Tensor:
     """The kernel's shape is (written channels, read channels of a group, *taps)."""
     is_pointwise = {*spec.kernel, *spec.stride, groups} == {1} and not any(map(any, spec.pads))
-    if is_pointwise and (items := lists.conv_on_items(builder, x, kernel, bias)):
+    if is_pointwise and (items := anchors.conv_on_items(builder, x, kernel, bias)):
         return items
 
     def on_map(whole: Tensor, taps: list[int], stride: list[int]) -> Tensor:
@@ -50,15 +53,15 @@ def conv(
 
     phases = _phases(x, spec)
     if not phases and _is_partitioned(builder, x, spec):
-        whole = partitions.on_whole_map(builder, x, spec.spelled_out(), on_map)
-        return whole or partitions.within_windows(builder, x, spec.spelled_out(), kernel, bias)
+        whole = windows_in_parts.on_whole_map(builder, x, spec.spelled_out(), on_map)
+        return whole or windows_in_parts.within_windows(builder, x, spec.spelled_out(), kernel, bias)
     return _conv(_PlacedWindow(builder, x, spec, phases), kernel, bias, groups)
 
 
 def _is_partitioned(builder: Builder, x: Tensor, spec: WindowSpec) -> bool:
     if x.rank != len(spec.kernel) + 2 or (_is_upright(x) and not (x.layer.holds_scores or x.layer.scrambled)):
         return False
-    return partitions.is_partitioned(builder, x, spec.spelled_out())
+    return windows_in_parts.is_partitioned(builder, x, spec.spelled_out())
 
 
 def _is_upright(x: Tensor) -> bool:
@@ -158,14 +161,14 @@ def pool(
     return pooled
 
 
-def _pool_in_parts(builder: Builder, x: Tensor, function: str, sliding: partitions.Sliding, ceil: bool) -> Tensor:
+def _pool_in_parts(builder: Builder, x: Tensor, function: str, sliding: windows_in_parts.Sliding, ceil: bool) -> Tensor:
     def on_map(whole: Tensor, taps: list[int], stride: list[int]) -> Tensor:
         return pool(builder, whole, function, WindowSpec(taps, stride))
 
-    pooled = partitions.on_whole_map(builder, x, sliding, on_map)
+    pooled = windows_in_parts.on_whole_map(builder, x, sliding, on_map)
     if not pooled and not ceil:
-        pooled = partitions.pooled_tokens(builder, x, "maxpool" if function == "max" else "avgpool", sliding)
-    return pooled or partitions.within_windows(builder, x, sliding)
+        pooled = windows_in_parts.pooled_tokens(builder, x, "maxpool" if function == "max" else "avgpool", sliding)
+    return pooled or windows_in_parts.within_windows(builder, x, sliding)
 
 
 def _pool_across_channels(builder: Builder, x: Tensor, spec: WindowSpec, ceil: bool) -> Tensor | None:
@@ -187,7 +190,7 @@ def adaptive_pool(
 ) -> Tensor:
     """Pool the last dimensions to `size`, by `max` or `mean`. `sources` go with its lengths."""
     places = range(x.rank)[-len(size) :]
-    if set(size) == {1} and not partitions.are_axes(x, places):
+    if set(size) == {1} and not windows_in_parts.are_axes(x, places):
         return reductions.reduce(builder, x, places, function)
     lengths: dict[int, int | str] = dict(zip(places, size))
     binned = bins.places_among(x, places)

@@ -8,8 +8,8 @@ from rfreport.config.spec import NetworkSpec
 from rfreport.errors import InputError, Position
 from rfreport.network.base import Size
 from rfreport.readers.builder import inputs as builder_inputs
-from rfreport.readers.builder import movement
 from rfreport.readers.builder.finish import finish
+from rfreport.readers.builder.moving import movement
 from rfreport.readers.keras import description, files
 from rfreport.readers.keras.description import DescriptionError, KerasLayer
 from rfreport.readers.keras.inputs import InputLayout, channels_first, input_layouts, input_names, input_shapes

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import accumulate
 
 from rfreport import limits
-from rfreport.readers.builder.boxes import are_boxes
+from rfreport.readers.builder.detection.boxes import are_boxes
 from rfreport.readers.builder.values import Tensor
 from rfreport.readers.keras import windows
 from rfreport.readers.keras.calls import ACTIVATIONS, Handler, KerasCall, check_constant, constant_shape, plain

@@ -5,8 +5,8 @@ from typing import Any
 
 from rfreport.network.attention import Scope
 from rfreport.readers.builder import layouts
+from rfreport.readers.builder.attention.relations import EVERY_KEY, OWN_KEY, attention_keys
 from rfreport.readers.builder.layouts import CHANNEL
-from rfreport.readers.builder.relations import EVERY_KEY, OWN_KEY, attention_keys
 from rfreport.readers.builder.values import Tensor
 from rfreport.readers.keras.calls import Handler, KerasCall, check_constant, constant_shape, plain
 from rfreport.readers.keras.description import KerasLayer

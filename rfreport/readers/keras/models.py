@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from rfreport.errors import Position
 from rfreport.readers.builder import layouts
-from rfreport.readers.builder.boxes import are_boxes
+from rfreport.readers.builder.detection.boxes import are_boxes
 from rfreport.readers.builder.values import Tensor
 from rfreport.readers.keras.calls import KerasCall
 from rfreport.readers.keras.description import Arguments, DescriptionError, KerasLayer, Recorded, Reference, found

@@ -3,8 +3,8 @@
 from typing import Any, Literal
 
 from rfreport.network.sequences import Direction
-from rfreport.readers.builder import recurrence
-from rfreport.readers.builder.recurrence import Cell
+from rfreport.readers.builder.signals import recurrence
+from rfreport.readers.builder.signals.recurrence import Cell
 from rfreport.readers.builder.values import Tensor
 from rfreport.readers.keras.calls import Handler, KerasCall
 from rfreport.readers.keras.settings import LAYER_SETTINGS

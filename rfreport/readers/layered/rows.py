@@ -10,9 +10,10 @@ from rfreport.config.layers import LINEAR, NORMS
 from rfreport.errors import InputError, Position
 from rfreport.network.base import Size
 from rfreport.network.windows import Framework
-from rfreport.readers.builder import inputs, layouts, stacks
+from rfreport.readers.builder import inputs, layouts
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.layouts import BATCH, CHANNEL, Factor, Layout
+from rfreport.readers.builder.moving import stacks
 from rfreport.readers.builder.unknowns import unknown
 from rfreport.readers.builder.values import DraftLayer, Origin, Tensor
 from rfreport.readers.lowering import KeysError

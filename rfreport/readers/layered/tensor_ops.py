@@ -5,10 +5,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rfreport.readers.builder import elementwise, grid, layouts, movement, reductions, resizing, slicing
+from rfreport.readers.builder import elementwise, grid, layouts, reductions, resizing
 from rfreport.readers.builder.broadcasting import line_up
 from rfreport.readers.builder.core import per_axis
 from rfreport.readers.builder.layouts import Factor
+from rfreport.readers.builder.moving import movement, slicing
 from rfreport.readers.builder.values import Tensor
 from rfreport.readers.layered.dimensions import (
     axes_in,

@@ -1,5 +1,16 @@
-"""ONNX models. `wire` loads the file, `preparing` tidies its graph, `inputs` finds the image, and `walk` hands each
-node to its op's handler, which calls the builder. To add an op, enter it in `operators` and in a module's `HANDLERS`.
+"""ONNX models. To add an op, enter it in `operators` and in a module's `HANDLERS`.
+
+| Step | Modules |
+|---|---|
+| Load the file without its weights | `wire` |
+| Tidy its graph | `preparing`, `functions`, `fused`, `inner`, `nodes` |
+| Find the image, and what the other inputs are | `inputs`, `image`, `rates` |
+| At each size, check each node and hand it to its op's handler | `reader`, `walk`, `operators`, `calls`, `values` |
+| Work out the constants, and which are learned | `constants`, `evaluation`, `masks`, `weights` |
+| Name the layers; cost nodes that get no ordinary layer | `names`, `costs` |
+
+The handlers, which call the builder, are in `boxes`, `elementwise`, `products`, `reductions`, `resizing`, `sampling`,
+`scattering`, `signals`, `slicing`, `views` and `windows`.
 """
 
 from pathlib import Path

@@ -3,8 +3,8 @@
 from itertools import zip_longest
 
 from rfreport.network.base import Size
-from rfreport.readers.builder import boxes
 from rfreport.readers.builder.core import Builder
+from rfreport.readers.builder.detection import boxes
 from rfreport.readers.builder.values import Constant, Operand, Tensor
 from rfreport.readers.onnx.calls import Call
 from rfreport.readers.onnx.constants import inferred

@@ -1,7 +1,9 @@
 """Activations, arithmetic with constants, and merges."""
 
-from rfreport.readers.builder import elementwise, masks, movement
+from rfreport.readers.builder import elementwise
+from rfreport.readers.builder.attention import masks
 from rfreport.readers.builder.core import Builder
+from rfreport.readers.builder.moving import movement
 from rfreport.readers.builder.values import Constant, Operand, Tensor
 from rfreport.readers.onnx.calls import Call, place_in
 

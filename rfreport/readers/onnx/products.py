@@ -2,8 +2,9 @@
 
 from msgspec.structs import replace
 
-from rfreport.readers.builder import elementwise, movement, products
+from rfreport.readers.builder import elementwise, products
 from rfreport.readers.builder.core import Builder
+from rfreport.readers.builder.moving import movement
 from rfreport.readers.builder.values import Constant, Operand, Tensor
 from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx.calls import Call

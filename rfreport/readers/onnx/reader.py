@@ -12,10 +12,10 @@ from rfreport.errors import InputError, Position
 from rfreport.geometry.shapes import run
 from rfreport.network.base import Size
 from rfreport.readers.assemble import assemble
-from rfreport.readers.builder import states
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.finish import Finished, finish, needed_layers
 from rfreport.readers.builder.layouts import BATCH, CHANNEL
+from rfreport.readers.builder.signals import states
 from rfreport.readers.builder.values import Origin, Tensor
 from rfreport.readers.model import InputHints
 from rfreport.readers.onnx.calls import FileFacts

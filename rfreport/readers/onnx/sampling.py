@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from rfreport.readers.builder import sampling
 from rfreport.readers.builder.core import Builder
+from rfreport.readers.builder.detection import sampling
 from rfreport.readers.builder.values import Operand, Tensor
 from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx.calls import Call, place_in

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from rfreport.readers.builder import spectra, writes
 from rfreport.readers.builder.core import Builder
+from rfreport.readers.builder.moving import writes
+from rfreport.readers.builder.signals import spectra
 from rfreport.readers.builder.values import Array, Tensor
 from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx.calls import Call

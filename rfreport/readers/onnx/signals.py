@@ -3,10 +3,12 @@
 from typing import Literal
 
 from rfreport.network.sequences import Direction
-from rfreport.readers.builder import grid, layouts, recurrence, resizing, slicing, spectra
+from rfreport.readers.builder import grid, layouts, resizing
 from rfreport.readers.builder.core import Builder
-from rfreport.readers.builder.recurrence import Cell
-from rfreport.readers.builder.spectra import Framing
+from rfreport.readers.builder.moving import slicing
+from rfreport.readers.builder.signals import recurrence, spectra
+from rfreport.readers.builder.signals.recurrence import Cell
+from rfreport.readers.builder.signals.spectra import Framing
 from rfreport.readers.builder.values import Constant, Operand, Tensor
 from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx.calls import Call

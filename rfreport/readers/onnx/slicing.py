@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from rfreport.readers.builder import layouts, listings, slicing
+from rfreport.readers.builder import layouts
 from rfreport.readers.builder.core import Builder
-from rfreport.readers.builder.proportions import proportion
+from rfreport.readers.builder.length_ratios import proportion
+from rfreport.readers.builder.moving import position_tables, slicing
 from rfreport.readers.builder.values import AxisLength, Constant, Tensor
 from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx.calls import Call
@@ -48,7 +49,7 @@ def _gather_nd(builder: Builder, call: Call) -> Tensor:
     coordinates = tuple(np.moveaxis(slicing.table_of(indices), -1, 0))
     if len(coordinates) == 1:
         return slicing.take(builder, x, 0, Constant(indices.shape[:-1], load=lambda: coordinates[0]))
-    return listings.moved(builder, x, lambda positions: positions[coordinates], "it picks positions by a list")
+    return position_tables.moved(builder, x, lambda positions: positions[coordinates], "it picks positions by a list")
 
 
 HANDLERS = {

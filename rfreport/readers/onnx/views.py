@@ -5,8 +5,9 @@ from math import prod
 import numpy as np
 import onnx
 
-from rfreport.readers.builder import folding, layouts, movement
+from rfreport.readers.builder import layouts
 from rfreport.readers.builder.core import Builder
+from rfreport.readers.builder.moving import folding, movement
 from rfreport.readers.builder.values import AxisLength, Tensor
 from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx.calls import Call

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from rfreport import limits
 from rfreport.errors import InputError, Position
 from rfreport.network.base import Size
-from rfreport.readers.builder import movement
 from rfreport.readers.builder.core import Builder
+from rfreport.readers.builder.moving import movement
 from rfreport.readers.builder.unknowns import MOST_DIMS, opaque, unknown
 from rfreport.readers.builder.values import Constant, Origin, Tensor
 from rfreport.readers.model import NotUnderstoodError, too_many_layers

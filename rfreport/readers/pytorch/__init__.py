@@ -1,9 +1,19 @@
 """PyTorch modules. One forward pass is recorded on tensors without data, and its ops go to the builder.
 
-- `loading` makes the module, `inputs` says what it is called with, and `reader` reads it at each size.
-- `running` and `recorder` make a `recording`. `lending` and `state` keep the module safe; `hollow`, `constants` and
-  `aliases` stand for its tensors; `forms`, `outcomes` and `shortcuts` give their shapes; `sites` says who called.
-- `translation` turns that into layers, with `calls` and `size_reads`. The other files are tables of handlers.
+| Step | Modules |
+|---|---|
+| Make the module and its inputs, and read it at each size | `loading`, `inputs`, `reader` |
+| Record one pass | `running`, `recorder`, `recording`; `sites` says who called each op |
+| Run the user's code and leave no trace | `lending`, `state`, `quiet`, `devices` |
+| Stand in for its tensors | `hollow`, `constants`, `aliases`, `masks` |
+| Work out each result's shape | `forms`, `outcomes`, `shortcuts`, `counts` |
+| Count the memory kept for the backward pass | `ledger`, `saved` |
+| Turn the recording into layers | `translation`, `calls` |
+| Tell which numbers come from the input's size | `size_reads`, `padding` |
+| Cost ops that get no ordinary layer, and code that the pass did not reach | `costs`, `remainder` |
+
+The handlers, which call the builder, are in `elementwise`, `movement`, `products`, `putting`, `reductions`,
+`resizing`, `sampling`, `signals` and `windows`.
 """
 
 from collections.abc import Sequence

@@ -1,6 +1,7 @@
 """Activations, arithmetic and merges."""
 
-from rfreport.readers.builder import elementwise, masks
+from rfreport.readers.builder import elementwise
+from rfreport.readers.builder.attention import masks
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.values import Constant, Tensor
 from rfreport.readers.pytorch.calls import BoundCall, Handler

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 from rfreport.config.tensors import AXIS_LETTERS, InputTensor
 from rfreport.errors import InputError
 from rfreport.network.base import Size
-from rfreport.readers.builder import inputs, movement, unknowns
+from rfreport.readers.builder import inputs, unknowns
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.layouts import BATCH, CHANNEL
+from rfreport.readers.builder.moving import movement
 from rfreport.readers.builder.values import Origin, Tensor
 from rfreport.text import joined, suggestion
 

@@ -4,19 +4,10 @@ from fractions import Fraction
 
 from msgspec.structs import replace
 
-from rfreport.readers.builder import (
-    elementwise,
-    flips,
-    grid,
-    layouts,
-    listings,
-    movement,
-    resizing,
-    rolls,
-    slicing,
-    writes,
-)
+from rfreport.readers.builder import elementwise, grid, layouts, resizing
 from rfreport.readers.builder.core import Builder
+from rfreport.readers.builder.moving import movement, position_tables, rolls, slicing, writes
+from rfreport.readers.builder.signals import flips
 from rfreport.readers.builder.values import Constant, Operand, Tensor
 from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.pytorch.calls import BoundCall, Handler
@@ -85,7 +76,9 @@ def _index(builder: Builder, call: BoundCall) -> Tensor:
     (place, index), *others = given
     if others or (index.values is not None and index.values.dtype.kind != "i"):
         lists = tuple(slice(None) if it is None else slicing.table_of(it) for it in call["indices"])
-        return listings.moved(builder, call.x, lambda it: it[lists], "it picks values by a mask, or by several lists")
+        return position_tables.moved(
+            builder, call.x, lambda it: it[lists], "it picks values by a mask, or by several lists"
+        )
     return slicing.take(builder, call.x, place, index)
 
 

@@ -2,8 +2,9 @@
 
 from msgspec.structs import replace
 
-from rfreport.readers.builder import elementwise, grid, movement, products
+from rfreport.readers.builder import elementwise, grid, products
 from rfreport.readers.builder.core import Builder, give_weights
+from rfreport.readers.builder.moving import movement
 from rfreport.readers.builder.values import Tensor
 from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.pytorch.calls import BoundCall, Handler

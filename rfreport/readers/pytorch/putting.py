@@ -1,7 +1,8 @@
 """Writes to channels that a fixed list names, as in `y[:, [0, 2]] = z`."""
 
-from rfreport.readers.builder import elementwise, layouts, movement, slicing, writes
+from rfreport.readers.builder import elementwise, layouts
 from rfreport.readers.builder.core import Builder
+from rfreport.readers.builder.moving import movement, slicing, writes
 from rfreport.readers.builder.values import Constant, Operand, Tensor
 from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.pytorch.calls import BoundCall, Handler

@@ -1,7 +1,8 @@
 """Ops that read or write at places which values give."""
 
-from rfreport.readers.builder import elementwise, sampling
+from rfreport.readers.builder import elementwise
 from rfreport.readers.builder.core import Builder
+from rfreport.readers.builder.detection import sampling
 from rfreport.readers.builder.values import AxisLength, Constant, Tensor
 from rfreport.readers.builder.windows import WindowSpec
 from rfreport.readers.model import NotUnderstoodError

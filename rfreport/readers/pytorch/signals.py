@@ -4,10 +4,12 @@ from typing import Literal
 
 import numpy as np
 
-from rfreport.readers.builder import folding, layouts, movement, patches, recurrence, slicing, spectra
+from rfreport.readers.builder import layouts
 from rfreport.readers.builder.core import Builder
-from rfreport.readers.builder.recurrence import Cell
-from rfreport.readers.builder.spectra import Framing
+from rfreport.readers.builder.moving import folding, movement, slicing, unfolding
+from rfreport.readers.builder.signals import recurrence, spectra
+from rfreport.readers.builder.signals.recurrence import Cell
+from rfreport.readers.builder.signals.spectra import Framing
 from rfreport.readers.builder.values import Constant, Tensor
 from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.pytorch.calls import BoundCall, Handler
@@ -59,7 +61,7 @@ def _unfold(builder: Builder, call: BoundCall) -> Tensor:
         table = Constant((len(starts), size), load=lambda: starts + np.arange(size))
         order = [other for other in range(x.rank + 1) if other != place + 1]
         return movement.transpose(builder, slicing.take(builder, x, place, table), [*order, place + 1])
-    return patches.unfold(builder, x, {place: size}, {place: step}, {}, {})
+    return unfolding.unfold(builder, x, {place: size}, {place: step}, {}, {})
 
 
 def _column_framing(call: BoundCall, size: tuple[int, ...]) -> tuple[int, Framing]:
@@ -78,7 +80,7 @@ def _im2col(builder: Builder, call: BoundCall) -> Tensor:
         places = x.rank - 2, x.rank - 1
         kernel, stride, dilation = (dict(zip(places, call[name])) for name in ("kernel_size", "stride", "dilation"))
         pads = {place: (amount, amount) for place, amount in zip(places, call["padding"])}
-        y = patches.unfold(builder, x, kernel, stride, dilation, pads)
+        y = unfolding.unfold(builder, x, kernel, stride, dilation, pads)
         return movement.reshape(
             builder, Tensor(y.layer, (*y.layout[:-4], *y.layout[-2:], *y.layout[-4:-2])), call.shape
         )

@@ -9,9 +9,11 @@ from rfreport.config.layers import SAVE_IN_PLACE
 from rfreport.config.spec import CodeRun, NetworkSpec
 from rfreport.errors import InputError
 from rfreport.network.base import Size
-from rfreport.readers.builder import boxes, states, unknowns
+from rfreport.readers.builder import unknowns
 from rfreport.readers.builder.core import Builder
+from rfreport.readers.builder.detection import boxes
 from rfreport.readers.builder.finish import finish
+from rfreport.readers.builder.signals import states
 from rfreport.readers.builder.values import DraftLayer, Origin, Tensor
 from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.pytorch import (
@@ -121,7 +123,7 @@ class _Walk:
         layer = outputs[0].layer
         if call.in_place and layer.kind in SAVE_IN_PLACE and layer.index >= first_new:
             layer.keys["inplace"] = True
-        is_draft = layer.holds_scores or layer.listing  # a later layer takes its place
+        is_draft = layer.holds_scores or layer.position_table  # a later layer takes its place
         if layer.index >= first_new and call.op not in _MERE_VIEWS and _may_cost(layer) and not is_draft:
             self.kept.append(layer)
 

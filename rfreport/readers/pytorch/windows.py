@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
-from rfreport.readers.builder import movement, windows
+from rfreport.readers.builder import windows
 from rfreport.readers.builder.core import Builder
+from rfreport.readers.builder.moving import movement
 from rfreport.readers.builder.values import Tensor
 from rfreport.readers.builder.windows import WindowSpec
 from rfreport.readers.pytorch.calls import BoundCall, Handler

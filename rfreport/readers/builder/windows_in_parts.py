@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rfreport.readers.builder import cells, grid, layouts, relations
+from rfreport.readers.builder import grid, layouts, regions
+from rfreport.readers.builder.attention import relations
 from rfreport.readers.builder.core import Builder, give_weights, per_axis
 from rfreport.readers.builder.layouts import CHANNEL, Factor
 from rfreport.readers.builder.values import Constant, Tensor
@@ -65,9 +66,9 @@ def on_whole_map(
     others = layouts.channel_dim(x.layer.channels // x.shape[1])
     axes = [(Factor(axis, length),) for axis, length in enumerate(x.layer.size)]
     y = apply(Tensor(x.layer, (others, layouts.channel_dim(x.shape[1]), *axes)), kernel, stride)
-    cells.count_each_value_once(y.layer, x)
+    regions.count_each_value_once(y.layer, x)
     layout[1] = y.layout[1]
-    return Tensor(y.layer, cells.coarser(tuple(layout), stride), x.reshaped_by, x.in_windows)
+    return Tensor(y.layer, regions.coarser(tuple(layout), stride), x.reshaped_by, x.in_windows)
 
 
 def within_windows(
@@ -83,7 +84,7 @@ def within_windows(
             length = x.layer.size[run.role]
             offsets = np.arange(run.length) - (np.arange(length) // run.step % run.length)[:, None] + before
             read = (offsets >= 0) & (offsets <= before + after) & (offsets % spread == 0)
-            relation = relations.masked(cells.meeting_in(run, length), read)
+            relation = relations.masked(regions.meeting_in(run, length), read)
             if relation is None or relation.rolled:
                 raise NotUnderstoodError("which positions it reads within a window cannot be described")
             named[run.role] = relation
@@ -91,7 +92,7 @@ def within_windows(
     channels = layouts.extent(layout, CHANNEL)
     macs = channels * prod(kernel.shape[1:]) if kernel else 0
     keys = {"channels": None if channels == x.layer.channels else channels, "macs_per": "output" if macs else None}
-    layer, _ = cells.add_attention(builder, [x.layer], named, macs=macs, **keys)
+    layer, _ = regions.add_attention(builder, [x.layer], named, macs=macs, **keys)
     give_weights(layer, kernel, bias)
     return Tensor(layer, layout, x.reshaped_by, x.in_windows)
 

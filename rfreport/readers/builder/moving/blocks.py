@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from rfreport.readers.builder import layouts, patches
+from rfreport.readers.builder import layouts
 from rfreport.readers.builder.core import Builder, per_axis, sides_of
 from rfreport.readers.builder.layouts import TAP, Dim, Factor
+from rfreport.readers.builder.moving import unfolding
 from rfreport.readers.builder.values import Tensor
 
 
@@ -45,7 +46,7 @@ def side_by_side(builder: Builder, parts: Sequence[Tensor], place: int) -> Tenso
             return None
     stride = [blocks.step if axis == blocks.role else 1 for axis in range(builder.dims)]
     kernel = [step * len(parts) if axis == blocks.role else 1 for axis, step in enumerate(stride)]
-    layer = patches.add_unfold(builder, first.layer.sources[0], kernel, stride, [1] * builder.dims)
+    layer = unfolding.add_unfold(builder, first.layer.sources[0], kernel, stride, [1] * builder.dims)
     dims: dict[int, Dim] = {
         place - 1: (Factor(blocks.role, blocks.length),),
         place: (Factor(TAP - blocks.role, max(kernel)),),

@@ -8,9 +8,11 @@ from msgspec.structs import replace
 from rfreport.network.base import Shape
 from rfreport.network.graph import AXES
 from rfreport.network.sequences import Direction
-from rfreport.readers.builder import bins, grid, layouts, stacks, states
+from rfreport.readers.builder import grid, layouts
 from rfreport.readers.builder.core import Builder, give_weights, step_of
 from rfreport.readers.builder.layouts import BATCH, CHANNEL
+from rfreport.readers.builder.moving import stacks
+from rfreport.readers.builder.signals import bins, states
 from rfreport.readers.builder.values import Constant, DraftLayer, Operand, Tensor
 from rfreport.readers.model import NotUnderstoodError
 

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from rfreport.network.graph import AXES
-from rfreport.readers.builder import layouts, redrafting
+from rfreport.readers.builder import layer_copies, layouts
 from rfreport.readers.builder.core import Builder, keeps_positions, per_axis, sides_of
 from rfreport.readers.builder.values import DraftLayer, Tensor
 from rfreport.readers.model import NotUnderstoodError
@@ -24,9 +24,9 @@ def flip(builder: Builder, x: Tensor, place: int) -> Tensor:
     if axis is None or x.layer.samples > 1:
         raise NotUnderstoodError(_REASON)
     flips = {layer for layer, flipped in builder.flips.items() if flipped == axis}
-    if flips and (steps := redrafting.since(flips, x.layer, _has_mirror_image)):
+    if flips and (steps := layer_copies.since(flips, x.layer, _has_mirror_image)):
         unflipped = {layer: layer.sources[0] for layer in steps if layer in flips}
-        return replace(x, layer=redrafting.drafted_again(builder, steps, unflipped, lambda it: _mirrored(it, axis)))
+        return replace(x, layer=layer_copies.drafted_again(builder, steps, unflipped, lambda it: _mirrored(it, axis)))
     layer = builder.add("opaque", [x.layer], op=builder.origin.op or None, reason=_REASON, params=0, macs=0)
     builder.flips[layer] = axis
     return replace(x, layer=layer)

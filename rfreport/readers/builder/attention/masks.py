@@ -6,7 +6,8 @@ from math import prod
 import numpy as np
 from msgspec.structs import replace
 
-from rfreport.readers.builder import layouts, relations
+from rfreport.readers.builder import layouts
+from rfreport.readers.builder.attention import relations
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.layouts import CHANNEL, KEY, Dim, Factor
 from rfreport.readers.builder.values import Array, Constant, Mask, Operand, Tensor

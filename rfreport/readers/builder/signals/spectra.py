@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from rfreport.readers.builder import bins, grid, layouts, movement
+from rfreport.readers.builder import grid, layouts
 from rfreport.readers.builder.core import Builder, give_weights, per_axis
 from rfreport.readers.builder.layouts import CHANNEL, TAP, Factor
+from rfreport.readers.builder.moving import movement
+from rfreport.readers.builder.signals import bins
 from rfreport.readers.builder.values import Array, Constant, DraftLayer, Tensor
 from rfreport.readers.model import NotUnderstoodError
 

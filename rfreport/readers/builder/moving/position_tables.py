@@ -12,10 +12,11 @@ from math import gcd, prod
 import numpy as np
 
 from rfreport.network.base import Size
-from rfreport.readers.builder import layouts, patches, unknowns
+from rfreport.readers.builder import layouts, unknowns
 from rfreport.readers.builder.core import Builder, per_axis, sides_of
 from rfreport.readers.builder.layouts import CHANNEL, TAP, Dim, Factor, Layout
-from rfreport.readers.builder.values import Array, DraftLayer, PositionListing, Tensor
+from rfreport.readers.builder.moving import unfolding
+from rfreport.readers.builder.values import Array, DraftLayer, PositionTable, Tensor
 from rfreport.readers.model import NotUnderstoodError
 
 BLANK = -1  # a constant's place in a table
@@ -23,15 +24,15 @@ _LARGEST = 2**25
 _MOST_OVERLAP = 3
 
 
-def is_listed(x: Tensor) -> bool:
-    listing = x.layer.listing
-    return listing is not None and listing.positions.shape == x.shape
+def has_table(x: Tensor) -> bool:
+    table = x.layer.position_table
+    return table is not None and table.positions.shape == x.shape
 
 
 def moved(builder: Builder, x: Tensor, move: Callable[[Array], Array], reason: str) -> Tensor:
     """`x` after a movement, which is given as numpy does it. `reason` says why factors could not follow it."""
-    if x.layer.listing and is_listed(x):
-        source, positions, reason = x.layer.listing
+    if x.layer.position_table and has_table(x):
+        source, positions, reason = x.layer.position_table
     elif x.layer.on_grid and x.layer.samples == builder.batch == 1 and prod(x.shape) <= _LARGEST and not x.layer.masked:
         source, positions = _before_shuffle(x.layer, _positions_of(x.layout, x.layer.size))
     else:
@@ -50,7 +51,7 @@ def moved(builder: Builder, x: Tensor, move: Callable[[Array], Array], reason: s
         result = unknowns.opaque(builder, [x], positions.shape, 0, reason)
     else:
         result = unknowns.unknown(builder, [Tensor(source, x.layout)], positions.shape, reason)
-    result.layer.listing = PositionListing(source, positions, reason)
+    result.layer.position_table = PositionTable(source, positions, reason)
     return result
 
 
@@ -159,7 +160,7 @@ def _sampled(
 
     kernel = [prod(factor.length for factor in run) for run in taps]
     if max(kernel) > 1:
-        layer = patches.add_unfold(builder, layer, kernel, stride, [run[0].step for run in taps])
+        layer = unfolding.add_unfold(builder, layer, kernel, stride, [run[0].step for run in taps])
     elif max(stride) > 1:
         layer = builder.add("subsample", [layer], stride=per_axis(stride))
     return layer, tuple(tuple(map(renumbered, dim)) for dim in layout)

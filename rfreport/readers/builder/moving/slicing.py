@@ -7,26 +7,15 @@ import numpy as np
 from msgspec.structs import replace
 
 from rfreport import limits
-from rfreport.readers.builder import (
-    blocks,
-    cells,
-    flips,
-    grid,
-    joins,
-    layouts,
-    listings,
-    lists,
-    loops,
-    rolls,
-    spectra,
-    stacks,
-    strips,
-    tokens,
-)
+from rfreport.readers.builder import grid, layouts, regions
+from rfreport.readers.builder.attention import class_tokens
 from rfreport.readers.builder.broadcasting import line_up
 from rfreport.readers.builder.core import Builder, per_axis, sides_of, weights_of
+from rfreport.readers.builder.detection import anchors
 from rfreport.readers.builder.layouts import BATCH, CHANNEL, STACK
-from rfreport.readers.builder.movement import reshape, squeeze
+from rfreport.readers.builder.moving import blocks, joins_as_padding, position_tables, rolls, stacks, strips
+from rfreport.readers.builder.moving.movement import reshape, squeeze
+from rfreport.readers.builder.signals import flips, spectra, unrolled_loops
 from rfreport.readers.builder.values import Array, Constant, Operand, Tensor
 from rfreport.readers.model import NotUnderstoodError
 
@@ -63,7 +52,7 @@ def take(builder: Builder, x: Tensor, place: int, indices: Constant) -> Tensor:
     whole = range(x.shape[place])
     if not indices.shape:
         return select(builder, x, place, indices.numbers()[0])
-    if listings.is_listed(x):
+    if position_tables.has_table(x):
         return _picked(builder, x, place, indices)
     is_axis = x.layer.on_grid and layouts.whole_axis(x.layout[place], x.layer.size) is not None
     if layouts.only_channels(x.layout[place]) and not is_axis:
@@ -84,12 +73,14 @@ def take(builder: Builder, x: Tensor, place: int, indices: Constant) -> Tensor:
 
 
 def _picked(builder: Builder, x: Tensor, place: int, indices: Constant) -> Tensor:
-    if x.shape[place] == 1 and x.layout[place] and not listings.is_listed(x):  # copies of it would pass for channels
+    if (
+        x.shape[place] == 1 and x.layout[place] and not position_tables.has_table(x)
+    ):  # copies of it would pass for channels
         raise NotUnderstoodError(_BY_A_LIST)
-    picked = listings.moved(builder, x, lambda positions: positions.take(table_of(indices), place), _BY_A_LIST)
-    if picked.layer.listing and len(indices.shape) == 1 and cells.is_one_patch(x, place):
+    picked = position_tables.moved(builder, x, lambda positions: positions.take(table_of(indices), place), _BY_A_LIST)
+    if picked.layer.position_table and len(indices.shape) == 1 and regions.is_one_patch(x, place):
         # As a patch's frequencies are put in zigzag order. Each value is taken to read its patch, which bounds it.
-        patches = cells.folded(builder, x, [place])
+        patches = regions.merged_patches(builder, x, [place])
         return _some_channels(builder, patches, place, range(indices.count)) if patches else picked
     return picked
 
@@ -99,9 +90,11 @@ def take_along(builder: Builder, x: Tensor, place: int, indices: Constant) -> Te
     place = x.place(place)
     read = tuple(slice(None if other == place else length) for other, length in enumerate(indices.shape))
     whole = all(part.stop in (None, length) for part, length in zip(read, x.shape))
-    if whole and layouts.only_channels(x.layout[place]) and not (listings.is_listed(x) or x.layer.masked):
+    if whole and layouts.only_channels(x.layout[place]) and not (position_tables.has_table(x) or x.layer.masked):
         return grid.with_length(builder, x, place, indices.shape[place])
-    return listings.moved(builder, x, lambda it: np.take_along_axis(it[read], table_of(indices), place), _BY_A_LIST)
+    return position_tables.moved(
+        builder, x, lambda it: np.take_along_axis(it[read], table_of(indices), place), _BY_A_LIST
+    )
 
 
 def table_of(indices: Constant) -> Array:
@@ -110,8 +103,8 @@ def table_of(indices: Constant) -> Array:
     return indices.as_mask
 
 
-def _listed_part(builder: Builder, x: Tensor, place: int, chosen: range, reason: str) -> Tensor:
-    return listings.moved(builder, x, lambda positions: positions.take(chosen, place), reason)
+def _part_by_table(builder: Builder, x: Tensor, place: int, chosen: range, reason: str) -> Tensor:
+    return position_tables.moved(builder, x, lambda positions: positions.take(chosen, place), reason)
 
 
 def _taken(builder: Builder, x: Tensor, place: int, chosen: range, for_this_size: bool = True) -> Tensor:
@@ -119,9 +112,9 @@ def _taken(builder: Builder, x: Tensor, place: int, chosen: range, for_this_size
     length = x.shape[place]
     if not chosen:
         raise NotUnderstoodError("its output is empty")
-    if listings.is_listed(x):
-        return _listed_part(builder, x, place, chosen, "")
-    if of_map := tokens.cut_out(builder, x, place, chosen):
+    if position_tables.has_table(x):
+        return _part_by_table(builder, x, place, chosen, "")
+    if of_map := class_tokens.cut_out(builder, x, place, chosen):
         return of_map
     if samples := stacks.picked(builder, x, place, chosen):
         return samples
@@ -142,7 +135,7 @@ def _taken(builder: Builder, x: Tensor, place: int, chosen: range, for_this_size
     try:
         x, axes = grid.find_axes(builder, x, [place])
     except NotUnderstoodError as error:
-        return _listed_part(builder, x, place, chosen, str(error))
+        return _part_by_table(builder, x, place, chosen, str(error))
     layer = x.layer
     sides = grid.for_axes(builder, axes, {place: (chosen.start, length - chosen.stop)}, (0, 0))
     if any(map(any, sides)) or (for_this_size and chosen.step == 1):
@@ -175,30 +168,32 @@ def concat(builder: Builder, operands: Sequence[Operand], place: int) -> Tensor:
     place = parts[0].place(place)
     if len(parts) == 1 and not constants:
         return parts[0]
-    if not constants and (loop := loops.rolled_up(builder, parts, place)):
+    if not constants and (loop := unrolled_loops.rolled_up(builder, parts, place)):
         return loop
-    if cached := joins.after_cache(builder, operands, place):
+    if cached := joins_as_padding.after_cache(builder, operands, place):
         return cached
     if not constants and _joins_samples(builder, parts, place):
         return _stacked(builder, parts, place)
     parts = [stacks.as_channels_within(builder, x, [place]) for x in parts]
     if not _joins_channels(parts, place):
-        if levels := lists.joined_levels(builder, operands, place):
+        if levels := anchors.joined_levels(builder, operands, place):
             return levels
         if len(parts) == 1 and parts[0].layer.on_grid and not _lists_positions(parts[0], place):
             return _padded(builder, operands, parts[0], place)
-        if not constants and (wrapped := joins.circular_padding(builder, parts, place)):
+        if not constants and (wrapped := joins_as_padding.circular_padding(builder, parts, place)):
             return wrapped
         if not constants and (around := blocks.side_by_side(builder, parts, place)):
             return around
         if not constants and (rolled := rolls.spelled_out(builder, parts, place)):
             return rolled
-        if row := tokens.joined(builder, operands, place):
+        if row := class_tokens.joined(builder, operands, place):
             return row
         if any(x.layer.on_grid and not _lists_positions(x, place) for x in parts):
             if constants:
                 raise NotUnderstoodError("it joins maps along an axis")
-            in_place = joins.repeated_ends(builder, parts, place) or joins.spliced(builder, parts, place)
+            in_place = joins_as_padding.repeated_ends(builder, parts, place) or joins_as_padding.spliced(
+                builder, parts, place
+            )
             return in_place or strips.joined(builder, parts, place)
         if len(parts) == 1:
             return _padded(builder, operands, grid.regrid_along(builder, parts[0], [place]), place)

@@ -10,9 +10,10 @@ from typing import Any
 
 from rfreport.network.graph import AXES
 from rfreport.network.sequences import Direction
-from rfreport.readers.builder import layouts, recurrence
+from rfreport.readers.builder import layouts
 from rfreport.readers.builder.core import Builder, keeps_positions, per_axis, sides_of, step_of
 from rfreport.readers.builder.layouts import Factor
+from rfreport.readers.builder.signals import recurrence
 from rfreport.readers.builder.values import DraftLayer, Tensor
 
 Reads = dict[DraftLayer, int]  # for each map that the loop goes through, a bit for each position that is read

@@ -5,10 +5,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rfreport.readers.builder import layouts, relations, rolls
+from rfreport.readers.builder import layouts
+from rfreport.readers.builder.attention import relations
+from rfreport.readers.builder.attention.relations import AxisRelation, Meeting
 from rfreport.readers.builder.core import Builder, per_axis, step_of
 from rfreport.readers.builder.layouts import CHANNEL, Dim, Factor, Layout
-from rfreport.readers.builder.relations import AxisRelation, Meeting
+from rfreport.readers.builder.moving import rolls
 from rfreport.readers.builder.values import DraftLayer, Tensor
 from rfreport.readers.model import NotUnderstoodError
 
@@ -82,7 +84,7 @@ def is_one_patch(x: Tensor, place: int) -> bool:
     return all(run and run.length < length for run, length in zip(runs, x.layer.size))
 
 
-def folded(builder: Builder, x: Tensor, places: Iterable[int]) -> Tensor | None:
+def merged_patches(builder: Builder, x: Tensor, places: Iterable[int]) -> Tensor | None:
     """With the positions in some dimensions as channels, if they are neighbours: as in patch merging."""
     places = list(places)
     runs = runs_within(x, places)

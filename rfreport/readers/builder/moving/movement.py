@@ -7,9 +7,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from rfreport.network.base import Size
-from rfreport.readers.builder import grid, layouts, listings
+from rfreport.readers.builder import grid, layouts
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.layouts import CHANNEL, KEY, Dim
+from rfreport.readers.builder.moving import position_tables
 from rfreport.readers.builder.resizing import add_resize_to
 from rfreport.readers.builder.values import DraftLayer, NumberSource, Tensor
 from rfreport.readers.model import NotUnderstoodError
@@ -27,8 +28,8 @@ def reshape(builder: Builder, x: Tensor, shape: Size) -> Tensor:
             # A flattening made for another size; the dense layer after it will say that it does not fit.
             return reshape(builder, x, (shape[0], count // shape[0]))
         raise NotUnderstoodError(f"it was made for {prod(shape):,} values, and gets {count:,}")
-    if listings.is_listed(x):
-        return listings.moved(builder, x, lambda positions: positions.reshape(shape), _CUTS_ACROSS)
+    if position_tables.has_table(x):
+        return position_tables.moved(builder, x, lambda positions: positions.reshape(shape), _CUTS_ACROSS)
     x = Tensor(x.layer, x.layout, builder.origin, x.in_windows or len(shape) >= _WINDOWS_RANK)
     layout = layouts.reshaped(x.layout, shape)
     if layout is not None:
@@ -36,7 +37,7 @@ def reshape(builder: Builder, x: Tensor, shape: Size) -> Tensor:
             _pin_lost_axes(x.layer, [dim for dim in layout if layouts.extent([dim], CHANNEL) > 1])
         return replace(x, layout=layout)
     if x.layer.on_grid:
-        return listings.moved(builder, x, lambda positions: positions.reshape(shape), _CUTS_ACROSS)
+        return position_tables.moved(builder, x, lambda positions: positions.reshape(shape), _CUTS_ACROSS)
     return grid.regrid(builder, x, layouts.vector(shape, builder.batch, x.layer.samples))
 
 
@@ -44,8 +45,8 @@ def squeeze(builder: Builder, x: Tensor, places: Iterable[int]) -> Tensor:
     dropped, shape = set(map(x.place, places)), x.shape
     if any(shape[place] != 1 for place in dropped):
         raise NotUnderstoodError("it drops a dimension that is longer than 1")
-    if listings.is_listed(x):
-        return listings.moved(builder, x, lambda positions: positions.squeeze(tuple(dropped)), _CUTS_ACROSS)
+    if position_tables.has_table(x):
+        return position_tables.moved(builder, x, lambda positions: positions.squeeze(tuple(dropped)), _CUTS_ACROSS)
     _pin_lost_axes(x.layer, [x.layout[place] for place in dropped])
     return replace(x, layout=tuple(dim for place, dim in enumerate(x.layout) if place not in dropped))
 
@@ -60,8 +61,10 @@ def _pin_lost_axes(layer: DraftLayer, dims: list[Dim]) -> None:
 
 def unsqueeze(builder: Builder, x: Tensor, places: Sequence[int]) -> Tensor:
     """`places` are those of the new dimensions in the result."""
-    if listings.is_listed(x):
-        return listings.moved(builder, x, lambda positions: np.expand_dims(positions, tuple(places)), _CUTS_ACROSS)
+    if position_tables.has_table(x):
+        return position_tables.moved(
+            builder, x, lambda positions: np.expand_dims(positions, tuple(places)), _CUTS_ACROSS
+        )
     layout = list(x.layout)
     result = replace(x, layout=x.layout + ((),) * len(places))
     for place in sorted(map(result.place, places)):
@@ -79,8 +82,8 @@ def transpose(builder: Builder, x: Tensor, order: Sequence[int]) -> Tensor:
     order = [x.place(place) for place in order]
     if sorted(order) != list(range(x.rank)):
         raise NotUnderstoodError("it does not name each of its input's dimensions once")
-    if listings.is_listed(x):
-        return listings.moved(builder, x, lambda positions: positions.transpose(order), _CUTS_ACROSS)
+    if position_tables.has_table(x):
+        return position_tables.moved(builder, x, lambda positions: positions.transpose(order), _CUTS_ACROSS)
     moved = [x.layout[old] for new, old in enumerate(order) if new != old]
     layer = x.layer
     ordered = any(factor.role <= KEY for dim in moved for factor in dim)

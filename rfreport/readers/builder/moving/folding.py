@@ -1,12 +1,13 @@
-"""Adding up patches into a map: the inverse of `patches`."""
+"""Adding up patches into a map: the inverse of `unfolding`."""
 
 from collections.abc import Sequence
 from math import prod
 from typing import Any
 
-from rfreport.readers.builder import grid, layouts, movement
+from rfreport.readers.builder import grid, layouts
 from rfreport.readers.builder.core import Builder, per_axis, step_of
 from rfreport.readers.builder.layouts import TAP
+from rfreport.readers.builder.moving import movement
 from rfreport.readers.builder.values import Tensor
 from rfreport.readers.model import NotUnderstoodError
 

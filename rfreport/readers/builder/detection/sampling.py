@@ -13,7 +13,7 @@ from rfreport.network.base import Size
 from rfreport.readers.builder import elementwise, grid, layouts, windows
 from rfreport.readers.builder.core import Builder, per_axis, sides_of, step_of, weights_of
 from rfreport.readers.builder.layouts import BATCH, CHANNEL, STACK, Factor, Layout
-from rfreport.readers.builder.movement import squeeze
+from rfreport.readers.builder.moving.movement import squeeze
 from rfreport.readers.builder.values import Constant, DraftLayer, Operand, Tensor
 from rfreport.readers.builder.windows import WindowSpec
 from rfreport.readers.model import NotUnderstoodError

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
-from rfreport.readers.builder import grid, layouts, states
+from rfreport.readers.builder import grid, layouts
 from rfreport.readers.builder.core import Builder, keeps_positions, per_axis, sides_of
+from rfreport.readers.builder.signals import states
 from rfreport.readers.builder.values import DraftLayer, Operand, Tensor
 
 

@@ -10,10 +10,12 @@ from math import prod
 from typing import NamedTuple
 
 from rfreport.network.base import Size
-from rfreport.readers.builder import cells, layouts, masks, patches, relations
+from rfreport.readers.builder import layouts, regions
+from rfreport.readers.builder.attention import masks, relations
+from rfreport.readers.builder.attention.relations import EVERY_KEY, OWN_KEY, AxisRelation, Meeting
 from rfreport.readers.builder.core import Builder, step_of
 from rfreport.readers.builder.layouts import BATCH, CHANNEL, KEY, STACK, Dim, Factor, Layout
-from rfreport.readers.builder.relations import EVERY_KEY, OWN_KEY, AxisRelation, Meeting
+from rfreport.readers.builder.moving import unfolding
 from rfreport.readers.builder.values import DraftLayer, Mask, Tensor
 
 _NORMALISERS = frozenset({"softmax", "exp", "sigmoid", "relu"})  # they turn a very low score into 0
@@ -47,7 +49,7 @@ class _Keys(NamedTuple):
 
     @classmethod
     def of(cls, queries: Side, side: Side, letters: Sequence[str]) -> "_Keys":
-        layer, dims, origin = patches.seen_through(side.x.layer, side.dims)
+        layer, dims, origin = unfolding.seen_through(side.x.layer, side.dims)
         factors = layouts.significant(tuple(factor for letter in letters for factor in dims[letter]))
         pairs = [relations.paired(queries.dims[letter], dims[letter]) for letter in side.shared]
         runs = [relations.run_of([factors], axis) for axis in range(len(layer.size))]
@@ -251,7 +253,7 @@ def _add(
             distinct = _distinct(queries, keys, named)
             own_channels = None if channels == distinct[0].channels else channels
             named = [AxisRelation(OWN_KEY) if n == k == 1 else it for it, n, k in zip(named, size, keys[0].size)]
-            layer, output = cells.add_attention(builder, distinct, named, channels=own_channels)
+            layer, output = regions.add_attention(builder, distinct, named, channels=own_channels)
             _state_window_macs(layer, macs, keys_each)
             return layer, output
     # Where each key has read the whole input already, it makes no difference which of them a query meets.

@@ -1,0 +1,1 @@
+"""Attention: its two products, its masks, and which keys each query meets."""

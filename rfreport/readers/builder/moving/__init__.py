@@ -1,0 +1,1 @@
+"""Ops that move, cut, join or repeat values, and compute none."""
