@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from rfreport.analysis import Study
 from rfreport.build.discover import Source, by_report, files_in, find_sources
-from rfreport.build.names import REPORT_PAGES
+from rfreport.build.names import REPORT_PAGES, VARIANTS_FILE
 from rfreport.config.sizes import on_axes, parse_size
 from rfreport.config.top_level import Config, describe, with_baseline
 from rfreport.diff.changes import Changes, Diff
@@ -18,15 +18,17 @@ from rfreport.diff.compare import compare, introduced
 from rfreport.diff.gates import gate_changes
 from rfreport.diff.git import Revision, revision
 from rfreport.diff.moves import listing
-from rfreport.diff.saved import LAYERS_FILE, read_layers, read_report
+from rfreport.diff.saved import LAYERS_FILE, read_layers, read_report, read_variants
 from rfreport.diff.snapshot import Snapshot, lengths
 from rfreport.diff.totals import unchanged_totals
+from rfreport.diff.variants import Rows, variant_changes
 from rfreport.errors import InputError
 from rfreport.files import CONFIG_SUFFIXES, find_model, report_name
 from rfreport.network.base import Size
 from rfreport.readers.design import Design, load
 from rfreport.references import CodeReference, NamedModel, arguments_of, code_reference, names_python_model
 from rfreport.text import by_axis, printable, suggestion
+from rfreport.writers.delimited import cell_text
 
 _Side = Design | Snapshot  # one that can be analysed at any size, or saved tables
 
@@ -246,6 +248,7 @@ def _changes(old: Source, new: Source, reading: _Reading, one_config: bool = Fal
     if not changes.sizes and sides[0].dims == sides[1].dims:
         changes = _at_a_common_size(sides, snapshots) or changes
     changes = _with_unread_code(changes, sides)
+    changes = _with_variants(changes, (old, new), sides)
     before, after = sides
     if not (isinstance(before, Design) and isinstance(after, Design) and _is_config(old) and _is_config(new)):
         return changes
@@ -264,6 +267,25 @@ def _with_unread_code(changes: Changes, sides: list[_Side]) -> Changes:
     names = listing(list(dict.fromkeys(unread)))
     caveat = f"An edit to the code may not show at or after what is not understood: {names}."
     return replace(changes, caveats=[*changes.caveats, caveat], partly_read=True)
+
+
+def _with_variants(changes: Changes, sources: tuple[Source, Source], sides: list[_Side]) -> Changes:
+    """A sweep is run only against another, or against an earlier revision of its own config."""
+    both_swept = all(isinstance(side, Design) and side.config.sweep for side in sides)
+    if sides[0].name != sides[1].name and not both_swept:
+        return changes
+    tables: list[Rows] = []
+    for source, side in zip(sources, sides):
+        if isinstance(side, Snapshot):
+            if not Path(source).is_dir():  # layers.csv alone says nothing of them
+                return changes
+            tables.append(read_variants(Path(source) / VARIANTS_FILE))
+        elif side.config.sweep:
+            table = Study(side).table("variants")
+            tables.append([list(table.columns), *([*map(cell_text, row)] for row in table.to_numpy().tolist())])
+        else:
+            tables.append([])
+    return replace(changes, variants=variant_changes(*tables))
 
 
 def _at_a_common_size(sides: list[_Side], snapshots: list[Snapshot]) -> Changes | None:

@@ -135,6 +135,7 @@ class Changes(Struct, frozen=True):
     runs: list[EffectRun] = []  # the same folded, for people
     findings: list[FindingChange] = []
     gates: list[GateChange] = []
+    variants: list[str] = []  # sentences on those of a sweep
     curves: list[CurvePoint] = []  # the layers of both sides in one order, at the first size
     caveats: list[str] = []  # what could not be compared
     related: bool = True  # whether the two have enough in common to be revisions of one network
@@ -144,7 +145,7 @@ class Changes(Struct, frozen=True):
 
     @property
     def changed(self) -> bool:
-        if self.was_moved or any((self.causes, self.effects, self.findings, self.gates)):
+        if self.was_moved or any((self.causes, self.effects, self.findings, self.gates, self.variants)):
             return True
         if self.sizes_added or self.sizes_removed:
             return True
@@ -172,14 +173,14 @@ class Changes(Struct, frozen=True):
 
     @property
     def notes(self) -> list[str]:
-        """Sentences on the sizes and heads that come or go, then the caveats."""
+        """Sentences on the sizes and heads that come or go and on the variants, then the caveats."""
         lists = {
             "Input sizes added": self.sizes_added,
             "Input sizes removed": self.sizes_removed,
             "Heads added": self._heads_only("after"),
             "Heads removed": self._heads_only("before"),
         }
-        return [f"{what}: {listing(which)}." for what, which in lists.items() if which] + self.caveats
+        return [f"{what}: {listing(which)}." for what, which in lists.items() if which] + self.variants + self.caveats
 
     @property
     def memory_notes(self) -> list[str]:

@@ -60,6 +60,17 @@ def read_report(folder: Path, name: str) -> Snapshot:
     return Snapshot(name, read_layers(folder / LAYERS_FILE, name).layers, found, headlines)
 
 
+def read_variants(path: Path) -> list[list[str]]:
+    """The heading and the rows, as text. Empty if the report has no such table of rfreport's."""
+    if not path.is_file():
+        return []
+    try:
+        rows: list[list[str]] = _cells(path).to_numpy().tolist()
+    except InputError:
+        return []
+    return rows if {"network", "input", "holds", "pareto"} <= set(rows[0]) else []
+
+
 @lru_cache(maxsize=2)  # each network of two folders asks
 def _summaries(path: Path, _modified: int) -> dict[str, pd.DataFrame]:
     try:

@@ -25,7 +25,7 @@ def to_diff_json(diff: Diff) -> str:
             "counts": {kind: sum(it[kind] for it in counts) for kind in LAYER_KINDS},
             **{name: [{"network": it["network"], **row} for it in sections for row in it[name]] for name in lists},
             "networks": list(_networks(diff)),
-            "notes": [{"network": it.new, "text": text} for it in diff.networks for text in it.caveats],
+            "notes": [{"network": it.new, "text": text} for it in diff.networks for text in it.variants + it.caveats],
             "errors": diff.errors,
         }
     )
@@ -117,7 +117,7 @@ def _rows(changes: Changes) -> Iterator[dict[str, Value]]:
         place = {"section": gate.section, "kind": gate.kind, "input": gate.size, "layer": gate.layer, "text": gate.text}
         yield place | {"figure": gate.subject, "before": gate.before, "after": gate.after}
     yield from ({"section": "size", "kind": kind, "input": size} for size, kind in _sizes(changes))
-    yield from ({"section": "note", "text": caveat} for caveat in changes.caveats)
+    yield from ({"section": "note", "text": text} for text in changes.variants + changes.caveats)
 
 
 def _cells(move: Move) -> dict[str, Value]:
