@@ -19,7 +19,6 @@ from rfreport.variants import Variants
 
 _FEW = 12  # so few variants are all listed
 _MOST_BEST = 8
-_SHORT_FRONT = 4  # whose dots get their changes in words, besides a letter
 _LONGEST_LABEL = 40
 _LARGEST_EXACT = 2**53  # in JavaScript's numbers
 _PLACES = {heading: place for place, heading in enumerate(SUMMARY_HEADINGS)}
@@ -142,7 +141,7 @@ class VariantsAtSize:
 
     def _label(self, letter: str, row: VariantRow) -> str:
         said = ", ".join(f"{name} {value}" for name, _, value in self._changes(row)) or "this report"
-        has_room = len(self.rows) <= _FEW or (row.pareto and len(self.front) <= _SHORT_FRONT) or row is self._own
+        has_room = len(self.rows) <= _FEW or row is self._own
         return f"{letter}: {said}" if has_room and len(said) <= _LONGEST_LABEL else letter
 
     def _thresholds(self, axes: list[int]) -> Iterator[Threshold]:
