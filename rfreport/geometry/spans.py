@@ -9,7 +9,7 @@ their bounds repeat after a whole number of both the map's and the source's peri
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from math import gcd, lcm
 
 import numpy as np
@@ -81,7 +81,7 @@ class Varying:
     def _reading(self) -> tuple[Indices, Weights, Weights]:
         """The units that stand for the layer, less those that read nothing."""
         units = np.arange(self.period or self.length)
-        low, high = self.at(units)
+        low, high = (self.low, self.high) if self.period else self.at(units)
         reads = low <= high
         return units[reads], low[reads], high[reads]
 
@@ -180,9 +180,11 @@ def union(spans: Sequence[Span], length: int, needed: Needed) -> Span | None:
     period, units = _units(lcm(*periods) if len(periods) == len(spans) else None, length, not strided, needed)
     if units.stop - units.start > _MOST_TAPS:
         return None
-    lows, highs = zip(*(span.at(np.arange(units.start, units.stop)) for span in spans))
+    indices = np.arange(units.start, units.stop)
+    lows, highs = zip(*(span.at(indices) for span in spans))
+    low, high = reduce(np.minimum, lows), reduce(np.maximum, highs)
     jump = jumps.pop() if len(jumps) == 1 else None
-    return _simplest(Varying(jump, period, not strided, units, np.min(lows, axis=0), np.max(highs, axis=0), length))
+    return _simplest(Varying(jump, period, not strided, units, low, high, length))
 
 
 def _units(period: int | None, length: int, stretched: bool, needed: Needed) -> tuple[int | None, range]:
@@ -195,8 +197,7 @@ def _units(period: int | None, length: int, stretched: bool, needed: Needed) -> 
 def _simplest(span: Varying) -> Span | None:
     if not span.rf:
         return span
-    finite = span.low <= span.high
-    if max(-span.low[finite].min(), span.high[finite].max(), span.jump or 0) > _LARGEST_EXACT_FLOAT:
+    if max(-span.low.min(), span.high.max(), span.jump or 0) > _LARGEST_EXACT_FLOAT:
         return None
     if span.period == 1 and span.jump:
         return Uniform(int(span.jump), int(span.low[0]), int(span.high[0]))

@@ -30,6 +30,13 @@ class TensorForm(NamedTuple):
         return cls(shape, tuple(reversed(strides)), dtype)
 
 
+def lists_tensors(argument: Any) -> bool:
+    """Of an op's argument. Its lists are of one type, and most are sizes; one of indices may hold None too."""
+    if not isinstance(argument, (list, tuple)) or not argument or type(argument[0]) is int:
+        return False
+    return any(isinstance(item, torch.Tensor) for item in argument)
+
+
 class OpSchema(NamedTuple):
     name: str
     arguments: tuple[str, ...]

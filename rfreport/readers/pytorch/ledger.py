@@ -4,7 +4,7 @@ Layers cannot tell this for a module: they leave out copies, dropout and arithme
 ran in place. Tensors that share memory share a `_Block`, so each storage counts once, whatever views of it are saved.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -14,7 +14,7 @@ import torch
 from rfreport.config.spec import KeptByCode
 from rfreport.network.kept import Storage
 from rfreport.readers.pytorch.aliases import Alias
-from rfreport.readers.pytorch.forms import OpSchema
+from rfreport.readers.pytorch.forms import OpSchema, lists_tensors
 from rfreport.readers.pytorch.lending import Loan
 from rfreport.readers.pytorch.saved import RULES, Extra, RanOp, copy_of, form_of
 
@@ -51,16 +51,16 @@ class Ledger:
         }
 
     def note(self, schema: OpSchema, given: dict[str, Any], returned: list[Any]) -> None:
-        sources, results = list(_tensors(given.values())), list(_tensors(returned))
+        sources, results = _tensors(given.values()), _tensors(returned)
         if not results:
             return
         blocks = [self._block(source) for source in sources]
         in_place = bool(schema.written) and not schema.reshapes_in_place
-        if self._block(results[0]) in blocks and not in_place:
-            if schema.name == "detach" or self._alias_of(sources[0]) in self._detached:
+        made = [self._block(result) for result in results]
+        if made[0] in blocks and not in_place:
+            if schema.name == "detach" or self._is_detached(sources[0]):
                 self._detached.update(map(self._alias_of, results))
             return
-        made = [self._block(result) for result in results]
         if not _is_float(made[0].dtype) or not any(map(self._needs_gradient, sources)):
             return
         if not torch._C._is_fwd_grad_enabled():  # as within an `autograd.Function`
@@ -118,7 +118,10 @@ class Ledger:
     def _needs_gradient(self, argument: Any) -> bool:
         if not isinstance(argument, torch.Tensor):
             return False
-        return self._block(argument).needs_gradient and self._alias_of(argument) not in self._detached
+        return self._block(argument).needs_gradient and not self._is_detached(argument)
+
+    def _is_detached(self, tensor: Any) -> bool:
+        return bool(self._detached) and self._alias_of(tensor) in self._detached
 
     def _block(self, tensor: Any) -> _Block:
         alias = self._alias_of(tensor)
@@ -134,9 +137,11 @@ def _is_float(dtype: Any) -> bool:
     return bool(dtype.is_floating_point or dtype.is_complex)
 
 
-def _tensors(arguments: Iterable[Any]) -> Iterator[Any]:
+def _tensors(arguments: Iterable[Any]) -> list[Any]:
+    found = []
     for argument in arguments:
         if isinstance(argument, torch.Tensor):
-            yield argument
-        elif isinstance(argument, list | tuple):
-            yield from (item for item in argument if isinstance(item, torch.Tensor))
+            found.append(argument)
+        elif lists_tensors(argument):
+            found += [item for item in argument if isinstance(item, torch.Tensor)]
+    return found

@@ -76,7 +76,7 @@ def _is_alike(call: AtenCall, pad: AtenCall) -> bool:
 
 
 def _shape_read(call: AtenCall) -> tuple[int, ...]:
-    return next(call.reads()).shape
+    return call.reads()[0].shape
 
 
 def _is_same_padding(pad: AtenCall, window: AtenCall) -> bool:

@@ -17,7 +17,7 @@ from rfreport.readers.model import too_many_layers
 from rfreport.readers.pytorch.aliases import SAME_VALUES, SPLITS, Alias, ViewOp, viewed
 from rfreport.readers.pytorch.constants import RealConstants
 from rfreport.readers.pytorch.counts import count_after, outcome_at_most
-from rfreport.readers.pytorch.forms import OpSchema, TensorForm, schema_of
+from rfreport.readers.pytorch.forms import OpSchema, TensorForm, lists_tensors, schema_of
 from rfreport.readers.pytorch.hollow import Hollow
 from rfreport.readers.pytorch.ledger import DROPOUTS, Ledger
 from rfreport.readers.pytorch.lending import Loan
@@ -117,8 +117,9 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         if schema.name == "index_put" and schema.written and _fills_by_mask(given):
             with self:
                 return given["self"].masked_fill_(given["indices"][0], given["values"])
-        arguments |= {name: value for name, value in schema.defaults.items() if name not in arguments}
-        outcome = self._outcome(function, tuple(kwargs), forms, arguments)
+        for name, default in schema.defaults.items():
+            arguments.setdefault(name, default)
+        outcome = self._outcome(function, schema, tuple(kwargs), forms, arguments)
         if schema.written and not schema.reshapes_in_place:
             results = self._note_write(schema, given, arguments, outcome)
         else:
@@ -137,9 +138,9 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             if isinstance(argument, torch.Tensor):
                 form, argument = _form_of(argument), self.value_of(argument)
                 all_real = all_real and argument.data is not None
-            elif isinstance(argument, list | tuple):
+            elif isinstance(argument, (list, tuple)):
                 form = tuple(argument)
-                if any(isinstance(item, torch.Tensor) for item in argument):
+                if lists_tensors(argument):
                     items, item_forms, items_real = self._looked_up(dict(enumerate(argument)))  # type: ignore[arg-type]
                     argument, form, all_real = list(items.values()), tuple(item_forms), all_real and items_real
             arguments[name] = argument
@@ -155,9 +156,8 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         return self.constants.alias_of(tensor)
 
     def _outcome(
-        self, function: Any, keywords: tuple[str, ...], forms: list[Any], arguments: dict[str, Any]
+        self, function: Any, schema: OpSchema, keywords: tuple[str, ...], forms: list[Any], arguments: dict[str, Any]
     ) -> OpOutcome:
-        schema = schema_of(function)
         if at_most := outcome_at_most(schema.name, forms):
             return at_most
         if schema.name in ("index", "index_put"):
@@ -256,8 +256,11 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         self, op: str, arguments: dict[str, Any], shapes: list[Size], is_pointwise: bool = False
     ) -> list[Recorded]:
         call = AtenCall(op, arguments, _NOWHERE, is_pointwise)
-        reads = list(call.reads())
-        varies = any(value.varies for value in reads)
+        reads = call.reads()
+        varies = has_data = False
+        for value in reads:
+            varies |= value.varies
+            has_data |= value.data is not None
         weights = _NO_WEIGHTS
         if not varies:
             weights = {name: count for value in reads for name, count in value.weights.items()}
@@ -265,7 +268,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         call.by_mask = self._by_mask and op in ("index", "index_put")
         if varies and (count := count_after(call, reads, shapes)):
             self._count_boxes(call, count)
-        if any(value.data is not None for value in reads):
+        if has_data:
             call.arguments = {name: self.constants.as_it_is_now(value) for name, value in arguments.items()}
         for index, value in enumerate(() if varies else call.outputs):
             value.recipe = op, call.arguments, index

@@ -1,6 +1,6 @@
 """What one forward pass did, as plain data: each op that ran, and the values that it read and made."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -51,12 +51,14 @@ class AtenCall:
     module_input: Recorded | None = None  # for a pad: what its module was called with, if that is one tensor
     outputs: list[Recorded] = field(default_factory=list)
 
-    def reads(self) -> Iterator[Recorded]:
+    def reads(self) -> list[Recorded]:
+        found = []
         for argument in self.arguments.values():
             if isinstance(argument, Recorded):
-                yield argument
-            elif isinstance(argument, list):
-                yield from (item for item in argument if isinstance(item, Recorded))
+                found.append(argument)
+            elif isinstance(argument, list) and argument and type(argument[0]) is not int:  # most lists are sizes
+                found += [item for item in argument if isinstance(item, Recorded)]
+        return found
 
 
 class SizeRead(NamedTuple):
