@@ -144,6 +144,8 @@ class _BuildRun:
     def _judge_page(self, made: Made, page: str, mark: PageMark, files: dict[str, CachedFile]) -> None:
         """A page that this build has not made stays if it shows what a new one would."""
         path = self._folder.path / made.name / page
+        if not path.is_file():
+            return
         if mark_of(path) == mark:
             files[page] = CachedFile(digest=file_digest(path) or "", style="", assets=None)
         elif mark_of(path) and made.meaning:

@@ -1,6 +1,7 @@
 """Declared layers to a Network: checked, lowered, and ordered so that each follows what it reads."""
 
 from collections.abc import Hashable
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -15,16 +16,21 @@ from rfreport.readers.lowering import Context, KeysError, lower
 from rfreport.readers.model import hashable, too_many_layers
 from rfreport.text import plural
 
-Lowered = dict[Hashable, tuple[Op, DeclaredKeys]]  # by declaration; repeats of a block are mostly alike
+_MOST_LOWERED = 4096
 
 
-def assemble(
-    declared: NetworkSpec, dims: int, channels: int | None, framework: Framework | None, lowered: Lowered | None = None
-) -> Network:
-    """Networks of one framework may pass `lowered` on to each other."""
+@cache
+def _lowered_so_far(_framework: Framework | None) -> dict[Hashable, tuple[Op, DeclaredKeys]]:
+    """By declaration. The repeats of a block are mostly alike, and so are the networks of one build or sweep."""
+    return {}
+
+
+def assemble(declared: NetworkSpec, dims: int, channels: int | None, framework: Framework | None) -> Network:
     if len(declared.layers) > limits.LAYERS:
         raise too_many_layers(declared.layers[-1].keys.at)
-    lowered = {} if lowered is None else lowered
+    lowered = _lowered_so_far(framework)
+    if len(lowered) > _MOST_LOWERED:
+        _lowered_so_far.cache_clear()
     layers, by_name = {}, {spec.name: spec for spec in declared.layers}
     for spec in declared.layers:
         _check_sources(spec)

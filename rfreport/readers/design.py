@@ -297,7 +297,7 @@ class Design:
     def _assembled(self, spec: NetworkSpec) -> Network:
         port_to = self.config.port_to or default_target(self.framework)
         return replace(
-            assemble(spec, self.dims, self.channels, self.framework, self._reuse.lowered),
+            assemble(spec, self.dims, self.channels, self.framework),
             batch=self.input.batch or 1,
             value_bytes=self.input.value_bytes,
             port_to=None if port_to == "none" else port_to,

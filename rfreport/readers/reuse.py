@@ -10,27 +10,18 @@ from rfreport.config.blocks import expand, params_read
 from rfreport.config.source import Map
 from rfreport.config.spec import INPUT, NetworkSpec
 from rfreport.config.top_level import Config
-from rfreport.readers.assemble import Lowered
 
 _MOST_EXPANSIONS = 32
-_MOST_LOWERED = 20_000
 
 
 class Reuse:
     """For configs that differ in their `params` alone."""
 
     def __init__(self) -> None:
-        self._lowered: Lowered = {}
         self._expansions: dict[str, NetworkSpec] = {}
         self._layers: Any = None
         self._edits: list[Map] = []
         self._params_read: set[str] = set()
-
-    @property
-    def lowered(self) -> Lowered:
-        if len(self._lowered) > _MOST_LOWERED:
-            self._lowered.clear()
-        return self._lowered
 
     def expanded(self, config: Config, params: Params) -> tuple[NetworkSpec, list[Map]]:
         """A config's `layers`, and the overrides that remain once those of the blocks' uses are applied."""
