@@ -78,7 +78,8 @@ def found(value: Any, kind: type[T]) -> list[T]:
     """The items of a kind in nested lists and mappings, in Keras's order."""
     if isinstance(value, kind):
         return [value]
-    return [each for item in _items(value) for each in found(item, kind)]
+    may_hold = (kind, list, dict)
+    return [each for item in _items(value) if isinstance(item, may_hold) for each in found(item, kind)]
 
 
 def _paths(value: Any, path: str) -> list[str]:
@@ -99,6 +100,8 @@ def _plain(value: Any, depth: int = 0) -> Any:
     """A value without the wrappers that Keras puts around tuples, slices, arrays and tensors."""
     if depth > limits.NESTING:
         return None  # deeper than any setting that is read
+    if not isinstance(value, (dict, list)):
+        return value
     match value:
         case {"class_name": "__keras_tensor__", "config": {"keras_history": [str(name), int(call), int(output)]} as it}:
             return Reference(name, call, output, _shape(_plain(it.get("shape"), depth + 1)))
@@ -116,9 +119,7 @@ def _plain(value: Any, depth: int = 0) -> Any:
             return ...
         case dict():
             return {key: _plain(item, depth + 1) for key, item in value.items()}
-        case list():
-            return [_plain(item, depth + 1) for item in value]
-    return value
+    return [_plain(item, depth + 1) for item in value]
 
 
 def _shape(value: Any) -> Recorded | None:

@@ -104,14 +104,15 @@ class ModelWalk:
         name = name or (prefix + layer.name if self.names[layer.name] > 1 else layer.name)
         with self.mode.during(layer, arguments) as training:
             call = KerasCall(self.builder, layer, arguments.args, layer.config | arguments.kwargs, training)
-            if not call.tensors:
+            tensors = call.tensors
+            if not tensors:
                 raise DescriptionError(f"`{name}` reads no tensor")
             function = function_name(layer)
             self.builder.begin(function or layer.kind, name, self.where, layer.same_as or layer)
             if layer.layers:
                 translate = partial(self.nested, call, arguments, prefix, name)
-                return self.builder.attempt(call.tensors, translate)
-            return self.builder.attempt(call.tensors, partial(_translate, call, function))
+                return self.builder.attempt(tensors, translate)
+            return self.builder.attempt(tensors, partial(_translate, call, function))
 
     def nested(self, call: KerasCall, arguments: Arguments, prefix: str, name: str) -> list[Tensor]:
         """A model within the model, or a wrapper, whose layer takes its name."""

@@ -3,6 +3,7 @@
 tests/frameworks/test_keras_settings.py holds these tables against the signatures in Keras 3, Keras 2 and TensorFlow.
 """
 
+from functools import cache
 from typing import Any, NamedTuple
 
 from rfreport.readers.model import NotUnderstoodError
@@ -17,8 +18,7 @@ class Settings(NamedTuple):
     positional: int = 1  # how many arguments may come without a name
 
     def lists(self, key: str) -> bool:
-        words = f"{self.read} {self.harmless} {self.unset} {_EVERYWHERE}".split()
-        return key in words or key.endswith(_OF_TRAINING)
+        return key in _known_keys(self) or key.endswith(_OF_TRAINING)
 
     def check(self, args: list[Any], settings: dict[str, Any]) -> None:
         for key, value in settings.items():
@@ -29,6 +29,11 @@ class Settings(NamedTuple):
         if any(map(_is_set, args[self.positional :])):
             raise NotUnderstoodError("it is given a further argument, such as a mask")
         _check_storage(settings.get("dtype"))
+
+
+@cache
+def _known_keys(settings: Settings) -> frozenset[str]:
+    return frozenset(f"{settings.read} {settings.harmless} {settings.unset} {_EVERYWHERE}".split())
 
 
 _OF_TRAINING = ("_initializer", "_regularizer", "_constraint")
