@@ -24,7 +24,8 @@ dimensions, and may count from the end. An `axis` is always one of the input's s
 
 | In `moving` | Job |
 |---|---|
-| `movement`, `slicing`, `writes`, `rolls` | Reshape, transpose, expand; slice, take, concat; assign; roll |
+| `movement`, `rolls` | Reshape, transpose, expand and tile; roll |
+| `slicing`, `concatenation`, `writes` | Slice, split and take; concat; assign |
 | `unfolding`, `folding` | A map to patches that may overlap, and back |
 | `joins_as_padding`, `blocks`, `strips` | Joins along an axis: that pad it; of neighbouring blocks; to be cut again |
 | `stacks`, `position_tables` | Maps joined along the batch; movements that a layout cannot follow |

@@ -14,7 +14,7 @@ from rfreport.network.base import Op, Shape, Size
 from rfreport.network.windows import Framework, Pairs
 from rfreport.readers.builder import layouts
 from rfreport.readers.builder.layouts import Dim, Layout
-from rfreport.readers.builder.values import Constant, DraftLayer, Origin
+from rfreport.readers.builder.values import Constant, DraftLayer, Operand, Origin
 from rfreport.readers.lowering import Context, lower
 from rfreport.readers.model import compacted, hashable
 
@@ -138,6 +138,16 @@ def step_of(kind: str, keys: Mapping[str, Any], shapes: tuple[Shape, ...], frame
     return apply(_op(kind, hashable(keys), len(shapes[0].size or ()), framework), shapes)
 
 
+def macs_in(layer: DraftLayer) -> int:
+    """For one sample; 0 if it is not known."""
+    return step_of(layer.kind, layer.keys, tuple(source.shape for source in layer.sources)).macs or 0
+
+
+def set_total_macs(layer: DraftLayer, macs: int) -> None:
+    layer.keys.pop("macs_per", None)
+    layer.keys["macs"] = macs
+
+
 @lru_cache(maxsize=4096)
 def _op(kind: str, keys: tuple[tuple[str, Any], ...], dims: int, framework: Framework | None) -> Op:
     return lower(checked(Map(keys), SCHEMAS[kind]), Context(kind, dims, framework))
@@ -162,8 +172,9 @@ def sides_in(step: Step) -> Pairs:
     return tuple((axis.before, axis.after) for axis in step.edges[0].maps if isinstance(axis, Windowed))
 
 
-def weights_of(*constants: Constant | None) -> dict[str, int]:
-    return {name: count for constant in constants if constant for name, count in constant.weights.items()}
+def weights_of(*operands: Operand | None) -> dict[str, int]:
+    """Those of the constants among them."""
+    return {name: count for it in operands if isinstance(it, Constant) for name, count in it.weights.items()}
 
 
 def give_weights(layer: DraftLayer, *constants: Constant | None) -> None:

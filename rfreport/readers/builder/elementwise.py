@@ -17,7 +17,7 @@ from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.detection import anchors
 from rfreport.readers.builder.layouts import CHANNEL, Layout
 from rfreport.readers.builder.moving.movement import expand
-from rfreport.readers.builder.values import Constant, DraftLayer, Operand, Tensor
+from rfreport.readers.builder.values import Constant, DraftLayer, Operand, Tensor, varying_dims
 
 _LAYER_TYPES = frozenset(get_args(Activation))
 _OPERATIONS = {"sub": "subtract", "div": "divide", "pow": "power", "max": "max", "min": "min"}  # a merge's label
@@ -69,7 +69,7 @@ def _with_constant(builder: Builder, x: Tensor, constant: Constant, function: st
     if masks.may_be_masked(x, constant):
         x = masks.with_constant(builder, x, constant, function)
         constant = constant if builder.knows_weights or not x.layer.holds_scores else masks.as_learned(x, constant)
-    spans = [dim for dim, length in zip(x.layout[::-1], constant.shape[::-1]) if length > 1]
+    spans = varying_dims(x, constant)
     layer, by_position = x.layer, layouts.positions(spans) > 1
     is_anchors = by_position and not builder.knows_weights and anchors.is_list(layer)
     if not constant.weights or is_anchors:
@@ -90,7 +90,8 @@ def _with_constant(builder: Builder, x: Tensor, constant: Constant, function: st
         layer.function_of = ()
     else:
         layer = builder.add("scale" if scales else "pointwise", [layer])
-        layer.fixed_for_size = "table of weights" if by_position and layer.follows_input_size else ""
+        if by_position:
+            layer.fix_for_size("table of weights")
     layer.weights |= constant.weights
     return replace(x, layer=layer)
 

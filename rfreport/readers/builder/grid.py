@@ -50,6 +50,14 @@ def output_of(layer: DraftLayer, x: Tensor, axes: Mapping[int, int]) -> Tensor:
     return Tensor(layer, layouts.replaced(x.layout, dims), None, x.in_windows)
 
 
+def add_margins(
+    builder: Builder, kind: str, x: Tensor, axes: AxisAt, sides: Mapping[int, tuple[int, int]], mode: str | None = None
+) -> Tensor:
+    """A `pad` or a `crop`, by so much before and after at some places."""
+    amount = per_axis(for_axes(builder, axes, sides, (0, 0)))
+    return output_of(builder.add(kind, [x.layer], amount=amount, mode=mode), x, axes)
+
+
 def with_length(builder: Builder, x: Tensor, place: int, length: int) -> Tensor:
     """With another number of channels in one dimension, and nothing new at any position."""
     if length < 1:

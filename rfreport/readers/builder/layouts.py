@@ -115,6 +115,20 @@ def starts_with_stack(layout: Layout, samples: int) -> bool:
     return significant(tuple(factor for dim in layout for factor in dim))[:1] == stack_dim(samples)
 
 
+def has_axes(dims: Iterable[Dim]) -> bool:
+    """An axis of length 1 counts too."""
+    return any(factor.role >= 0 for dim in dims for factor in dim)
+
+
+def without_axes(layout: Layout) -> Layout:
+    return tuple(tuple(factor for factor in dim if factor.role < 0) for dim in layout)
+
+
+def with_dims(layout: Layout, dims: Mapping[int, Dim]) -> Layout:
+    """With other dimensions at some places, and the rest as they are."""
+    return tuple(dims.get(place, dim) for place, dim in enumerate(layout))
+
+
 def replaced(layout: Layout, dims: Mapping[int, Dim]) -> Layout:
     """With other dimensions at some places; the axes that those hold are taken from wherever they were."""
     moved = {factor.role for dim in dims.values() for factor in dim if factor.role >= 0}

@@ -158,7 +158,7 @@ def _dense(builder: Builder, side: Side, kernel: Constant, lengths: dict[str, in
     if source.kind == "flatten" and source.sources[0].kind == "adaptivepool" and read == source.channels:
         source.sources[0].fixed_for_size = ""  # the weights allow no other size
     in_doubt = read != source.channels or not source.channels_known or source.flattened
-    per_position = source.positions > 1 or (source.local and any(f.role >= 0 for dim in x.layout for f in dim))
+    per_position = source.positions > 1 or (source.local and layouts.has_axes(x.layout))
     keys = {"in_channels": read if in_doubt else None, "per_position": per_position or None, "bias": False}
     layer = builder.add("dense", [source], channels=kernel.count // read, **keys)
     give_weights(layer, kernel)
@@ -213,7 +213,7 @@ def as_channels(builder: Builder, x: Tensor, places: list[int]) -> Tensor:
     if len(places) == 1:
         x = bins.from_axes(builder, x, places[0])
     dims = [x.layout[place] for place in places]
-    reads_all = layouts.positions(dims) == x.layer.positions and any(f.role >= 0 for dim in dims for f in dim)
+    reads_all = layouts.positions(dims) == x.layer.positions and layouts.has_axes(dims)
     if layouts.extent(dims, CHANNEL) == x.layer.channels:
         if reads_all:
             return grid.as_vector(builder, x, always=x.layer.kind != "flatten")

@@ -1,4 +1,7 @@
-"""Between a map and a coarser one, whose positions are cells of the first: patches, windows, rows."""
+"""Ops within each region of a map, such as a patch, a window or a row. A region is also called a cell.
+
+They pool a region, mix its positions, make channels of them, or spread a coarser map over the regions of a finer one.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -8,7 +11,7 @@ from msgspec.structs import replace
 from rfreport.readers.builder import layouts
 from rfreport.readers.builder.attention import relations
 from rfreport.readers.builder.attention.relations import AxisRelation, Meeting
-from rfreport.readers.builder.core import Builder, per_axis, step_of
+from rfreport.readers.builder.core import Builder, macs_in, per_axis, set_total_macs
 from rfreport.readers.builder.layouts import CHANNEL, Dim, Factor, Layout
 from rfreport.readers.builder.moving import rolls
 from rfreport.readers.builder.values import DraftLayer, Tensor
@@ -63,14 +66,15 @@ def pooled(builder: Builder, x: Tensor, places: Iterable[int], mode: str | None)
     places = list(places)
     runs, layer = runs_within(x, places), x.layer
     left = {place: tuple(f._replace(length=1) if f.role >= 0 else f for f in x.layout[place]) for place in places}
-    layout = tuple(left.get(place, dim) for place, dim in enumerate(x.layout))
+    layout = layouts.with_dims(x.layout, left)
     if any(run.step > 1 for run in runs) or layer.scrambled or layer.masked:
         return Tensor(mixed(builder, x, places), layout)
     whole = [1 < run.length == length for run, length in zip(runs, layer.size)]
     kernel = [1 if is_whole else run.length for run, is_whole in zip(runs, whole)]
     if max(kernel) > 1:
         layer = builder.add("maxpool" if mode else "avgpool", [layer], kernel=per_axis(kernel))
-        layer.fixed_for_size = "window" if builder.sizes_as_numbers and layer.follows_input_size else ""
+        if builder.sizes_as_numbers:
+            layer.fix_for_size("window")
     if any(whole):
         layer = builder.add("adaptivepool", [layer], size=per_axis([1 if it else "keep" for it in whole]), mode=mode)
     return Tensor(layer, coarser(layout, [run.length for run in runs]))
@@ -96,7 +100,7 @@ def merged_patches(builder: Builder, x: Tensor, places: Iterable[int]) -> Tensor
     if any(1 < run.length == length for run, length in zip(runs, x.layer.size)) and layer.follows_input_size:
         layer.fixed_for_size = "patch size"
     cells = {place: layouts.significant(_as_channels(x.layout[place])) for place in places}
-    return Tensor(layer, coarser(tuple(cells.get(place, dim) for place, dim in enumerate(x.layout)), scale))
+    return Tensor(layer, coarser(layouts.with_dims(x.layout, cells), scale))
 
 
 def _as_channels(dim: Dim) -> Dim:
@@ -166,13 +170,13 @@ def _resized(builder: Builder, layer: DraftLayer, scales: Mapping[str, Sequence[
         if max(scale) > 1:
             whole = any(times > 1 and length == 1 for times, length in zip(scale, layer.size))
             layer = builder.add(kind, [layer], scale=per_axis(scale))
-            layer.fixed_for_size = "scale" if whole and layer.follows_input_size else ""
+            if whole:
+                layer.fix_for_size("scale")
     return layer
 
 
 def count_each_value_once(layer: DraftLayer, x: Tensor) -> None:
     """For a new layer on a view that leaves factors out: its positions repeat values that are computed only once."""
     copies = x.layer.positions // layouts.positions(x.layout)
-    if copies > 1 and (macs := step_of(layer.kind, layer.keys, tuple(it.shape for it in layer.sources)).macs):
-        layer.keys.pop("macs_per", None)
-        layer.keys["macs"] = macs // copies
+    if copies > 1 and (macs := macs_in(layer)):
+        set_total_macs(layer, macs // copies)

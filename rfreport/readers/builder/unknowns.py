@@ -9,7 +9,7 @@ from rfreport.network.base import Size
 from rfreport.readers.builder import layouts
 from rfreport.readers.builder.core import Builder, per_axis, weights_of
 from rfreport.readers.builder.layouts import BATCH, CHANNEL, STACK, Factor, Layout
-from rfreport.readers.builder.values import Constant, DraftLayer, Operand, Tensor
+from rfreport.readers.builder.values import DraftLayer, Operand, Tensor
 
 MOST_DIMS = 16
 
@@ -22,7 +22,7 @@ def unknown(builder: Builder, operands: Sequence[Operand], shape: Size | None, r
     layout = tensors[0].layout if shape is None else _likely_layout(builder, tensors[0], shape)
     output = unknown_with_layout(builder, [x.layer for x in tensors], layout, reason)
     output.layer.size_known &= shape is not None
-    output.layer.weights = weights_of(*(it for it in operands if isinstance(it, Constant)))
+    output.layer.weights = weights_of(*operands)
     return output
 
 
@@ -42,7 +42,7 @@ def opaque(builder: Builder, operands: Sequence[Operand], shape: Size, macs: int
         keys["size"] = per_axis(size)
     if channels != x.layer.channels:
         keys["channels"] = channels
-    weights = weights_of(*(it for it in operands if isinstance(it, Constant)))
+    weights = weights_of(*operands)
     if builder.knows_weights or (macs is not None and not weights and len(tensors) == len(operands)):
         keys["params"] = 0
     sources = list(dict.fromkeys(it.layer for it in (x, *tensors)))

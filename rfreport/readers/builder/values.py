@@ -144,6 +144,10 @@ class DraftLayer:
     position_table: PositionTable | None = None
     map_tokens: MapTokens | None = None
 
+    def fix_for_size(self, what: str) -> None:
+        """Say what was worked out for this input size, unless the layer is the same at every size."""
+        self.fixed_for_size = what if self.follows_input_size else ""
+
     @property
     def shape(self) -> Shape:
         return Shape(self.size, self.channels)
@@ -191,6 +195,16 @@ class Tensor(Struct, frozen=True):
 
 
 Operand = Tensor | Constant
+
+
+def joined_lengths(operands: Sequence[Operand], place: int) -> list[int]:
+    """What each operand adds to a join at `place`. An empty constant may have any shape."""
+    return [it.shape[place] if isinstance(it, Tensor) or it.count else 0 for it in operands]
+
+
+def varying_dims(x: Tensor, constant: Constant) -> list[Dim]:
+    """The dimensions of a tensor along which a constant is not broadcast."""
+    return [dim for dim, length in zip(x.layout[::-1], constant.shape[::-1]) if length > 1]
 
 
 class AxisLength(NamedTuple):

@@ -306,12 +306,12 @@ class _PlacedWindow:
         dims = {place: (f._replace(length=layer.size[f.role] // f.step),) for place, f in self._phases.items()}
         dims_with_channels: dict[int, Dim] = {**dims, 1: channels}
         dims_with_channels |= {place: layouts.channel_dim(length) for place, length in self.bins.items()}
-        layout = tuple(dims_with_channels.get(place, dim) for place, dim in enumerate(self.x.layout))
+        layout = layouts.with_dims(self.x.layout, dims_with_channels)
         x = Tensor(layer, layout, self.x.reshaped_by, self.x.in_windows)
         if self._phases:
             return x
         # An axis that the model has dropped stays dropped, as where it works on one step at a time.
-        one_step = layer.local and layer.positions == 1 and not any(f.role >= 0 for dim in layout for f in dim)
+        one_step = layer.local and layer.positions == 1 and not layouts.has_axes(layout)
         return x if one_step else grid.output_of(layer, x, self._axes)
 
     def add(self, kind: str, **keys: Any) -> DraftLayer:

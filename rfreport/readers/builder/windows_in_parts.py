@@ -13,8 +13,6 @@ from rfreport.readers.builder.layouts import CHANNEL, Factor
 from rfreport.readers.builder.values import Constant, Tensor
 from rfreport.readers.model import NotUnderstoodError
 
-Pairs = Sequence[tuple[int, int]]
-
 
 class Sliding(NamedTuple):
     """A window with every setting spelled out, for each dimension after the second."""
@@ -22,7 +20,7 @@ class Sliding(NamedTuple):
     kernel: Sequence[int]
     stride: Sequence[int]
     dilation: Sequence[int]
-    pads: Pairs
+    pads: Sequence[tuple[int, int]]
 
 
 def is_partitioned(builder: Builder, x: Tensor, sliding: Sliding) -> bool:

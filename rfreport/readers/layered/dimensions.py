@@ -24,7 +24,7 @@ def axes_in(dims: Sequence[Dim]) -> set[int]:
 
 
 def has_grid(x: Tensor) -> bool:
-    return bool(axes_in(x.layout))
+    return layouts.has_axes(x.layout)
 
 
 def is_flat(x: Tensor) -> bool:

@@ -9,7 +9,7 @@ from rfreport.readers.builder import elementwise, grid, layouts, reductions, res
 from rfreport.readers.builder.broadcasting import line_up
 from rfreport.readers.builder.core import per_axis
 from rfreport.readers.builder.layouts import Factor
-from rfreport.readers.builder.moving import movement, slicing
+from rfreport.readers.builder.moving import concatenation, movement, slicing
 from rfreport.readers.builder.values import Tensor
 from rfreport.readers.layered.dimensions import (
     axes_in,
@@ -62,7 +62,7 @@ def concatenate(builder: RowBuilder, parts: Sequence[Tensor], place: int) -> Ten
     parts = _alike(parts)
     if any(map(is_flat, parts)) and any(map(has_grid, parts)):
         raise NotUnderstoodError("it joins values from different positions")
-    joined = slicing.concat(builder, parts, place)
+    joined = concatenation.concat(builder, parts, place)
     if joined.place(place) == 0 and len(parts) > 1 and joined.layer.samples == 1:
         raise NotUnderstoodError("it joins whole batches")
     joined = builder.named(joined)

@@ -5,7 +5,7 @@ import numpy as np
 from rfreport.readers.builder import layouts
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.length_ratios import proportion
-from rfreport.readers.builder.moving import position_tables, slicing
+from rfreport.readers.builder.moving import concatenation, position_tables, slicing
 from rfreport.readers.builder.values import AxisLength, Constant, Tensor
 from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx.calls import Call
@@ -60,5 +60,5 @@ HANDLERS = {
     "GatherElements": lambda builder, call: slicing.take_along(
         builder, call.x, call.get("axis", 0), call.constant(call.weight(1))
     ),
-    "Concat": lambda builder, call: slicing.concat(builder, call.operands(), concat_axis(call)),
+    "Concat": lambda builder, call: concatenation.concat(builder, call.operands(), concat_axis(call)),
 }

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from rfreport.readers.builder import elementwise, grid, layouts, resizing
 from rfreport.readers.builder.core import Builder
-from rfreport.readers.builder.moving import movement, position_tables, rolls, slicing, writes
+from rfreport.readers.builder.moving import concatenation, movement, position_tables, rolls, slicing, writes
 from rfreport.readers.builder.signals import flips
 from rfreport.readers.builder.values import Constant, Operand, Tensor
 from rfreport.readers.model import NotUnderstoodError
@@ -100,7 +100,7 @@ def _index_select(builder: Builder, call: BoundCall) -> Tensor:
 
 def _concat(builder: Builder, call: BoundCall) -> Tensor:
     operands: list[Operand] = [it for it in call["tensors"] if 0 not in it.shape]
-    return slicing.concat(builder, operands, call["dim"])
+    return concatenation.concat(builder, operands, call["dim"])
 
 
 def _stack(builder: Builder, call: BoundCall) -> Tensor:
@@ -111,7 +111,7 @@ def _stack(builder: Builder, call: BoundCall) -> Tensor:
             operands.append(movement.unsqueeze(builder, it, [place]))
         else:
             operands.append(Constant((*it.shape[:place], 1, *it.shape[place:]), it.weights))
-    return slicing.concat(builder, operands, place)
+    return concatenation.concat(builder, operands, place)
 
 
 def _assign(builder: Builder, call: BoundCall) -> Tensor:

@@ -10,9 +10,16 @@ from itertools import accumulate
 
 from msgspec.structs import replace
 
-from rfreport.readers.builder import grid, layouts
-from rfreport.readers.builder.core import Builder, keeps_positions, per_axis, step_of, weights_of
-from rfreport.readers.builder.values import Constant, DraftLayer, MapTokens, Operand, Tensor
+from rfreport.readers.builder import grid, layer_copies, layouts
+from rfreport.readers.builder.core import (
+    Builder,
+    keeps_positions,
+    macs_in,
+    per_axis,
+    set_total_macs,
+    weights_of,
+)
+from rfreport.readers.builder.values import DraftLayer, MapTokens, Operand, Tensor, joined_lengths
 
 
 def holds_map(x: Tensor, place: int) -> bool:
@@ -33,7 +40,7 @@ def joined(builder: Builder, operands: Sequence[Operand], place: int) -> Tensor 
         return None
     if not maps and not any(x.shape[place] == _positions_at(x, place) != 1 for x in parts):
         return None
-    lengths = [it.shape[place] if isinstance(it, Tensor) or it.count else 0 for it in operands]
+    lengths = joined_lengths(operands, place)
     rows, found = [], None
     for operand, length, end in zip(operands, lengths, accumulate(lengths)):
         if isinstance(operand, Tensor):
@@ -45,7 +52,7 @@ def joined(builder: Builder, operands: Sequence[Operand], place: int) -> Tensor 
     layer = rows[0] if len(rows) == 1 else builder.add("add", rows)
     layer.sees_all = all(x.layer.sees_all for x in parts)
     layer.scrambled = any(it.scrambled for it in rows)
-    layer.weights = weights_of(*(it for it in operands if isinstance(it, Constant)))
+    layer.weights = weights_of(*operands)
     layer.map_tokens = found
     return grid.output_of(layer, row, {place: builder.dims - 1})
 
@@ -64,28 +71,19 @@ def cut_out(builder: Builder, x: Tensor, place: int, chosen: range) -> Tensor | 
         if not step.map_tokens:
             step.map_tokens = joins[0]._replace(layer=_on_map(builder, step))
     assert x.layer.map_tokens
-    others = tuple(tuple(factor for factor in dim if factor.role < 0) for dim in x.layout)
+    others = layouts.without_axes(x.layout)
     return replace(x, layer=x.layer.map_tokens.layer, layout=layouts.replaced(others, {place: joins[0].factors}))
 
 
 def _since_join(last: DraftLayer) -> list[DraftLayer]:
-    found, pending = {last}, [last]
-    while pending:
-        layer = pending.pop()
-        if layer.map_tokens:
-            continue
-        if not keeps_positions(layer) or layer.size != last.size:
-            return []
-        pending += [source for source in layer.sources if source not in found]
-        found.update(layer.sources)
-    return sorted(found, key=lambda layer: layer.index)
+    return layer_copies.since(
+        lambda it: it.map_tokens is not None, last, lambda it: keeps_positions(it) and it.size == last.size
+    )
 
 
 def _on_map(builder: Builder, step: DraftLayer) -> DraftLayer:
     sources = [source.map_tokens.layer for source in step.sources if source.map_tokens]
-    copy = builder.add(step.kind, sources, **step.keys)
-    copy.origin, copy.name, copy.weights = step.origin, step.name, dict(step.weights)
-    if macs := step_of(step.kind, step.keys, tuple(source.shape for source in step.sources)).macs:
-        step.keys.pop("macs_per", None)
-        step.keys["macs"] = macs // step.positions * (step.positions - copy.positions)
+    copy = layer_copies.add_copy(builder, step, sources, step.keys)
+    if macs := macs_in(step):
+        set_total_macs(step, macs // step.positions * (step.positions - copy.positions))
     return copy

@@ -1,4 +1,12 @@
-"""Constants that take pairs out of attention."""
+"""Constants that take pairs out of attention.
+
+A model hides a pair by adding a very low number to its score, by writing one there, or by multiplying it by 0. Each of
+these is noted as a `Mask` on the scores, and `scores` decides later whether it acts on the result.
+
+A layer can only say which keys a query meets axis by axis. So `allowed_on_axes` gives the mask a dimension for each
+factor of the queries and keys, and projects the allowed pairs onto each axis. They always lie within the product of
+those projections, so if there are as many of them as the product holds, the two are equal. If not, there is no answer.
+"""
 
 from collections.abc import Callable, Sequence
 from math import prod
@@ -10,7 +18,7 @@ from rfreport.readers.builder import layouts
 from rfreport.readers.builder.attention import relations
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.layouts import CHANNEL, KEY, Dim, Factor
-from rfreport.readers.builder.values import Array, Constant, Mask, Operand, Tensor
+from rfreport.readers.builder.values import Array, Constant, Mask, Operand, Tensor, varying_dims
 from rfreport.readers.model import NotUnderstoodError
 
 _MASKING_SCORE = -100  # or less
@@ -28,8 +36,8 @@ def is_low(values: Array) -> Array:
 
 
 def may_be_masked(x: Tensor, constant: Constant) -> bool:
-    """Whether a constant differs from one key to the next."""
-    spans = [dim for dim, length in zip(x.layout[::-1], constant.shape[::-1]) if length > 1]
+    """Whether a constant may differ from one key to the next, as a mask does."""
+    spans = varying_dims(x, constant)
     if any(factor.role <= KEY for dim in spans for factor in dim):
         return True
     keys_are_lost = x.layer.holds_scores and not any(factor.role == KEY for dim in x.layout for factor in dim)

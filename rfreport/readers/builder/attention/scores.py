@@ -13,7 +13,7 @@ from rfreport.network.base import Size
 from rfreport.readers.builder import layouts, regions
 from rfreport.readers.builder.attention import masks, relations
 from rfreport.readers.builder.attention.relations import EVERY_KEY, OWN_KEY, AxisRelation, Meeting
-from rfreport.readers.builder.core import Builder, step_of
+from rfreport.readers.builder.core import Builder, macs_in, set_total_macs, step_of
 from rfreport.readers.builder.layouts import BATCH, CHANNEL, KEY, STACK, Dim, Factor, Layout
 from rfreport.readers.builder.moving import unfolding
 from rfreport.readers.builder.values import DraftLayer, Mask, Tensor
@@ -79,7 +79,7 @@ def scores(builder: Builder, queries: Side, side: Side, result: str, macs: int) 
     layer, output = _add(builder, sources, layout, _relation(keys), macs, in_pairs, layouts.positions([keys.factors]))
     if layouts.positions([keys.factors]) > 1:
         layer.scores, layer.holds_scores = Scores(sources[0], keys, in_pairs), True
-        layer.fixed_for_size = "shape" if layer.follows_input_size else ""
+        layer.fix_for_size("shape")
     return Tensor(output, layout, in_windows=queries.x.in_windows)
 
 
@@ -152,10 +152,9 @@ def _steps_behind(layer: DraftLayer, stop: DraftLayer | None = None) -> tuple[li
 
 def _give_up_macs(layer: DraftLayer) -> int:
     """Its cost, which another layer takes over."""
-    macs = step_of(layer.kind, layer.keys, tuple(source.shape for source in layer.sources)).macs or 0
+    macs = macs_in(layer)
     if macs:
-        layer.keys.pop("macs_per", None)
-        layer.keys["macs"] = 0
+        set_total_macs(layer, 0)
     layer.purpose = "superseded"
     return macs * layer.samples
 
@@ -272,7 +271,7 @@ def _add(
         macs=macs // max(source.samples for source in sources),
     )
     layer.local, layer.scrambled = any(it.local or it.scrambled for it in sources), False
-    layer.fixed_for_size = "cost" if layer.follows_input_size else ""
+    layer.fix_for_size("cost")
     return layer, layer
 
 
@@ -307,7 +306,7 @@ def _state_window_macs(layer: DraftLayer, macs: int, keys_each: int) -> None:
     else:
         layer.keys |= {"macs": each_sample // layer.positions, "macs_per": "output"}
         if "all" in str(layer.keys.get("window", "all")):
-            layer.fixed_for_size = "cost" if layer.follows_input_size else ""
+            layer.fix_for_size("cost")
 
 
 def state_macs(layer: DraftLayer, macs: int, in_pairs: bool) -> None:
@@ -321,4 +320,4 @@ def state_macs(layer: DraftLayer, macs: int, in_pairs: bool) -> None:
         layer.keys |= {"macs": each_sample // positions, "macs_per": "position"}
     else:
         layer.keys["macs"] = each_sample
-        layer.fixed_for_size = "cost" if layer.follows_input_size else ""
+        layer.fix_for_size("cost")

@@ -22,7 +22,7 @@ def joined_levels(builder: Builder, operands: Sequence[Operand], place: int) -> 
     if not any(x.layer.on_grid and len(x.layout[place]) > 1 for x in levels):
         return None
     first = levels[0]
-    others = [tuple(it for it in dim if it.role < 0) for dim in first.layout]
+    others = list(layouts.without_axes(first.layout))
     others[place] = (Factor(builder.dims - 1, sum(x.shape[place] for x in levels)),)
     layout = tuple(others)
     channels = layouts.extent(layout, CHANNEL)

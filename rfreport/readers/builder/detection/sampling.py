@@ -35,7 +35,7 @@ def deformable_conv(
         raise NotUnderstoodError("its offsets do not lie on its output's grid")
     layer = builder.add("deformconv", [*plain.sources, *maps], **plain.keys)
     layer.name, layer.fixed_for_size, layer.still_right = plain.name, plain.fixed_for_size, plain.still_right
-    layer.weights = plain.weights | _weights(moves)
+    layer.weights = plain.weights | weights_of(*moves)
     layer.channels_known = True
     return replace(y, layer=layer)
 
@@ -199,7 +199,7 @@ def _add(builder: Builder, kind: str, operands: Sequence[Operand], layout: Layou
         raise NotUnderstoodError("it mixes the samples of a batch")
     own_size = per_axis(size) if size != last.size else None
     layer = builder.add(kind, sources, size=own_size, channels=None if channels == sources[0].channels else channels)
-    layer.size, layer.channels, layer.weights = size, channels, _weights(operands)
+    layer.size, layer.channels, layer.weights = size, channels, weights_of(*operands)
     layer.follows_input_size = last.follows_input_size and not own_size
     # Unless it is a plain map, its channels may stand for positions.
     if own_size or (channels != sources[0].channels and last.flattened):
@@ -209,7 +209,3 @@ def _add(builder: Builder, kind: str, operands: Sequence[Operand], layout: Layou
     else:
         layer.local, layer.scrambled = True, False
     return Tensor(layer, layout)
-
-
-def _weights(operands: Sequence[Operand]) -> dict[str, int]:
-    return weights_of(*(it for it in operands if isinstance(it, Constant)))

@@ -19,10 +19,6 @@ def _counting_blocks(x: Tensor, place: int) -> Factor | None:
     return outer[0] if outer[0].length * outer[0].step == x.layer.size[outer[0].role] else None
 
 
-def _with_dims(x: Tensor, dims: dict[int, Dim]) -> layouts.Layout:
-    return tuple(dims.get(place, dim) for place, dim in enumerate(x.layout))
-
-
 def resized(builder: Builder, x: Tensor, place: int, added: tuple[int, int]) -> Tensor | None:
     """With blocks of zeros before and after, or with negative numbers fewer blocks."""
     blocks = _counting_blocks(x, place)
@@ -30,7 +26,7 @@ def resized(builder: Builder, x: Tensor, place: int, added: tuple[int, int]) -> 
         return None
     sides = [tuple(abs(n) * blocks.step * (axis == blocks.role) for n in added) for axis in range(builder.dims)]
     layer = builder.add("crop" if min(added) < 0 else "pad", [x.layer], amount=per_axis(sides))
-    return Tensor(layer, _with_dims(x, {place: (blocks._replace(length=blocks.length + sum(added)),)}))
+    return Tensor(layer, layouts.with_dims(x.layout, {place: (blocks._replace(length=blocks.length + sum(added)),)}))
 
 
 def side_by_side(builder: Builder, parts: Sequence[Tensor], place: int) -> Tensor | None:
@@ -51,4 +47,4 @@ def side_by_side(builder: Builder, parts: Sequence[Tensor], place: int) -> Tenso
         place - 1: (Factor(blocks.role, blocks.length),),
         place: (Factor(TAP - blocks.role, max(kernel)),),
     }
-    return Tensor(layer, _with_dims(first, dims))
+    return Tensor(layer, layouts.with_dims(first.layout, dims))

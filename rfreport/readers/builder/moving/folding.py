@@ -67,6 +67,7 @@ def _overlapping(
     more = [size[place - places[0]] - least[axes[place]] if place in axes else 0 for place in places]
     keys = {key: value for key, value in keys.items() if value != (0 if key == "pad" else 1) or key == "kernel"}
     layer = builder.add("fold", [x.layer], **keys, output_pad=per_axis(each(more, 0), 0))
-    layer.fixed_for_size = "output size" if max(stride) > 1 and layer.follows_input_size else ""
+    if max(stride) > 1:
+        layer.fix_for_size("output size")
     layout = grid.output_of(layer, x, axes).layout
     return Tensor(layer, (*layout[:2], *layout[places[0] :]))

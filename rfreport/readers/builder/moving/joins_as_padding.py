@@ -19,9 +19,8 @@ def after_cache(builder: Builder, operands: Sequence[Operand], place: int) -> Te
         return None
     if not all(isinstance(it, Tensor) and states.take_as_cache(it.layer) for it in caches):
         return None
-    axes = {place: axis}
-    sides = grid.for_axes(builder, axes, {place: (sum(it.shape[place] for it in caches), 0)}, (0, 0))
-    return grid.output_of(builder.add("pad", [chunk.layer], amount=per_axis(sides)), chunk, axes)
+    cached = sum(it.shape[place] for it in caches)
+    return grid.add_margins(builder, "pad", chunk, {place: axis}, {place: (cached, 0)})
 
 
 def repeated_ends(builder: Builder, parts: list[Tensor], place: int) -> Tensor | None:
@@ -38,8 +37,7 @@ def repeated_ends(builder: Builder, parts: list[Tensor], place: int) -> Tensor |
         if order != at and not (is_end and grid.output_of(part.layer, x, axes).layout == part.layout):
             return None
     sides = sum(part.shape[place] for part in parts[:at]), sum(part.shape[place] for part in parts[at + 1 :])
-    amount = per_axis(grid.for_axes(builder, axes, {place: sides}, (0, 0)))
-    return grid.output_of(builder.add("pad", [x.layer], amount=amount, mode="replicate"), x, axes)
+    return grid.add_margins(builder, "pad", x, axes, {place: sides}, "replicate")
 
 
 def circular_padding(builder: Builder, parts: list[Tensor], place: int) -> Tensor | None:
@@ -63,8 +61,7 @@ def circular_padding(builder: Builder, parts: list[Tensor], place: int) -> Tenso
             return None
         if grid.output_of(part.layer, x, axes).layout != part.layout:
             return None
-    amount = per_axis(grid.for_axes(builder, axes, {place: (before, after)}, (0, 0)))
-    return grid.output_of(builder.add("pad", [x.layer], amount=amount, mode="circular"), x, axes)
+    return grid.add_margins(builder, "pad", x, axes, {place: (before, after)}, "circular")
 
 
 def spliced(builder: Builder, parts: list[Tensor], place: int) -> Tensor | None:

@@ -1,4 +1,4 @@
-"""Taking tensors apart, and joining them."""
+"""Taking tensors apart."""
 
 from collections.abc import Sequence
 from itertools import accumulate
@@ -9,14 +9,12 @@ from msgspec.structs import replace
 from rfreport import limits
 from rfreport.readers.builder import grid, layouts, regions
 from rfreport.readers.builder.attention import class_tokens
-from rfreport.readers.builder.broadcasting import line_up
-from rfreport.readers.builder.core import Builder, per_axis, sides_of, weights_of
-from rfreport.readers.builder.detection import anchors
-from rfreport.readers.builder.layouts import BATCH, CHANNEL, STACK
-from rfreport.readers.builder.moving import blocks, joins_as_padding, position_tables, rolls, stacks, strips
+from rfreport.readers.builder.core import Builder, per_axis, sides_of
+from rfreport.readers.builder.layouts import CHANNEL
+from rfreport.readers.builder.moving import blocks, position_tables, stacks, strips
 from rfreport.readers.builder.moving.movement import reshape, squeeze
-from rfreport.readers.builder.signals import flips, spectra, unrolled_loops
-from rfreport.readers.builder.values import Array, Constant, Operand, Tensor
+from rfreport.readers.builder.signals import flips, spectra
+from rfreport.readers.builder.values import Array, Constant, Tensor
 from rfreport.readers.model import NotUnderstoodError
 
 _BY_A_LIST = "it picks positions by a list"
@@ -144,7 +142,8 @@ def _taken(builder: Builder, x: Tensor, place: int, chosen: range, for_this_size
             for_this_size = for_this_size or bool(layer.fixed_for_size)
             layer = layer.sources[0]
         layer = builder.add("crop", [layer], amount=per_axis(sides))
-        layer.fixed_for_size = "slice" if for_this_size and layer.follows_input_size else ""
+        if for_this_size:
+            layer.fix_for_size("slice")
     if chosen.step > 1:
         stride = grid.for_axes(builder, axes, {place: chosen.step}, 1)
         layer = builder.add("subsample", [layer], stride=per_axis(stride))
@@ -160,102 +159,3 @@ def _some_channels(builder: Builder, x: Tensor, place: int, chosen: range) -> Te
         offset = min(chosen[0], chosen[-1]) if length == x.layer.channels else None
         layer = builder.add("split", [x.layer], channels=layouts.extent(layout, CHANNEL), offset=offset or None)
     return replace(x, layer=layer, layout=layout)
-
-
-def concat(builder: Builder, operands: Sequence[Operand], place: int) -> Tensor:
-    parts = [it for it in operands if isinstance(it, Tensor)]
-    constants = [it for it in operands if isinstance(it, Constant) and it.count]
-    place = parts[0].place(place)
-    if len(parts) == 1 and not constants:
-        return parts[0]
-    if not constants and (loop := unrolled_loops.rolled_up(builder, parts, place)):
-        return loop
-    if cached := joins_as_padding.after_cache(builder, operands, place):
-        return cached
-    if not constants and _joins_samples(builder, parts, place):
-        return _stacked(builder, parts, place)
-    parts = [stacks.as_channels_within(builder, x, [place]) for x in parts]
-    if not _joins_channels(parts, place):
-        if levels := anchors.joined_levels(builder, operands, place):
-            return levels
-        if len(parts) == 1 and parts[0].layer.on_grid and not _lists_positions(parts[0], place):
-            return _padded(builder, operands, parts[0], place)
-        if not constants and (wrapped := joins_as_padding.circular_padding(builder, parts, place)):
-            return wrapped
-        if not constants and (around := blocks.side_by_side(builder, parts, place)):
-            return around
-        if not constants and (rolled := rolls.spelled_out(builder, parts, place)):
-            return rolled
-        if row := class_tokens.joined(builder, operands, place):
-            return row
-        if any(x.layer.on_grid and not _lists_positions(x, place) for x in parts):
-            if constants:
-                raise NotUnderstoodError("it joins maps along an axis")
-            in_place = joins_as_padding.repeated_ends(builder, parts, place) or joins_as_padding.spliced(
-                builder, parts, place
-            )
-            return in_place or strips.joined(builder, parts, place)
-        if len(parts) == 1:
-            return _padded(builder, operands, grid.regrid_along(builder, parts[0], [place]), place)
-        parts = [grid.as_vector(builder, x) for x in parts]
-    length = sum(x.shape[place] for x in parts)
-    x = parts[0]
-    if len(parts) > 1:
-        parts, layout = line_up(builder, parts, joined=place)
-        layout = layouts.replaced(layout, {place: layouts.channel_dim(length)})
-        x = Tensor(builder.add("concat", [part.layer for part in parts]), layout, in_windows=x.in_windows)
-        x.layer.size = builder.size_in(layout)
-        x.layer.purpose = "side by side" if length == len(parts) else None
-    if constants:
-        x = grid.with_length(builder, x, place, length + sum(constant.shape[place] for constant in constants))
-        x.layer.weights = weights_of(*constants)
-    return x
-
-
-def _joins_samples(builder: Builder, parts: list[Tensor], place: int) -> bool:
-    dims = [layouts.significant(x.layout[place]) for x in parts]
-    if any(factor.role not in (STACK, BATCH) for dim in dims for factor in dim):
-        return False
-    if any(x.layer.samples > 1 and not stacks.leads(x, place) for x in parts):
-        return False
-    # A batch of 1 has no factor, so it is known by its place alone.
-    return any(dims) or all(
-        place == 0 and not x.layout[0] and x.layer.local and x.rank == builder.dims + 2 for x in parts
-    )
-
-
-def _stacked(builder: Builder, parts: list[Tensor], place: int) -> Tensor:
-    samples = [
-        stacks.with_samples(builder, x, place, [sample])
-        for x in parts
-        for sample in stacks.samples_of(builder, x.layer)
-    ]
-    samples, layout = line_up(builder, samples)
-    return stacks.with_samples(builder, replace(samples[0], layout=layout), place, [x.layer for x in samples])
-
-
-def _joins_channels(parts: list[Tensor], place: int) -> bool:
-    dims = [x.layout[place] for x in parts]
-    if not all(map(layouts.only_channels, dims)):
-        return False
-    # What is left to rule out is an axis that is 1 long in every part.
-    return any(map(layouts.significant, dims)) or not any(dims) or not any(x.layer.local for x in parts)
-
-
-def _lists_positions(x: Tensor, place: int) -> bool:
-    """Whether a dimension lists all positions as tokens or anchors do, rather than as one axis."""
-    dim = x.layout[place]
-    return layouts.positions([dim]) == x.layer.positions and len(dim) > 1
-
-
-def _padded(builder: Builder, operands: Sequence[Operand], x: Tensor, place: int) -> Tensor:
-    """Constants beside the positions of the one tensor among the operands: a border of zeros, or a class token."""
-    lengths = [it.shape[place] if isinstance(it, Tensor) or it.count else 0 for it in operands]
-    at = next(order for order, operand in enumerate(operands) if isinstance(operand, Tensor))
-    x, axes = grid.find_axes(builder, x, [place])
-    sides = grid.for_axes(builder, axes, {place: (sum(lengths[:at]), sum(lengths[at + 1 :]))}, (0, 0))
-    layer = builder.add("pad", [x.layer], amount=per_axis(sides))
-    layer.weights = weights_of(*(it for it in operands if isinstance(it, Constant)))
-    if layer.on_grid and layer.follows_input_size:
-        layer.fixed_for_size = "padding"
-    return grid.output_of(layer, x, axes)

@@ -35,14 +35,14 @@ def cut_out(builder: Builder, x: Tensor, place: int, chosen: range) -> Tensor | 
     """Some indices of a dimension, if they are one of the strips that were joined there."""
     if not builder.strips or layouts.significant(x.layout[place]) == () or x.shape[place] != x.layer.positions:
         return None
-    steps = layer_copies.since(builder.strips, x.layer, keeps_positions)
+    steps = layer_copies.since(lambda it: it in builder.strips, x.layer, keeps_positions)
     if layouts.whole_axis(x.layout[place], x.layer.size) is None or sum(it in builder.strips for it in steps) != 1:
         return None
     start = 0
     for strip, dim in builder.strips[steps[0]]:
         if chosen == range(start, start + strip.positions):
             layer = layer_copies.drafted_again(builder, steps, {steps[0]: strip})
-            rest = tuple(tuple(factor for factor in it if factor.role < 0) for it in x.layout)
+            rest = layouts.without_axes(x.layout)
             return replace(x, layer=layer, layout=_with_unit_axes(layouts.replaced(rest, {place: dim}), x, place))
         start += strip.positions
     return None

@@ -37,9 +37,8 @@ def unfold(
     sizes, steps, spreads = (grid.for_axes(builder, axes, setting, 1) for setting in (kernel, stride, dilation))
     sides = grid.for_axes(builder, axes, pads, (0, 0))
     tiles = all(length % size == 0 for length, size in zip(x.layer.size, sizes))
-    if (
-        tiles and builder.dims > 1 and sizes == steps and set(spreads) == {1} and not any(map(any, sides))
-    ):  # a mere reshape
+    is_reshape = tiles and sizes == steps and set(spreads) == {1} and not any(map(any, sides))
+    if is_reshape and builder.dims > 1:
         counts = {place: (Factor(axis, x.shape[place] // sizes[axis], sizes[axis]),) for place, axis in axes.items()}
         within = [(Factor(axes[place], size),) if size > 1 else () for place, size in kernel.items()]
         return Tensor(x.layer, (*layouts.replaced(x.layout, counts), *within), builder.origin, in_windows=True)

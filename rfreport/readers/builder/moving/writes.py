@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from rfreport.readers.builder import layouts
 from rfreport.readers.builder.core import Builder
-from rfreport.readers.builder.moving.slicing import concat, slice_along
+from rfreport.readers.builder.moving.concatenation import concat
+from rfreport.readers.builder.moving.slicing import slice_along
 from rfreport.readers.builder.values import Constant, Operand, Tensor
 
 

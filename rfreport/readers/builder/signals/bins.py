@@ -12,9 +12,8 @@ from rfreport.readers.builder.values import Tensor
 
 
 def places_among(x: Tensor, places: Iterable[int]) -> list[int]:
-    """Those that hold bins. A vector has none: a window on it starts a grid of its own, as in a generator."""
-    has_axes = any(factor.role >= 0 for dim in x.layout for factor in dim)
-    if x.layer.scrambled or not (x.layer.positions > 1 or (x.layer.local and has_axes)):
+    """The places that hold bins. A vector has none: a window on it starts a grid of its own, as in a generator."""
+    if x.layer.scrambled or not (x.layer.positions > 1 or (x.layer.local and layouts.has_axes(x.layout))):
         return []
     return [place for place in places if x.shape[place] > 1 and layouts.only_channels(x.layout[place])]
 
@@ -52,6 +51,6 @@ def to_axes(builder: Builder, x: Tensor, axes: Mapping[int, int]) -> Tensor:
 
 
 def lost_axes(x: Tensor) -> list[int]:
-    """Those that a map on the other axes has no dimension for."""
+    """The axes that a view has no dimension for, though it still has positions on others."""
     held = {factor.role for dim in x.layout for factor in dim}
     return [axis for axis in range(len(x.layer.size)) if axis not in held] if x.layer.positions > 1 else []

@@ -24,7 +24,7 @@ def flip(builder: Builder, x: Tensor, place: int) -> Tensor:
     if axis is None or x.layer.samples > 1:
         raise NotUnderstoodError(_REASON)
     flips = {layer for layer, flipped in builder.flips.items() if flipped == axis}
-    if flips and (steps := layer_copies.since(flips, x.layer, _has_mirror_image)):
+    if flips and (steps := layer_copies.since(lambda it: it in flips, x.layer, _has_mirror_image)):
         unflipped = {layer: layer.sources[0] for layer in steps if layer in flips}
         return replace(x, layer=layer_copies.drafted_again(builder, steps, unflipped, lambda it: _mirrored(it, axis)))
     layer = builder.add("opaque", [x.layer], op=builder.origin.op or None, reason=_REASON, params=0, macs=0)

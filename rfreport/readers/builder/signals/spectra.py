@@ -85,8 +85,7 @@ def spectrogram(
     before, after = _zeros_around(window, framing.length)
     if before or after:
         x, axes = _signal(builder, x, place)
-        sides = grid.for_axes(builder, axes, {place: (before, after)}, (0, 0))
-        x = grid.output_of(builder.add("crop", [x.layer], amount=per_axis(sides)), x, axes)
+        x = grid.add_margins(builder, "crop", x, axes, {place: (before, after)})
     spectra = _framed(builder, "spectrogram", x, place, framing._replace(length=framing.length - before - after), count)
     give_weights(spectra.layer, window)
     return spectra

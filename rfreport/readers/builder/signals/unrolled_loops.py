@@ -3,6 +3,10 @@
 A model that calls a cell for each step leaves a slice for each position, the cell's layers many times over, and at last
 a join of the results. Whatever the cell computes, the slices that each result depends on say what the loop is: all up
 to its own, all from its own on, or its own alone. The loop's weights and cost are those of its layers together.
+
+The positions that a layer depends on are kept as the bits of an integer. A slice has one bit, and any other layer of
+the loop has the union of its sources' bits. That is exact, since no layer within a step reads another position. The
+results' bits are then compared with the three patterns, and if none matches, the join is not taken for a loop.
 """
 
 from collections import defaultdict
@@ -11,7 +15,7 @@ from typing import Any
 from rfreport.network.graph import AXES
 from rfreport.network.sequences import Direction
 from rfreport.readers.builder import layouts
-from rfreport.readers.builder.core import Builder, keeps_positions, per_axis, sides_of, step_of
+from rfreport.readers.builder.core import Builder, keeps_positions, macs_in, per_axis, set_total_macs, sides_of
 from rfreport.readers.builder.layouts import Factor
 from rfreport.readers.builder.signals import recurrence
 from rfreport.readers.builder.values import DraftLayer, Tensor
@@ -31,6 +35,7 @@ def rolled_up(builder: Builder, parts: list[Tensor], place: int) -> Tensor | Non
 
 
 def _along(builder: Builder, results: list[DraftLayer], axis: int) -> DraftLayer | None:
+    """The one layer, if these are the results of a loop along this axis."""
     reads, outside = _reads(results, axis)
     count, everything = len(results), (1 << len(results)) - 1
     patterns: dict[Direction | None, list[int]] = {
@@ -41,7 +46,8 @@ def _along(builder: Builder, results: list[DraftLayer], axis: int) -> DraftLayer
     maps: dict[Direction | None, list[tuple[DraftLayer, int]]] = defaultdict(list)
     for source in dict.fromkeys(source for result in results for source in reads.get(result, ())):
         bits = [reads.get(result, {}).get(source, 0) for result in results]
-        start = max((bits[0] & -bits[0]).bit_length() - 1, 0)
+        lowest_bit = bits[0] & -bits[0]
+        start = max(lowest_bit.bit_length() - 1, 0)
         matches = [name for name, pattern in patterns.items() if bits == [it << start for it in pattern]]
         if not matches:
             return None
@@ -52,7 +58,7 @@ def _along(builder: Builder, results: list[DraftLayer], axis: int) -> DraftLayer
         return None
     if any(length not in (1, own) for it in outside for length, own in zip(it.size, results[0].size)):
         return None
-    macs = sum(step_of(it.kind, it.keys, tuple(source.shape for source in it.sources)).macs or 0 for it in body)
+    macs = sum(map(macs_in, body))
     cost, rest = divmod(macs, count * results[0].positions)
     sources = {name: [_stretch(builder, *it, count, axis) for it in found] for name, found in maps.items()}
     layer = _one_layer(builder, sources, body, axis, results[0].channels)
@@ -62,7 +68,7 @@ def _along(builder: Builder, results: list[DraftLayer], axis: int) -> DraftLayer
         layer.weights |= step.weights
         step.purpose = "superseded"
         if step.weights or "macs" in step.keys:  # in case the last state is read too
-            step.keys = {key: value for key, value in step.keys.items() if key != "macs_per"} | {"macs": 0}
+            set_total_macs(step, 0)
     if weighted := [step for step in body if step.weights]:
         layer.origin, layer.name = weighted[0].origin, weighted[0].name
     if None in sources and len(sources) > 1:
