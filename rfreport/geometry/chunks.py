@@ -78,14 +78,13 @@ def _cache(node: Node, axis: int, caches: dict[str, Cache]) -> Cache | None:
 
 
 def _phases(through: AxisMap) -> list[_Phase]:
-    """Those that read something; none if they are too many to list."""
+    """The units of one period that read something; none if they are too many to list."""
     period = through.period or 0
     if period > _MOST_TAPS:
         return []
     units = np.arange(period)
     if runs := through.runs(units):
-        last = runs.first + (runs.taps - 1) * runs.spacing
-        return list(map(_Phase, units.tolist(), runs.first.tolist(), last.tolist()))
+        return list(map(_Phase, units.tolist(), runs.first.tolist(), runs.last.tolist()))
     if period * through.width > _MOST_TAPS:
         return []
     indices, weights = through.taps(units)

@@ -20,17 +20,13 @@ def running_least(values: Weights, sides: Sides, spacing: int) -> Weights:
     return lanes.ravel()
 
 
-def extent_of(runs: Runs) -> range:
-    return range(int(runs.first.min()), int((runs.first + (runs.taps - 1) * runs.spacing).max()) + 1)
-
-
 def over_runs(bounds: Bounds, runs: Runs) -> tuple[Weights, Weights]:
     """The bounds of each run, by a sparse table.
 
     Each round doubles the taps that an entry covers. A run is answered in the last round in which an entry fits in it,
     by the two entries at its ends, which overlap.
     """
-    extent = extent_of(runs)
+    extent = runs.extent
     low, high = bounds(np.arange(extent.start, extent.stop))
     table, first = np.array([low, -high]), runs.first - extent.start
     found, covered = np.empty((2, len(first))), 1

@@ -139,6 +139,7 @@ def _not_stated(node: Node) -> str:
 
 
 def _kept_factors(node: Node, with_gradient: set[str]) -> list[str]:
+    """A product keeps each factor that the gradient of another one needs."""
     sources = node.layer.sources
     learned = sum(source in with_gradient for source in sources)
     return [source for source in sources if learned > (source in with_gradient)]

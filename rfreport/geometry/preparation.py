@@ -25,7 +25,7 @@ def resized_input(trace: Trace) -> ResizedInput | None:
 
 
 def _before_any_window(trace: Trace) -> list[Node]:
-    """The layers that all of the input passes through first, in one line. None if nothing comes after them."""
+    """The layers that all of the input passes through first, in one line. Empty if nothing comes after them."""
     readers: dict[str, list[Node]] = {}
     for node in trace.layers:
         for source in dict.fromkeys(node.layer.sources):

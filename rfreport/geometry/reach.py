@@ -12,7 +12,7 @@ from math import gcd, lcm
 
 import numpy as np
 
-from rfreport.geometry.extremes import MOST_LISTED, Bounds, extent_of, over_runs, running_least
+from rfreport.geometry.extremes import MOST_LISTED, Bounds, over_runs, running_least
 from rfreport.geometry.shapes import Node, Nodes
 from rfreport.geometry.steps import Edge
 from rfreport.geometry.walk import Follow, forward
@@ -162,7 +162,7 @@ def _of_wide_taps(bounds: Reach, through: AxisMap, units: Indices) -> tuple[Weig
         return np.where(samples < 0, np.inf, low), np.where(samples < 0, -np.inf, high)
 
     runs = through.runs(units)
-    return over_runs(folded, runs) if runs and len(extent_of(runs)) <= _MOST_TAPS else None
+    return over_runs(folded, runs) if runs and len(runs.extent) <= _MOST_TAPS else None
 
 
 def _repeats(before: Pattern, through: AxisMap) -> Pattern:

@@ -15,7 +15,7 @@ from math import gcd, lcm
 import numpy as np
 from msgspec import Struct
 
-from rfreport.geometry.extremes import MOST_LISTED, extent_of, over_runs, running_least
+from rfreport.geometry.extremes import MOST_LISTED, over_runs, running_least
 from rfreport.network.axes import AxisMap, Endless, Exact, Indices, Sides, Weights
 
 _LONGEST_PERIOD = 4096
@@ -139,7 +139,7 @@ def _through(span: Span, through: AxisMap, units: range) -> tuple[Weights, Weigh
     count = units.stop - units.start
     if through.width > MOST_LISTED and count <= _MOST_TAPS // MOST_LISTED:
         runs = through.runs(np.arange(units.start, units.stop))
-        if runs and len(extent_of(runs)) <= min(_MOST_TAPS, count * through.width):
+        if runs and len(runs.extent) <= min(_MOST_TAPS, count * through.width):
             return over_runs(span.at, runs)
     if count > _MOST_TAPS // through.width:
         return None

@@ -62,8 +62,7 @@ class Blocks(AxisMap, frozen=True):
         return first[:, None] + np.minimum(columns, count - 1) * spacing, (columns < count) / count
 
     def tap_range(self, units: range) -> range:
-        first, taps, spacing = self.runs(np.array([*units[: self.period], *units[-self.period :]]))
-        return range(int(first.min()), int((first + (taps - 1) * spacing).max()) + 1)
+        return self.runs(np.array([*units[: self.period], *units[-self.period :]])).extent
 
     def shortened(self) -> AxisMap:
         return without_cycles(self, 2 + self.before + self.after)

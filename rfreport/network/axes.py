@@ -31,6 +31,15 @@ class Runs(NamedTuple):
     taps: Indices
     spacing: int
 
+    @property
+    def last(self) -> Indices:
+        return self.first + (self.taps - 1) * self.spacing
+
+    @property
+    def extent(self) -> range:
+        """From the lowest tap of all to the highest."""
+        return range(int(self.first.min()), int(self.last.max()) + 1)
+
 
 class AxisMap(Struct, frozen=True, cache_hash=True):
     """A local map states `taps`, `width`, `step`, `period`, `border` and `stretch`, or its class cannot be made.

@@ -67,6 +67,7 @@ def _regrid_like(builder: Builder, x: Tensor, lead: Tensor, joined: int | None) 
 
 
 def _common_layout(parts: list[Tensor], joined: int | None) -> Layout | None:
+    """The layout that they broadcast to as they are; None if some dimension means different things in them."""
     first = parts[0]
     if all(x.layout == first.layout for x in parts):
         return first.layout

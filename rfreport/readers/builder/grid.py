@@ -94,7 +94,7 @@ def regrid(builder: Builder, x: Tensor, layout: Layout, always: bool = False) ->
 
 
 def _joins_single_positions(builder: Builder, layer: DraftLayer) -> bool:
-    """Then each of its channels may see another part of the input, so a map made of them need not see all of it."""
+    """Whether it joins vectors that may each see another part of the input. A map made of those is not global."""
     joined = any(earlier.kind == "concat" for earlier in (layer, *layer.function_of))
     return joined and layer.local and layer.positions == 1 and builder.image.positions > 1
 

@@ -28,7 +28,7 @@ def runs_within(x: Tensor, places: Iterable[int]) -> list[Factor]:
 
 
 def meeting_in(run: Factor, length: int) -> Meeting:
-    """Of a map with itself, in groups of positions that differ only by `run`."""
+    """How a map meets itself, in groups of positions that differ only by `run`."""
     extent = run.length * run.step
     shared = (Factor(run.role, length // extent, extent), Factor(run.role, run.step))
     return Meeting(length, length, tuple((factor, factor.step) for factor in shared if factor.length > 1), run)

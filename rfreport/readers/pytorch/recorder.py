@@ -2,6 +2,12 @@
 
 What derives from an input or a weight has no data, and only its shape is worked out. Other constants stay real, since
 masks, index tables and amounts of padding are made from them, and their values matter.
+
+PyTorch hands each op to `Recorder.__torch_dispatch__`. An op on real constants alone is simply run, where it can be.
+One that PyTorch defines by other ops is taken apart, and its parts come back here. For any other, the shapes of the
+results are worked out, the op is noted, and the model gets tensors without data. A recorded value never changes: an op
+that writes in place is noted as one that makes a new value, and `aliases` passes that on to the tensor's views. So the
+recording is a plain graph, in order. Where the model needs values that are not there, it ends, and keeps all before.
 """
 
 from collections.abc import Container

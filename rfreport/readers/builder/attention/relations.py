@@ -112,7 +112,7 @@ def banded(meeting: Meeting, behind: int | None, ahead: int | None) -> AxisRelat
 
 
 def in_band(offsets: Array, behind: int | None, ahead: int | None) -> Array:
-    """Of keys that lie so far after their queries."""
+    """Whether a key is in the band, for each offset from its query."""
     inside = np.ones(offsets.shape, bool)
     if behind is not None:
         inside &= offsets >= -behind
@@ -122,6 +122,7 @@ def in_band(offsets: Array, behind: int | None, ahead: int | None) -> Array:
 
 
 def _named(meeting: Meeting, first: Indices, last: Indices, dilation: int) -> AxisRelation | None:
+    """The scope that gives each query its keys from `first` to `last`. Keys that lie in padding are left out."""
     queries, keys = meeting.queries, meeting.keys
     first = np.where(first < 0, first % dilation, first)
     last = np.where(last >= keys, last - (last - keys + dilation) // dilation * dilation, last)
@@ -144,7 +145,7 @@ def _named(meeting: Meeting, first: Indices, last: Indices, dilation: int) -> Ax
 
 
 def _candidates(first: Indices, last: Indices, keys: int, dilation: int, window: int) -> Iterator[Scope]:
-    """The plainest first. Each limit is the least that could hold."""
+    """Scopes that may give these keys, the plainest first. Each has the smallest band or halo that could do so."""
     queries = len(first)
     own = np.arange(queries) + keys - queries
     from_start, to_end = bool((first < dilation).all()), bool((last >= keys - dilation).all())
@@ -197,6 +198,7 @@ def _ends(scope: Scope, queries: int, keys: int) -> tuple[Indices, Indices]:
 
 
 def _gives(scope: Scope, keys: int, first: Indices, last: Indices) -> bool:
+    """Whether a scope, cut off at the borders, has exactly these ends for every query."""
     if scope.dilation > 1 and not scope.window and keys < len(first):
         return False
     starts, ends = _ends(scope, len(first), keys)

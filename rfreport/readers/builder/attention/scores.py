@@ -151,7 +151,7 @@ def _steps_behind(layer: DraftLayer, stop: DraftLayer | None = None) -> tuple[li
 
 
 def _give_up_macs(layer: DraftLayer) -> int:
-    """Its cost, which another layer takes over."""
+    """Set a layer's cost to 0, and return what it was, for the layer that takes its place."""
     macs = macs_in(layer)
     if macs:
         set_total_macs(layer, 0)
