@@ -61,16 +61,16 @@ def with_dtypes(frame: "pd.DataFrame", columns: Iterable[Column[Any]]) -> "pd.Da
     """For users: nullable dtypes, with `pd.NA` for unknown. Counts past 64 bits stay Python's integers."""
     import pandas as pd
 
-    kind_of = kinds(columns)
-    arrays = {name: _array(kind_of[name], cells) for name, cells in zip(frame.columns, frame.to_numpy().T)}
+    kind_of, cells = kinds(columns), frame.to_numpy().T
+    by_column = zip(frame.columns.tolist(), cells, pd.isna(cells))
+    arrays = {name: _array(kind_of[name], column, missing.copy()) for name, column, missing in by_column}
     return pd.DataFrame(arrays, copy=False)
 
 
-def _array(kind: str, cells: Any) -> Any:
+def _array(kind: str, cells: Any, missing: Any) -> Any:
     import numpy as np
     import pandas as pd
 
-    missing = pd.isna(cells)
     if kind == "text":
         return np.where(missing, "", cells)
     # Filling and masking here is many times as fast as `astype`, which would also pass large counts through floats.
