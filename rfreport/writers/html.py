@@ -18,6 +18,8 @@ from rfreport.report import drawing, figures, growth, layer_table
 from rfreport.text import in_bytes, plural, printable
 from rfreport.version import __version__
 
+_STYLESHEETS = {"pdf": ("base.css", "print.css"), "html": ("base.css", "table.css", "explorer.css", "screen.css")}
+_SCRIPTS = ("page.js", "table.js", "explorer.js")
 _PAPERS = {"a4": "A4; margin: 46pt 42.6pt 44pt", "letter": "Letter; margin: 44pt 51pt 42pt"}
 
 
@@ -34,14 +36,14 @@ class Templates:
         self._environment = _configured(SandboxedEnvironment, self._own) if self._own else _shipped()
 
     def stylesheet(self, form: str, paper: str) -> Markup:
-        sheets = [self._source("base.css"), self._source("print.css" if form == "pdf" else "screen.css")]
+        sheets = [self._source(name) for name in _STYLESHEETS[form]]
         sheets.append(f"@page {{ size: {_PAPERS[paper]} }}")
         if self._added_sheet and self._added_sheet.is_file():
             sheets.append(_read(self._added_sheet))
         return Markup("\n".join(sheets).replace("</", "<\\/"))
 
     def render(self, name: str, pdf: bool, **content: object) -> str:
-        script = "" if pdf else "\n".join(map(self._source, ("page.js", "table.js", "explorer.js")))
+        script = "" if pdf else "\n".join(map(self._source, _SCRIPTS))
         digest = b64encode(sha256(script.encode()).digest()).decode()
         try:
             return self._environment.get_template(name).render(pdf=pdf, script=Markup(script), digest=digest, **content)
