@@ -5,7 +5,7 @@
 | Make the module and its inputs, and read it at each size | `loading`, `inputs`, `reader` |
 | Record one pass | `running`, `recorder`, `recording`; `sites` says who called each op |
 | Run the user's code and leave no trace | `lending`, `state`, `quiet`, `devices` |
-| Stand in for its tensors | `hollow`, `constants`, `aliases`, `masks` |
+| Stand in for its tensors | `hollow`, `exact_types`, `constants`, `aliases`, `masks` |
 | Work out each result's shape | `forms`, `outcomes`, `shortcuts`, `counts` |
 | Count the memory kept for the backward pass | `ledger`, `saved` |
 | Turn the recording into layers | `translation`, `calls` |

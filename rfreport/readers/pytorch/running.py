@@ -14,6 +14,7 @@ from torch.distributions import Distribution
 from rfreport.errors import InputError, Position
 from rfreport.network.base import Size
 from rfreport.readers.pytorch.devices import OnCpu, wants_gpu
+from rfreport.readers.pytorch.exact_types import exact_types
 from rfreport.readers.pytorch.forms import TensorForm
 from rfreport.readers.pytorch.hollow import lacks_values
 from rfreport.readers.pytorch.inputs import ModuleInputs
@@ -42,7 +43,7 @@ def _one_pass(
     loan = Loan(module)
     sites = SiteFinder(loan.paths, loan.held_twice, sys._getframe())
     recorder = Recorder(loan, sites, kept_whole)
-    with quiet(), _plain_ops(), loan.lent():
+    with quiet(), _plain_ops(), exact_types(part for _, part in loan.parts), loan.lent():
         given = {}
         for tensor, shape in zip(inputs.tensors, shapes):
             dtype = getattr(torch, tensor.dtype) if tensor.dtype else loan.dtype

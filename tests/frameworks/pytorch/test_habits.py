@@ -103,3 +103,21 @@ def test_a_findings_file_is_named_from_the_current_folder(write, cli, monkeypatc
     monkeypatch.chdir(write("nets/model.py", code + "\ndef build():\n    return Net(3, 3, 3)").parents[1])
     assert "\nnets/model.py:4: error" in "\n" + cli("check", "nets/model.py:build", "--size", 16).stdout
     assert "error: nets/model.py:4: " in cli("build", "nets/model.py:build", "--size", 16, "--format", "csv").stderr
+
+
+def test_code_that_asks_for_a_tensors_exact_type_takes_its_usual_branch():
+    class Picky(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.usual, self.other = nn.Conv2d(3, 4, 5), nn.Conv2d(3, 4, 1)
+
+        def forward(self, x):
+            return self.usual(x) if is_plain_tensor(x) and isinstance(int, type) else self.other(x)
+
+    macs = rfreport.analyze(Picky(), 16).summary.loc[0, "macs"]
+    assert macs == counted_macs(Picky(), torch.zeros(1, 3, 16, 16))
+    assert "type" not in globals()
+
+
+def is_plain_tensor(x):
+    return type(x) is torch.Tensor

@@ -47,6 +47,7 @@ def _stand_in(builder: Builder, kind: str, sources: list[DraftLayer]) -> DraftLa
     layer.local = any(source.local for source in sources)
     layer.follows_input_size = any(source.follows_input_size for source in sources)
     layer.scrambled = any(source.scrambled for source in sources)
+    layer.sees_all = any(source.sees_all for source in sources)
     layer.size_known = all(source.size_known for source in sources)
     layer.channels_known = all(source.channels_known for source in sources)
     builder.layers.append(layer)
