@@ -3,7 +3,7 @@
 import traceback
 from base64 import b64encode
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from hashlib import sha256
 from pathlib import Path
 
@@ -17,8 +17,12 @@ from rfreport.files import note_read, package_folder
 from rfreport.report import drawing, figures, growth, layer_table
 from rfreport.text import in_bytes, plural, printable
 from rfreport.version import __version__
+from rfreport.writers.colours import palette
 
-_STYLESHEETS = {"pdf": ("base.css", "print.css"), "html": ("base.css", "table.css", "explorer.css", "screen.css")}
+_STYLESHEETS = {
+    "pdf": ("base.css", "print.css"),
+    "html": ("dark.css", "base.css", "table.css", "explorer.css", "screen.css"),
+}
 _SCRIPTS = ("page.js", "table.js", "explorer.js")
 _PAPERS = {"a4": "A4; margin: 46pt 42.6pt 44pt", "letter": "Letter; margin: 44pt 51pt 42pt"}
 
@@ -36,17 +40,23 @@ class Templates:
         self._environment = _configured(SandboxedEnvironment, self._own) if self._own else _shipped()
 
     def stylesheet(self, form: str, paper: str) -> Markup:
-        sheets = [self._source(name) for name in _STYLESHEETS[form]]
-        sheets.append(f"@page {{ size: {_PAPERS[paper]} }}")
-        if self._added_sheet and self._added_sheet.is_file():
-            sheets.append(_read(self._added_sheet))
-        return Markup("\n".join(sheets).replace("</", "<\\/"))
+        sheets = [*map(self._source, _STYLESHEETS[form]), f"@page {{ size: {_PAPERS[paper]} }}", self._added()]
+        whole = "\n".join(sheets)
+        # Each element of a PDF would inherit every variable, so they are left out there.
+        whole = self._in_colour(whole) if form == "pdf" else f"{self._source('colours.css')}\n{whole}"
+        return Markup(whole.replace("</", "<\\/"))
 
     def render(self, name: str, pdf: bool, **content: object) -> str:
         script = "" if pdf else "\n".join(map(self._source, _SCRIPTS))
         digest = b64encode(sha256(script.encode()).digest()).decode()
+        content |= {
+            "pdf": pdf,
+            "script": Markup(script),
+            "digest": digest,
+            "in_colour": self._in_colour if pdf else str,
+        }
         try:
-            return self._environment.get_template(name).render(pdf=pdf, script=Markup(script), digest=digest, **content)
+            return self._environment.get_template(name).render(content)
         except InputError:
             raise
         except Exception as error:
@@ -55,6 +65,13 @@ class Templates:
             cause = error.message if isinstance(error, TemplateSyntaxError) else f"{type(error).__name__}: {error}"
             message = f"a template fails ({cause}); mend it, or leave out `--templates`"
             raise InputError(message, _last_line_in(self._own, error)) from None
+
+    @cached_property
+    def _in_colour(self) -> Callable[[str], str]:
+        return palette(f"{self._source('colours.css')}\n{self._added()}").written_out
+
+    def _added(self) -> str:
+        return _read(self._added_sheet) if self._added_sheet and self._added_sheet.is_file() else ""
 
     def _source(self, name: str) -> str:
         own = self._own and self._own / name
