@@ -1,17 +1,15 @@
 """The HTML report in a headless browser."""
 
 import json
-import os
 import random
-import shutil
 from itertools import pairwise, product
 
 import pytest
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from rfreport.text import printable
-from rfreport.writers.documents import Style, index_document, index_entry, report_document
+from rfreport.writers.documents import Style, index_document, index_entry
 from tests.oracle.graphs import CONTEXT_STAGES, random_config
 from tests.report.cases import HARD, HOSTILE, LOPSIDED, MARKUP, residual, study
 
@@ -27,36 +25,6 @@ BOXES = """([name, units]) => {
     return JSON.parse(document.getElementById("explorer-answer").dataset.box);
   });
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not program:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Open a document from disk. Any console message, error, dialog or further request fails the test."""
-    faults, contexts, path = [], [], tmp_path / "page.html"
-
-    def open_document(subject, fragment="", **options):
-        path.write_bytes(subject if isinstance(subject, bytes) else report_document(subject, "html", Style()))
-        contexts.append(browser.new_context(**options))
-        page = contexts[-1].new_page()
-        for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda fault: faults.append(fault))  # older Playwright takes no built-in
-        page.on("request", lambda request: request.url.startswith(path.as_uri()) or faults.append(request))
-        page.goto(path.as_uri() + fragment)
-        return page
-
-    yield open_document
-    for context in contexts:
-        context.close()
-    assert faults == []
 
 
 def shown_box(page):
@@ -176,7 +144,7 @@ def test_links_choose_the_size_and_reveal_the_row(visit):
 def test_a_link_reaches_the_depths_of_a_long_table(visit):
     page = visit(study(residual(150)), "#stage1.40.add")
     expect(page.locator('[id="224x224:stage1.40.add"]')).to_be_in_viewport()
-    page.click('nav a[href="#glossary"]')
+    page.click('nav a:text-is("Glossary")')
     expect(page.locator("#glossary h2")).to_be_in_viewport()
 
 
