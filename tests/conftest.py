@@ -73,11 +73,13 @@ def git(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith("GIT_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "test")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments):
-        command = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", *arguments]
-        return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+        return subprocess.run(["git", *arguments], check=True, capture_output=True, text=True).stdout
 
     run("init")
     return run

@@ -1,64 +1,57 @@
 """The manual's examples run, its links lead somewhere, and its references are complete."""
 
-import doctest
 import re
-import shlex
 import shutil
-from pathlib import Path
+from functools import cache
 
 import pytest
+from markdown_it import MarkdownIt
 
-import rfreport
 from rfreport.analysis import TABLES
 from rfreport.config.layers import SCHEMAS, Keys
 from rfreport.tables import comparison, variants
+from tests.manual import NEED_PYTORCH, PAGES, ROOT, follow, has_examples
 
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 DESCRIBED = TABLES | {"variants": variants.COLUMNS}
 
 
-def examples(language, having=""):
-    return [
-        pytest.param(block, id=page.name)
-        for page in PAGES
-        if (block := re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M))
-        if re.search(having, "".join(block), re.M)
-    ]
+@pytest.mark.usefixtures("git")
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if has_examples(page) and page not in NEED_PYTORCH], ids=lambda page: page.name
+)
+def test_examples(page, cli, write):
+    shutil.copytree(ROOT / "configs", "configs")
+    follow(page, cli, write)
 
 
-@pytest.fixture(autouse=True)
-def _in_a_copy_of_the_checkout(tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "configs", tmp_path / "configs")
-    monkeypatch.chdir(tmp_path)
+@cache
+def parsed(page):
+    return MarkdownIt().enable("table").parse(page.read_text(encoding="utf-8"))
 
 
-@pytest.mark.parametrize("blocks", examples("yaml", "^(layers|extends):"))
-def test_configs(blocks, write):
-    for block in blocks:
-        if re.search("^(layers|extends):", block, re.M):
-            assert len(rfreport.analyze(write("configs/example.yaml", block)).layers)
+def links(page):
+    inline = [child for token in parsed(page) for child in token.children or ()]
+    targets = [token.attrs.get("href") or token.attrs.get("src") for token in inline]
+    return [target for target in targets if target and "://" not in target]
 
 
-@pytest.mark.parametrize("blocks", examples("pycon"))
-def test_python(blocks):
-    session = doctest.DocTestParser().get_doctest("\n".join(blocks), {}, "example", None, 0)
-    assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(session).failed == 0
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    tokens = parsed(page)
+    headings = [tokens[at + 1].content for at, token in enumerate(tokens) if token.type == "heading_open"]
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("blocks", examples("console"))
-def test_commands(blocks, cli):
-    for command, shown in re.findall(r"^\$ rfreport (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks), re.M):
-        printed = cli(*shlex.split(command)).stdout
-        assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed
+def leads_somewhere(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
 
 
-def test_links():
-    links = [
-        (page, link) for page in PAGES for link in re.findall(r"\]\(([^):#]+)[)#]", page.read_text(encoding="utf-8"))
-    ]
-    assert links
-    assert [link for page, link in links if not (page.parent / link).exists()] == []
+def test_links_lead_to_files_and_headings():
+    found = [(page, link) for page in [*PAGES, ROOT / "CHANGELOG.md"] for link in links(page)]
+    assert any("#" in link for _, link in found)
+    assert [f"{page.name}: {link}" for page, link in found if not leads_somewhere(page, link)] == []
 
 
 @pytest.mark.parametrize("table", DESCRIBED)
