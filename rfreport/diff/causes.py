@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import pandas as pd
 
 from rfreport.config.layers import NORMS
-from rfreport.diff.changes import Cause
 from rfreport.diff.declarations import Declaration, Declarations
+from rfreport.diff.edits import Cause, CauseKind
 from rfreport.diff.matching import Pairs
-from rfreport.diff.moves import Move, Value, listing, same
+from rfreport.diff.moves import UNSET, Move, Value, listing, same
 from rfreport.network.graph import INPUT
 from rfreport.text import compact
 
@@ -60,9 +60,9 @@ def causes(old: Declarations, new: Declarations, pairs: Pairs, tables: Tables, w
             elif moves:
                 yield Cause(name, "edited", ", ".join(phrases), tuple(moves))
         elif name and name not in lone_new:
-            yield Cause(name, "added", _description(new[name]))
+            yield _whole_layer(name, "added", new[name])
         elif was and was not in lone_old:
-            yield Cause(was, "removed", _description(old[was]))
+            yield _whole_layer(was, "removed", old[was])
 
 
 def _folded_activations(layers: Declarations, other: Declarations, partners: Pairs) -> dict[str, str]:
@@ -124,7 +124,7 @@ def _key_moves(before: Declaration, after: Declaration, tables: Tables, names: t
             or (now is None and is_implied(key, was, after))
         ):
             continue
-        moves.append(Move(key, _in_force(before, key), _in_force(after, key), "unset"))
+        moves.append(Move(key, _in_force(before, key), _in_force(after, key), UNSET))
     return moves
 
 
@@ -135,11 +135,12 @@ def _in_force(layer: Declaration, key: str) -> Value:
     return layer.written.get(key)
 
 
-def _description(layer: Declaration) -> str:
+def _whole_layer(name: str, kind: CauseKind, layer: Declaration) -> Cause:
     """`conv, kernel 3, pad 1, after pool1`."""
     phrases = [
         value if key == "type" else f"{key} {compact(value) if isinstance(value, tuple) else value}"
         for key, value in (*layer.keys, *layer.references)
         if key not in ("stride", "dilation") or value != 1
     ]
-    return ", ".join([*phrases, f"after {listing(layer.sources)}"])
+    text = ", ".join([*phrases, f"after {listing(layer.sources)}"])
+    return Cause(name, kind, text, declared=tuple(phrases), sources=layer.sources)

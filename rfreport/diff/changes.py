@@ -5,10 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
+from rfreport.diff.edits import Cause, CauseKind, Edit, fold_causes
 from rfreport.diff.moves import Move, Value, listing
 from rfreport.text import plural
 
-CauseKind = Literal["added", "removed", "renamed", "edited", "setting"]
 LAYER_KINDS: tuple[CauseKind, ...] = ("added", "removed", "renamed", "edited")
 HEAD_FIGURES = ("out", "jump", "rf")
 TOTAL_COSTS = ("params", "macs")
@@ -36,16 +36,6 @@ class Total(Struct, frozen=True):
         if self.only:
             return [move.spelled(getattr(move, self.only)) for move in self.moves]
         return [move.arrow + move.growth * percent for move in self.moves]
-
-
-class Cause(Struct, frozen=True):
-    """An edit of what was declared. A `setting` belongs to the whole network, and its layer is `input`."""
-
-    layer: str  # its new name; the old one if it was removed
-    kind: CauseKind
-    text: str  # `stride 2 → 1`
-    moves: tuple[Move, ...] = ()
-    was: str | None = None  # the name before a rename
 
 
 class Effect(Struct, frozen=True):
@@ -157,6 +147,11 @@ class Changes(Struct, frozen=True):
         kinds = Counter(cause.kind for cause in self.causes)
         kinds["edited"] += sum(cause.kind == "renamed" and bool(cause.moves) for cause in self.causes)
         return {kind: kinds[kind] for kind in LAYER_KINDS}
+
+    @property
+    def edits(self) -> list[Edit]:
+        """The causes for people, with each long run of added or removed layers as one."""
+        return fold_causes(self.causes)
 
     @property
     def title(self) -> str:

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from rfreport.diff.causes import causes, merged_order
-from rfreport.diff.changes import Cause, Changes, CurvePoint, Effect, FindingChange, Total
+from rfreport.diff.changes import Changes, CurvePoint, Effect, FindingChange, Total
 from rfreport.diff.declarations import ANY_FRAMEWORK, CAUSES, declarations
+from rfreport.diff.edits import Cause
 from rfreport.diff.effects import FIGURES, effects, folded
 from rfreport.diff.findings import all_new, finding_changes
 from rfreport.diff.matching import Matching, match
-from rfreport.diff.moves import Move, Rounded, listing
+from rfreport.diff.moves import UNSET, Move, Rounded, listing
 from rfreport.diff.snapshot import LATER_FIGURES, Snapshot, on_common_ground
 from rfreport.diff.totals import NetworkAtSize, totals
 from rfreport.network.graph import INPUT
@@ -133,9 +134,7 @@ def _setting(move: Move) -> Cause:
 def _settings(old: Snapshot, new: Snapshot, explains: bool) -> Iterator[Cause]:
     moves = [Move("dims", old.dims, new.dims)]
     if old.settings and new.settings:
-        moves += [
-            Move(key, old.settings[key], now, "unset") for key, now in new.settings.items() if key in old.settings
-        ]
+        moves += [Move(key, old.settings[key], now, UNSET) for key, now in new.settings.items() if key in old.settings]
     for move in moves:
         # On most networks the frameworks agree.
         if move.moved and (explains or move.figure != "framework"):

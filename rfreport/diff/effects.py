@@ -68,35 +68,46 @@ def _phrases(run: list[Effect]) -> Iterator[str]:
     pattern = _pattern(run[0])
     if pattern in ("lost", "found"):
         yield "no longer fits, or is not understood" if pattern == "lost" else "now has a size"
-    by_figure: dict[str, list[Move]] = {figure: [] for figure in FIGURES}
+    by_figure: dict[str, dict[str, Move]] = {figure: {} for figure in FIGURES}  # then by layer
     for effect in run:
         moved = {move.figure for move in effect.moves}
         for move in effect.moves:
             goes_with_size = pattern in ("lost", "found") and not move.known and move.figure != "out"
             if not goes_with_size and moved.isdisjoint(BY_FIGURE[move.figure].implied_by):
-                by_figure[move.figure].append(move)
-    leading, trailing = ([(it.before, it.after) for it in by_figure[side]] for side in ("pad_before", "pad_after"))
-    if leading and leading == trailing:
-        by_figure["pad_before"] = [move._replace(figure="padding") for move in by_figure.pop("pad_after")]
+                by_figure[move.figure][effect.layer] = move
+    leading, trailing = (
+        {layer: move._replace(figure="padding") for layer, move in by_figure[side].items()}
+        for side in ("pad_before", "pad_after")
+    )
+    if leading == trailing:
+        by_figure["pad_before"], by_figure["pad_after"] = leading, {}
     for figure, moves in by_figure.items():
         if moves:
             yield _cost_phrase(moves) if figure in COSTS else _phrase(moves, len(run))
 
 
-def _phrase(moves: list[Move], layers: int) -> str:
-    first, last = moves[0], moves[-1]
-    steps = set(map(_step, moves))
-    if len(set(moves)) == 1:
+def _phrase(moves: dict[str, Move], layers: int) -> str:
+    (first_layer, first), (last_layer, last) = next(iter(moves.items())), next(reversed(moves.items()))
+    steps = set(map(_step, moves.values()))
+    if len(moves) == 1 < layers:
+        return f"{first.label} {first.arrow} at {first_layer}"
+    if len(set(moves.values())) == 1:
         how = first.arrow
     elif len(steps) == 1 and (step := steps.pop()):
-        how = once_or_by_axis(f"{'+' * (axis > 0)}{number(axis)}" for axis in step)
+        how = once_or_by_axis(f"{'+' * (axis > 0)}{number(axis)}" for axis in step) + " each"
     else:
-        how = f"{first.arrow} … {last.arrow}"
-    return f"{first.label} {how}" + f" ({len(moves):,} of {layers:,})" * (len(moves) < layers)
+        how = f"{first.arrow} at {first_layer} {'and' if len(moves) == 2 else 'through'} {last.arrow} at {last_layer}"
+        if len(moves) == 2:
+            return f"{first.label} {how}"
+    return f"{first.label} {how}" + f" ({len(moves):,} of {layers:,} layers)" * (len(moves) < layers)
 
 
-def _cost_phrase(moves: list[Move]) -> str:
+def _cost_phrase(moves: dict[str, Move]) -> str:
     """Costs are summed over the run, so that the runs explain the totals."""
-    if any(type(value) is not int for move in moves for value in (move.before, move.after)):
+    if any(type(value) is not int for move in moves.values() for value in (move.before, move.after)):
         return _phrase(moves, len(moves))
-    return f"{moves[0].label} {sum(move.after - move.before for move in moves):+,}"
+    label = next(iter(moves.values())).label
+    growth = sum(move.after - move.before for move in moves.values())
+    if not growth:
+        return f"{label} shift between these layers but their sum stays"
+    return f"{label} {growth:+,}" + " in all" * (len(moves) > 1)

@@ -11,6 +11,7 @@ from rfreport.text import compact, in_bytes, readable
 Value = Any  # a cell, or a tuple with one for each axis; None where it is unknown or not declared
 _LABELS = {column.figure: column.label for column in COLUMNS if column.label}
 _LONGEST_LISTING = 20
+UNSET = "unset"  # what programs are told of a key that is left out
 
 
 class Rounded(float):
@@ -62,6 +63,15 @@ class Move(NamedTuple):
                 before, after = f"{self.before:,.0f} B", f"{self.after:,.0f} B"
             return f"{before} → {after}"
         return self.spelled(self.after) + " (same)" * self.known
+
+    @property
+    def as_edit(self) -> str:
+        """`stride 2 → 1`; in words where only one side has the key."""
+        if self.absent != UNSET or self.known:
+            return f"{self.figure} {self.arrow}"
+        if self.after is None:
+            return f"{self.figure} left out (was {self.spelled(self.before)})"
+        return f"{self.figure} {self.spelled(self.after)} (was left out)"
 
     @property
     def growth(self) -> str:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from textwrap import wrap
 from typing import NamedTuple
 
-from rfreport.diff.changes import Cause, Changes
+from rfreport.diff.changes import Changes
+from rfreport.diff.edits import Cause
 from rfreport.report.conventions import Verdict
 from rfreport.report.figures import shortened
 from rfreport.report.headlines import Headline, Remark

@@ -1,5 +1,6 @@
 """The Jinja templates, with a project's own over the shipped ones."""
 
+import re
 import traceback
 from base64 import b64encode
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from pathlib import Path
 from jinja2 import ChoiceLoader, FileSystemLoader, PrefixLoader, StrictUndefined, TemplateSyntaxError
 from jinja2.environment import Environment
 from jinja2.sandbox import SandboxedEnvironment
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from rfreport.errors import InputError, Position
 from rfreport.files import note_read, package_folder
@@ -23,7 +24,8 @@ _STYLESHEETS = {
     "pdf": ("base.css", "print.css"),
     "html": ("dark.css", "base.css", "table.css", "explorer.css", "screen.css"),
 }
-_SCRIPTS = ("page.js", "table.js", "explorer.js")
+_SCRIPTS = ("page.js", "table.js", "explorer.js", "scroll.js")
+_BETWEEN_PARTS = re.compile(r"(?<=[._/:])(?=[^\W\d_])")
 _PAPERS = {"a4": "A4; margin: 46pt 42.6pt 44pt", "letter": "Letter; margin: 44pt 51pt 42pt"}
 
 
@@ -101,6 +103,11 @@ def _read(path: Path) -> str:
         raise InputError(f"cannot be read ({error}); save it as UTF-8", path) from None
 
 
+def _breakable(text: str) -> Markup:
+    """A name that a narrow column breaks between its parts, and not within one."""
+    return Markup("<wbr>".join(map(escape, _BETWEEN_PARTS.split(text))))
+
+
 @lru_cache(maxsize=1)
 def _shipped() -> Environment:
     return _configured(Environment, None)
@@ -120,6 +127,7 @@ def _configured(kind: type[Environment], own: Path | None) -> Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters |= {
+        "breakable": _breakable,
         "figure": figures.figure,
         "sentence": lambda text: text[:1].upper() + text[1:],
         "on_axes": figures.on_axes,

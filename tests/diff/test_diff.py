@@ -153,7 +153,7 @@ def test_equal_effects_fold_into_one_line(config, cli):
     rest = [conv(f"c{index}") for index in range(40)]
     text = cli("diff", config("old", [conv("a"), *rest]), config("new", [conv("a", 7), *rest])).stdout
     (line,) = text.partition("Effects\n")[2].partition("\n\n")[0].splitlines()
-    assert line.startswith("  a … c39 (41 layers): field +4, ")
+    assert line.startswith("  a … c39 (41 layers): field +4 each, ")
     assert line.endswith(f"parameters +{(49 - 9) * 9}, MACs +{(49 - 9) * 9 * 32 * 32:,}")
 
 
