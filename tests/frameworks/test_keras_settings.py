@@ -92,9 +92,11 @@ READ = {
 def test_unusual_arguments(kit, name, tmp_path):
     model = kit.chain((9, 10, 2), *READ[name](kit))
     image = tf.constant(np.random.default_rng(0).normal(size=(1, 9, 10, 2)), tf.float32)
+    # TensorFlow's plain CPU kernel has no dilated transposed convolution, and XLA has.
+    run = tf.function(model, jit_compile=True) if name.startswith("dilated transposed") else model
     with tf.GradientTape() as tape:
         tape.watch(image)
-        output = model(image, training=False)
+        output = run(image, training=False)
         value = output[0, 2, 2]
     read = np.nonzero(np.abs(tape.gradient(value, image).numpy()[0]).sum(axis=-1))
     statistics = re.compile("moving_|renorm_|vector_u")

@@ -173,8 +173,8 @@ def _dense_on_some(builder: Builder, x: Tensor, kernel: Constant, read: int, lay
     groups = x.layer.channels // read
     if side.shared or groups * read != x.layer.channels:
         layer = builder.add("pointwise", [x.layer], channels=channels, macs=channels * read, macs_per="position")
-        by_position = layouts.positions(side.shared.values()) > 1
-        layer.fixed_for_size = "table of weights" if by_position and layer.follows_input_size else ""
+        if layouts.positions(side.shared.values()) > 1 and layer.follows_input_size:
+            layer.fixed_for_size = "table of weights"
     else:
         layer = builder.add("conv", [x.layer], channels=channels, kernel=1, bins=groups, bias=False)
     give_weights(layer, kernel)
