@@ -79,7 +79,7 @@ def part(draw, net, x, shape):
 
 
 def gather(draw, net, x, shape):
-    indices = draw.choice([[0], [-1], [0, 1], [1, 1], [-2, -1], [-1, 0], [0, 2]])
+    indices = draw.choice([[0], [-1], [0, 1], [1, 1], [-2, -1], [-1, 0], [0, 2], [0, 0, 1, 1], [0, 1, 0, 1]])
     return net.Gather(x, indices, axis=draw.randrange(1, len(shape)))
 
 

@@ -113,7 +113,6 @@ UNKNOWN = {
     "a constant joined": lambda k: lambda x: k.op("concatenate", "concat")([x, np.ones((1, 9, 10, 1), "f")], axis=-1),
     "a constant's channels": lambda k: k.Rescaling([1.0, 2.0, 3.0]),
     "random in training": lambda k: training(k.RandomRotation(0.2)),
-    "causal": lambda k: lambda x: k.MultiHeadAttention(1, 2)(x[:, 0], x[:, 0], use_causal_mask=True),
     "softmax of all": lambda k: lambda x: k.ops.softmax(x, None) if k.is_3 else tf.compat.v1.nn.softmax(x, dim=1),
 }
 
@@ -123,6 +122,19 @@ def test_what_is_not_followed_is_unknown(kit, name, tmp_path):
     image = kit.Input((9, 10, 1), batch_size=1)
     kit.Model(image, UNKNOWN[name](kit)(image)).save(tmp_path / "model.keras")
     assert rfreport.analyze(tmp_path / "model.keras").trace.layers[-1].layer.type == "unknown"
+
+
+def test_causal_attention_reads_the_past(kit, tmp_path):
+    signal = kit.Input((9, 2), batch_size=1)
+    model = kit.Model(signal, kit.MultiHeadAttention(1, 2)(signal, signal, use_causal_mask=True))
+    model.save(tmp_path / "model.keras")
+    values = tf.constant(np.random.default_rng(0).normal(size=(1, 9, 2)), tf.float32)
+    with tf.GradientTape() as tape:
+        tape.watch(values)
+        value = model(values)[0, 4]
+    read = np.flatnonzero(np.abs(tape.gradient(value, values).numpy()[0]).sum(axis=-1))
+    analysis = rfreport.analyze(tmp_path / "model.keras")
+    assert analysis.locate(analysis.trace.layers[-1].name, 4).box == ((read.min(), read.max()),)
 
 
 @pytest.mark.parametrize("mode", ["int8", "int4", "float8"])

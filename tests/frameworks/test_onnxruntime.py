@@ -81,7 +81,11 @@ def outcome(sampler, seed, folder):
         unit = tuple((step + 3 * axis) % length for axis, length in enumerate(last.size))
         read = [np.flatnonzero(axis[(slice(None), 0, slice(None), *unit)].any(1)) for axis in changed]
         box = tuple((axis.min(), axis.max()) for axis in read) if len(read[0]) else None
-        assert (analysis.locate(last.name, unit).box or None) == box, (seed, unit)
+        found = analysis.locate(last.name, unit).box or None
+        if last.name in analysis.trace.upper_bounds:
+            assert all(ours[0] <= real[0] and real[1] <= ours[1] for ours, real in zip(found, box)), (seed, unit)
+        else:
+            assert found == box, (seed, unit)
     return "agrees"
 
 

@@ -108,6 +108,14 @@ def test_an_axis_of_length_1_is_not_taken_for_channels(tmp_path):
     assert kinds(net.analyze(tmp_path)) == ["conv", "opaque"]
 
 
+@pytest.mark.parametrize("indices", [[1, 1], [0, 0, 1, 1], [0, 1, 0, 1]])
+def test_repeated_positions_are_not_taken_for_channels(indices, tmp_path):
+    net = Net(1, 4, 8)
+    net.Gather(net.conv(net.x, "c", kernel=(1,)), indices, axis=2)
+    last = net.analyze(tmp_path).trace.layers[-1]
+    assert (last.channels, *last.size) == np.zeros((4, 8)).take(indices, axis=1).shape
+
+
 def test_a_fused_convolution_keeps_its_sum_and_activation(tmp_path):
     net = Net(1, 4, 9, 9)
     skip = net.conv(net.x, "wide", kernel=(5, 5), pads=[2] * 4)

@@ -71,16 +71,24 @@ def take(builder: Builder, x: Tensor, place: int, indices: Constant) -> Tensor:
 
 
 def _picked(builder: Builder, x: Tensor, place: int, indices: Constant) -> Tensor:
-    if (
-        x.shape[place] == 1 and x.layout[place] and not position_tables.has_table(x)
-    ):  # copies of it would pass for channels
-        raise NotUnderstoodError(_BY_A_LIST)
+    of_map = bool(x.layout[place]) and not position_tables.has_table(x)
+    if of_map and x.shape[place] == 1:
+        raise NotUnderstoodError(_BY_A_LIST)  # copies of it would pass for channels
     picked = position_tables.moved(builder, x, lambda positions: positions.take(table_of(indices), place), _BY_A_LIST)
+    along_axis = of_map and len(indices.shape) == 1 and layouts.whole_axis(x.layout[place], x.layer.size) is not None
+    if along_axis and not picked.layer.position_table and _repeats_positions(picked, place):
+        picked = grid.resolve_shuffle(builder, picked)
+        if _repeats_positions(picked, place):  # in another way than upsampling does
+            raise NotUnderstoodError(_BY_A_LIST)
     if picked.layer.position_table and len(indices.shape) == 1 and regions.is_one_patch(x, place):
         # As a patch's frequencies are put in zigzag order. Each value is taken to read its patch, which bounds it.
         patches = regions.merged_patches(builder, x, [place])
         return _some_channels(builder, patches, place, range(indices.count)) if patches else picked
     return picked
+
+
+def _repeats_positions(x: Tensor, place: int) -> bool:
+    return layouts.extent([x.layout[place]], CHANNEL) > 1
 
 
 def take_along(builder: Builder, x: Tensor, place: int, indices: Constant) -> Tensor:
