@@ -67,5 +67,5 @@ def test_the_columns_of_a_comparison_are_described_as_they_are_declared():
 
 
 def test_every_layer_with_keys_is_described():
-    page = (ROOT / "docs/configs.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/layers.md").read_text(encoding="utf-8")
     assert [name for name, schema in SCHEMAS.items() if schema is not Keys and f"`{name}`" not in page] == []

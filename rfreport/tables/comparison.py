@@ -60,17 +60,27 @@ def _of_output(figure: str, meaning: str) -> Column[StrideRow]:
 
 
 COLUMNS: tuple[Column[StrideRow], ...] = (
-    Column("network", "text", "The network's name, with as much of its path as tells it apart", attrgetter("network")),
-    _of_output("layer", "The stage's output: the last layer at this jump that every path passes, else the last"),
-    _of_output("jump", "Its jump"),
-    _of_output("rf", "Its field"),
-    _of_output("channels", "Its channels"),
-    Column("params", "count", "Of the layer and all that it needs, with shared weights once", attrgetter("params")),
-    Column("macs", "count", "Of the layer and all that it needs", attrgetter("macs")),
+    Column(
+        "network",
+        "text",
+        "The network's name, with as much of its path as is needed to tell it from the others",
+        attrgetter("network"),
+    ),
+    _of_output("layer", "The last layer at this jump that every path passes through, or else the last at this jump"),
+    _of_output("jump", "The layer's jump"),
+    _of_output("rf", "Its receptive field"),
+    _of_output("channels", "Its output channels"),
+    Column(
+        "params",
+        "count",
+        "The parameters of the layer and all the layers that it needs. Shared weights count once",
+        attrgetter("params"),
+    ),
+    Column("macs", "count", "The MACs of the same layers", attrgetter("macs")),
     Column("input", "text", "The input size", attrgetter("trace.label")),
     _of_output("out", "The layer's output size"),
     _of_output("rf_upper_bound", "Whether its field is only an upper bound"),
-    _of_output("global_context", "Whether it also has context with no bound"),
+    _of_output("global_context", "Whether it also reads with no limit on distance"),
 )
 
 

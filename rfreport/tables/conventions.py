@@ -39,32 +39,33 @@ def _size_by(convention: str, name: str, meaning: str) -> Column[WindowRow]:
 COLUMNS: tuple[Column[WindowRow], ...] = (
     Column("input", "text", "The input size", attrgetter("input")),
     Column("layer", "text", "The layer's name", attrgetter("node.layer.name")),
-    Column("in_*", "count", "The size that the layer really gets", attrgetter("source")),
-    Column("out_*", "count", "Its output size, as declared", attrgetter("node.step.shape.size")),
-    _size_by("floor", "floor_*", "Its size by the floor formula; empty where it does not fit"),
-    _size_by("caffe", "caffe_*", "Its size in Caffe, likewise"),
-    _size_by("tf_same", "same_*", "Its size under SAME"),
-    _size_by("tf_valid", "valid_*", "Its size under VALID"),
+    Column("in_*", "count", "The size of the layer's own input", attrgetter("source")),
+    Column("out_*", "count", "Its output size in the network as declared", attrgetter("node.step.shape.size")),
+    _size_by("floor", "floor_*", "Its output size by the floor formula, or empty if it would not fit"),
+    _size_by("caffe", "caffe_*", "Its output size in Caffe, or empty if it would not fit"),
+    _size_by("tf_same", "same_*", "Its output size with SAME padding"),
+    _size_by("tf_valid", "valid_*", "Its output size with VALID padding"),
     Column(
         "same_shift_*",
         "count",
-        "How many samples later SAME's first window starts",
+        "How many samples later its first window would start with SAME padding",
         lambda row: row.found and row.found.same_shift,
     ),
     Column(
         "tensorflow",
         "text",
-        "The padding that reproduces it in size and position: `same`, `valid`, `either` or `explicit`",
+        "The TensorFlow padding that keeps its size and position: `same`, `valid`, `either`, or `explicit` if neither "
+        "does",
         lambda row: row.found and row.found.tensorflow,
     ),
     Column("fix", "text", "For `explicit`, the padding to insert: `[before, after]` for each axis", attrgetter("fix")),
     Column(
         "pytorch_fix",
         "text",
-        "How to write it in PyTorch, where the usual port is not exact",
+        "How to write the layer in PyTorch, if the usual port is not exact",
         attrgetter("pytorch_fix"),
     ),
-    Column("caffe_fix", "text", "Likewise for Caffe", attrgetter("caffe_fix")),
+    Column("caffe_fix", "text", "The same for Caffe", attrgetter("caffe_fix")),
 )
 
 

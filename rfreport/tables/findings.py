@@ -21,9 +21,9 @@ COLUMNS: tuple[Column[FindingRow], ...] = (
     Column("input", "text", "The input size", attrgetter("input")),
     Column("code", "text", "The kind of finding; see [Findings](findings.md)", attrgetter("finding.code")),
     Column("severity", "text", "`error`, `warning`, `note` or `ignored`", attrgetter("finding.severity")),
-    Column("layer", "text", "The layer's name; empty for the network as a whole", attrgetter("finding.layer")),
+    Column("layer", "text", "The layer's name, or empty for the whole network", attrgetter("finding.layer")),
     Column("message", "text", "What was found, with its figures", attrgetter("finding.message")),
-    Column("hint", "text", "A fix, or the config's reason for ignoring it", attrgetter("finding.advice")),
+    Column("hint", "text", "How to fix it. For an ignored finding, the config's reason", attrgetter("finding.advice")),
 )
 
 

@@ -58,19 +58,21 @@ def _is_upper_bound(row: LayerRow) -> bool | None:
 COLUMNS: tuple[Column[LayerRow], ...] = (
     Column("input", "text", "The input size, such as `224x224`", attrgetter("trace.label"), role="key"),
     Column("layer", "text", "The layer's name", attrgetter("layer.name"), role="key"),
-    Column("type", "text", "Its type, as in a config", attrgetter("layer.type"), role="cause"),
+    Column("type", "text", "The layer's type, as in a config", attrgetter("layer.type"), role="cause"),
     Column(
         "sources",
         "text",
-        "Its `from`, separated by spaces; a name with a space is in double quotes",
+        "The layers that it reads (its `from`), separated by spaces. A name with a space is in double quotes",
         lambda row: " ".join(map(quoted, row.layer.sources)),
         role="cause",
     ),
-    Column("channels", "count", "Output channels", attrgetter("node.step.shape.channels"), expect="layer"),
+    Column(
+        "channels", "count", "The number of output channels", attrgetter("node.step.shape.channels"), expect="layer"
+    ),
     Column(
         "kernel_*",
         "count",
-        "Kernel size, as declared",
+        "The kernel size, as declared",
         lambda row: row.window and row.window.kernel,
         expect="layer",
         role="cause",
@@ -78,7 +80,7 @@ COLUMNS: tuple[Column[LayerRow], ...] = (
     Column(
         "stride_*",
         "count",
-        "Stride, as declared",
+        "The stride, as declared",
         lambda row: row.window and row.window.stride,
         expect="layer",
         role="cause",
@@ -86,7 +88,7 @@ COLUMNS: tuple[Column[LayerRow], ...] = (
     Column(
         "dilation_*",
         "count",
-        "Dilation, as declared",
+        "The dilation, as declared",
         lambda row: row.window and row.window.dilation,
         expect="layer",
         role="cause",
@@ -94,14 +96,15 @@ COLUMNS: tuple[Column[LayerRow], ...] = (
     Column(
         "options",
         "text",
-        "Its other declared keys, sorted, so that a diff can tell an edit from its effects",
+        "The layer's other declared keys, sorted. A diff uses them to tell an edit from its effects",
         lambda row: options_text(options(row.layer)),
         role="cause",
     ),
     Column(
         "pad_before_*",
         "count",
-        "Padding before, as resolved at this size. For a `deconv`, the samples cropped; for a `crop`, negative",
+        "The padding at the start of the axis, at this input size. For a `deconv`, it is the number of samples "
+        "cropped. For a `crop`, it is negative",
         lambda row: [axis.before for axis in row.padded_axes],
         expect="layer",
         label="padding before",
@@ -109,19 +112,24 @@ COLUMNS: tuple[Column[LayerRow], ...] = (
     Column(
         "pad_after_*",
         "count",
-        "Padding after, likewise",
+        "The same for the end of the axis",
         lambda row: [axis.after for axis in row.padded_axes],
         expect="layer",
         label="padding after",
     ),
-    Column("out_*", "count", "Output size", attrgetter("node.step.shape.size"), expect="head", label="output"),
+    Column("out_*", "count", "The output size", attrgetter("node.step.shape.size"), expect="head", label="output"),
     Column(
-        "jump_*", "real", "Input pixels between neighbouring units; a fraction after upsampling", _jumps, expect="head"
+        "jump_*",
+        "real",
+        "The distance between neighbouring units, in input pixels. It can be a fraction after upsampling",
+        _jumps,
+        expect="head",
     ),
     Column(
         "rf_*",
         "count",
-        "Extent of a unit's field on a borderless input, over all paths; the largest, where it varies by position",
+        "The receptive field in input pixels, over all paths and as if the input had no borders. If it differs from "
+        "unit to unit, this is the largest",
         lambda row: [span.rf for span in row.field],
         expect="head",
         label="field",
@@ -129,7 +137,7 @@ COLUMNS: tuple[Column[LayerRow], ...] = (
     Column(
         "rf_min_*",
         "count",
-        "The smallest field over positions",
+        "The smallest field of any unit",
         lambda row: [span.rf_min for span in row.field],
         expect="head",
         label="smallest field",
@@ -138,7 +146,7 @@ COLUMNS: tuple[Column[LayerRow], ...] = (
     Column(
         "rf_shortest_*",
         "count",
-        "The field by the shortest path",
+        "The field along the shortest path from the input, such as through a ResNet's shortcuts",
         _shortest_field,
         expect="head",
         label="shortest-path field",
@@ -147,14 +155,15 @@ COLUMNS: tuple[Column[LayerRow], ...] = (
     Column(
         "start_*",
         "real",
-        "Centre of unit 0's field, where pixel 0's centre is 0.5. Unit i is centred at `start + i × jump`",
+        "The centre of unit 0's field. Pixel 0 has its centre at 0.5, and unit `i` at `start + i × jump`",
         lambda row: starts(row.field),
         expect="head",
     ),
     Column(
         "global_context",
         "flag",
-        "Whether the layer has context with no bound, as through global pooling or an LSTM. `rf` leaves that out",
+        "Whether the layer also reads with no limit on distance, as through global pooling or an LSTM. `rf` leaves "
+        "that out",
         attrgetter("node.global_context"),
         expect="head",
         label="global context",
@@ -162,7 +171,7 @@ COLUMNS: tuple[Column[LayerRow], ...] = (
     Column(
         "activations",
         "count",
-        "Values in its output, for one sample",
+        "The number of values in the layer's output, for a batch of 1",
         lambda row: product(row.node.channels, row.node.step.shape.positions),
         expect="total",
         implied_by=("out", "channels"),
@@ -170,7 +179,7 @@ COLUMNS: tuple[Column[LayerRow], ...] = (
     Column(
         "params",
         "count",
-        "Learnable values",
+        "The number of learnable parameters",
         attrgetter("node.step.params"),
         expect="total",
         role="cost",
@@ -179,8 +188,8 @@ COLUMNS: tuple[Column[LayerRow], ...] = (
     Column(
         "macs",
         "count",
-        "Multiply-adds of one sample in convolutions and matrix products, bias not counted. "
-        "A `deconv` costs weights × input positions",
+        "The multiply-accumulates in convolutions and matrix products, for a batch of 1 and without the bias. A "
+        "`deconv` costs its weights times its input positions",
         attrgetter("node.step.macs"),
         expect="total",
         role="cost",
@@ -189,8 +198,8 @@ COLUMNS: tuple[Column[LayerRow], ...] = (
     Column(
         "rf_upper_bound",
         "flag",
-        "Whether a unit may read less than `rf` and `locate` say: after a `split` or `pixelshuffle` of channels whose "
-        "fields differ, or a layer whose reach is not known",
+        "Whether a unit may read less than `rf` and `locate` say. This happens after a `split` or `pixelshuffle` of "
+        "channels whose fields differ, and after a layer whose reach is not known",
         _is_upper_bound,
         expect="head",
         label="field is an upper bound",
@@ -199,15 +208,16 @@ COLUMNS: tuple[Column[LayerRow], ...] = (
     Column(
         "local",
         "flag",
-        "Whether it has a local field, or may have one where its size is unknown. The heads are found by this",
+        "Whether the layer has a local field. If its size is unknown, whether it could have one. This decides which "
+        "layers are heads",
         attrgetter("node.local"),
         role=None,
     ),
     Column(
         "context",
         "text",
-        "Which context has no bound: `whole`; `behind` or `ahead` on the last axis; or the axes, as `w` for a row, "
-        "`h w` for a cross, and `h:behind` for one side",
+        "Where the layer reads with no limit. `whole` is the whole input. `behind` and `ahead` are one side of the "
+        "last axis. Otherwise it names axes: `w` is a row, `h w` is a cross, and `h:behind` is one side of `h`",
         lambda row: row.node.context or None,
         implied_by=("global_context",),
     ),

@@ -28,8 +28,8 @@ COLUMNS: tuple[Column[PortRow], ...] = (
     Column(
         "convention",
         "text",
-        "`floor`, `caffe`, `tf_same`, `tf_valid` or `tf_port`; for a TensorFlow network, also "
-        "`torch_port` and `caffe_port`",
+        "`floor`, `caffe`, `tf_same`, `tf_valid` or `tf_port`. A TensorFlow network also has `torch_port` and "
+        "`caffe_port`",
         attrgetter("convention"),
     ),
     Column("layer", "text", "The layer's name", attrgetter("layer")),
@@ -38,14 +38,13 @@ COLUMNS: tuple[Column[PortRow], ...] = (
     Column(
         "shift_*",
         "real",
-        "Input pixels by which `start` moves, against the network as declared",
+        "How far `start` has moved from the network as declared, in input pixels",
         attrgetter("ported.shift"),
     ),
     Column(
         "verdict",
         "text",
-        "`match`, `repadded` (zeros at the borders), `shifted`, `resized` (also where it fits only in the port) "
-        "or `fails`; empty if unknown",
+        "`match`, `repadded`, `shifted`, `resized` or `fails`. It is empty if unknown",
         attrgetter("ported.verdict"),
     ),
 )

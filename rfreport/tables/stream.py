@@ -27,20 +27,25 @@ class StreamRow(NamedTuple):
 COLUMNS: tuple[Column[StreamRow], ...] = (
     Column("input", "text", "The input size", attrgetter("size")),
     Column("layer", "text", "The layer's name", attrgetter("node.name")),
-    Column("type", "text", "Its type", attrgetter("node.layer.type")),
+    Column("type", "text", "The layer's type", attrgetter("node.layer.type")),
     Column(
         "cache",
         "count",
-        "The samples of its input that it must keep between chunks; with several sources, the most of any",
+        "How many samples of its input it must keep between chunks. With several sources, the most for any one",
         attrgetter("cache"),
     ),
     Column(
         "cache_values",
         "count",
-        "All the values that it keeps: samples times channels and the other axes, over its sources, and its state",
+        "How many numbers it keeps in all: its state, and each source's samples times their channels and other axes",
         attrgetter("values"),
     ),
-    Column("note", "text", "What it keeps of each source or besides, or why `cache` is empty", attrgetter("note")),
+    Column(
+        "note",
+        "text",
+        "What it keeps of each source, whether it has a state, or why `cache` is empty",
+        attrgetter("note"),
+    ),
 )
 
 

@@ -48,15 +48,26 @@ def _streaming(row: HeadRow) -> Streaming:
 COLUMNS: tuple[Column[HeadRow], ...] = (
     Column("network", "text", "The report's name", attrgetter("network")),
     Column("input", "text", "The input size", attrgetter("head.trace.label")),
-    Column("output", "text", "The model's own name for the output, or else its layer's", attrgetter("output")),
-    _of_head("out", "The output size of `layer`"),
-    _of_head("jump", "Its jump"),
-    _of_head("rf", "Its field"),
-    Column("params", "count", "Total over all layers; empty if any part is, since a partial sum misleads", _params),
-    Column("macs", "count", "Likewise", lambda row: row.totals["macs"]),
-    Column("layer", "text", "The head", attrgetter("head.layer.name")),
-    _memory("memory_inference", "Bytes of activations alive at the worst layer, in network order"),
-    _memory("memory_training", "Bytes of activations kept for the backward pass, as PyTorch keeps them"),
+    Column(
+        "output",
+        "text",
+        "The model's own name for the output, or else the name of the output's layer",
+        attrgetter("output"),
+    ),
+    _of_head("out", "The head's output size"),
+    _of_head("jump", "The head's jump"),
+    _of_head("rf", "The head's receptive field"),
+    Column(
+        "params",
+        "count",
+        "The parameters of the whole network. It is empty if those of any layer are unknown, because a partial sum "
+        "would mislead",
+        _params,
+    ),
+    Column("macs", "count", "The MACs of the whole network, empty under the same rule", lambda row: row.totals["macs"]),
+    Column("layer", "text", "The head's name", attrgetter("head.layer.name")),
+    _memory("memory_inference", "The peak memory of the activations in inference, in bytes"),
+    _memory("memory_training", "The memory of the activations that PyTorch saves for the backward pass, in bytes"),
 )
 # For `expect` alone. Most networks have no time axis, so the file has no such columns.
 _OF_A_STREAM: tuple[Column[HeadRow], ...] = (

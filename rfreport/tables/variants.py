@@ -49,7 +49,7 @@ COLUMNS: tuple[Column[VariantRow], ...] = (
     Column(
         "holds",
         "flag",
-        "Whether the variant fits and meets every `expect`, at all of its sizes. The same in each of its rows",
+        "Whether the variant fits and meets every `expect`, at all of its sizes. All its rows agree",
         attrgetter("variant.holds"),
     ),
     Column(
@@ -58,7 +58,7 @@ COLUMNS: tuple[Column[VariantRow], ...] = (
         "Whether it is on the [Pareto front](sweeps.md#the-pareto-front) at this size",
         attrgetter("pareto"),
     ),
-    Column("reason", "text", "Why it does not hold: the first cause found", lambda row: row.variant.reason or None),
+    Column("reason", "text", "The first reason found why it does not hold", lambda row: row.variant.reason or None),
 )
 HEADINGS = [*SUMMARY_HEADINGS, *kinds(COLUMNS)]  # those that follow the swept parameters
 
