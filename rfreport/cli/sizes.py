@@ -127,7 +127,8 @@ def _print_largest(analysis: "Analysis", budget: int, training: bool, form: str)
     limit = f"{in_bytes(budget)} in {use}, with a batch of {design.input.batch or 1} in {design.input.value_type}"
     found = largest_within(analysis.trace, design.network, f"memory_{use}", budget)
     if found is None:
-        click.echo(f"No size that runs was found within {limit}; try a smaller `input.batch`.", err=True)
+        remedy = "a smaller `input.batch`" if (design.input.batch or 1) > 1 else "a larger budget"
+        click.echo(f"No size that runs was found within {limit}; try {remedy}.", err=True)
         raise click.exceptions.Exit(1)
     if form != "table":
         echo_data(summary_table(design.name, [found], layers_table([found], design.dims)), form)

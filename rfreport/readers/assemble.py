@@ -80,7 +80,9 @@ def _lower(spec: LayerSpec, context: Context) -> tuple[Op, DeclaredKeys]:
         raise InputError(message, spec.keys.where("type"))
     for key, value in spatial_keys(keys).items():
         if len(value.values) != context.dims:
-            remedy = "give one for each axis" + ("; before and after are `[[1, 2]]`" * (key in ("pad", "amount")))
+            remedy = "give one for each axis"
+            if key in ("pad", "amount"):
+                remedy += f"; for 1 before and 2 after, write `{[[1, 2]] * context.dims}`"
             message = f"{spec.subject}`{key}` has {plural(len(value.values), 'value')}, but {network}; {remedy}"
             raise InputError(message, spec.keys.where(key))
     try:

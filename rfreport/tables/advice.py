@@ -82,7 +82,7 @@ def same_size_lines(rules: AnyRules) -> list[Line]:
     if all(known.at_least(2) for known in rules.same_size):
         return [("same size", f"the output is as large as the input at {_on_axes(it.text for it in rules.same_size)}")]
     above_one = " above 1" if all(rules.same_size) else ""
-    return [("same size", f"the output is as large as the input at no size{above_one}")]
+    return [("same size", f"no size{above_one} gives an output as large as the input")]
 
 
 def _clean_rule(rules: AxisRules) -> str:

@@ -14,14 +14,14 @@ HOURGLASS = net(conv("down", 3, stride=2, pad=1), layer("up", "deconv", kernel=3
 @pytest.mark.parametrize(
     ("config", "words"),
     [
-        (HOURGLASS, "at 2n + 1"),
-        (unet(32, levels=2), "at 4n"),
-        (unet(44, levels=2, pad=0), "at no size"),
-        (net(conv("c", 3, stride=2, pad=1)), "at no size above 1"),
+        (HOURGLASS, "as large as the input at 2n + 1"),
+        (unet(32, levels=2), "as large as the input at 4n"),
+        (unet(44, levels=2, pad=0), "no size gives an output as large as the input"),
+        (net(conv("c", 3, stride=2, pad=1)), "no size above 1 gives an output as large as the input"),
     ],
 )
 def test_sizes_says_where_the_output_is_as_large_as_the_input(config, words, cli, write):
-    assert f"as large as the input {words}\n" in cli("sizes", write("net.yaml", repr(config))).stdout
+    assert f"{words}\n" in cli("sizes", write("net.yaml", repr(config))).stdout
 
 
 def test_the_column_agrees_with_a_trace_at_each_size():
