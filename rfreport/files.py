@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
@@ -45,6 +46,11 @@ def package_folder(name: str) -> Path:
     return Path(str(files(f"rfreport.{name}")))
 
 
+@cache
+def _shipped() -> dict[str, Path]:
+    return {config.stem: config for config in sorted(package_folder("configs").glob("*.yaml"))}
+
+
 def report_name(source: Path | str) -> str:
     """A file's stem, or the name after `torchvision:` or `model.py:`."""
     if isinstance(source, Path):
@@ -65,7 +71,7 @@ def find_model(reference: str, beside: Path | None = None, where: Position | Non
         is_folder = path.is_dir()
     except OSError as error:
         raise UnavailableError(f"cannot open `{reference}`: {error.strerror}; check the path", where) from None
-    shipped = {config.stem: config for config in sorted(package_folder("configs").glob("*.yaml"))}
+    shipped = _shipped()
     if reference in shipped:
         return shipped[reference]
     if beside and reference == beside.stem:

@@ -82,9 +82,9 @@ def substitute(value: Any, params: Params, where: Position | None, as_name: bool
 
 def calculate(expression: str, params: Params, where: Position | None) -> Any:
     """The result as text, like any other value of a config; a list for `($a, $b)`."""
+    operands = tuple([(name, str(params[name])) for name in mentioned(expression) if name in params])
     try:
-        tree = _parse(expression)
-        results = [str(_value(item, params)) for item in (tree.elts if isinstance(tree, ast.Tuple) else [tree])]
+        result = _calculated(expression, operands)
     except ZeroDivisionError:
         reason = "it divides by zero"
     except (SyntaxError, TypeError):
@@ -92,8 +92,16 @@ def calculate(expression: str, params: Params, where: Position | None) -> Any:
     except ValueError as error:
         reason = str(error)
     else:
-        return results if isinstance(tree, ast.Tuple) else results[0]
+        return list(result) if isinstance(result, tuple) else result
     raise InputError(f"cannot compute `{expression[:_LONGEST]}`: {reason}", where)
+
+
+@lru_cache(maxsize=1024)
+def _calculated(expression: str, operands: tuple[tuple[str, str], ...]) -> str | tuple[str, ...]:
+    tree, params = _parse(expression), dict(operands)
+    if isinstance(tree, ast.Tuple):
+        return tuple(str(_value(item, params)) for item in tree.elts)
+    return str(_value(tree, params))
 
 
 @lru_cache(maxsize=1024)

@@ -1,30 +1,21 @@
 """The `layers` of a config, with blocks expanded and every reference resolved to a full name."""
 
-import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 from msgspec import Struct, field
-from msgspec.structs import replace
 
 from rfreport import limits
-from rfreport.config.arithmetic import Params, calculate, mentioned, substitute
-from rfreport.config.foreign import in_our_terms
-from rfreport.config.layers import REFERENCES, SCHEMAS, Count, LayerSpec, Natural, layer_type
-from rfreport.config.source import TEXT_PER_VALUE, Map, entries
+from rfreport.config.arithmetic import Params, mentioned, substitute
+from rfreport.config.layers import REFERENCES, SCHEMAS, Count, LayerSpec, Natural
+from rfreport.config.lines import Line, WrittenLine, count_values, names_in, too_many_values
+from rfreport.config.source import Map, entries
 from rfreport.config.spec import INPUT, NetworkSpec
-from rfreport.config.validate import as_map, canonical, checked, flag, keys_of, shown
+from rfreport.config.validate import as_map, canonical, checked, keys_of
 from rfreport.errors import InputError, Position
-from rfreport.text import printable, suggestion
+from rfreport.text import suggestion
 
-STRUCTURE = dict.fromkeys(("name", "type", "from", "when", "block"))
-_NAMING = ("name", "type", "block", "from", *REFERENCES)
-_COUNTS = ("channels", "in_channels", "groups", "repeat")  # `3*3` could be a 3x3 kernel, but 3*3 channels are 9
-_ARITHMETIC = re.compile(r"[\d\s.(]+[-+*/%][-+*/%\d\s.()]+")
-_LONGEST_NAME = 1000
+LinesByBlock = dict[str | None, list[WrittenLine]]  # None is the top level
 
 
 class Block(Struct, frozen=True):
@@ -42,7 +33,7 @@ class BlockUse(Struct, frozen=True):
     each: Any = None
 
 
-class _Scope(NamedTuple):
+class _Scope(Struct, frozen=True):
     prefix: str
     input: "_Reference"
     params: Params  # the config's, and over them the block's
@@ -50,7 +41,7 @@ class _Scope(NamedTuple):
     outer: "_Scope | None"
 
 
-class _Reference(NamedTuple):
+class _Reference(Struct, frozen=True):
     """A name as written in a scope; a full name where there is no scope."""
 
     name: str
@@ -66,9 +57,13 @@ def expand(
     known: dict[str, str],
     after: str = INPUT,
     prefix: str = "",
+    lines: LinesByBlock | None = None,
 ) -> NetworkSpec:
-    """Expand a list of layers that follows the layer `after`, in a network that has the `known` names so far."""
-    expansion = _Expansion(blocks, params, known)
+    """Expand a list of layers that follows the layer `after`, in a network that has the `known` names so far.
+
+    `lines` keeps what has been read, for later calls with the same `layers` and `blocks`.
+    """
+    expansion = _Expansion(blocks, params, known, {} if lines is None else lines)
     last = expansion.walk(layers, where, _Scope(prefix, _Reference(INPUT), params, (), None), _Reference(after))
     resolved = [expansion.resolved(*pending) for pending in expansion.layers]
     aliases = {name: expansion.resolve(_Reference(name)) for name in expansion.aliases}
@@ -85,115 +80,68 @@ def params_read(layers: Any, blocks: Map) -> set[str]:
     return names
 
 
-def filled_in(entry: Map, key: str, params: Params, in_block: bool = False) -> Any:
-    """The value of a layer's key, with its parameters. Outside blocks, a name may have a `$` of its own."""
-    value, is_name = entry[key], key in _NAMING
-    if is_name and not in_block and not all(name in params for name in mentioned(value)):
-        return value
-    return substitute(value, params, entry.where(key), is_name)
-
-
-def names_in(value: Any, where: Position | Path | None, what: str) -> list[str]:
-    names = value if isinstance(value, list | tuple) else [value]
-    if not names or not all(isinstance(name, str) and name.strip() for name in names):
-        raise InputError(f"{what} cannot be `{shown(value)}`: give a layer's name", where)
-    if any(len(name) > _LONGEST_NAME for name in names):
-        raise InputError(f"{what} is longer than {_LONGEST_NAME:,} characters; shorten it", where)
-    return [printable(name.strip()) for name in names]
-
-
 def _too_many_layers(where: Position | None) -> InputError:
     return InputError(f"the network passes the limit of {limits.LAYERS:,} layers; check each `repeat`", where)
 
 
-def _as_layer(entry: Any, where: Position | None) -> Map:
-    if isinstance(entry, Map):
-        return canonical(entry, STRUCTURE, strict=False)
-    if isinstance(entry, list | tuple) and len(entry) == 3:
-        return Map(zip(("type", "kernel", "stride", "pad"), ("window", *entry)), where)
-    if isinstance(entry, str) and not entry.isdigit():
-        return Map({"type": entry}, where)
-    example = "`{type: conv, kernel: 3}` or `[kernel, stride, pad]`"
-    raise InputError(f"`{shown(entry)}` is not a layer; write one as {example}", where)
-
-
 class _Expansion:
-    def __init__(self, blocks: Map, params: Params, known: dict[str, str]) -> None:
+    def __init__(self, blocks: Map, params: Params, known: dict[str, str], lines: LinesByBlock) -> None:
         self.params = params
         self.blocks = blocks
         self.known = known
+        self.lines = lines
         self.layers: list[tuple[LayerSpec, list[_Reference], _Scope]] = []
         self.aliases: dict[str, _Reference] = {}  # blocks, and layers that `when` left out
         self.left_out: set[str] = set()
         self.heirs: dict[str, str] = {}  # for a layer that is left out, the first that shares its weights
         self.named: dict[str, Position | None] = {}
         self.targets: dict[str, str] = {}
-        self.entries: dict[str | None, list[Map]] = {}  # of each block, read once for all its uses; None is the top
         self.values = 0
 
-    def spend(self, values: Iterable[Any], where: Position | None) -> None:
-        """Count what the blocks expand to: a parameter can double at each level without adding a layer."""
-        pending = list(values)
-        while pending:
-            value = pending.pop()
-            self.values += 1 + (len(value) // TEXT_PER_VALUE if isinstance(value, str) else 0)
-            if isinstance(value, list | dict):
-                pending += value.values() if isinstance(value, dict) else value
-            if self.values > limits.YAML_VALUES:
-                raise InputError(f"the layers expand to over {limits.YAML_VALUES:,} values; check each `repeat`", where)
+    def spend(self, values: int, where: Position | None) -> None:
+        self.values += values
+        if self.values > limits.YAML_VALUES:
+            raise too_many_values(where)
 
     def walk(self, layers: Any, where: Position | None, scope: _Scope, previous: _Reference) -> _Reference:
+        lines = self.filled(layers, where, scope)
+        taken = {line.name for line in lines}
+        counts: dict[str, int] = {}
+        for line in lines:
+            entry = line.entry
+            name = scope.prefix + (line.name or self.new_name(line.kind, counts, taken, scope.prefix))
+            self.claim(name, entry.where("name"))
+            sources = [previous]
+            if line.sources:
+                place = entry.where("from")
+                sources = [_Reference(source, scope, place) for source in line.sources]
+            if not line.is_included:
+                self.aliases[name] = sources[0]
+                self.left_out.add(name)
+            elif line.keys is None:
+                self.aliases[name] = self.use(entry, line.kind, name, sources, scope)
+            else:
+                self.layers.append((LayerSpec(name, line.kind, (), line.keys, line.dims), sources, scope))
+            previous = _Reference(name)
+        return previous
+
+    def filled(self, layers: Any, where: Position | None, scope: _Scope) -> list[Line]:
         if not isinstance(layers, list) or not layers:
             raise InputError("`layers` must be a list with a layer on each line, each starting with `- `", where)
         if len(layers) > limits.LAYERS:
             raise _too_many_layers(where)
         block = scope.blocks[-1] if scope.blocks else None
-        if block not in self.entries:
-            self.entries[block] = [_as_layer(*entry) for entry in entries(layers, where)]
-        written = [self.filled(entry, scope) for entry in self.entries[block]]
-        taken = {str(entry.get("name")) for entry in written}
-        counts: Counter[str] = Counter()
-        for entry in written:
-            subject = f"layer `{scope.prefix}{shown(entry['name'])}`: " if entry.get("name") else ""
-            if "block" in entry:
-                kind, dims = names_in(entry["block"], entry.where("block"), "`block`")[0], None
-            else:
-                if entry.get("type") is None and get_close_matches("type", list(entry)):
-                    canonical(entry, STRUCTURE | keys_of(SCHEMAS["conv"]), subject)  # a misspelt `type` says more
-                kind, dims = layer_type(entry.get("type"), entry.where("type"), subject)
-            name = scope.prefix + self.own_name(entry, kind, counts, taken, scope.prefix)
-            self.claim(name, entry.where("name"))
-            sources = [previous]
-            if entry.get("from") is not None:
-                place = entry.where("from")
-                sources = [
-                    _Reference(each, scope, place) for each in names_in(entry["from"], place, f"{subject}`from`")
-                ]
-            if "when" in entry and not flag(entry["when"], entry.where("when"), f"{subject}`when`"):
-                self.aliases[name] = sources[0]
-                self.left_out.add(name)
-            elif "block" in entry:
-                self.aliases[name] = self.use(entry, kind, name, sources, scope)
-            else:
-                keys = in_our_terms(entry.without(*STRUCTURE), kind, entry["type"], subject)
-                self.layers.append((LayerSpec(name, kind, (), keys, dims), sources, scope))
-            previous = _Reference(name)
-        return previous
+        if block not in self.lines:
+            self.lines[block] = [WrittenLine(*entry, in_block=block is not None) for entry in entries(layers, where)]
+        lines = []
+        for written in self.lines[block]:
+            line = written.filled(scope.params, scope.prefix)
+            self.spend(line.values, line.entry.at)
+            lines.append(line)
+        return lines
 
-    def filled(self, entry: Map, scope: _Scope) -> Map:
-        values = Map(entry, entry.at, entry.places)
-        for key, value in entry.items():
-            if not isinstance(value, str) or "$" in value:
-                value = values[key] = filled_in(entry, key, scope.params, bool(scope.blocks))
-            if key in _COUNTS and isinstance(value, str) and _ARITHMETIC.fullmatch(value):
-                values[key] = calculate(value, {}, entry.where(key))
-        self.spend(values.values(), entry.at)
-        return values
-
-    def own_name(self, entry: Map, kind: str, counts: Counter[str], taken: set[str], prefix: str) -> str:
-        if entry.get("name") is not None:
-            return names_in([entry["name"]], entry.where("name"), "`name`")[0]
-        counts[kind] += 1
+    def new_name(self, kind: str, counts: dict[str, int], taken: set[str | None], prefix: str) -> str:
+        counts[kind] = counts.get(kind, 0) + 1
         while (name := f"{kind}{counts[kind]}") in taken or prefix + name in self.known:
             counts[kind] += 1
         return name
@@ -227,7 +175,7 @@ class _Expansion:
         previous = sources[0]
         use = entry.without("name", "block", "from", "when")
         for suffix, params in _repeats(use, defaults, scope, self.params, subject):
-            self.spend(params.values(), where)
+            self.spend(count_values(params.values(), where), where)
             inner = _Scope(f"{name}{suffix}.", previous, {**self.params, **params}, (*scope.blocks, kind), scope)
             previous = self.walk(block.layers, written.where("layers"), inner, previous)
             if suffix:
@@ -236,14 +184,17 @@ class _Expansion:
         return previous
 
     def resolved(self, layer: LayerSpec, sources: list[_Reference], scope: _Scope) -> LayerSpec:
-        keys = canonical(layer.keys, keys_of(SCHEMAS[layer.type]), layer.subject)
+        subject = layer.subject
+        keys = canonical(layer.keys, keys_of(SCHEMAS[layer.type]), subject)
         for key in REFERENCES:
             if keys.get(key) is not None:
-                name = names_in([keys[key]], keys.where(key), f"{layer.subject}`{key}`")[0]
-                name = self.full_name(_Reference(name, scope, keys.where(key)), layer.subject)
+                name = names_in([keys[key]], keys.where(key), f"{subject}`{key}`")[0]
+                name = self.full_name(_Reference(name, scope, keys.where(key)), subject)
                 inherits = key == "shares" and name in self.left_out
-                keys[key] = self.heirs.setdefault(name, layer.name) if inherits else self.resolve(_Reference(name))
-        return replace(layer.with_keys(keys), sources=tuple(self.resolve(source, layer.subject) for source in sources))
+                target = self.heirs.setdefault(name, layer.name) if inherits else self.resolve(_Reference(name))
+                keys = Map(keys | {key: target}, keys.at, keys.places)
+        names = tuple([self.resolve(source, subject) for source in sources])
+        return LayerSpec(layer.name, layer.type, names, keys, layer.dims).with_keys(keys)
 
     def resolve(self, reference: _Reference, subject: str = "") -> str:
         passed: dict[str, None] = {}
@@ -253,11 +204,12 @@ class _Expansion:
             passed[name] = None
             reference = self.aliases[name]
         target = self.targets.get(name) or self.known.get(name, name)
-        self.targets.update(dict.fromkeys(passed, target))
+        for alias in passed:
+            self.targets[alias] = target
         return target
 
     def full_name(self, reference: _Reference, subject: str) -> str:
-        name, scope, where = reference
+        name, scope, where = reference.name, reference.scope, reference.where
         if scope is None:
             return name
         if name == INPUT:

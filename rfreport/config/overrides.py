@@ -5,9 +5,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from rfreport.config.arithmetic import Params
-from rfreport.config.blocks import STRUCTURE, BlockUse, expand, filled_in, names_in
+from rfreport.config.blocks import BlockUse, expand
 from rfreport.config.foreign import in_our_terms
 from rfreport.config.layers import REFERENCES, SCHEMAS, LayerSpec, layer_type
+from rfreport.config.lines import STRUCTURE, filled_in, names_in
 from rfreport.config.selection import matching, needed_by, no_match, only
 from rfreport.config.source import Map, Seq, entries
 from rfreport.config.spec import INPUT, NetworkSpec

@@ -7,8 +7,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rfreport.config.blocks import names_in
 from rfreport.config.layers import LayerSpec
+from rfreport.config.lines import names_in
 from rfreport.config.source import Map
 from rfreport.config.spec import INPUT, NetworkSpec
 from rfreport.errors import InputError, Position

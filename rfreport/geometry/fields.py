@@ -1,12 +1,12 @@
 """Nominal fields of all layers: spans carried forward through the graph."""
 
-from functools import cache, partial
-from typing import cast
+from collections.abc import Sequence
+from functools import cache, lru_cache, partial
 
 import numpy as np
 
 from rfreport.geometry.shapes import Node, Nodes
-from rfreport.geometry.spans import PIXEL, Needed, Span, advance, union
+from rfreport.geometry.spans import PIXEL, Needed, Span, Uniform, advance, slid, union, united
 from rfreport.geometry.steps import Edge
 from rfreport.geometry.walk import Follow, backward, followed, forward
 from rfreport.network.graph import INPUT
@@ -26,20 +26,46 @@ def carry(nodes: Nodes, origin: str = INPUT, shortest: bool = False) -> Fields:
         return [partial(lambda axis: units_read(axis)[node.name], axis) for axis in axes]
 
     def through(spans: _Spans | None, node: Node, edge: Edge) -> _Spans | None:
+        if spans and edge.slides and _is_uniform(spans):
+            return _slid(spans, edge)
         return spans and _advance(spans, edge, needed(node))
 
     def unite(branches: list[_Spans | None], node: Node) -> _Spans | None:
+        if all(map(_is_uniform, branches)) and (merged := _united(tuple(branches), shortest)):
+            return merged
         return _merge(branches, node, needed(node), shortest)
 
     fields: Fields = {origin: (PIXEL,) * len(axes)}
     start: _Spans | None = fields[origin]
     for node, spans in forward(nodes, origin, start, through, unite, Follow.FIELD if shortest else Follow.SPANS):
         if node.local and (spans is None or all(spans)):
-            fields[node.layer.name] = cast("Field | None", spans)
+            fields[node.layer.name] = spans  # type: ignore[assignment]
     for name, node in nodes.items():
         if node.blocked_by and node.local and any(source in fields for source in node.layer.sources):
             fields[name] = None
     return fields
+
+
+def _is_uniform(spans: _Spans | None) -> bool:
+    """Most fields are. They owe nothing to a layer's size or readers, so sizes, ports and variants share the work."""
+    return spans is not None and set(map(type, spans)) == {Uniform}
+
+
+@lru_cache(maxsize=4096)
+def _slid(spans: tuple[Uniform, ...], edge: Edge) -> _Spans | None:
+    moved = tuple(slid(span, through.slide) for span, through in zip(spans, edge.maps) if through.slide)
+    return moved if all(moved) else None
+
+
+@lru_cache(maxsize=4096)
+def _united(branches: tuple[tuple[Uniform, ...], ...], shortest: bool) -> _Spans | None:
+    """None where the branches disagree on a jump."""
+    merged = tuple(_shortest(spans) if shortest else united(spans) for spans in zip(*branches))
+    return merged if all(merged) else None
+
+
+def _shortest(spans: Sequence[Span]) -> Span:
+    return min(spans, key=lambda span: span.rf or np.inf)
 
 
 def _advance(spans: _Spans, edge: Edge, needed: list[Needed]) -> _Spans | None:
@@ -72,9 +98,9 @@ def _merge(branches: list[_Spans | None], node: Node, needed: list[Needed], shor
         elif merged and _repeats(merged[0]) and as_first:
             merged.append(merged[0])
         elif shortest:
-            merged.append(min(spans, key=lambda span: span.rf or np.inf))
-        elif united := union(spans, length, units):
-            merged.append(united)
+            merged.append(_shortest(spans))
+        elif joint := union(spans, length, units):
+            merged.append(joint)
         else:
             return None
     return tuple(merged)

@@ -1,5 +1,7 @@
 """Shapes and costs of every layer at one input size."""
 
+from operator import attrgetter
+
 from msgspec import Struct
 
 from rfreport.geometry.context import BOUNDED, Paths, context_words, every_side, extended
@@ -45,15 +47,25 @@ class Node(Struct, frozen=True):
 
 Nodes = dict[str, Node]  # in network order, starting with the input
 _INPUT_LAYER = Layer(INPUT, INPUT, (), Pointwise())
+_context_of = attrgetter("local", "paths", "local_axes", "narrow_axes", "narrow")
 
 
 def run(network: Network, size: Size) -> Nodes:
     axes, step = frozenset(range(len(size))), Step(Shape(size, network.channels), (), 0, 0)
     nodes = {INPUT: Node(_INPUT_LAYER, step, True, BOUNDED, None, axes, axes, True)}
     for layer in network.layers:
-        needed = [nodes[name] for name in layer.needs]
-        step = apply(layer.op, tuple([node.step.shape for node in needed]))
-        if step.edges:
+        if len(layer.sources) == 1 and not layer.like:  # as most layers, for which this is twice as fast
+            first = nodes[layer.sources[0]]
+            needed, step, are_alike = [first], apply(layer.op, (first.step.shape,)), True
+        else:
+            first, *_ = needed = [nodes[name] for name in layer.needs]
+            step = apply(layer.op, tuple([node.step.shape for node in needed]))
+            are_alike = len(set(map(_context_of, needed))) == 1
+        if step.keeps_context and are_alike:
+            nodes[layer.name] = Node(
+                layer, step, first.local, first.paths, None, first.local_axes, first.narrow_axes, first.narrow
+            )
+        elif step.edges:
             nodes[layer.name] = _sized(layer, step, needed)
         else:
             local = layer.op.local and any(nodes[name].local for name in layer.sources)
@@ -63,11 +75,8 @@ def run(network: Network, size: Size) -> Nodes:
 
 
 def _sized(layer: Layer, step: Step, sources: list[Node]) -> Node:
-    edges, first = step.edges, sources[0]
+    edges = step.edges
     statistics = every_side(len(edges[0].maps)) if layer.op.global_statistics else 0
-    if len(edges) == 1 and edges[0].local and not (edges[0].opened or edges[0].unknown or statistics):
-        # Most layers change none of this.
-        return Node(layer, step, first.local, first.paths, None, first.local_axes, first.narrow_axes, first.narrow)
     local = narrow = False
     local_axes: frozenset[int] = frozenset()
     narrow_axes: frozenset[int] = frozenset()

@@ -16,7 +16,7 @@ import numpy as np
 from msgspec import Struct
 
 from rfreport.geometry.extremes import MOST_LISTED, over_runs, running_least
-from rfreport.network.axes import AxisMap, Endless, Exact, Indices, Sides, Weights
+from rfreport.network.axes import AxisMap, Endless, Exact, Indices, Sides, Slide, Weights
 
 _LONGEST_PERIOD = 4096
 # Past these, a field is reported as unknown.
@@ -24,7 +24,7 @@ _MOST_TAPS = 2**24
 _LARGEST_EXACT_FLOAT = 2**50
 
 
-class Uniform(Struct, frozen=True):
+class Uniform(Struct, frozen=True, cache_hash=True):
     """Unit i reads from `low + i * jump` to `high + i * jump`: the textbook case."""
 
     jump: int
@@ -119,9 +119,7 @@ PIXEL = Uniform(1, 0, 0)
 def advance(span: Span, through: AxisMap, needed: Needed) -> Span | None:
     """The span of a layer that reads `span` through a map."""
     if isinstance(span, Uniform) and (window := through.slide):
-        jump, first = span.jump, -window.before
-        moved = Uniform(jump * window.stride, span.low + first * jump, span.high + (first + window.extent - 1) * jump)
-        return moved if max(moved.jump, abs(moved.low), abs(moved.high)) <= _LARGEST_EXACT_FLOAT else None
+        return slid(span, window)
     if isinstance(through, Endless):
         return advance(_onward(span, through.unbounded, through.spacing), through.near, needed)
     step = None if span.jump is None else span.jump * through.step
@@ -133,6 +131,12 @@ def advance(span: Span, through: AxisMap, needed: Needed) -> Span | None:
     period, units = _units(period, through.length, stretched, needed)
     bounds = _through(span, through, units)
     return bounds and _simplest(Varying(step, period, stretched, units, *bounds, through.length))
+
+
+def slid(span: Uniform, window: Slide) -> Uniform | None:
+    jump, first = span.jump, -window.before
+    moved = Uniform(jump * window.stride, span.low + first * jump, span.high + (first + window.extent - 1) * jump)
+    return moved if max(moved.jump, abs(moved.low), abs(moved.high)) <= _LARGEST_EXACT_FLOAT else None
 
 
 def _through(span: Span, through: AxisMap, units: range) -> tuple[Weights, Weights] | None:
@@ -169,10 +173,9 @@ def _onward(span: Span, sides: Sides, spacing: int) -> Span:
 
 def union(spans: Sequence[Span], length: int, needed: Needed) -> Span | None:
     """The span of a layer that reads all of `spans` at the same index."""
+    if uniform := united(spans):
+        return uniform
     first = spans[0]
-    uniform = [span for span in spans if isinstance(span, Uniform) and span.jump == first.jump]
-    if len(uniform) == len(spans):
-        return Uniform(uniform[0].jump, min([span.low for span in uniform]), max([span.high for span in uniform]))
     # A branch that was stretched to fit another drifts against it; the other's jump is the layer's.
     strided = [span for span in spans if not span.stretched]
     jumps = {span.jump for span in strided or spans}
@@ -185,6 +188,14 @@ def union(spans: Sequence[Span], length: int, needed: Needed) -> Span | None:
     low, high = reduce(np.minimum, lows), reduce(np.maximum, highs)
     jump = jumps.pop() if len(jumps) == 1 else None
     return _simplest(Varying(jump, period, not strided, units, low, high, length))
+
+
+def united(spans: Sequence[Span]) -> Uniform | None:
+    """Their union, if all are uniform and have one jump."""
+    uniform = [span for span in spans if isinstance(span, Uniform) and span.jump == spans[0].jump]
+    if len(uniform) < len(spans):
+        return None
+    return Uniform(uniform[0].jump, min([span.low for span in uniform]), max([span.high for span in uniform]))
 
 
 def _units(period: int | None, length: int, stretched: bool, needed: Needed) -> tuple[int | None, range]:

@@ -13,7 +13,7 @@ from rfreport.network.kept import Kept
 Maps = tuple[AxisMap, ...]  # one for each axis
 
 
-class Edge(Struct, frozen=True):
+class Edge(Struct, frozen=True, cache_hash=True):
     """How a layer reads one of its sources."""
 
     maps: Maps
@@ -24,6 +24,7 @@ class Edge(Struct, frozen=True):
     opened: OpenSides
     detached: bool  # it reads nothing
     unknown: bool  # what it reads
+    slides: bool  # it is a sliding window on every axis
 
 
 class Step(Struct, frozen=True):
@@ -33,6 +34,7 @@ class Step(Struct, frozen=True):
     macs: int | None = None
     misfit: MisfitError | None = None
     kept: Kept | None = None  # for the backward pass
+    keeps_context: bool = False  # each unit reads a bounded part of each source, as in most layers
 
 
 @lru_cache(maxsize=16384)
@@ -57,9 +59,9 @@ def apply(op: Op, inputs: tuple[Shape, ...]) -> Step:
         reason = "normalises a single position, which PyTorch refuses for one sample"
         return Step(Shape(None, channels), misfit=MisfitError("does-not-fit", reason))
     edges = tuple(edge_of(maps) for maps in zip(*by_axis))
-    return Step(
-        shape, edges, op.params(inputs[0], shape), op.total_macs(inputs, shape), None, op.total_kept(inputs, shape)
-    )
+    keeps_context = not op.global_statistics and all(it.local and not (it.opened or it.unknown) for it in edges)
+    params, macs = op.params(inputs[0], shape), op.total_macs(inputs, shape)
+    return Step(shape, edges, params, macs, None, op.total_kept(inputs, shape), keeps_context)
 
 
 @lru_cache(maxsize=4096)  # layers that differ in channels alone share one
@@ -75,4 +77,5 @@ def edge_of(maps: Maps) -> Edge:
         opened=open_sides([through.unbounded for through in maps]),
         detached="none" in contexts,
         unknown="unknown" in contexts,
+        slides=all(through.slide for through in maps),
     )

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from rfreport.geometry.shapes import Node, Nodes, is_narrow
 from rfreport.geometry.steps import Edge
+from rfreport.network.graph import INPUT
 
 T = TypeVar("T")
 
@@ -24,7 +25,7 @@ class Follow(Enum):
 
 def followed(nodes: Nodes, node: Node, follow: Follow) -> list[tuple[str, Edge]]:
     """The sources of a layer that a walk goes to or comes from. A layer with no size has none."""
-    if node.layer.is_input and follow in (Follow.FOOTPRINT, Follow.VALUES):
+    if node.layer.type == INPUT and follow in (Follow.FOOTPRINT, Follow.VALUES):
         return []
     if node.narrow and len(node.step.edges) == 1:  # as most layers: its one branch is narrow, so every walk takes it
         return [(node.layer.sources[0], node.step.edges[0])]
@@ -56,14 +57,13 @@ def forward(
     last_reader = {source: name for name, node in nodes.items() for source in node.layer.sources}
     values = {origin: start}
     for name, node in nodes.items():
-        arrived = [
-            values[source] if edge.identity else through(values[source], node, edge)
-            for source, edge in followed(nodes, node, follow)
-            if source in values
-        ]
+        arrived = []
+        for source, edge in followed(nodes, node, follow):
+            if source in values:
+                arrived.append(values[source] if edge.identity else through(values[source], node, edge))  # noqa: PERF401
         if arrived:
-            values[name] = arrived[0] if len(arrived) == 1 else unite(arrived, node)
-            yield node, values[name]
+            value = values[name] = arrived[0] if len(arrived) == 1 else unite(arrived, node)
+            yield node, value
         for source in node.layer.sources:
             if last_reader[source] == name:
                 values.pop(source, None)

@@ -1,6 +1,9 @@
 """What PyTorch keeps of one op for the backward pass, as its saved-tensor hooks see it on the CPU."""
 
+from operator import add
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 INDEX_BYTES = 8
 KeptSources = Literal["none", "all", "factors"]  # `factors`: each, if another of them needs a gradient
@@ -15,13 +18,13 @@ class Storage(NamedTuple):
     fixed_bytes: int = 0
 
     def plus(self, other: "Storage") -> "Storage":
-        return Storage(*(ours + theirs for ours, theirs in zip(self, other)))
+        return Storage(*map(add, self, other))
 
     def in_bytes(self, batch: int, value_bytes: int) -> int:
         return (batch * self.values + self.fixed_values) * value_bytes + batch * self.raw_bytes + self.fixed_bytes
 
 
-class Kept(NamedTuple):
+class Kept(Struct, frozen=True):
     """Sources and the output are named, not counted, since another layer may keep them too."""
 
     sources: KeptSources = "none"
@@ -30,8 +33,9 @@ class Kept(NamedTuple):
 
     def then(self, following: "Kept", values: int) -> "Kept":
         """With an op that reads the output, of so many `values`, and takes its place."""
-        between = Storage(values if self.output or following.sources != "none" else 0)
-        own = between.plus(self.own or Storage()).plus(following.own or Storage())
+        own = Storage(values if self.output or following.sources != "none" else 0)  # the map between them
+        for more in filter(None, (self.own, following.own)):
+            own = own.plus(more)
         return Kept(self.sources, following.output, own)
 
 

@@ -95,7 +95,10 @@ def _lower(spec: LayerSpec, context: Context) -> tuple[Op, DeclaredKeys]:
 def _ordered(layers: dict[str, Layer]) -> tuple[Layer, ...]:
     """As written, except that a layer moves ahead of the first that needs it."""
     done: dict[str, Layer] = {}
-    for first in layers:
+    for first, layer in layers.items():
+        if all(need == INPUT or need in done for need in layer.needs):
+            done.setdefault(first, layer)
+            continue
         path = {first: iter(layers[first].needs)}
         while path:
             name = next(reversed(path))

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from rfreport.config import overrides
 from rfreport.config.arithmetic import Params
-from rfreport.config.blocks import expand, params_read
+from rfreport.config.blocks import LinesByBlock, expand, params_read
 from rfreport.config.source import Map
 from rfreport.config.spec import INPUT, NetworkSpec
 from rfreport.config.top_level import Config
@@ -20,6 +20,7 @@ class Reuse:
     def __init__(self) -> None:
         self._expansions: dict[str, NetworkSpec] = {}
         self._layers: Any = None
+        self._lines: LinesByBlock = {}
         self._edits: list[Map] = []
         self._params_read: set[str] = set()
 
@@ -36,6 +37,7 @@ class Reuse:
         if values not in self._expansions:
             if len(self._expansions) >= _MOST_EXPANSIONS:
                 self._expansions.clear()
-            spec = expand(self._layers, config.network.where("layers"), config.blocks, params, {INPUT: INPUT})
+            where = config.network.where("layers")
+            spec = expand(self._layers, where, config.blocks, params, {INPUT: INPUT}, lines=self._lines)
             self._expansions[values] = replace(spec, outputs={})
         return self._expansions[values], self._edits

@@ -48,8 +48,13 @@ def _cells(columns: Sequence[Column[Subject]], subjects: Sequence[Subject], dims
             yield values
 
 
+def exact_sum(figure: "pd.Series[Any]") -> int | None:
+    """None if any part is, since a partial sum would mislead."""
+    return None if None in figure.tolist() else figure.sum()
+
+
 def sums(figure: "pd.Series[Any]", groups: Any) -> "pd.Series[Any]":
-    """The exact sum in each group of rows. It is None if any part is, since a partial sum would mislead."""
+    """The `exact_sum` in each of many groups of rows."""
     grouped = figure.groupby(groups, sort=False)
     totals = grouped.sum().astype(object)
     if None not in figure.tolist():

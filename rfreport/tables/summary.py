@@ -8,7 +8,7 @@ from rfreport.geometry.memory import memory_of
 from rfreport.geometry.streaming import Streaming, on_time_axis
 from rfreport.geometry.trace import Trace
 from rfreport.tables.column import Column
-from rfreport.tables.frames import sums, tabulate
+from rfreport.tables.frames import exact_sum, tabulate
 from rfreport.tables.layers import BY_FIGURE, COSTS, LayerRow
 
 if TYPE_CHECKING:
@@ -96,9 +96,13 @@ def head_rows(network: str, trace: Trace) -> list[HeadRow]:
 
 def cost_totals(layers: "pd.DataFrame") -> dict[str, dict[str, int | None]]:
     """Each cost of the whole network, by input size."""
-    sizes = layers["input"].to_numpy()
-    totals: dict[str, dict[str, int | None]] = {size: {} for size in set(sizes)}
-    for cost in COSTS:
-        for size, total in sums(layers[cost], sizes).items():
-            totals[str(size)][cost] = total
-    return totals
+    import pandas as pd
+
+    places, sizes = pd.factorize(layers["input"].to_numpy())
+    costs = {cost: layers[cost] for cost in COSTS}
+    if len(sizes) == 1:
+        return {str(sizes[0]): {cost: exact_sum(cells) for cost, cells in costs.items()}}
+    return {
+        str(size): {cost: exact_sum(cells[places == place]) for cost, cells in costs.items()}
+        for place, size in enumerate(sizes)
+    }
