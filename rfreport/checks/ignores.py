@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from rfreport.checks.finding import SEVERITIES, Finding
-from rfreport.config.selection import matching, no_match
+from rfreport.config.names import matching
+from rfreport.config.selection import no_match
 from rfreport.config.sizes import bare_numbers, on_axes, parse_size
 from rfreport.config.source import Map
 from rfreport.config.spec import NetworkSpec

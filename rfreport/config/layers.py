@@ -479,6 +479,12 @@ class LayerSpec(Struct, frozen=True):
     def checked(self) -> Keys:
         return checked(self.keys, SCHEMAS[self.type], self.subject)
 
+    def rewired(self, moves: dict[str, str], keys: tuple[str, ...] = ()) -> "LayerSpec":
+        """Where it read a key of `moves`, it reads its value. So do these `keys`."""
+        changed = {key: moves[self.keys[key]] for key in keys if self.keys.get(key) in moves}
+        sources = tuple(moves.get(source, source) for source in self.sources)
+        return replace(self, sources=sources, keys=self.keys.updated(Map(changed)) if changed else self.keys)
+
     def with_keys(self, keys: Map) -> "LayerSpec":
         """A block or a glob may tell the layer that holds some weights to share them: it still holds them."""
         return replace(self, keys=keys.without("shares") if keys.get("shares") == self.name else keys)

@@ -6,14 +6,16 @@ from msgspec.structs import replace
 
 from rfreport.config.arithmetic import Params
 from rfreport.config.blocks import BlockUse, expand
+from rfreport.config.editing import EditedNetwork
 from rfreport.config.foreign import in_our_terms
 from rfreport.config.layers import REFERENCES, SCHEMAS, LayerSpec, layer_type
 from rfreport.config.lines import STRUCTURE, filled_in, names_in
-from rfreport.config.selection import matching, needed_by, no_match, only
+from rfreport.config.names import NameIndex
+from rfreport.config.selection import no_match
 from rfreport.config.source import Map, Seq, entries
 from rfreport.config.spec import INPUT, NetworkSpec
 from rfreport.config.validate import as_map, canonical, flag, keys_of
-from rfreport.errors import InputError, Position
+from rfreport.errors import InputError
 
 ACTIONS = dict.fromkeys(("remove", "insert_after"))
 
@@ -25,13 +27,13 @@ def edit_block_uses(layers: Any, override: Map) -> tuple[Any, Map]:
         for index, (entry, _) in enumerate(entries(layers, None))
         if isinstance(entry, Map) and "block" in (use := canonical(entry, STRUCTURE, strict=False))
     }
-    edited, rest = Seq(), Map(at=override.at, places=override.places)
+    names, edited, rest = NameIndex(uses), Seq(), Map(at=override.at, places=override.places)
     for entry, where in entries(layers, None):
         edited.append(entry)
         edited.places.append(where)
     for pattern, changes in override.items():
         for_blocks = isinstance(changes, Map) and changes and changes.keys() <= keys_of(BlockUse).keys()
-        targets = matching(pattern, uses) if for_blocks else []
+        targets = names.matching(pattern) if for_blocks else []
         for index in map(uses.__getitem__, targets):
             before = edited[index]
             edited[index] = before.updated(changes)
@@ -44,6 +46,7 @@ def edit_block_uses(layers: Any, override: Map) -> tuple[Any, Map]:
 
 
 def apply(spec: NetworkSpec, override: Map, blocks: Map, params: Params) -> NetworkSpec:
+    network = EditedNetwork(spec)
     for pattern, given in override.items():
         where = override.where(pattern)
         changes = as_map(given, where, f"override `{pattern}`", "{stride: 1}")
@@ -53,26 +56,27 @@ def apply(spec: NetworkSpec, override: Map, blocks: Map, params: Params) -> Netw
         filled = {key: filled_in(changes, key, params) for key in changes if key != "insert_after"}
         changes = Map(changes | filled, changes.at, changes.places)
         edits = changes.without(*ACTIONS)
-        names = [layer.name for layer in spec.layers]
-        inside = [name for name in names if name.startswith(f"{pattern}.")]
-        is_block = pattern not in names and bool(inside)
+        is_layer = pattern in network.layers
+        inside = [] if is_layer else network.names.inside(pattern)
+        is_block = bool(inside)
         if is_block and edits:
             raise InputError(
                 f"override `{pattern}` names a block; name one of its layers, such as `{inside[0]}`", where
             )
         at_input = pattern == INPUT and changes.keys() == {"insert_after"}
-        targets = [spec.aliases.get(pattern, inside[-1])] if is_block else matching(pattern, names)
+        targets = [network.aliases.get(pattern, inside[-1])] if is_block else network.names.matching(pattern)
         if not targets and not at_input:
-            raise no_match(pattern, names, "override", where)
-        if edits:
-            known, chosen = spec.resolver(), set(targets)
-            spec = replace(spec, layers=[_edit(it, edits, known) if it.name in chosen else it for it in spec.layers])
+            raise no_match(pattern, network.names, "override", where)
+        for name in targets if edits else ():
+            network.put(_edit(network.layers[name], edits, network.known))
         if "insert_after" in changes:
-            by_glob = not (is_block or at_input or pattern in names)
-            spec = _insert(spec, targets or [pattern], changes, blocks, params, by_glob)
+            by_glob = not (is_block or at_input or is_layer)
+            network.insert(_inserted(network.known, targets or [pattern], changes, blocks, params, by_glob))
         if "remove" in changes and flag(changes["remove"], changes.where("remove"), "`remove`"):
-            spec = _remove(spec, inside if is_block else targets, where)
-    return spec
+            network.remove(inside or targets)
+            if not network.layers:
+                raise InputError("this override removes every layer; name fewer", where)
+    return network.finished()
 
 
 def _edit(layer: LayerSpec, edits: Map, known: dict[str, str]) -> LayerSpec:
@@ -99,36 +103,13 @@ def _edit(layer: LayerSpec, edits: Map, known: dict[str, str]) -> LayerSpec:
     return layer.with_keys(keys)
 
 
-def _insert(
-    spec: NetworkSpec, targets: list[str], changes: Map, blocks: Map, params: Params, prefixed: bool
-) -> NetworkSpec:
-    """After a glob's matches, each new layer's name starts with that of the layer it follows."""
-    given, where, known = changes["insert_after"], changes.where("insert_after"), spec.resolver()
-    added: dict[str, NetworkSpec] = {}
+def _inserted(
+    known: dict[str, str], targets: list[str], changes: Map, blocks: Map, params: Params, prefixed: bool
+) -> dict[str, NetworkSpec]:
+    """The new layers after each target, whose names join `known`. After a glob's match, they start with its name."""
+    given, where = changes["insert_after"], changes.where("insert_after")
+    layers, parts = given if isinstance(given, list) else [given], {}
     for target in targets:
-        scope = f"{target}." * prefixed
-        added[target] = expand(
-            given if isinstance(given, list) else [given], where, blocks, params, known, target, scope
-        )
-        known |= added[target].resolver()
-    spec = spec.rewired({target: next(iter(new.outputs)) for target, new in added.items()})
-    layers = [*added.get(INPUT, NetworkSpec()).layers]
-    for layer in spec.layers:
-        layers += [layer, *added.get(layer.name, NetworkSpec()).layers]
-    aliases = {name: layer for new in (spec, *added.values()) for name, layer in new.aliases.items()}
-    return replace(spec, layers=layers, aliases=aliases)
-
-
-def _remove(spec: NetworkSpec, targets: list[str], where: Position | None) -> NetworkSpec:
-    """A removed layer passes its first source on, and a branch that only it read goes with it."""
-    gone = set(targets)
-    moves: dict[str, str] = {}
-    for layer in spec.layers:
-        if layer.name in gone:
-            moves[layer.name] = moves.get(layer.sources[0], layer.sources[0])
-    ends = [moves.get(name, name) for name in spec.unread()]
-    spec = spec.rewired(moves, ("like",))
-    spec = only(spec, needed_by(spec, [*spec.outputs.values(), *ends]) - gone)
-    if not spec.layers:
-        raise InputError("this override removes every layer; name fewer", where)
-    return spec
+        parts[target] = expand(layers, where, blocks, params, known, target, f"{target}." * prefixed)
+        known |= parts[target].resolver()
+    return parts

@@ -6,7 +6,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rfreport.config.layers import LayerSpec
-from rfreport.config.source import Map
 from rfreport.errors import Position
 
 INPUT = "input"
@@ -53,12 +52,7 @@ class NetworkSpec(Struct, frozen=True):
 
     def rewired(self, moves: dict[str, str], keys: tuple[str, ...] = ()) -> "NetworkSpec":
         """Whatever read a key of `moves` reads its value. So do these `keys` of each layer."""
-        layers = []
-        for layer in self.layers:
-            sources = tuple(moves.get(source, source) for source in layer.sources)
-            changed = {key: moves[layer.keys[key]] for key in keys if layer.keys.get(key) in moves}
-            new_keys = layer.keys.updated(Map(changed)) if changed else layer.keys
-            layers.append(replace(layer, sources=sources, keys=new_keys))
+        layers = [layer.rewired(moves, keys) for layer in self.layers]
         aliases = {name: moves.get(layer, layer) for name, layer in self.aliases.items()}
         return replace(self, layers=layers, outputs=moved_outputs(self.outputs, moves), aliases=aliases)
 

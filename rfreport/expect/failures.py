@@ -7,7 +7,8 @@ from pathlib import PurePath
 from typing import Any
 
 from rfreport.checks.finding import Finding
-from rfreport.config.selection import matching, no_match
+from rfreport.config.names import matching
+from rfreport.config.selection import no_match
 from rfreport.config.spec import NetworkSpec
 from rfreport.errors import InputError, Position
 from rfreport.expect.entries import PORT, Expectation, Limit, Number

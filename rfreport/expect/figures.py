@@ -4,7 +4,7 @@ from functools import cached_property
 from math import log
 from typing import Any, NamedTuple
 
-from rfreport.config.selection import matching
+from rfreport.config.names import matching
 from rfreport.expect.entries import Expectation
 from rfreport.geometry.head_pairs import HeadSigns, jump_key, pair_heads
 from rfreport.geometry.memory import MEMORY_FIGURES, memory_of

@@ -60,7 +60,7 @@ def forward(
         arrived = []
         for source, edge in followed(nodes, node, follow):
             if source in values:
-                arrived.append(values[source] if edge.identity else through(values[source], node, edge))  # noqa: PERF401
+                arrived.append(values[source] if edge.identity else through(values[source], node, edge))
         if arrived:
             value = values[name] = arrived[0] if len(arrived) == 1 else unite(arrived, node)
             yield node, value

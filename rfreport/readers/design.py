@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from rfreport.config import overrides, top_level
 from rfreport.config.arguments import with_params
 from rfreport.config.layers import LayerSpec
-from rfreport.config.selection import layer_named, starting_at, with_outputs
+from rfreport.config.selection import LayerFinder, starting_at, with_outputs
 from rfreport.config.sizes import distinct, infer_dims, on_axes, parse_size, written_sizes
 from rfreport.config.source import Map, from_python
 from rfreport.config.spec import NetworkSpec
@@ -98,9 +98,8 @@ class DesignRecipe:
         if start is None:
             return Design(name, config, model, size, path, self._reuse)
         whole = _before_start(name, config, model, size, path)
-        layer = layer_named(
-            whole.spec(whole.sizes[0]), printable(start), "the input", config.input.where("name") or path
-        )
+        finder = LayerFinder(whole.spec(whole.sizes[0]))
+        layer = finder.layer(printable(start), "the input", config.input.where("name") or path)
         if layer == INPUT:  # the reader knew the name
             return Design(name, config, model, size, path)
         return _from_layer(whole, layer, config, size)
