@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from rfreport.build.digests import FileDigests, digest_of
+from rfreport.build.discover import Source
+from rfreport.build.sources import is_same
 from rfreport.references import arguments_of, size_of
 
 
@@ -29,6 +31,8 @@ class CachedReport(TypedDict):
     tables: list[str]  # the CSVs that it has when they are asked for
     summary: str  # its own summary.csv
     entry: dict[str, Any] | None  # for the index
+    baseline: str | None  # its source
+    links: dict[str, str] | None  # those that its HTML page has; None if they are yet to be set
     errors: list[str]
     warnings: int
 
@@ -40,6 +44,12 @@ class BuildCache(TypedDict):
 
 def typed_options(source: object) -> str:
     return repr([arguments_of(source), size_of(source)])
+
+
+def shows(report: CachedReport, source: Source) -> bool:
+    """Whether a report was made from this source, with the same options."""
+    made_from = Path(report["source"]) if isinstance(source, Path) else report["source"]
+    return is_same(made_from, source) and report["options"] == typed_options(source)
 
 
 def _seal(cache: BuildCache, folder: Path, program: str) -> str:

@@ -11,6 +11,7 @@ SOURCE_FILE = ".rfreport-source"
 SUMMARY = "summary.csv"
 INDEX_PAGES = {"html": "index.html", "pdf": "index.pdf"}
 ATTRIBUTES_FILE = ".gitattributes"
+DEFAULT_OUTPUT = "reports"
 CACHE_FOLDER = ".rfreport"
 
 

@@ -9,6 +9,7 @@ from rfreport.build.cache import BuildCache, CachedFile, CachedReport, encode_ca
 from rfreport.build.digests import digest, digest_of, file_digest
 from rfreport.build.folder import OutputFolder, not_ours
 from rfreport.build.index import IndexPlan
+from rfreport.build.links import ReportLinks
 from rfreport.build.marks import PageMark, mark_of, marked, page_mark
 from rfreport.build.names import INDEX_PAGES, REPORT_PAGES, SOURCE_FILE, SUMMARY, TABLE_FILES, VARIANTS_FILE
 from rfreport.build.plan import BuildPlan
@@ -32,7 +33,7 @@ def build(request: BuildRequest, progress: Progress, say: Say) -> BuildResult:
     """`say` is told of each removal as it happens, so that an interrupted build has named them all."""
     folder = OutputFolder(request.output)
     run = _BuildRun(BuildPlan(request, folder), say)
-    if not (run.plan.jobs or run.plan.ownership.gone) and run.index_plan().is_idle:
+    if not (run.plan.jobs or run.plan.ownership.gone) and run.index_plan().is_idle and run.links().are_right:
         return run.finished()
     from rfreport.build.pool import workers
 
@@ -43,6 +44,7 @@ def build(request: BuildRequest, progress: Progress, say: Say) -> BuildResult:
             with workers(min(request.jobs, len(run.plan.jobs))) as runner:
                 run.make_reports(runner, progress)
                 run.make_index(runner)
+            run.links().correct()
         finally:
             cache = BuildCache(reports=run.plan.current, index=run.plan.cache["index"])
             folder.write_cache(encode_cache(cache, folder.path, run.plan.program))
@@ -132,6 +134,8 @@ class _BuildRun:
             tables=list(made.tables),
             summary=made.summary,
             entry=made.entry or (earlier["entry"] if earlier else None),
+            baseline=made.baseline,
+            links=None,
             errors=made.errors,
             warnings=made.warnings,
         )
@@ -177,6 +181,9 @@ class _BuildRun:
         for file in self._folder.write(name, contents):
             self._result.problems.add(str(not_ours(self._folder.path / name / file)))
             files.pop(file, None)
+
+    def links(self) -> ReportLinks:
+        return ReportLinks(self.plan, self._kept)
 
     def index_plan(self) -> IndexPlan:
         return IndexPlan(self.plan, self._kept, self._result.failures)

@@ -55,6 +55,7 @@ class Made:
     errors: list[str] = field(default_factory=list)
     warnings: int = 0
     entry: dict[str, Any] | None = None
+    baseline: str | None = None  # its source, as a command line would give it from any folder
     inputs: set[Path] = field(default_factory=set)
     inputs_are_all: bool = True  # nothing but these files decides the report
     runs_python: bool = False  # then the libraries that are installed decide it too
@@ -128,6 +129,7 @@ def _prepare_pages(study: "Study", job: ReportJob, made: Made) -> None:
     models = [model for config in configs for model in (config.model, config.baseline)]
     made.runs_python = any(isinstance(model, str | CodeReference) for model in models)
     made.needs_consent = any(isinstance(model, CodeReference) and not model.is_typed for model in models)
+    made.baseline = _as_argument(study.design.config.baseline)
     if not job.has_pages:
         return
     from rfreport.report.index import entry
@@ -138,6 +140,12 @@ def _prepare_pages(study: "Study", job: ReportJob, made: Made) -> None:
     files = {path.resolve() for path in made.inputs if path.suffix.lower() in CONFIG_SUFFIXES and path.is_file()}
     made.meaning = [*map(digest, made.tables.values()), digest_of(made.summary)]
     made.meaning += sorted(map(_meaning_of, files))
+
+
+def _as_argument(source: Source | CodeReference | None) -> str | None:
+    if isinstance(source, CodeReference):
+        return f"{source.file.absolute() if source.file else source.target}:{source.name}"
+    return str(source.absolute()) if isinstance(source, Path) else source
 
 
 def _meaning_of(config: Path) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from rfreport.build.names import DEFAULT_OUTPUT
 from rfreport.cli.options import code_options, paper_option, templates_option, with_arguments
 from rfreport.errors import InputError
 from rfreport.text import joined, plural, printable
@@ -43,7 +44,9 @@ def _progress(results: Iterable[T], count: int) -> Iterator[T]:
 
 @click.command("build")
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
-@click.option("-o", "--output", type=click.Path(file_okay=False, path_type=Path), default="reports", show_default=True)
+@click.option(
+    "-o", "--output", type=click.Path(file_okay=False, path_type=Path), default=DEFAULT_OUTPUT, show_default=True
+)
 @click.option("--format", "forms", default=",".join(_FORMS), show_default=True, callback=_forms)
 @click.option("-j", "--jobs", type=click.IntRange(min=1), default=_cores, help="Workers. Default: one for each core.")
 @click.option("--force", is_flag=True, help="Make reports that are up to date too.")

@@ -43,7 +43,8 @@ def command(
 
     with recording_reads() as inputs:
         comparison = Lineup(models, size)
-        content = _content(comparison, form, templates, paper)
+        links = _report_links(comparison, models, output) if output and form == "html" else {}
+        content = _content(comparison, form, templates, paper, links)
     deliver(content, output, inputs, templates)
     for note in comparison.notes if form in ("csv", "json") else ():  # the other forms have a place for them
         click.echo(printable(f"note: {note}"), err=True)
@@ -58,13 +59,20 @@ def command(
     sys.exit(bool(errors))
 
 
-def _content(comparison: "Lineup", form: str, templates: Path | None, paper: str) -> bytes:
+def _report_links(comparison: "Lineup", models: tuple[str, ...], page: Path) -> dict[str, str]:
+    from rfreport.build.nearby import NearbyReports
+
+    addresses = map(NearbyReports(page).address, models)
+    return {network.name: address for network, address in zip(comparison.networks, addresses) if address}
+
+
+def _content(comparison: "Lineup", form: str, templates: Path | None, paper: str, links: dict[str, str]) -> bytes:
     if form in ("csv", "json"):
         return data_bytes(comparison.table, form)
     if form in ("html", "pdf"):
         from rfreport.writers.documents import Style, comparison_document
 
-        return rendered(partial(comparison_document, comparison, form, Style(templates, paper)))
+        return rendered(partial(comparison_document, comparison, form, Style(templates, paper), links))
 
     from rfreport.report.comparison import ComparisonPage
     from rfreport.writers.comparison_text import comparison_to_markdown, comparison_to_terminal

@@ -44,7 +44,7 @@ def command(
     if len(paths) not in ((2,) if against is None else (0, 1)):
         raise click.UsageError("give OLD and NEW, or one path and --against REF")
     form = chosen_form(form, output, "diff")
-    paths = with_arguments(paths, args)
+    paths = with_arguments(paths, args) or ("configs",)
 
     from rfreport import revisions
 
@@ -52,8 +52,9 @@ def command(
         if against is None:
             diff = revisions.between(paths[0], paths[1], size, input_name)
         else:
-            diff = revisions.against(against, paths[0] if paths else "configs", size, input_name)
-        content = _content(diff, form, templates, paper)
+            diff = revisions.against(against, paths[0], size, input_name)
+        links = _report_links(diff, paths, output) if output and form == "html" else {}
+        content = _content(diff, form, templates, paper, links)
     deliver(content, output, chain(inputs, _named_inputs(paths)), templates)
     for error in diff.errors:
         click.echo(f"error: {error}", err=True)
@@ -70,11 +71,24 @@ def _named_inputs(paths: tuple[str, ...]) -> Iterator[Path]:
             yield from path.glob(f"*/{table}")
 
 
-def _content(diff: "Diff", form: str, templates: Path | None, paper: str) -> bytes:
+def _report_links(diff: "Diff", paths: tuple[str, ...], page: Path) -> dict[str, dict[str, str]]:
+    from rfreport.build.nearby import NearbyReports
+
+    reports = NearbyReports(page)
+    sides = dict(zip(("before", "after")[-len(paths) :], paths))  # a git revision has no reports
+    links: dict[str, dict[str, str]] = {}
+    for changes in diff.shown:
+        names = {"before": changes.old, "after": changes.new}
+        addresses = {side: reports.address(given, names[side]) for side, given in sides.items()}
+        links[changes.new] = {side: address for side, address in addresses.items() if address}
+    return links
+
+
+def _content(diff: "Diff", form: str, templates: Path | None, paper: str, links: dict[str, dict[str, str]]) -> bytes:
     if form in ("html", "pdf"):
         from rfreport.writers.documents import Style, diff_document
 
-        return rendered(partial(diff_document, diff, form, Style(templates, paper)))
+        return rendered(partial(diff_document, diff, form, Style(templates, paper), links))
 
     from rfreport.writers.diff_data import to_diff_csv, to_diff_json
     from rfreport.writers.diff_markdown import to_markdown

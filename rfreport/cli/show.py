@@ -1,15 +1,23 @@
 """`rfreport show`."""
 
 import sys
-from typing import Any
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from rfreport.cli.options import code_options, format_option, input_option, outputs_option
 from rfreport.cli.output import echo_data
+from rfreport.text import by_axis, printable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from rfreport.analysis import Analysis
 
 # The rest would not fit a terminal; csv and json have every column.
 _ON_A_TERMINAL = ("input", "layer", "type", "channels", "kernel", "stride", "dilation", "out", "jump", "rf", "start")
+_TABLES_WITH_GAPS = ("layers", "summary", "conventions", "ports", "stream")
 
 
 @click.command("show")
@@ -37,7 +45,6 @@ def command(
     """Print one table of a network."""
     from rfreport.analysis import Study
     from rfreport.readers.design import load
-    from rfreport.text import by_axis
     from rfreport.writers.terminal import to_text
 
     design = load(model, None if size == "all" else size, input_name, outputs, args)
@@ -45,8 +52,10 @@ def command(
     study = Study(design, design.sizes[:1] if others else design.sizes)
     table = study.table(name)
     if form == "table":
-        only = (*_ON_A_TERMINAL, "global_context", "params", "macs") if name == "layers" else None
-        click.echo(to_text(table, only), nl=False)
+        click.echo(to_text(table, _figures_shown(name, table)), nl=False)
+        notes = [note for analysis in study.analyses for note in _notes(name, analysis)]
+        if notes:
+            click.echo("\n".join(["", *map(printable, notes)]))
     else:
         echo_data(table, form)
     if others:
@@ -56,3 +65,30 @@ def command(
     for finding in errors if name != "findings" else ():
         click.echo(f"error: {finding.code}: {finding.message} {finding.hint}", err=True)
     sys.exit(bool(errors))
+
+
+def _figures_shown(name: str, table: "pd.DataFrame") -> Collection[str] | None:
+    from rfreport.writers.terminal import figure_of
+
+    if name == "layers":
+        return (*_ON_A_TERMINAL, "global_context", "params", "macs")
+    if name == "variants":
+        constant = [column for column in ("network", "output", "layer") if table[column].nunique() <= 1]
+        return set(map(figure_of, table.columns)).difference(constant)
+    return None
+
+
+def _notes(name: str, analysis: "Analysis") -> Iterator[str]:
+    """Below a table: the totals of the layers, and why cells are empty."""
+    trace = analysis.trace
+    if name == "layers":
+        params, macs = ("unknown" if count is None else f"{count:,}" for count in (trace.params, trace.macs))
+        yield f"Total at {trace.label}: {params} parameters, {macs} MACs."
+    for node in trace.misfits if name in _TABLES_WITH_GAPS else ():
+        yield f"Cells are empty from {node.name} on, since it {trace.fault(node)} at {trace.label}."
+        assert node.step.misfit
+        for finding in analysis.review:
+            # An error follows on standard error.
+            if (finding.layer, finding.code) == (node.name, node.step.misfit.code) and finding.severity != "error":
+                reason = f": {finding.ignored}" if finding.ignored else ""
+                yield f"  {finding.code} ({finding.severity}{reason}): {finding.message}"

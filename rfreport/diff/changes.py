@@ -149,6 +149,10 @@ class Changes(Struct, frozen=True):
         return {kind: kinds[kind] for kind in LAYER_KINDS}
 
     @property
+    def new_errors(self) -> list[FindingChange]:
+        return [it for it in self.findings if it.status == "new" and it.severity == "error"]
+
+    @property
     def edits(self) -> list[Edit]:
         """The causes for people, with each long run of added or removed layers as one."""
         return fold_causes(self.causes)
@@ -245,10 +249,37 @@ class Diff(Struct, frozen=True):
         return [network for network in self.networks if self.alone or network.changed or network.caveats] + self.added
 
     @property
+    def alarms(self) -> list[tuple[str, str]]:
+        """What a reader must see first, each as a heading and a message: what was not compared, then new errors."""
+        alarms = [("Not compared", error) for error in self.errors]
+        for changes in self.shown:
+            heading = "New error" if self.alone else f"New error in {changes.new}"
+            if errors := changes.new_errors:
+                first, more = errors[0], len(errors) - 1
+                message = f"{first.code} ({changes.place(first)}): {first.message}"
+                alarms.append((heading, message + f" {plural(more, 'more error')} below." * bool(more)))
+        return alarms
+
+    @property
+    def summary(self) -> str:
+        """How many networks fared how."""
+        changed = sum(network.changed for network in self.networks)
+        unsure = sum(network.partly_read and not network.changed for network in self.networks)
+        same = len(self.networks) - changed - unsure
+        if not (self.changed or self.errors or unsure):
+            return f"No changes in {plural(same, 'network')}."
+        counts = {
+            "could not be read": len(self.errors),
+            "changed": changed,
+            "added": len(self.added),
+            "removed": len(self.removed),
+            "read only in part": unsure,
+            "unchanged": same,
+        }
+        return f"Networks: {', '.join(f'{count:,} {how}' for how, count in counts.items() if count)}."
+
+    @property
     def notes(self) -> list[str]:
-        """Sentences on the networks that come, go or get no section."""
+        """The summary, then the names of all the networks that come or go."""
         names = {"added": [network.new for network in self.added], "removed": self.removed}
-        notes = [f"Networks {how}: {listing(which)}." for how, which in names.items() if which]
-        notes += [f"Not compared: {error}" for error in self.errors]
-        same = len(self.networks) + len(self.added) - len(self.shown)
-        return notes + [f"No changes in {plural(same, 'network')}."] * bool(same)
+        return [self.summary, *(f"Networks {how}: {', '.join(which)}." for how, which in names.items() if which)]

@@ -95,10 +95,10 @@ def _phrase(moves: dict[str, Move], layers: int) -> str:
         how = first.arrow
     elif len(steps) == 1 and (step := steps.pop()):
         how = once_or_by_axis(f"{'+' * (axis > 0)}{number(axis)}" for axis in step) + " each"
+    elif len(moves) == layers:
+        how = f"{first.arrow} in the first layer and {last.arrow} in the last"
     else:
-        how = f"{first.arrow} at {first_layer} {'and' if len(moves) == 2 else 'through'} {last.arrow} at {last_layer}"
-        if len(moves) == 2:
-            return f"{first.label} {how}"
+        how = f"first {first.arrow} at {first_layer} and last {last.arrow} at {last_layer}"
     return f"{first.label} {how}" + f" ({len(moves):,} of {layers:,} layers)" * (len(moves) < layers)
 
 

@@ -10,6 +10,7 @@ from rfreport.text import compact, in_bytes, readable
 
 Value = Any  # a cell, or a tuple with one for each axis; None where it is unknown or not declared
 _LABELS = {column.figure: column.label for column in COLUMNS if column.label}
+_LABELS |= {figure: figure.replace("_", " in ") for figure in MEMORY_FIGURES}
 _LONGEST_LISTING = 20
 UNSET = "unset"  # what programs are told of a key that is left out
 

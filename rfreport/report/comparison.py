@@ -19,9 +19,10 @@ from rfreport.text import in_bytes, plural
 OVERVIEW_HEADS = ("Network", "Input", "Output", "Jump", "Field", "Params", "MACs", "Inference", "Training")
 STRIDE_HEADS = ("Jump", "Layer", "Field", "Channels", "Params", "MACs")
 _MOST_STRIDES = 8  # columns
+_MOST_ALARMS = 1
 # In points. Lines are counted for DejaVu Sans, the widest font that a report may get.
 _PAGES = {"a4": 748, "letter": 702}
-_LINE, _ROW, _STRIDE_LINE = 12, 15, 10
+_LINE, _ROW, _STRIDE_LINE, _ALARM = 12, 15, 10, 35
 _FIXED_ON_FIRST, _FIXED_ON_SECOND = 205, 130
 _LOWEST_CHART, _HIGHEST_CHART = 125, 270
 _FOR_ONE_PAGE, _FOR_TALL_CELLS = 2, 8  # networks
@@ -119,6 +120,17 @@ class ComparisonPage:
         self.tall = len(self.networks) <= _FOR_TALL_CELLS  # parameters get a line of their own at each stride
 
     @property
+    def first_errors(self) -> list[tuple[Profile, Finding]]:
+        """Of each network that has one."""
+        gravest = ((network, finding) for network in self.networks for finding in network.findings[:1])
+        return [(network, finding) for network, finding in gravest if finding.severity == "error"]
+
+    @property
+    def brief_errors(self) -> list[tuple[Profile, Finding]]:
+        """Those for which a PDF has room."""
+        return self.first_errors[:_MOST_ALARMS]
+
+    @property
     def overview_widths(self) -> list[list[str]]:
         """Text as wide as each cell, by which the table's font is chosen."""
         shown = slice(1 if self.size else 0, None)
@@ -134,6 +146,7 @@ class ComparisonPage:
         """Each of the two charts gets half of what is left of page one."""
         room = self._page - _FIXED_ON_FIRST - _ROW * len(self.networks)
         room -= sum(5 + _LINE * _lines(note, 105) for note in self.brief_notes)
+        room -= _ALARM * len(self.brief_errors)
         if self.short:
             room -= self._second_page_height
         return max(min(room // 2, _HIGHEST_CHART), _LOWEST_CHART)

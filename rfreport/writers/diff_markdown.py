@@ -2,8 +2,10 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 
 from rfreport.diff.changes import Changes, Diff
+from rfreport.diff.contents import CONTENTS_HEADS, CONTENTS_NOTE, contents
 from rfreport.text import plural
 from rfreport.writers.markdown import code_span, pipe_table, prose
 
@@ -11,16 +13,28 @@ from rfreport.writers.markdown import code_span, pipe_table, prose
 LARGEST_COMMENT = 65_000
 _MOST_ROWS = 1000
 _FEWEST_ROWS = 3
-_HOW_TO_SEE_ALL = "to fit a comment; `rfreport diff` in a terminal shows everything"
+_FEWEST_ALARMS = 10
+_HOW_TO_SEE_ALL = "to fit a comment; `rfreport diff` in a terminal has no limit"
 
 
 def to_markdown(diff: Diff) -> str:
     """As much as fits: first every list is cut to the same length, then whole networks are left out."""
-    networks = len(diff.shown)
-    rows = _most(_FEWEST_ROWS, _MOST_ROWS, lambda count: _document(diff, networks, count))
+    networks, overview = len(diff.shown), _overview(diff)
+    rows = _most(_FEWEST_ROWS, _MOST_ROWS, lambda count: _document(diff, overview, networks, count))
     if rows == _FEWEST_ROWS:
-        networks = _most(0, networks, lambda count: _document(diff, count, rows))
-    return _document(diff, networks, rows)
+        networks = _most(0, networks, lambda count: _document(diff, overview, count, rows))
+    return _document(diff, overview, networks, rows)
+
+
+def _overview(diff: Diff) -> list[str]:
+    """The contents may take half of the comment, so that networks whose section is left out are still named."""
+    listed = contents(diff)
+    if not listed:
+        return [] if diff.alone else [*map(prose, diff.notes)]
+    cells = [[code_span(line.network), *map(prose, line[1:])] for line in listed]
+    lengths = accumulate(len(f"| {' | '.join(row)} |\n".encode()) for row in cells)
+    fitting = [row for row, length in zip(cells, lengths) if length <= LARGEST_COMMENT // 2]
+    return [diff.summary, *_table(CONTENTS_HEADS, fitting, len(cells), "line"), CONTENTS_NOTE]
 
 
 def _most(least: int, most: int, document: Callable[[int], str]) -> int:
@@ -30,10 +44,12 @@ def _most(least: int, most: int, document: Callable[[int], str]) -> int:
     return least + bisect_left(range(least + 1, most), True, key=too_long) if too_long(most) else most
 
 
-def _document(diff: Diff, networks: int, rows: int) -> str:
-    blocks = [f"### {code_span(diff.old)} → {code_span(diff.new)}", *map(prose, diff.notes[:rows])]
-    blocks += _left_out(len(diff.notes) - rows, "note")
-    shown = diff.shown
+def _document(diff: Diff, overview: list[str], networks: int, rows: int) -> str:
+    alarms, shown = diff.alarms, diff.shown
+    blocks = [f"### {code_span(diff.old)} → {code_span(diff.new)}"]
+    blocks += [f"> **{prose(heading)}:** {prose(message)}" for heading, message in alarms[: max(rows, _FEWEST_ALARMS)]]
+    blocks += _left_out(len(alarms) - max(rows, _FEWEST_ALARMS), "error")
+    blocks += overview
     for changes in shown[:networks]:
         blocks += [f"#### {code_span(changes.title)}"] * (not diff.alone) + _network(changes, rows)
     return "\n\n".join(blocks + _left_out(len(shown) - networks, "network")) + "\n"
@@ -44,9 +60,9 @@ def _network(changes: Changes, rows: int) -> list[str]:
     blocks = [prose(changes.summary), *map(prose, changes.notes)]
     blocks += _table(headings, [[*map(prose, row)] for row in totals[:rows]], len(totals), "row")
     blocks += map(prose, changes.memory_notes[:rows])
-    causes = changes.causes
+    causes = changes.edits
     if len(causes) > rows:  # a bare rename says the least
-        causes = sorted(causes, key=lambda cause: cause.kind == "renamed" and not cause.moves)
+        causes = sorted(causes, key=lambda cause: cause.is_bare_rename)
     cells = [[code_span(cause.layer), cause.kind, prose(cause.text)] for cause in causes[:rows]]
     blocks += _table(["Cause", "", "What"], cells, len(causes), "cause")
     lines = [(run, size, text) for run in changes.runs for size, text in (("all", run.shared), *run.by_size) if text]

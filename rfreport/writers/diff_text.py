@@ -1,6 +1,7 @@
 """A diff for a terminal."""
 
 from rfreport.diff.changes import Changes, Diff
+from rfreport.diff.contents import CONTENTS_HEADS, CONTENTS_NOTE, contents
 from rfreport.text import printable
 from rfreport.writers.terminal import aligned
 
@@ -8,10 +9,13 @@ _INDENT = "  "
 
 
 def to_terminal(diff: Diff) -> str:
-    parts = [_network(changes, diff.title if diff.alone else changes.title) for changes in diff.shown]
+    parts = [_lines([f"{heading}: {message}" for heading, message in diff.alarms])]
     if not diff.alone:
-        parts.insert(0, _lines([diff.title, *diff.notes]))
-    return "\n".join(parts)
+        listed = contents(diff)
+        parts.append(_lines([diff.title, *([diff.summary] if listed else diff.notes)]))
+        parts.append(aligned([CONTENTS_HEADS, *listed]) + _lines([CONTENTS_NOTE]) if listed else "")
+    parts += [_network(changes, diff.title if diff.alone else changes.title) for changes in diff.shown]
+    return "\n".join(filter(None, parts))
 
 
 def _lines(lines: list[str]) -> str:
@@ -29,7 +33,7 @@ def _network(changes: Changes, title: str) -> str:
         for it in changes.findings
     ]
     sections = {
-        "Causes": aligned([[cause.kind, cause.layer, cause.text] for cause in changes.causes]).splitlines(),
+        "Causes": aligned([[edit.kind, edit.layer, edit.text] for edit in changes.edits]).splitlines(),
         "Effects": effects,
         "Findings": aligned(findings).splitlines(),
         "Expect and ignore": aligned([[gate.kind, gate.section, gate.text] for gate in changes.gates]).splitlines(),

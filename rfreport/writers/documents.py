@@ -1,6 +1,6 @@
 """Reports, the index, diffs and comparisons, as HTML or PDF."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -53,14 +53,19 @@ def index_document(
     return _document("index.html.j2", form, style, index=IndexPage(entries, failures), link=link)
 
 
-def diff_document(diff: "Diff", form: str, style: Style) -> bytes:
-    return _document("diff.html.j2", form, style, diff=diff)
+def diff_document(diff: "Diff", form: str, style: Style, links: Mapping[str, Mapping[str, str]] = {}) -> bytes:
+    """`links` has the addresses of each network's reports, by its new name and then by `before` or `after`."""
+    from rfreport.diff.contents import CONTENTS_HEADS, CONTENTS_NOTE, contents
+
+    overview = {"heads": CONTENTS_HEADS, "lines": contents(diff), "note": CONTENTS_NOTE}
+    return _document("diff.html.j2", form, style, diff=diff, contents=overview, links=links)
 
 
-def comparison_document(comparison: "Lineup", form: str, style: Style) -> bytes:
+def comparison_document(comparison: "Lineup", form: str, style: Style, links: Mapping[str, str] = {}) -> bytes:
+    """`links` has the addresses of the networks' reports, by name."""
     from rfreport.report.comparison import ComparisonPage
 
-    return _document("compare.html.j2", form, style, page=ComparisonPage(comparison, style.paper))
+    return _document("compare.html.j2", form, style, page=ComparisonPage(comparison, style.paper), links=links)
 
 
 @lru_cache(maxsize=1)  # the second form of a study reuses what the first worked out

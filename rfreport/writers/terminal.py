@@ -1,15 +1,17 @@
 """Tables as aligned text."""
 
 from collections.abc import Collection, Sequence
+from decimal import Decimal
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from rfreport.text import compact, printable, readable, width
+from rfreport.text import compact, number, printable, width
 from rfreport.writers.delimited import cell_text
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_LONGEST_PLAIN = 9999
 _AXIS_SUFFIXES = ("_d", "_h", "_w")
 
 
@@ -29,22 +31,26 @@ def to_text(table: "pd.DataFrame", only: Collection[str] | None = None) -> str:
     """One column for all axes of a figure, and one figure where they agree. `only` names the figures to show."""
     columns: list[list[str]] = []
     right = []
-    for figure, names in groupby(table.columns, _figure):
+    for figure, names in groupby(table.columns, figure_of):
         if only is not None and figure not in only:
             continue
         axes = [table[name].tolist() for name in names]
         used = [axis for axis in axes if any(cell is not None for cell in axis)]  # a summary always has three
         if any(type(cell) in (int, float) for axis in used for cell in axis):
             right.append(len(columns))
-        columns.append([figure, *map(_cell, zip(*(used or axes)))])
+        # One long number gives the whole column its separators.
+        grouped = any(type(cell) is int and abs(cell) > _LONGEST_PLAIN for axis in used for cell in axis)
+        columns.append([figure, *(_cell(cells, grouped) for cells in zip(*(used or axes)))])
     return aligned(list(zip(*columns)), right)
 
 
-def _figure(name: str) -> str:
+def figure_of(name: str) -> str:
     return name[:-2] if name.endswith(_AXIS_SUFFIXES) else name
 
 
-def _cell(axes: tuple[Any, ...]) -> str:
+def _cell(axes: tuple[Any, ...], grouped: bool) -> str:
     if len(set(axes)) > 1:
         return compact(axes)
-    return readable(axes[0]) if type(axes[0]) is int else cell_text(axes[0])
+    if grouped and type(axes[0]) in (int, float):
+        return f"{Decimal(number(axes[0])):,f}"
+    return cell_text(axes[0])
