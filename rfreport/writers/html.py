@@ -24,7 +24,9 @@ _STYLESHEETS = {
     "pdf": ("base.css", "print.css"),
     "html": ("dark.css", "base.css", "table.css", "explorer.css", "screen.css"),
 }
-_SCRIPTS = ("page.js", "table.js", "explorer.js", "scroll.js")
+_TABLE_SCRIPTS = ("page.js", "table.js")
+_EXPLORER_SCRIPTS = ("regions.js", "footprints.js", "boards.js", "explorer.js")
+_SCRIPTS = {"report.html.j2": (*_TABLE_SCRIPTS, *_EXPLORER_SCRIPTS), "index.html.j2": _TABLE_SCRIPTS}
 _BETWEEN_PARTS = re.compile(r"(?<=[._/:])(?=[^\W\d_])")
 _PAPERS = {"a4": "A4; margin: 46pt 42.6pt 44pt", "letter": "Letter; margin: 44pt 51pt 42pt"}
 
@@ -49,7 +51,7 @@ class Templates:
         return Markup(whole.replace("</", "<\\/"))
 
     def render(self, name: str, pdf: bool, **content: object) -> str:
-        script = "" if pdf else "\n".join(map(self._source, _SCRIPTS))
+        script = "" if pdf else "\n".join(map(self._source, (*_SCRIPTS.get(name, ()), "scroll.js")))
         digest = b64encode(sha256(script.encode()).digest()).decode()
         content |= {
             "pdf": pdf,

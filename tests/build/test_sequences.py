@@ -29,6 +29,11 @@ def widths_in(path):
     return {int(width) for width in re.findall(r"Width (\d+)", path.read_text())}
 
 
+def without_links(page):
+    """Those to the index follow whether it is there, in every report."""
+    return page.replace(b' href="../index.html"', b"")
+
+
 class History:
     def __init__(self, here, scratch, seed):
         self.here = here
@@ -146,13 +151,14 @@ class History:
             if file not in after:
                 assert file in said or f"removed the report of {name}:" in said
             if name in widths and name not in named:
-                assert after.get(file) == content
+                assert without_links(after[file]) == without_links(content)
             elif name in named and file not in after:
                 assert base == "report.html" and f"Width {widths[name]}".encode() not in content
         assert self.reports().keys() <= widths.keys()
         assert not self.is_stale(named if "csv" in forms else named & reports.keys())
         for page in Path("reports").glob("*/report.html"):
             assert page.parent.name in widths
+            assert (b'href="../index.html"' in page.read_bytes()) == ("index.html" in after)
             assert page.parent.name not in named or widths_in(page) == {widths[page.parent.name]}
         if "html" in forms:
             assert all(f"{name}/report.html" in after for name in named)
