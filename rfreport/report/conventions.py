@@ -49,11 +49,22 @@ class Difference(NamedTuple):
         own = self.nodes[0].size
         sizes = [size if size and None not in size else None for size in (own, *self.found.sizes.values())]
         likely = (True, True, True, self.op.padded, not self.op.padded)
-        return [(figures.on_axes(size) if size else "fails", size != own and it) for size, it in zip(sizes, likely)]
+        return [(figures.size_text(size) if size else "fails", size != own and it) for size, it in zip(sizes, likely)]
 
     @property
     def cells(self) -> list[str]:
-        return [figures.on_axes(self.source), *(size for size, _ in self.sizes), figures.on_axes(self.found.same_shift)]
+        shift = figures.on_axes(self.found.same_shift)
+        return [figures.size_text(self.source), *(size for size, _ in self.sizes), shift]
+
+    @property
+    def moved(self) -> list[bool]:
+        """For each of the cells, whether it shows a change."""
+        return [False, *(is_other for _, is_other in self.sizes), any(self.found.same_shift or ())]
+
+    @property
+    def label(self) -> str:
+        alike = f" and {len(self.nodes) - 1} alike" if self.nodes[1:] else ""
+        return f"{self.nodes[0].name} {self.window}{alike}"
 
     @property
     def remedy(self) -> str:

@@ -33,7 +33,7 @@ def costs(stages: Sequence[Stage]) -> list[Cost]:
     stages = [stage for stage in stages if stage.params != 0 or stage.macs != 0]
     if sum(bool(stage.params or stage.macs) for stage in stages) < 3:
         return []
-    outputs = [figures.on_axes(stage.rows[-1].node.size) for stage in stages]
+    outputs = [figures.size_text(stage.rows[-1].node.size) for stage in stages]
     steps = [(place, node.step) for place, stage in enumerate(stages) for row in stage.rows for node in row.nodes]
     table = pd.DataFrame([(place, step.params, step.macs) for place, step in steps], dtype=object)
     table.columns = pd.Index(["stage", "params", "macs"])

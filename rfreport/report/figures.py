@@ -1,5 +1,6 @@
 """Figures as a report spells them."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import SupportsFloat
 
@@ -10,6 +11,8 @@ from rfreport.text import once_or_by_axis, readable
 
 UNKNOWN = "–"
 _DIGIT, _GUTTER = 5.4, 7  # in points, in DejaVu Sans at the size of a PDF's tables
+_ONE_FOR_ALL = re.compile(r"(?<![\dx,.~-])~?-?\d[\d,.]*(?![\dx,.])")
+_LONGEST_WORD, _FEW = 36, 5
 _PREFIXES = ("", "k", "M", "G", "T", "P", "E")
 
 
@@ -23,6 +26,23 @@ def on_axes(values: Iterable[SupportsFloat | None] | None) -> str:
     if set(figures) <= {"?"}:
         return UNKNOWN
     return figures[0] if len(set(figures)) == 1 else "x".join(figure.replace(",", "") for figure in figures)
+
+
+def size_text(size: Sequence[int | None] | None) -> str:
+    """A volume keeps all its axes, since `48` under `48x96x96` would read as the first of them."""
+    text = on_axes(size)
+    return in_full(text, 3) if size and len(size) == 3 else text
+
+
+def in_full(text: str, dims: int) -> str:
+    """Each figure that stands for all axes, written out: `2x2x2` for `2`."""
+    return _ONE_FOR_ALL.sub(lambda match: "x".join([match[0].replace(",", "")] * dims), text)
+
+
+def evened(column: Sequence[str], dims: int) -> list[str]:
+    """A volume's column of figures: where one of them differs by axis, all give every axis."""
+    is_mixed = dims == 3 and any("x" in text for text in column)
+    return [in_full(text, dims) if is_mixed else text for text in column]
 
 
 def figure(value: SupportsFloat | None) -> str:
@@ -85,3 +105,15 @@ def squeeze(rows: Iterable[Sequence[object]], room: float) -> float:
 def shortened(name: str, longest: int) -> str:
     """Names differ most at their ends, so the middle gives way."""
     return name if len(name) <= longest else f"{name[: longest // 3]}…{name[longest // 3 + 1 - longest :]}"
+
+
+def brief(text: str) -> str:
+    """A sentence with its long names shortened."""
+    return " ".join(shortened(word, _LONGEST_WORD) for word in text.split(" "))
+
+
+def few(words: Sequence[str]) -> str:
+    """`a, b, c, d and 60 more`"""
+    if len(words) <= _FEW:
+        return ", ".join(words)
+    return f"{', '.join(words[: _FEW - 1])} and {len(words) - _FEW + 1:,} more"

@@ -1,6 +1,6 @@
 """The chart of field against depth."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 from math import floor, log10
 from statistics import median_low
@@ -53,7 +53,7 @@ def curves(label: str, ink: str, fields: Sequence[Extents], ruler: Ruler | None 
         alike.setdefault(max(field[axis] or 0 for field in fields if field), []).append(axis)
     return [
         Curve(
-            label if len(alike) == 1 else f"{label} {', '.join(AXES[dims][axis] for axis in axes)}",
+            label if len(alike) == 1 else f"{label} {_letters(axes, dims)}",
             ink,
             [max(field[axis] or 0 for axis in axes) if field else None for field in fields],
             ruler.on(axes).in_units([largest] * len(axes)) if ruler else "",
@@ -83,23 +83,28 @@ def baseline(changes: Changes, rows: Sequence[Sequence[Node]], ruler: Ruler) -> 
 
 
 def chart(
-    drawn: Sequence[Curve], spans: Sequence[Span], own: Sequence[int], others: Iterable[int], height: float
+    drawn: Sequence[Curve],
+    spans: Sequence[Span],
+    own: Sequence[int],
+    others: Sequence[Sequence[int]],
+    height: float,
+    ruler: Ruler | None = None,
 ) -> Drawing | None:
-    """`own` and `others` are the sides of the inputs to mark. None if no layer has a field."""
+    """`own` and `others` are the input sizes to mark. None if no layer has a field."""
     if not any(any(curve.values) for curve in drawn):
         return None
     largest = max(curve.so_far[-1] for curve in drawn)
-    lengths = sorted({*own, *others})
-    near = [side for side in lengths if side <= _FARTHEST_INPUT * largest]
+    holders = {side: size for size in (*reversed(others), own) for side in size}
+    near = [side for side in sorted(holders) if side <= _FARTHEST_INPUT * largest]
     most = max(int((height - _TOP - _FOOT) / LABEL_HEIGHT) - len(drawn) - len(own) - 2, 1)
     kept = near[:: -(len(near) // -most) or 1]
     marked = {side: "input" if side in own else "other-input" for side in near if side in own or side in kept}
     ceiling = max([largest, *marked])
     ticks = _ticks(ceiling)
     notes = [(it.so_far[-1], it.caption, it.ink) for it in reversed(drawn)]
-    notes += [(side, f"input {figures.figure(side)}", ink) for side, ink in marked.items()]
+    notes += [(side, _input_caption(side, holders[side], ruler), ink) for side, ink in marked.items()]
     if far := [side for side in own if side not in marked]:
-        notes.append((ceiling + 1, f"↑ input {figures.figure(min(far))}", "input"))
+        notes.append((ceiling + 1, f"↑ {_input_caption(min(far), own, ruler)}", "input"))
 
     drawing = Drawing(PAGE_WIDTH, height)
     left = label_width(_tick_text(ticks[-1])) + 6
@@ -121,6 +126,17 @@ def chart(
             drawing.line("leader", (right + 2, y), (right + 7, placed))
         drawing.label(right + 9, placed, text, f"start {ink}")
     return drawing
+
+
+def _input_caption(side: int, size: Sequence[int], ruler: Ruler | None) -> str:
+    """`input 224`, or `input h, w 128 (64 mm)`: a side that not all axes have names its own, as a curve does."""
+    axes = [axis for axis, length in enumerate(size) if length == side]
+    label = "input" if len(axes) == len(size) else f"input {_letters(axes, len(size))}"
+    return Curve(label, "", [side], ruler.on(axes).in_units([side] * len(axes)) if ruler else "").caption
+
+
+def _letters(axes: Sequence[int], dims: int) -> str:
+    return ", ".join(AXES[dims][axis] for axis in axes)
 
 
 def overlay(drawn: Sequence[Curve], height: float) -> Drawing | None:

@@ -62,7 +62,7 @@ def headlines(trace: Trace, ruler: Ruler | None = None) -> list[Headline]:
                 output,
                 node.name,
                 node.name if is_shared else _label(trace, head, heads_of[output]),
-                figures.on_axes(node.size),
+                figures.size_text(node.size),
                 figures.jump_text(field),
                 figures.field_text(field, node.name in trace.upper_bounds),
                 figures.share_of_input(field, trace.size),

@@ -12,14 +12,13 @@ from rfreport.geometry.trace import Trace
 from rfreport.report import figures, headlines
 from rfreport.report.cost_plot import CostPlot, Dot, cost_plot
 from rfreport.report.drawing import PAGE_WIDTH
-from rfreport.report.listing import Listing
+from rfreport.report.listing import Listing, Sheet
 from rfreport.tables.advice import Ruler
 
 _HEADS = ("Network", "Input", "Output", "Jump", "Field ", "Of input", "Params", "MACs")
 _PORT_WORDS = {"match": "matches", "repadded": "repads", "shifted": "shifts", "resized": "resizes", "fails": "fails"}
 _TARGET_WORDS = {"tensorflow": "TF", "pytorch": "PyTorch", "caffe": "Caffe"}
 _MOST_CELLED_ROWS = 100  # a longer PDF is set as a listing
-_STRIP = 13
 _PLOT_HEIGHT = 270
 
 
@@ -99,10 +98,6 @@ class IndexPage:
         return rows
 
     @cached_property
-    def listing(self) -> Listing:
-        return Listing((*_HEADS, self.port_head, "Findings"), self._rows, PAGE_WIDTH)
-
-    @property
-    def strips(self) -> list[str]:
-        lines = ["\n".join(self.listing.lines(row)) for row in self._rows]
-        return ["\n".join(lines[start : start + _STRIP]) for start in range(0, len(lines), _STRIP)]
+    def sheet(self) -> Sheet:
+        listing = Listing((*_HEADS, self.port_head, "Findings"), self._rows, PAGE_WIDTH)
+        return Sheet(listing, list(listing.strips()))

@@ -1,8 +1,8 @@
-"""The layer table at one size: its cells, and the same cut into strips for a PDF."""
+"""The layer table at one size: its cells, lanes and marks."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
-from itertools import groupby, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 from rfreport.config.values import PerAxis
@@ -10,15 +10,13 @@ from rfreport.geometry.fields import Field
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.trace import Trace
 from rfreport.report import figures, lanes
-from rfreport.report.drawing import PAGE_WIDTH, Drawing
-from rfreport.report.listing import Listing
+from rfreport.report.drawing import Drawing
 from rfreport.report.outline import Row, Stage
 from rfreport.tables.advice import Ruler
 from rfreport.tables.options import value_text
 from rfreport.text import once_or_by_axis
 
 HEADS = ("Layer", "Operation", "Chan.", "Output", "Jump", "Field ", "Start", "Params", "MACs")
-LINE, HEADING = 10.5, 18  # heights in points; the stylesheet reads them from here
 _NAMED_KEYS = (
     "window",
     "grid",
@@ -55,15 +53,6 @@ class TableLine(NamedTuple):
     junction: lanes.Junction
     dot: str  # the ink of its dot in the lanes
     mark: str  # `error`, `warning`, `edited` or empty
-
-
-class Strip(NamedTuple):
-    """Lines that stay on one page."""
-
-    stage: Stage | None  # where one begins
-    text: str
-    drawing: Drawing
-    rows: list[Row]
 
 
 class LayerTable:
@@ -103,52 +92,6 @@ class LayerTable:
         return figures.on_axes(span.rf for span in field) if field else figures.UNKNOWN * line.row.node.local
 
     @cached_property
-    def listing(self) -> Listing:
-        at, unit = Cells._fields.index("measure"), self._ruler.unit
-        heads = (*HEADS[:at], f"In {unit}", *HEADS[at:]) if unit else HEADS
-        return Listing(heads, [self._listed(line) for line in self.lines], PAGE_WIDTH - self.lanes_width)
-
-    def _listed(self, line: TableLine) -> Sequence[str]:
-        at = Cells._fields.index("measure")
-        return line.cells if self._ruler.unit else line.cells[:at] + line.cells[at + 1 :]
-
-    def strips(self) -> Iterator[Strip]:
-        # Short strips fill pages better, and long ones are faster.
-        most = 10 if len(self.lines) < 300 else 21
-        for stage, lines in self.groups:
-            pending: list[list[TableLine]] = []
-            for _, group in groupby(lines, lambda line: line.row.block):
-                block = list(group)
-                for start in range(0, len(block), most):
-                    part = block[start : start + most]
-                    if pending and sum(map(len, pending)) + len(part) > most:
-                        yield self._strip(stage, pending)
-                        stage, pending = None, []
-                    pending.append(part)
-            yield self._strip(stage, pending)
-
-    def _strip(self, stage: Stage | None, blocks: Sequence[list[TableLine]]) -> Strip:
-        lines = [line for block in blocks for line in block]
-        texts = [self.listing.lines(self._listed(line)) for line in lines]
-        top = HEADING if stage else 0.0
-        drawing = Drawing(PAGE_WIDTH, top + LINE * sum(map(len, texts)))
-        field = self.listing.heads[Cells._fields.index("field")]
-        left = self.lanes_width + field.left
-        drawing.box("band", left - 3, top, left + field.width + 1, drawing.height)
-        places = [lanes.LanePosition(lines[0].junction, "", 0, 0, top)] if stage else []
-        for line, text in zip(lines, texts):
-            bottom = top + LINE * len(text)
-            if line.mark:
-                drawing.box(f"row-{line.mark}", self.lanes_width - 1, top, PAGE_WIDTH, bottom)
-                drawing.box(f"flag-{line.mark}", PAGE_WIDTH - 1.5, top + 1, PAGE_WIDTH, bottom - 1)
-            if line.row in self._block_starts or (stage and line is lines[0]):
-                drawing.line("grid", (self.lanes_width, top + 0.2), (PAGE_WIDTH, top + 0.2))
-            places.append(lanes.LanePosition(line.junction, line.dot, top, top + LINE / 2, bottom))
-            top = bottom
-        lanes.draw(drawing, places)
-        return Strip(stage, "\n".join(each for text in texts for each in text), drawing, [it.row for it in lines])
-
-    @cached_property
     def _block_starts(self) -> set[Row]:
         rows = [line.row for line in self.lines]
         return {row for before, row in pairwise(rows) if row.block != before.block}
@@ -169,7 +112,7 @@ def _dot(node: Node) -> str:
 def _cells(trace: Trace, row: Row, ruler: Ruler) -> Cells:
     node = row.node
     field = trace.fields.get(node.name)
-    output = figures.on_axes(node.size)
+    output = figures.size_text(node.size)
     if node.step.misfit:
         output = "unknown" if trace.is_unknown(node) else "fails"
     extent, jump, start = "global " if node.global_context else " ", "", ""

@@ -1,26 +1,46 @@
-"""A long table as lines of fixed-pitch text, which a PDF lays out ten times as fast as cells."""
+"""A table as lines of fixed-pitch text over a drawing. A PDF lays out a whole line as fast as one cell."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from textwrap import wrap
 from typing import NamedTuple
 
+from rfreport.report.drawing import Drawing
+
+LINE = 10.5  # its height in points, as in print.css
 _PITCH = 0.603  # of the font size, in DejaVu Sans Mono and its likes
 _LARGEST_FONT, _SMALLEST_FONT = 7.8, 6.0
 _GAP, _WIDEST_GAP = 2, 5
 _NARROWEST_TEXT = 14
+_ROWS_TOGETHER = 13
 
 
-class ListingHead(NamedTuple):
-    text: str
+class Column(NamedTuple):
     left: float  # in points
-    width: float
-    flush_right: bool
+    right: float
+
+
+class Strip(NamedTuple):
+    """Lines that stay on one page, and what is drawn behind them."""
+
+    text: str
+    drawing: Drawing
+    title: str = ""  # of a heading above the lines
+    subtitle: str = ""
+    anchors: Sequence[str] = ()
+
+
+# Is given a strip's drawing, a row's index, and the row's top and bottom.
+Painter = Callable[[Drawing, int, float, float], None]
 
 
 def cells_wide(text: str) -> int:
-    """Past the European alphabets, a character may come from another font, and is given two cells."""
-    return len(text) if text.isascii() else sum(1 + (ord(char) > 0x52F) for char in text)
+    """Past the European alphabets and the punctuation, a character may come from another font, and gets two cells."""
+    return len(text) if text.isascii() else sum(1 + (ord(char) > 0x52F and char != "…") for char in text)
+
+
+def cells_in(room: float, font_size: float) -> int:
+    return int(room / _PITCH / font_size)
 
 
 def _shared(cells: int, names: Counter[int], phrases: Counter[int]) -> tuple[int, int]:
@@ -30,48 +50,75 @@ def _shared(cells: int, names: Counter[int], phrases: Counter[int]) -> tuple[int
         columns = ((names, name), (phrases, cells - name))
         return sum(rows for lengths, width in columns for length, rows in lengths.items() if length > width)
 
-    name = min((length for length in names if length <= cells - _NARROWEST_TEXT), key=overflowing)
+    longest = cells - min(_NARROWEST_TEXT, max(phrases))
+    name = min((length for length in names if length <= longest), key=overflowing, default=longest)
     return name, min(max(phrases), cells - name)
 
 
 class Listing:
-    """Each row is a name, a phrase, and then figures. Only the name may hold a user's text.
+    """Each row is a name and then figures, but for the column `phrase`, which holds words and may wrap.
 
-    A tab follows a name that may need another font, so that it cannot move the figures.
-    A long name gets a line to itself.
+    Only the name may hold a user's text. A tab follows one that may need another font, so that it cannot move the
+    figures. A long name gets a line to itself. With no `heads`, there is no line of heads.
     """
 
-    def __init__(self, heads: Sequence[str], rows: Sequence[Sequence[str]], room: float) -> None:
-        names, phrases = (Counter(cells_wide(row[column]) for row in (heads, *rows)) for column in (0, 1))
-        figures = [max(map(len, column)) for column in zip(heads, *rows)][2:]
-        fixed = sum(figures) + _GAP * (len(heads) - 1) + 1
-        name, phrase = _shared(max(int(room / _PITCH / _SMALLEST_FONT) - fixed, 2 * _NARROWEST_TEXT), names, phrases)
-        needed = name + phrase + fixed
+    def __init__(
+        self, heads: Sequence[str], rows: Sequence[Sequence[str]], room: float, phrase: int | None = 1
+    ) -> None:
+        self.room = room
+        self._rows = rows
+        self._phrase = phrase
+        columns = list(zip(heads, *rows) if heads else zip(*rows))
+        widths = [0 if index in (0, phrase) else max(map(len, column)) for index, column in enumerate(columns)]
+        gaps = len(columns) - 1
+        fixed = sum(widths) + _GAP * gaps + 1
+        names, phrases = Counter(map(cells_wide, columns[0])), Counter(map(len, columns[phrase]) if phrase else [0])
+        text_cells = max(cells_in(room, _SMALLEST_FONT) - fixed, _NARROWEST_TEXT * (2 if phrase else 1))
+        name_width, phrase_width = _shared(text_cells, names, phrases)
+        needed = name_width + phrase_width + fixed
         self.font_size = int(100 * min(_LARGEST_FONT, room / _PITCH / needed)) / 100
-        self._cell = self.font_size * _PITCH
-        self._cells = int(room / self._cell) - 1
-        spare = max(self._cells + 1 - needed, 0)
-        self._gap = min(_GAP + spare // (len(heads) - 1), _WIDEST_GAP)
-        spare -= (self._gap - _GAP) * (len(heads) - 1)
-        self._widths = [name + spare // 2, phrase + spare - spare // 2, *figures]
-        self.tab = self._widths[0] + self._gap
-        self.heads = list(self._heads(heads))
+        self._cells = cells_in(room, self.font_size) - 1
 
-    def _heads(self, heads: Sequence[str]) -> Iterator[ListingHead]:
-        left = 0
-        for index, (text, width) in enumerate(zip(heads, self._widths)):
-            yield ListingHead(text, round(left * self._cell, 1), round(width * self._cell, 1), index > 1)
-            left += width + self._gap
+        spare = max(self._cells + 1 - needed, 0)
+        self._gap = min(_GAP + spare // gaps, _WIDEST_GAP)
+        spare -= (self._gap - _GAP) * gaps
+        if phrase:
+            widths[phrase] = phrase_width + spare - spare // 2
+        widths[0] = name_width + (spare // 2 if phrase else spare)
+        self._widths = widths
+        self._starts = [sum(widths[:index]) + self._gap * index for index in range(len(widths))]
+        self.tab = self._starts[1]
+        self.head = "\n".join(self.lines(heads)) if heads else ""
+
+    def column(self, index: int) -> Column:
+        start, cell = self._starts[index], self.font_size * _PITCH
+        return Column(start * cell, (start + self._widths[index]) * cell)
 
     def lines(self, row: Sequence[str]) -> list[str]:
-        name, phrase, *figures = row
-        name_width, phrase_width, *widths = self._widths
-        own_lines = list(self._broken(name)) if cells_wide(name) > name_width else []
-        first, *rest = wrap(phrase, phrase_width) if len(phrase) > phrase_width else [phrase]
-        cells = (" " * self._gap).join([first.ljust(phrase_width), *map(str.rjust, figures, widths)])
+        name, *cells = map(str.rjust, row, [0, *self._widths[1:]])
+        overflow: list[str] = []
+        if at := self._phrase:
+            phrase, width = row[at], self._widths[at]
+            first, *rest = wrap(phrase, width) if len(phrase) > width else [phrase]
+            cells[at - 1] = first.ljust(width)
+            overflow = [" " * self._starts[at] + more for more in rest]
+        own_lines = list(self._broken(name)) if cells_wide(name) > self._widths[0] else []
         start = "" if own_lines else name
-        start += " " * (name_width - cells_wide(start)) + (" " * self._gap if start.isascii() else "\t")
-        return [*own_lines, start + cells.rstrip(), *(" " * self.tab + more for more in rest)]
+        start += " " * (self._widths[0] - cells_wide(start)) + (" " * self._gap if start.isascii() else "\t")
+        return [*own_lines, (start + (" " * self._gap).join(cells)).rstrip(), *overflow]
+
+    def strips(self, paint: Painter | None = None, together: int = _ROWS_TOGETHER) -> Iterator[Strip]:
+        """All the rows, with a rule under each."""
+        for first in range(0, len(self._rows), together):
+            texts = [self.lines(row) for row in self._rows[first : first + together]]
+            drawing, top = Drawing(self.room, LINE * sum(map(len, texts))), 0.0
+            for index, lines in enumerate(texts, first):
+                bottom = top + LINE * len(lines)
+                if paint:
+                    paint(drawing, index, top, bottom)
+                drawing.line("grid", (0, bottom - 0.3), (self.room, bottom - 0.3))
+                top = bottom
+            yield Strip("\n".join(line for lines in texts for line in lines), drawing)
 
     def _broken(self, name: str) -> Iterator[str]:
         start, used = 0, 0
@@ -80,3 +127,10 @@ class Listing:
                 yield name[start:index]
                 start, used = index, cells_wide(char)
         yield name[start:]
+
+
+class Sheet(NamedTuple):
+    """What a template needs to set a listing."""
+
+    listing: Listing
+    strips: list[Strip]

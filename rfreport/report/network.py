@@ -1,6 +1,7 @@
 """One network's report. Each part is worked out when a template first asks for it."""
 
 import re
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +18,7 @@ from rfreport.report.drawing import Drawing
 from rfreport.report.explorer import explorer_data
 from rfreport.report.layer_table import LayerTable
 from rfreport.report.pictures import Pictures, pictures
+from rfreport.report.printed import Printed
 from rfreport.report.variants import VariantsSection
 from rfreport.report.windows import Windows, windows
 from rfreport.tables import advice
@@ -75,6 +77,18 @@ class Report:
             lines += advice.same_size_lines(rules)
         return lines + advice.size_lines(rules, [pane.trace.size for pane in self.panes])
 
+    @cached_property
+    def printed(self) -> Printed:
+        return Printed(self)
+
+    def marks_of(self, panes: Sequence["Pane"]) -> dict[str, str]:
+        """Each layer that was edited or has a finding at one of these sizes, with the gravest of its marks."""
+        causes = self.changes.causes if self.changes else ()
+        marks = {cause.layer: "edited" for cause in causes if cause.kind != "removed"}
+        for severity in ("warning", "error"):
+            marks |= {it.layer: severity for pane in panes for it in pane.analysis.review if it.severity == severity}
+        return marks
+
     @property
     def marks(self) -> list[str]:
         """The kinds of mark that some row has."""
@@ -100,9 +114,13 @@ class Pane:
         self.stages = outline.stages(self.trace, self.rows)
         self._hosts = {node.name: row.node.name for row in self.rows for node in row.nodes}
 
+    def host(self, layer: str) -> str | None:
+        """The name of the row that holds a layer."""
+        return self._hosts.get(layer)
+
     def anchor(self, layer: str) -> str | None:
         """The id of the row that holds a layer: `224x224:conv1`."""
-        host = self._hosts.get(layer)
+        host = self.host(layer)
         return host and f"{self.label}:{_UNSAFE_IN_ANCHOR.sub(lambda match: f'~{ord(match[0]):x}~', host)}"
 
     @property
@@ -146,17 +164,8 @@ class Pane:
         return {move.figure: move.spelled(move.before) for total in totals for move in total.memory if move.known}
 
     @cached_property
-    def linked(self) -> set[str]:
-        """The rows that findings lead to."""
-        return {self._hosts[finding.layer] for finding in self.analysis.review if finding.layer in self._hosts}
-
-    @cached_property
     def marks(self) -> dict[str, str]:
-        changes = self._report.changes
-        marks = {cause.layer: "edited" for cause in (changes.causes if changes else ()) if cause.kind != "removed"}
-        for severity in ("warning", "error"):
-            marks |= {finding.layer: severity for finding in self.analysis.review if finding.severity == severity}
-        return marks
+        return self._report.marks_of([self])
 
     @cached_property
     def table(self) -> LayerTable:
@@ -216,10 +225,8 @@ class Pane:
         if self.table.headed:
             kept = set(self._charted)
             spans = [growth.Span(it.label, count) for it in self.stages if (count := len(kept.intersection(it.rows)))]
-        sides = [
-            side for pane in report.panes if every_size and pane.extents == self.extents for side in pane.trace.size
-        ]
-        return growth.chart(drawn, spans, self.trace.size, sides, height)
+        others = [pane.trace.size for pane in report.panes if every_size and pane.extents == self.extents]
+        return growth.chart(drawn, spans, self.trace.size, others, height, report.ruler)
 
     @cached_property
     def _charted(self) -> list[outline.Row]:

@@ -8,6 +8,8 @@ from rfreport.geometry.shapes import Node
 from rfreport.geometry.trace import Trace
 from rfreport.network.base import total
 from rfreport.network.graph import INPUT
+from rfreport.report.figures import rounded
+from rfreport.text import plural
 
 _MOST_STAGES = 20
 _DEEPEST_NAME = 4
@@ -59,6 +61,13 @@ class Stage:
     @property
     def macs(self) -> int | None:
         return total(*(row.macs for row in self.rows))
+
+    @property
+    def totals(self) -> str:
+        """`13 rows · 216k parameters · 668M MACs`"""
+        costs = {"parameters": self.params, "MACs": self.macs}
+        known = [f"{rounded(cost)} {noun}" for noun, cost in costs.items() if cost]
+        return " · ".join([plural(len(self.rows), "row"), *known])
 
 
 def fold(trace: Trace) -> list[Row]:

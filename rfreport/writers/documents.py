@@ -76,10 +76,18 @@ def _report(study: "Study") -> "Report":
 
 
 def _document(template: str, form: str, style: Style, **content: object) -> bytes:
+    from rfreport.writers import assets
     from rfreport.writers.html import Templates
 
     templates = Templates(style.templates)
-    sheet = templates.stylesheet(form, style.paper)
+    sheet, folder = templates.stylesheet(form, style.paper), templates.folder
+
+    def page(**more: object) -> str:
+        text = templates.render(template, pdf=form == "pdf", paper=style.paper, **content, **more)
+        return assets.embedded(text, folder) if folder else text
+
     if form == "html":
-        return templates.render(template, pdf=False, paper=style.paper, stylesheet=sheet, **content).encode()
-    return to_pdf(lambda: templates.render(template, pdf=True, paper=style.paper, **content), sheet, templates.folder)
+        return page(stylesheet=sheet).encode()
+    if folder:
+        assets.embedded_in_css(sheet, folder)  # for its errors; WeasyPrint reads the files faster than their URLs
+    return to_pdf(page, sheet, folder)

@@ -139,7 +139,10 @@ def _configured(kind: type[Environment], own: Path | None) -> Environment:
         "in_bytes": in_bytes,
         "squeeze": figures.squeeze,
         "shortened": figures.shortened,
+        "brief": figures.brief,
+        "few": figures.few,
+        "base64": lambda text: b64encode(text.encode()).decode(),
     }
     environment.globals |= {"version": __version__, "comparison": growth.comparison, "PAGE_WIDTH": drawing.PAGE_WIDTH}
-    environment.globals |= {"HEADS": layer_table.HEADS, "LINE": layer_table.LINE, "HEADING": layer_table.HEADING}
+    environment.globals |= {"HEADS": layer_table.HEADS}
     return environment

@@ -11,8 +11,10 @@ from io import StringIO
 from pathlib import Path
 from typing import Any
 
-from rfreport.files import note_read
+from rfreport.collecting import collector_paused
+from rfreport.errors import InputError
 
+_LOST_FILE = re.compile("Failed to (load|render)|Relative URI")
 _CHINESE_JAPANESE_KOREAN = re.compile("[\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff]")
 
 
@@ -36,13 +38,19 @@ def font_hints() -> Iterator[list[str]]:
 
 def to_pdf(page: Callable[[], str], stylesheet: str, folder: Path | None) -> bytes:
     """`page` is called once the libraries are known to load. Only files under `folder` can be fetched."""
-    weasyprint = _weasyprint()
+    _weasyprint()
+    with collector_paused(), _fixed_date(), _complaints(folder):
+        return _written(page(), stylesheet, folder)
+
+
+def _written(page: str, stylesheet: str, folder: Path | None) -> bytes:
+    from rfreport.writers.pdf_fetcher import Fetcher
+
     # A project's stylesheet may import files, which are read anew for each document.
-    fetcher, fonts, sheet = _prepared(stylesheet, folder) if folder else _prepared_once(stylesheet)
-    html = weasyprint.HTML(string=page(), url_fetcher=fetcher)
-    with _fixed_date(), _font_hint():
-        document = html.render(font_config=fonts, stylesheets=[sheet])
-        written: bytes = document.write_pdf()
+    fonts, sheet = _prepared(stylesheet, folder) if folder else _prepared_once(stylesheet)
+    fetcher = Fetcher(folder)
+    html = _weasyprint().HTML(string=fetcher.take_images(page), url_fetcher=fetcher)
+    written: bytes = html.write_pdf(font_config=fonts, stylesheets=[sheet])
     return written
 
 
@@ -62,31 +70,18 @@ def _weasyprint() -> Any:
 
 
 @lru_cache(maxsize=4)
-def _prepared_once(stylesheet: str) -> tuple[Any, Any, Any]:
+def _prepared_once(stylesheet: str) -> tuple[Any, Any]:
     return _prepared(stylesheet, None)
 
 
-def _prepared(stylesheet: str, folder: Path | None) -> tuple[Any, Any, Any]:
-    from urllib.parse import urlsplit
-    from urllib.request import url2pathname
-
+def _prepared(stylesheet: str, folder: Path | None) -> tuple[Any, Any]:
     from weasyprint import CSS
     from weasyprint.text.fonts import FontConfiguration
-    from weasyprint.urls import URLFetcher
 
-    class OwnFilesOnly(URLFetcher):  # type: ignore[misc]
-        def fetch(self, url: str, headers: object = None) -> Any:
-            parts = urlsplit(url)
-            is_own = folder and not parts.netloc and Path(url2pathname(parts.path)).resolve().is_relative_to(folder)
-            if parts.scheme != "data" and not (parts.scheme == "file" and is_own):
-                raise ValueError("only files beside the templates are read")
-            if parts.scheme == "file":
-                note_read(Path(url2pathname(parts.path)))
-            return super().fetch(url, headers)
+    from rfreport.writers.pdf_fetcher import Fetcher
 
-    fetcher, fonts = OwnFilesOnly(), FontConfiguration()
-    base = folder and f"{folder.as_uri()}/"
-    return fetcher, fonts, CSS(string=stylesheet, base_url=base, url_fetcher=fetcher, font_config=fonts)
+    fonts, base = FontConfiguration(), folder and f"{folder.as_uri()}/"
+    return fonts, CSS(string=stylesheet, base_url=base, url_fetcher=Fetcher(folder), font_config=fonts)
 
 
 @contextmanager
@@ -102,13 +97,16 @@ def _fixed_date() -> Iterator[None]:
 
 
 @contextmanager
-def _font_hint() -> Iterator[None]:
-    """WeasyPrint logs each glyph that it lacks; they become one warning."""
+def _complaints(folder: Path | None) -> Iterator[None]:
+    """WeasyPrint only logs what it leaves out. The glyphs that it lacks become one warning, and a file an error."""
     missing: list[str] = []
+    failures: list[str] = []
 
     def keep(record: logging.LogRecord) -> bool:
         if lacking := re.match(r"\.notdef glyph.*\(U\+([0-9A-F]+)\)", record.getMessage(), re.DOTALL):
             missing.append(chr(int(lacking[1], 16)))
+        elif record.levelno >= logging.ERROR and _LOST_FILE.match(record.getMessage()):
+            failures.append(record.getMessage()[:200])
         return not lacking
 
     logger = logging.getLogger("weasyprint")
@@ -117,6 +115,8 @@ def _font_hint() -> Iterator[None]:
         yield
     finally:
         logger.removeFilter(keep)
+    if failures:
+        raise InputError(f"the PDF would lack something ({failures[0]}); mend the template that names it", folder)
     if missing:
         package = "fonts-noto-cjk" if _CHINESE_JAPANESE_KOREAN.search("".join(missing)) else "fonts-noto-core"
         hint = f"no installed font has U+{ord(missing[0]):04X}, so the PDF shows a box for it; install one that has"

@@ -96,8 +96,7 @@ def test_bookmarks_and_running_heads():
         "Where the parameters and MACs go at 224x224",
         "What a unit sees at 224x224",
         "Layers at 224x224",
-        "Layers at 321x321",
-        "Layers at 480x640",
+        "Layers at the other sizes",
         "The field, from the top down at 224x224",
         "Convention check",
         "Input sizes and tiling",
@@ -120,7 +119,7 @@ def test_a_size_that_fails_is_shown_as_such():
     text = " ".join(pages(shipped("alexnet")))
     assert "224x224 – – – – – – At 224x224, fc6 does not fit" in text
     assert "227x227 1 32 355 156% 60,965,224" in text
-    assert "fc6 conv k6 +relu 4096 fails" in text
+    assert "fc6 Output 1 fails" in text
     assert "pool1 k3 s2 54 26 26 27 27 26" in text
     assert "conv1 k11" not in text, "only the layers that differ are in the convention check"
     assert "26 windows" in text and "27 windows" in text

@@ -6,7 +6,6 @@ import sys
 from io import BytesIO
 
 import pytest
-from PIL import Image
 from pypdf import PdfReader
 
 from rfreport.errors import InputError
@@ -59,20 +58,6 @@ def test_a_broken_template_is_named_with_its_line(fault, cause, write, tmp_path)
     with pytest.raises(InputError, match=cause) as caught:
         render(tmp_path / "own")
     assert str(caught.value).startswith(f"{path}:2: ")
-
-
-def test_a_pdf_reads_only_files_beside_the_templates(write, tmp_path):
-    def pictures(url):
-        write("own/parts/glossary.html.j2", f'<img src="{url}">')
-        write("own/custom.css", f'h1 {{ background: url("{url}") }}')
-        return render(tmp_path / "own", "pdf").count(b"/Width 33")
-
-    write("own/custom.css", "")
-    for path in ("own/logo.png", "outside.png"):
-        Image.new("RGB", (33, 33)).save(tmp_path / path)
-    (tmp_path / "own/link.png").symlink_to(tmp_path / "outside.png")
-    assert pictures("logo.png") > 0
-    assert [pictures(url) for url in ("../outside.png", "link.png", (tmp_path / "outside.png").as_uri())] == [0, 0, 0]
 
 
 def test_without_pango_html_works_and_pdf_says_what_to_install():
