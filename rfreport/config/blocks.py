@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from rfreport import limits
 from rfreport.config.arithmetic import Params, mentioned, substitute
 from rfreport.config.layers import REFERENCES, SCHEMAS, Count, LayerSpec, Natural
-from rfreport.config.lines import Line, WrittenLine, count_values, names_in, too_many_values
+from rfreport.config.lines import FilledLine, WrittenLine, count_values, names_in, too_many_values
 from rfreport.config.source import Map, entries
 from rfreport.config.spec import INPUT, NetworkSpec
 from rfreport.config.validate import as_map, canonical, checked, keys_of
@@ -125,7 +125,7 @@ class _Expansion:
             previous = _Reference(name)
         return previous
 
-    def filled(self, layers: Any, where: Position | None, scope: _Scope) -> list[Line]:
+    def filled(self, layers: Any, where: Position | None, scope: _Scope) -> list[FilledLine]:
         if not isinstance(layers, list) or not layers:
             raise InputError("`layers` must be a list with a layer on each line, each starting with `- `", where)
         if len(layers) > limits.LAYERS:

@@ -25,7 +25,7 @@ _LONGEST_NAME = 1000
 _MOST_REMEMBERED = 256
 
 
-class Line(Struct, frozen=True):
+class FilledLine(Struct, frozen=True):
     """Many layers may share one, so its mappings must not be changed."""
 
     entry: Map  # all its keys
@@ -45,9 +45,9 @@ class WrittenLine:
         self._entry = _as_layer(entry, where)
         self._in_block = in_block
         self._parameters = set(mentioned(self._entry))
-        self._remembered: dict[tuple[str, ...], Line] = {}
+        self._remembered: dict[tuple[str, ...], FilledLine] = {}
 
-    def filled(self, params: Params, prefix: str) -> Line:
+    def filled(self, params: Params, prefix: str) -> FilledLine:
         """`prefix` opens the layer's name in an error."""
         values: tuple[Any, ...] = tuple(map(params.get, self._parameters))
         if set(map(type, values)) - {str}:  # a list or a mapping is no key
@@ -58,7 +58,7 @@ class WrittenLine:
             self._remembered[values] = self._read(params, prefix)
         return self._remembered[values]
 
-    def _read(self, params: Params, prefix: str) -> Line:
+    def _read(self, params: Params, prefix: str) -> FilledLine:
         entry = self._with_values(params)
         values = count_values(entry.values(), entry.at)
         subject = f"layer `{prefix}{shown(entry['name'])}`: " if entry.get("name") else ""
@@ -71,7 +71,7 @@ class WrittenLine:
         is_included = "when" not in entry or flag(entry["when"], entry.where("when"), f"{subject}`when`")
         if is_included and "block" not in entry:
             keys = in_our_terms(entry.without(*STRUCTURE), kind, entry["type"], subject)
-        return Line(entry, values, kind, dims, name, sources, is_included, keys)
+        return FilledLine(entry, values, kind, dims, name, sources, is_included, keys)
 
     def _with_values(self, params: Params) -> Map:
         entry = self._entry
