@@ -12,9 +12,9 @@ from typing import NamedTuple
 from rfreport.network.base import total
 from rfreport.report import figures
 from rfreport.report.drawing import PAGE_WIDTH, Drawing
-from rfreport.report.layer_sheet import heads
 from rfreport.report.layer_table import Cells, LayerTable, TableLine
 from rfreport.report.listing import Listing, Sheet, cells_in, cells_wide
+from rfreport.report.printed_layers import heads
 
 _COMPARED = ("output", "jump", "field", "measure", "start", "operation", "channels", "params")
 _ABSENT = "no row"

@@ -4,9 +4,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from rfreport.report import other_sizes, sheets
-from rfreport.report.layer_sheet import layer_sheet
 from rfreport.report.layer_table import LayerTable
 from rfreport.report.listing import Sheet
+from rfreport.report.printed_layers import layer_sheet
 
 if TYPE_CHECKING:
     from rfreport.report.network import Report
