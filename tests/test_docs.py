@@ -54,6 +54,11 @@ def test_links_lead_to_files_and_headings():
     assert [f"{page.name}: {link}" for page, link in found if not leads_somewhere(page, link)] == []
 
 
+def test_the_readme_lists_every_page():
+    readme, *pages = PAGES
+    assert {f"docs/{page.name}" for page in pages} - set(links(readme)) == set()
+
+
 @pytest.mark.parametrize("table", DESCRIBED)
 def test_the_columns_are_described_as_they_are_declared(table):
     section = (ROOT / "docs/columns.md").read_text(encoding="utf-8").split(f"\n## {table}")[1].split("##")[0]

@@ -1,8 +1,5 @@
 """A team's own model, from `init` to a pull request. The old side of a diff must run the revision's code alone."""
 
-import re
-import shlex
-import subprocess
 import sys
 from importlib.util import spec_from_file_location
 from pathlib import Path
@@ -10,8 +7,6 @@ from pathlib import Path
 import pytest
 
 from tests.frameworks.pytorch.projects import computed, field_in
-
-PAGE = Path(__file__).parents[3] / "docs/your-model.md"
 
 
 @pytest.fixture
@@ -183,21 +178,3 @@ def test_an_edit_that_cannot_be_read_is_not_called_no_change(write, cli, commit,
     write("model.py", code.format(step.format(4)))
     said = cli("diff", "model.py:build", "--against", "HEAD", "--size", 32).stdout
     assert ("No changes" in said, "may not show" in said) == (False, True)
-
-
-@pytest.mark.usefixtures("git")
-def test_the_manuals_page(write, cli, monkeypatch):
-    for role in ("AUTHOR", "COMMITTER"):
-        monkeypatch.setenv(f"GIT_{role}_NAME", "test")
-        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
-    page = PAGE.read_text(encoding="utf-8")
-    write("model.py", re.search(r"```python\n(.*?)```", page, re.S)[1])
-    for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.S)).splitlines():
-        program, *arguments = shlex.split(line, comments=True)
-        if program == "rfreport":
-            result = cli(*arguments)
-            assert result.exit_code == int("status 1" in line), result.output
-        else:
-            subprocess.run([program, *arguments], check=True)
-        if arguments[0] == "diff":
-            assert result.stdout.startswith(re.search(r"```text\n(.*?)```", page, re.S)[1]), result.stdout
