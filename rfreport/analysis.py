@@ -207,6 +207,7 @@ class Study:
 
     def snapshot(self) -> "Snapshot":
         from rfreport.diff.snapshot import Snapshot, with_typed_keys
+        from rfreport.tables.advice import Ruler
 
         rows = [node.layer for analysis in self.analyses for node in analysis.trace.layers]
         table = with_typed_keys(self.table("layers"), rows)
@@ -214,7 +215,8 @@ class Study:
         settings |= {"batch": self.design.input.batch or 1, "dtype": self.design.input.value_type}
         if self.design.model and not self.design.framework:  # it spells out its rounding layer by layer
             del settings["framework"]
-        return Snapshot(self.design.name, table, self.table("findings"), self.table("summary"), settings)
+        ruler = Ruler.of(self.design.input, self.design.dims)
+        return Snapshot(self.design.name, table, self.table("findings"), self.table("summary"), settings, ruler)
 
 
 def _table(name: str, analyses: Sequence[Analysis], made: dict[str, "pd.DataFrame"]) -> "pd.DataFrame":

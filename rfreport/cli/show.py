@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 # The rest would not fit a terminal; csv and json have every column.
 _ON_A_TERMINAL = ("input", "layer", "type", "channels", "kernel", "stride", "dilation", "out", "jump", "rf", "start")
+_LEAVE_GAPS = ("does-not-fit", "merge-size", "unknown-layer", "unknown-reach")
 _TABLES_WITH_GAPS = ("layers", "summary", "conventions", "ports", "stream")
 
 
@@ -84,11 +85,11 @@ def _notes(name: str, analysis: "Analysis") -> Iterator[str]:
     if name == "layers":
         params, macs = ("unknown" if count is None else f"{count:,}" for count in (trace.params, trace.macs))
         yield f"Total at {trace.label}: {params} parameters, {macs} MACs."
-    for node in trace.misfits if name in _TABLES_WITH_GAPS else ():
+    if name not in _TABLES_WITH_GAPS:
+        return
+    for node in trace.misfits:
         yield f"Cells are empty from {node.name} on, since it {trace.fault(node)} at {trace.label}."
-        assert node.step.misfit
-        for finding in analysis.review:
-            # An error follows on standard error.
-            if (finding.layer, finding.code) == (node.name, node.step.misfit.code) and finding.severity != "error":
-                reason = f": {finding.ignored}" if finding.ignored else ""
-                yield f"  {finding.code} ({finding.severity}{reason}): {finding.message}"
+    for finding in analysis.review:
+        if finding.code in _LEAVE_GAPS and finding.severity != "error":  # errors follow on standard error
+            reason = f" ({finding.ignored})" if finding.ignored else ""
+            yield f"{finding.severity}{reason}: {finding.code}: {finding.message}"

@@ -1,13 +1,15 @@
 """The result of a comparison. Every phrase is plain text, for each format to escape in its own way."""
 
 from collections import Counter, defaultdict
+from functools import partial
 from typing import Literal
 
 from msgspec import Struct
 
 from rfreport.diff.edits import Cause, CauseKind, Edit, fold_causes
 from rfreport.diff.moves import Move, Value, listing
-from rfreport.text import plural
+from rfreport.tables.advice import Ruler
+from rfreport.text import by_axis, plural
 
 LAYER_KINDS: tuple[CauseKind, ...] = ("added", "removed", "renamed", "edited")
 HEAD_FIGURES = ("out", "jump", "rf")
@@ -31,11 +33,23 @@ class Total(Struct, frozen=True):
     def all_moves(self) -> tuple[Move, ...]:
         return *self.moves, *self.memory
 
-    def cells(self, percent: bool = False) -> list[str]:
-        """`7 → 14`, `427 (same)`; with `percent`, costs also give their growth."""
-        if self.only:
-            return [move.spelled(getattr(move, self.only)) for move in self.moves]
-        return [move.arrow + move.growth * percent for move in self.moves]
+    def cells(self, percent: bool = False, ruler: Ruler | None = None) -> list[str]:
+        """`7 → 14`, `427 (same)`; with `percent`, costs also give their growth. `ruler` measures the field."""
+        cells = []
+        for move in self.moves:
+            spell = partial(_total_text, move, ruler)
+            cells.append(spell(getattr(move, self.only)) if self.only else move.worded(spell) + move.growth * percent)
+        return cells
+
+
+def _total_text(move: Move, ruler: Ruler | None, value: Value) -> str:
+    if type(value) is int:
+        return f"{value:,}"
+    if value is not None and move.figure == "out" and len(value) == 3:  # `48` would read as the first axis
+        return by_axis(value)
+    if value is not None and move.figure == "rf" and ruler and (measure := ruler.in_units(value)):
+        return f"{move.spelled(value)} ({measure})"
+    return move.spelled(value)
 
 
 class Effect(Struct, frozen=True):
@@ -132,6 +146,7 @@ class Changes(Struct, frozen=True):
     is_new: bool = False  # only the new side has it
     was_moved: bool = False  # its file has another name, which `old` gives
     partly_read: bool = False  # some of a side's code is not understood
+    ruler: Ruler | None = None  # where both sides measure their input alike
 
     @property
     def changed(self) -> bool:
@@ -209,7 +224,7 @@ class Changes(Struct, frozen=True):
             if total.only and not self.is_new:
                 size += f" ({total.only} only)"
             name = f"{total.output}: {total.layer}" if total.output in shared_outputs else total.output
-            rows.append([size, *[name] * named, *total.cells(percent)])
+            rows.append([size, *[name] * named, *total.cells(percent, self.ruler)])
         return rows
 
     def place(self, finding: FindingChange) -> str:

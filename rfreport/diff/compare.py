@@ -91,6 +91,7 @@ def compare(old: Snapshot, new: Snapshot) -> Changes:
         curves=_curves(first),
         caveats=caveats,
         related=first.matching.related,
+        ruler=new.ruler if old.ruler == new.ruler else None,
     )
 
 
@@ -98,7 +99,7 @@ def introduced(new: Snapshot) -> Changes:
     """A network that only the new side has: its totals and its findings."""
     headlines = [total for size in new.sizes for total in totals(None, NetworkAtSize(new, size), {})]
     findings = [] if new.findings is None else all_new(new.findings, new.sizes)
-    return Changes(new.name, new.name, new.sizes, totals=headlines, findings=findings, is_new=True)
+    return Changes(new.name, new.name, new.sizes, totals=headlines, findings=findings, is_new=True, ruler=new.ruler)
 
 
 def _sizes_side_by_side(

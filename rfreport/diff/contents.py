@@ -40,10 +40,10 @@ def _figures(changes: Changes) -> list[str]:
     if not totals:
         return []
     main = max((total for total in totals if total.size == totals[0].size), key=_largest_field)
-    moves = [main.moves[index] for index in _FIGURES]
-    if main.only:
-        return [move.spelled(move.after) for move in moves]
-    return [move.spelled(move.after) + move.growth if move.growth else move.arrow for move in moves]
+    cells = main.cells(percent=True)
+    field, *costs = (cells[index] for index in _FIGURES)
+    # A cost's growth stands for what it was before.
+    return [field, *(cost.rpartition("→ ")[2] if cost.endswith("%)") else cost for cost in costs)]
 
 
 def _largest_field(total: Total) -> float:

@@ -1,6 +1,6 @@
 """One figure before and after, and the words for it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import isclose
 from typing import Any, NamedTuple
 
@@ -58,12 +58,15 @@ class Move(NamedTuple):
 
     @property
     def arrow(self) -> str:
+        return self.worded(self.spelled)
+
+    def worded(self, spell: Callable[[Value], str]) -> str:
         if self.moved:
-            before, after = self.spelled(self.before), self.spelled(self.after)
+            before, after = spell(self.before), spell(self.after)
             if before == after and self.figure in MEMORY_FIGURES:
                 before, after = f"{self.before:,.0f} B", f"{self.after:,.0f} B"
             return f"{before} → {after}"
-        return self.spelled(self.after) + " (same)" * self.known
+        return spell(self.after) + " (same)" * self.known
 
     @property
     def as_edit(self) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 from rfreport.diff.moves import Value
 from rfreport.network.base import Size
 from rfreport.network.graph import Layer
+from rfreport.tables.advice import Ruler
 from rfreport.tables.layers import BY_FIGURE, COLUMNS, COSTS
 from rfreport.tables.options import options
 from rfreport.tables.summary import cost_totals
@@ -37,6 +38,7 @@ class Snapshot:
     findings: pd.DataFrame | None = None
     summary: pd.DataFrame | None = None
     settings: Mapping[str, Value] | None = None  # what is declared for the whole network
+    ruler: Ruler | None = None
     borrowed: tuple[str, ...] = ()  # sizes that are not its own, at which it was analysed to meet the other side
 
     @cached_property

@@ -59,7 +59,7 @@ class Profile:
         measure = figures.field_measure(head.field, is_bound, self._ruler)
         return [
             trace.label,
-            figures.on_axes(head.node.size),
+            figures.size_text(head.node.size),
             figures.jump_text(head.field),
             f"{field} ({measure})" if measure else field,
             figures.rounded(trace.params),

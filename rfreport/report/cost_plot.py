@@ -61,13 +61,13 @@ def cost_plot(networks: Sequence[tuple[str, Sequence[Dot]]], height: float) -> C
     drawing = tradeoff(candidates, height=height)
     assert drawing
 
-    caption = f"Dark dots give the most field for their MACs at {usual}."
+    caption = f"Dots on the line give the most field for their MACs at {usual}."
     if at_usual < len(known):
         caption += " Grey ones have another input, so their figures are not like for like."
     if len(known) < len(networks):
         caption += f" Left out: {plural(len(networks) - len(known), 'network')} whose field or MACs are unknown."
     if len(candidates) > _MOST_NAMED:
-        caption += " Only dark dots are named."
+        caption += " Only dots on the line are named."
     elif unnamed := {it.label for it in candidates} - {label.text for label in drawing.labels}:
         caption += f" {plural(len(unnamed), 'name')} found no room."
     return CostPlot(drawing, caption)

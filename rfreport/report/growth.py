@@ -65,8 +65,8 @@ def curves(label: str, ink: str, fields: Sequence[Extents], ruler: Ruler | None 
 def comparison(changes: Changes) -> Drawing | None:
     """Both field curves of a diff."""
     points = changes.curves
-    drawn = curves("before", "before", [it.before for it in points])
-    drawn += curves("after", "field", [it.after for it in points])
+    drawn = curves("before", "before", [it.before for it in points], changes.ruler)
+    drawn += curves("after", "field", [it.after for it in points], changes.ruler)
     sides = [int(side) for size in changes.sizes[:1] for side in size.split("x") if side.isdecimal()]
     return chart(drawn, [Span(point.layer, 1) for point in points], sides, (), 170)
 

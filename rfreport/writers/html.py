@@ -8,8 +8,9 @@ from functools import cached_property, lru_cache
 from hashlib import sha256
 from pathlib import Path
 
-from jinja2 import ChoiceLoader, FileSystemLoader, PrefixLoader, StrictUndefined, TemplateSyntaxError
+from jinja2 import ChoiceLoader, FileSystemLoader, PrefixLoader, StrictUndefined, TemplateSyntaxError, pass_context
 from jinja2.environment import Environment
+from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 from markupsafe import Markup, escape
 
@@ -28,6 +29,7 @@ _TABLE_SCRIPTS = ("page.js", "table.js")
 _EXPLORER_SCRIPTS = ("regions.js", "footprints.js", "boards.js", "explorer.js")
 _SCRIPTS = {"report.html.j2": (*_TABLE_SCRIPTS, *_EXPLORER_SCRIPTS), "index.html.j2": _TABLE_SCRIPTS}
 _BETWEEN_PARTS = re.compile(r"(?<=[._/:])(?=[^\W\d_])")
+_LONGEST_WHOLE = 16
 _PAPERS = {"a4": "A4; margin: 46pt 42.6pt 44pt", "letter": "Letter; margin: 44pt 51pt 42pt"}
 
 
@@ -105,9 +107,13 @@ def _read(path: Path) -> str:
         raise InputError(f"cannot be read ({error}); save it as UTF-8", path) from None
 
 
-def _breakable(text: str) -> Markup:
-    """A name that a narrow column breaks between its parts, and not within one."""
-    return Markup("<wbr>".join(map(escape, _BETWEEN_PARTS.split(text))))
+@pass_context
+def _breakable(context: Context, text: str) -> Markup:
+    """In HTML, lets a narrow column break long names between their parts, so that it need not break within one."""
+    if context["pdf"]:
+        return escape(text)
+    words = (_BETWEEN_PARTS.split(word) if len(word) > _LONGEST_WHOLE else [word] for word in text.split(" "))
+    return Markup(" ").join(Markup("<wbr>").join(parts) for parts in words)
 
 
 @lru_cache(maxsize=1)
