@@ -74,7 +74,7 @@ def _starter(name: str) -> str:
 def _checked_folder(target: str, has_model_options: bool) -> Path:
     folder = Path(target)
     if folder.is_file() or target.startswith(ZOOS) or (not folder.is_dir() and re.search(r"\.py(:|$)", target)):
-        raise InputError(f"`{target}` is neither a folder nor Python code; name a model as in `model.py:Net`")
+        raise InputError(f"`{target}` is not a folder; to name a model, give its file and class, as in `model.py:Net`")
     if has_model_options:
         raise click.UsageError("--size and --arg are for a model given as FILE.py:NAME")
     return folder

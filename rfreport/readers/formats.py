@@ -21,7 +21,7 @@ READERS = {
 }
 _WEIGHTS = {
     ".caffemodel": "give its prototxt",
-    **dict.fromkeys((".pt", ".pth", ".ckpt", ".safetensors"), "pass the module to `rfreport.analyze`, or export ONNX"),
+    **dict.fromkeys((".pt", ".pth", ".ckpt", ".safetensors"), "name the model's code, as in `model.py:Net`"),
 }
 MODEL_SUFFIXES = (*READERS, *_WEIGHTS)
 

@@ -19,7 +19,7 @@ def choose_image(sizes: Mapping[str, Lengths], wanted: str | None, where: Positi
     if not all(_covers(sizes[first], sizes[name]) for name in candidates):
         names = joined([f"`{name}`" for name in candidates])
         remedy = "name it with `--input`, or in a config as `input: {name: NAME}`"
-        raise InputError(f"it is not plain which of the inputs {names} is the image or signal; {remedy}", where)
+        raise InputError(f"it is unclear which of the inputs {names} is the image or signal; {remedy}", where)
     return first
 
 

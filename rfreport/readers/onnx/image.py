@@ -43,7 +43,7 @@ def choose_image(graph: onnx.GraphProto, shapes: Mapping[str, DeclaredShape]) ->
             return signals[0]
         names = joined([f"`{name}`" for name in fresh if name == image or name in rivals])
         remedy = "name it with `--input`, or in a config as `input: {name: NAME}`"
-        raise InputError(f"it is not plain which of the inputs {names} is the image or signal; {remedy}")
+        raise InputError(f"it is unclear which of the inputs {names} is the image or signal; {remedy}")
     return image
 
 

@@ -16,7 +16,10 @@ from rfreport.readers.builder.moving import movement
 from rfreport.readers.builder.values import Origin, Tensor
 from rfreport.text import joined, suggestion
 
-TENSORS_REMEDY = "give the shapes under `input.tensors`, or in Python as `tensors={'x': [1, 3, 'H', 'W']}`"
+TENSORS_REMEDY = (
+    "give the shapes under `input.tensors` in a config, one for each argument, as in `{image: [1, 3, H, W]}`; "
+    "in Python, pass `tensors={'image': [1, 3, 'H', 'W']}`"
+)
 _DIVISIBLE = 2**10 * 3**2 * 5 * 7  # a length that any usual ratio divides
 _BY_POSITION = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 _ANY_NUMBER = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
