@@ -5,6 +5,8 @@ BIN = $(VENV)/bin
 # The revision that `make diff` compares with, and more options for `rfreport build` or `diff`.
 REF ?= HEAD
 ARGS ?=
+# The commit of version 0.1.0, beside which `make bench` measures.
+RELEASE = 48b8342
 
 INSTALL = -m pip install --quiet --disable-pip-version-check --constraint .ci/constraints.txt
 
@@ -40,8 +42,8 @@ test-frameworks: .venv-frameworks/.installed
 test-install: system
 	PYTHON=$(PYTHON) bash .ci/try-install $(or $(ARGS),wheel sdist git)
 
-bench: $(VENV)/.base .venv-peers/.installed system
-	$(BIN)/python -m benchmarks --peers .venv-peers/bin/python $(ARGS)
+bench: $(VENV)/.base .venv-peers/.installed .venv-release/.installed system
+	$(BIN)/python -m benchmarks --peers .venv-peers/bin/python --release .venv-release/bin/python $(ARGS)
 
 # Without the libraries, CSV and HTML can still be made, so this never stops the build.
 system: $(VENV)/.base
@@ -76,4 +78,10 @@ $(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.base
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python $(INSTALL) --editable . --requirement $<
 	$(@D)/bin/python $(INSTALL) --no-deps --ignore-requires-python rfa-toolbox==1.7.0
+	@touch $@
+
+.venv-release/.installed: .ci/constraints.txt
+	$(PYTHON) -m venv --clear $(@D)
+	git archive --output $(@D)/source.tar.gz --prefix rfreport/ $(RELEASE)
+	$(@D)/bin/python $(INSTALL) $(@D)/source.tar.gz
 	@touch $@

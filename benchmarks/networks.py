@@ -1,5 +1,16 @@
 """Configs to time."""
 
+from itertools import product
+
+_RELEASED_RESNET = "../released/resnet50.yaml"  # as `release.its_configs` places it
+_SCALES = {"width": range(16, 116, 4), "depth": range(2, 12), "stem": (3, 5, 7, 9)}
+_SCALED = """override:
+  conv1: {{channels: {width}, kernel: {stem}}}
+  layer1: {{with: {{width: {width}}}}}
+  layer2: {{with: {{width: {double}}}}}
+  layer3: {{repeat: {depth}, with: {{width: {fourfold}}}}}
+"""
+
 
 def deep(convolutions: int, size: int = 224) -> str:
     """ResNet-50 with more blocks in its third stage."""
@@ -11,7 +22,7 @@ def variant(index: int) -> str:
     """One of many different ResNet-50s, at its three sizes."""
     kernel = 3 + 2 * (index % 3)
     return (
-        f"extends: resnet50\noverride:\n  conv1: {{channels: {16 + index}}}\n"
+        f"extends: {_RELEASED_RESNET}\noverride:\n  conv1: {{channels: {16 + index}}}\n"
         f"  layer{1 + index % 4}.1.conv2: {{kernel: {kernel}, pad: {kernel // 2}}}\n"
     )
 
@@ -19,12 +30,69 @@ def variant(index: int) -> str:
 def sweep(count: int) -> str:
     """The same ResNet-50s as the first `count` of `variant`, in one config."""
     stages = range(1, 5)
-    lines = ["extends: resnet50", "params: {width: 64, kernel1: 3, kernel2: 3, kernel3: 3, kernel4: 3}"]
+    lines = [f"extends: {_RELEASED_RESNET}", "params: {width: 64, kernel1: 3, kernel2: 3, kernel3: 3, kernel4: 3}"]
     lines += ["override:", "  conv1: {channels: $width}"]
     lines += [f"  layer{stage}.1.conv2: {{kernel: $kernel{stage}, pad: $kernel{stage} // 2}}" for stage in stages]
     lines += ["sweep:"]
     lines += [f"  - {{width: {16 + index}, kernel{1 + index % 4}: {3 + 2 * (index % 3)}}}" for index in range(count)]
     return "\n".join(lines) + "\n"
+
+
+def scaled_variants() -> list[str]:
+    """1,000 ResNets of other widths and depths."""
+    return [
+        f"extends: {_RELEASED_RESNET}\n"
+        + _SCALED.format(width=width, double=2 * width, fourfold=4 * width, depth=depth, stem=stem)
+        for width, depth, stem in product(*_SCALES.values())
+    ]
+
+
+def scaled_sweep() -> str:
+    """The same ResNets as `scaled_variants`, in one config."""
+    edits = _SCALED.format(width="$width", double="2 * $width", fourfold="4 * $width", depth="$depth", stem="$stem")
+    grid = {name: list(values) for name, values in _SCALES.items()}
+    return f"extends: {_RELEASED_RESNET}\nparams: {{width: 64, depth: 6, stem: 7}}\n{edits}sweep: {grid}\n"
+
+
+def small(index: int) -> str:
+    """One of many different networks of three layers."""
+    first, last = f"type: conv, kernel: 3, channels: {index + 1}", f"type: conv, kernel: {1 + index % 5}, channels: 8"
+    return _network(64, [first, "type: maxpool, kernel: 2", last])
+
+
+def with_outputs(count: int) -> str:
+    """A chain of convolutions, with a head on each."""
+    layers = ["name: trunk0, type: conv, kernel: 3, pad: 1, channels: 8"]
+    for place in range(1, count + 1):
+        layers.append(f"name: trunk{place}, type: conv, from: trunk{place - 1}, kernel: 3, pad: 1, channels: 8")
+        layers.append(f"name: head{place}, type: conv, kernel: 1, channels: 2")
+    return _network(128, layers)
+
+
+def with_overrides(count: int) -> str:
+    """As many layers, each with an override of its own."""
+    layers = [f"name: conv{place}, type: conv, kernel: 1, channels: 8" for place in range(count)]
+    edits = "".join(f"  conv{place}: {{kernel: 3, pad: 1}}\n" for place in range(count))
+    return f"{_network(64, layers)}override:\n{edits}"
+
+
+def with_sizes(count: int) -> str:
+    return f"model: resnet50\ninput: {{sizes: {[224 + 7 * place for place in range(count)]}}}\n"
+
+
+def with_dilations(count: int) -> str:
+    """Four stages, each of so many dilated convolutions side by side. The rates of two stages share no step."""
+    layers = ["name: join0, type: conv, kernel: 3, pad: 1, channels: 8"]
+    for stage, step in enumerate((5, 9, 13, 17), start=1):
+        rates = {f"stage{stage}_{place}": 1 + step * place for place in range(count)}
+        window = f"type: conv, from: join{stage - 1}, kernel: 3, channels: 8"
+        layers += [f"name: {name}, {window}, dilation: {rate}, pad: {rate}" for name, rate in rates.items()]
+        layers.append(f"name: join{stage}, type: concat, from: [{', '.join(rates)}]")
+    return _network(1024, layers)
+
+
+def _network(size: int, layers: list[str]) -> str:
+    return f"input: {{channels: 3, sizes: [{size}]}}\nlayers:\n" + "".join(f"  - {{{layer}}}\n" for layer in layers)
 
 
 DENSENET_264 = """

@@ -1,7 +1,8 @@
-"""Seconds that one tool takes on a PyTorch module, run in the peers' environment: module.py TOOL MODEL SIZE."""
+"""Seconds that each tool takes on a PyTorch module, run in the peers' environment: module.py MODEL SIZE TOOL..."""
 
 import sys
 import timeit
+from functools import partial
 
 import torch
 from caches import empty_caches
@@ -36,7 +37,11 @@ def with_torchlens(module: torch.nn.Module, size: int) -> object:
     return torchlens.trace(module, torch.zeros(1, 3, size, size)).receptive_fields()
 
 
-tool = {"rfreport": with_rfreport, "torchinfo": with_torchinfo, "torchlens": with_torchlens}[sys.argv[1]]
-model, length = made(sys.argv[2]), int(sys.argv[3])
-tool(torch.nn.Sequential(torch.nn.Conv2d(3, 4, 3), torch.nn.ReLU()), 8)  # so that no run pays for imports
-print(min(timeit.repeat(lambda: tool(model, length), empty_caches, number=1, repeat=3)))
+TOOLS = {"rfreport": with_rfreport, "torchinfo": with_torchinfo, "torchlens": with_torchlens}
+model, length = made(sys.argv[1]), int(sys.argv[2])
+for tool in map(TOOLS.__getitem__, sys.argv[3:]):
+    tool(torch.nn.Sequential(torch.nn.Conv2d(3, 4, 3), torch.nn.ReLU()), 8)  # so that no run pays for imports
+    runs: list[float] = []
+    while len(runs) < 2 or (len(runs) < 7 and sum(runs) < 1):
+        runs.append(timeit.timeit(partial(tool, model, length), empty_caches, number=1))
+    print(min(runs))
