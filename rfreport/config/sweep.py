@@ -75,6 +75,30 @@ def _combinations(grid: Map) -> int:
     return prod(map(len, grid.values()))
 
 
+def refuse_idle_params(sweep: Sweep, params: Map, network: list[Any]) -> None:
+    """Variants that differ only in a parameter that nothing reads would say that the setting makes no difference.
+
+    `network` holds every part of the config in which `$name` is filled in. A parameter that only labels the
+    variants of a list is allowed.
+    """
+    used, pending = set(), mentioned(network)
+    while pending:
+        if (name := pending.pop()) not in used:
+            used.add(name)
+            pending += mentioned(params.get(name))
+    idle = [name for name in sweep.names if name not in used]
+    if not idle:
+        return
+    first_seen: dict[str, Map] = {}
+    for variant in sweep.variants():
+        settings = params.updated(variant)
+        twin = first_seen.setdefault(repr([settings[name] for name in sweep.names if name in used]), settings)
+        for name in idle:
+            if settings[name] != twin[name]:
+                remedy = f"write `${name}` where its value belongs, in `layers`, `blocks`, `override` or `args`"
+                raise InputError(f"`sweep` changes `{name}`, which nothing uses; {remedy}", sweep.names.where(name))
+
+
 def resolved(params: Map) -> Params:
     """The values, where some are worked out from others, as in `pad: $kernel // 2`. Their order does not matter."""
     done: dict[str, Any] = {}

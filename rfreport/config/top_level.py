@@ -11,7 +11,7 @@ from rfreport.config.arguments import checked_arguments, written_arguments
 from rfreport.config.layers import Count, Name
 from rfreport.config.sizes import refuse_ambiguous_size
 from rfreport.config.source import Map, entries, from_python, load
-from rfreport.config.sweep import Sweep, parse_params, parse_sweep
+from rfreport.config.sweep import Sweep, parse_params, parse_sweep, refuse_idle_params
 from rfreport.config.validate import as_map, canonical, checked, keys_of
 from rfreport.config.values import Ratio
 from rfreport.config.words import plain_word
@@ -195,6 +195,9 @@ def parse(content: Any, path: Path | None = None, chain: tuple[Path, ...] = ()) 
     config.overrides.append(as_map(top.override, written.where("override"), "`override`", "{conv1: {stride: 1}}"))
     config.params = config.params.updated(parse_params(top.params, written.where("params")))
     config.sweep = parse_sweep(top.sweep, config.params, written.where("sweep"))
+    if config.sweep:
+        network = [config.network.get("layers"), config.blocks, config.overrides, config.args]
+        refuse_idle_params(config.sweep, config.params, network)
     config.expect = _mappings(written, "expect", "{layer: conv1, rf: 7}")
     config.inherited_ignore += config.ignore
     config.ignore = _mappings(written, "ignore", "{code: gridding, reason: ...}")

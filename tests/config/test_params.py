@@ -79,3 +79,15 @@ def test_bad_input(text, said, cli, write):
     result = cli("check", write("a.yaml", NET + text))
     assert result.exit_code == (1 if "layer: cc" in text else 2)
     assert said in result.output
+
+
+@pytest.mark.parametrize("sweep", ["{s: [1, 2]}", "{k: [1, 3], s: [1, 2]}", "[{k: 1}, {k: 1, s: 2}]"])
+def test_variants_that_differ_only_in_an_unused_parameter_are_refused(write, sweep):
+    with pytest.raises(rfreport.InputError, match=r"a\.yaml:4.*changes `s`, which nothing uses; write `\$s`"):
+        rfreport.analyze(write("a.yaml", NET + f"params: {{k: 3, s: 1}}\nsweep: {sweep}"))
+
+
+def test_a_swept_parameter_may_be_a_label_or_be_used_through_another(write):
+    sweep = "sweep: [{label: small, r: 1}, {label: large, r: 3}]"
+    analysis = rfreport.analyze(write("a.yaml", NET + "params: {k: 2 * $r + 1, r: 1, label: none}\n" + sweep))
+    assert list(analysis.variants["rf_w"]) == [3, 7]
