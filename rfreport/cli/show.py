@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 # The rest would not fit a terminal; csv and json have every column.
 _ON_A_TERMINAL = ("input", "layer", "type", "channels", "kernel", "stride", "dilation", "out", "jump", "rf", "start")
-_LEAVE_GAPS = ("does-not-fit", "merge-size", "unknown-layer", "unknown-reach")
+_LEAVE_GAPS = ("does-not-fit", "merge-size", "framework-refuses", "unknown-layer", "unknown-reach")
 _TABLES_WITH_GAPS = ("layers", "summary", "conventions", "ports", "stream")
 
 
@@ -88,7 +88,7 @@ def _notes(name: str, analysis: "Analysis") -> Iterator[str]:
     if name not in _TABLES_WITH_GAPS:
         return
     for node in trace.misfits:
-        yield f"Cells are empty from {node.name} on, since it {trace.fault(node)} at {trace.label}."
+        yield f"Cells are empty in {node.name} and what depends on it: it {trace.fault(node)} at {trace.label}."
     for finding in analysis.review:
         if finding.code in _LEAVE_GAPS and finding.severity != "error":  # errors follow on standard error
             reason = f" ({finding.ignored})" if finding.ignored else ""

@@ -7,7 +7,7 @@ from itertools import accumulate
 from rfreport.diff.changes import Changes, Diff
 from rfreport.diff.contents import CONTENTS_HEADS, CONTENTS_NOTE, contents
 from rfreport.text import plural
-from rfreport.writers.markdown import code_span, pipe_table, prose
+from rfreport.writers.markdown import code_span, message, pipe_table, prose
 
 # GitHub takes 65,536 characters. Bytes are never fewer, and the rest is room for a workflow's own lines.
 LARGEST_COMMENT = 65_000
@@ -47,7 +47,7 @@ def _most(least: int, most: int, document: Callable[[int], str]) -> int:
 def _document(diff: Diff, overview: list[str], networks: int, rows: int) -> str:
     alarms, shown = diff.alarms, diff.shown
     blocks = [f"### {code_span(diff.old)} → {code_span(diff.new)}"]
-    blocks += [f"> **{prose(heading)}:** {prose(message)}" for heading, message in alarms[: max(rows, _FEWEST_ALARMS)]]
+    blocks += [f"> **{prose(heading)}:** {message(text)}" for heading, text in alarms[: max(rows, _FEWEST_ALARMS)]]
     blocks += _left_out(len(alarms) - max(rows, _FEWEST_ALARMS), "error")
     blocks += overview
     for changes in shown[:networks]:

@@ -19,17 +19,17 @@ from rfreport.files import note_read, package_folder
 from rfreport.report import drawing, figures, growth, layer_table
 from rfreport.text import in_bytes, plural, printable
 from rfreport.version import __version__
-from rfreport.writers.colours import palette
+from rfreport.writers.colours import needs_light_page, palette
 
 _STYLESHEETS = {
     "pdf": ("base.css", "print.css"),
-    "html": ("dark.css", "base.css", "table.css", "explorer.css", "screen.css"),
+    "html": ("base.css", "table.css", "explorer.css", "screen.css"),
 }
+_STYLED_FILES = ("*.css", "*.j2", "parts/*.j2")
 _TABLE_SCRIPTS = ("page.js", "table.js")
 _EXPLORER_SCRIPTS = ("regions.js", "footprints.js", "boards.js", "explorer.js")
 _SCRIPTS = {"report.html.j2": (*_TABLE_SCRIPTS, *_EXPLORER_SCRIPTS), "index.html.j2": _TABLE_SCRIPTS}
 _BETWEEN_PARTS = re.compile(r"(?<=[._/:])(?=[^\W\d_])")
-_LONGEST_WHOLE = 16
 _PAPERS = {"a4": "A4; margin: 46pt 42.6pt 44pt", "letter": "Letter; margin: 44pt 51pt 42pt"}
 
 
@@ -48,8 +48,8 @@ class Templates:
     def stylesheet(self, form: str, paper: str) -> Markup:
         sheets = [*map(self._source, _STYLESHEETS[form]), f"@page {{ size: {_PAPERS[paper]} }}", self._added()]
         whole = "\n".join(sheets)
-        # Each element of a PDF would inherit every variable, so they are left out there.
-        whole = self._in_colour(whole) if form == "pdf" else f"{self._source('colours.css')}\n{whole}"
+        # Each element of a PDF would inherit every variable, so they are written out there.
+        whole = self._in_colour(whole) if form == "pdf" else f"{self._themes()}\n{whole}"
         return Markup(whole.replace("</", "<\\/"))
 
     def render(self, name: str, pdf: bool, **content: object) -> str:
@@ -75,6 +75,11 @@ class Templates:
     @cached_property
     def _in_colour(self) -> Callable[[str], str]:
         return palette(f"{self._source('colours.css')}\n{self._added()}").written_out
+
+    def _themes(self) -> str:
+        own_files = [file for pattern in _STYLED_FILES for file in self._own.glob(pattern)] if self._own else []
+        stays_light = needs_light_page("".join([self._added(), *map(_read, filter(Path.is_file, own_files))]))
+        return "\n".join(map(self._source, ("colours.css",) if stays_light else ("colours.css", "dark.css")))
 
     def _added(self) -> str:
         return _read(self._added_sheet) if self._added_sheet and self._added_sheet.is_file() else ""
@@ -108,11 +113,11 @@ def _read(path: Path) -> str:
 
 
 @pass_context
-def _breakable(context: Context, text: str) -> Markup:
+def _breakable(context: Context, text: str, longest_whole: int = 16) -> Markup:
     """In HTML, lets a narrow column break long names between their parts, so that it need not break within one."""
     if context["pdf"]:
         return escape(text)
-    words = (_BETWEEN_PARTS.split(word) if len(word) > _LONGEST_WHOLE else [word] for word in text.split(" "))
+    words = (_BETWEEN_PARTS.split(word) if len(word) > longest_whole else [word] for word in text.split(" "))
     return Markup(" ").join(Markup("<wbr>").join(parts) for parts in words)
 
 

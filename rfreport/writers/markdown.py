@@ -7,6 +7,7 @@ from rfreport.text import printable
 
 _LONGEST_TEXT = 600
 _PLAIN_WORD = re.compile(r"(?!.*www\.)\(?[+-]?(?:[^\W_]+(?:[-_.,'/][^\W_]+)*%?|[→…?])?\)?[,.:;]?", re.IGNORECASE)
+_MARKED_OR_WORD = re.compile(r"(?P<marked>\(?`[^`]+`\)?[,.:;?]?(?= |$))|[^ ]+")
 
 
 def pipe_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -28,3 +29,9 @@ def code_span(text: str) -> str:
 
 def prose(text: str) -> str:
     return " ".join(word if _PLAIN_WORD.fullmatch(word) else code_span(word) for word in _cut(text).split(" "))
+
+
+def message(text: str) -> str:
+    """Prose in which backticks already mark names."""
+    pieces = _MARKED_OR_WORD.finditer(_cut(text))
+    return " ".join(piece["marked"] or prose(piece[0]) for piece in pieces)

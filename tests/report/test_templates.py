@@ -81,7 +81,9 @@ except MissingLibraryError as error:
 
 def test_own_macros_need_not_know_the_plots(cli, write, tmp_path):
     shipped = (package_folder("templates") / "parts/macros.html.j2").read_text(encoding="utf-8")
-    without = re.sub(r'  "(front|holding|failing|series|ring|backing)[^\n]*\n', "", shipped).replace("#dde3ea", "teal")
+    without = re.sub(r'  "(front|holding|failing|series|ring|backing)[^\n]*\n', "", shipped).replace(
+        "var(--line)", "teal"
+    )
     house = write("house/parts/macros.html.j2", without).parents[1]
     result = cli("build", "two_3x3", "one_7x7", "-o", tmp_path / "out", "--format", "html", "--templates", house)
     assert result.exit_code == 0, result.output

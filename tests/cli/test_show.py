@@ -1,0 +1,30 @@
+"""`rfreport show` in a terminal."""
+
+from tests.diff.networks import conv
+
+
+def column(text, heading):
+    heads, *rows = text.partition("\n\n")[0].splitlines()
+    end = heads.index(heading) + len(heading)
+    return [row[:end].split()[-1] for row in rows]
+
+
+def test_totals_follow_the_layers_at_each_size(cli):
+    lines = cli("show", "resnet50", "--size", "all").stdout.partition("\n\n")[2].splitlines()
+    assert lines[0] == "Total at 224x224: 25,557,032 parameters, 4,089,184,256 MACs."
+    assert len(lines) == 3
+
+
+def test_a_column_groups_its_digits_in_one_way(cli, config):
+    text = cli("show", config("net", [conv("a", channels=64), conv("b"), conv("c", 1, channels=2048)])).stdout
+    assert column(text, "params") == ["1,792", "36,928", "133,120"]
+    assert column(text, "channels") == ["64", "64", "2048"]
+
+
+def test_empty_rows_after_an_ignored_misfit_have_a_reason(cli, config):
+    path = config("net", [conv("a", 99, pad=0), conv("b")], ignore=[{"code": "does-not-fit", "reason": "never run"}])
+    result = cli("show", path)
+    assert result.exit_code == 0
+    assert "Cells are empty in a and what depends on it: it does not fit at 32x32." in result.stdout
+    assert "ignored (never run): does-not-fit: " in result.stdout and "unknown MACs" in result.stdout
+    assert "Cells are empty" not in cli("show", path, "--format", "csv").output
