@@ -5,6 +5,8 @@
 // An address is `#SIZE:LAYER&key=value&...`, and every part is optional. The key `at` names the section
 // to scroll to; without it, the page scrolls to the layer's row. `#glossary` is short for `#at=glossary`.
 document.documentElement.classList.add("js");
+// A long table that waits to be laid out only guesses its height, so it may wait only until a place is scrolled to.
+document.documentElement.classList.toggle("lazy", history.state === null);
 
 const page = (() => {
   const all = (selector, within = document) => [...within.querySelectorAll(selector)];
@@ -119,8 +121,7 @@ const page = (() => {
     if (row) for (const watcher of rowWatchers) watcher(row);
     const target = row ?? document.getElementById(state.at);
     if (!target) return;
-    // The tables that wait to be laid out only guess their height, so the target would move once they are.
-    for (const table of all(".deferred")) table.classList.remove("deferred");
+    document.documentElement.classList.remove("lazy");
     target.scrollIntoView({ block: row ? "center" : "start" });
     if (!row && !target.hasAttribute("tabindex")) target.tabIndex = -1;
     (row?.querySelector("a") ?? target).focus({ preventScroll: true });
@@ -143,7 +144,7 @@ const page = (() => {
   function linkChanges(link) {
     const { gone, ...changes } = read(link.dataset.link ?? link.getAttribute("href"), state.size);
     const moved = changes.layer && (changes.layer !== state.layer || changes.size !== state.size);
-    return moved ? { unit: "", ...changes } : changes;
+    return moved ? { unit: "", slice: "", ...changes } : changes;
   }
 
   function onClick(event) {

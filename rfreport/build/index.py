@@ -1,6 +1,7 @@
 """The files that cover all the reports: summary.csv and the index's pages."""
 
 from rfreport.build.digests import digest_of
+from rfreport.build.links import baseline_names
 from rfreport.build.marks import mark_of, page_mark
 from rfreport.build.names import INDEX_PAGES, REPORT_PAGES, SUMMARY, TABLE_FILES
 from rfreport.build.plan import BuildPlan
@@ -8,7 +9,7 @@ from rfreport.build.summary import compose_summary
 from rfreport.build.worker import IndexContent
 from rfreport.errors import InputError
 
-_UNVERIFIED = "It was not part of the last build, and may be out of date."
+_LEFT_OUT = "LeftOut"  # the tag of `report.index.LeftOut`, which is slow to import
 
 
 class IndexPlan:
@@ -22,7 +23,7 @@ class IndexPlan:
         self._plan_summary(kept)
         self.content = self._content(kept, failures)
         self.mark = page_mark("", digest_of(self.content))
-        is_all_known = _UNVERIFIED not in self.content.failures.values()
+        is_all_known = all(entry["type"] != _LEFT_OUT for entry in self.content.entries)
         for form, page in INDEX_PAGES.items():
             self._plan_page(form, page, is_all_known)
 
@@ -46,13 +47,27 @@ class IndexPlan:
 
     def _content(self, kept: set[str], failures: dict[str, InputError]) -> IndexContent:
         current = self._plan.current
-        entries = {name: entry for name in sorted(current, key=str.casefold) if (entry := current[name]["entry"])}
-        notes = dict.fromkeys(kept - entries.keys(), _UNVERIFIED)
+        known = {name: entry for name, report in current.items() if (entry := report["entry"])}
         # A source that was refused a report's name says nothing about the report that has it.
         others = kept & self._plan.ownership.refused.keys()
-        notes |= {name: error.without_folder() for name, error in failures.items() if name not in others}
-        pages = [page for page in REPORT_PAGES.values() if all(page in current[name]["files"] for name in entries)]
-        return IndexContent(list(entries.values()), dict(sorted(notes.items())), pages[0] if pages else None)
+        errors = {name: error.without_folder() for name, error in sorted(failures.items()) if name not in others}
+        baselines = baseline_names(self._plan)
+        entries = [
+            known[name] | {"page": self._page_of(name), "baseline_report": baselines.get(name, "")}
+            for name in sorted(known)
+        ]
+        left_out = sorted(kept - known.keys() - errors.keys())
+        entries += [{"type": _LEFT_OUT, "name": name, "page": self._page_of(name)} for name in left_out]
+        pages = [page for page in REPORT_PAGES.values() if all(page in current[name]["files"] for name in known)]
+        return IndexContent(entries, errors, pages[0] if pages else None)
+
+    def _page_of(self, name: str) -> str | None:
+        """The page that a link to a report opens."""
+        report, folder = self._plan.current.get(name), self._plan.folder
+        there = (
+            page for page in REPORT_PAGES.values() if (page in report["files"] if report else folder.has(name, page))
+        )
+        return next(there, None)
 
     def _plan_page(self, form: str, page: str, is_all_known: bool) -> None:
         plan = self._plan

@@ -9,7 +9,7 @@ from rfreport.config.values import PerAxis
 from rfreport.geometry.fields import Field
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.trace import Trace
-from rfreport.report import figures, lanes
+from rfreport.report import figures, lanes, layer_columns, sortable
 from rfreport.report.drawing import Drawing
 from rfreport.report.outline import Row, Stage
 from rfreport.tables.advice import Ruler
@@ -32,6 +32,9 @@ _NAMED_KEYS = (
     "multiple",
 )
 _SHORT_WORDS = {"batchnorm": "bn", "instancenorm": "in", "groupnorm": "gn", "layernorm": "ln"}
+_OTHER_SPELLINGS = (
+    _SHORT_WORDS | {f"+{short}": f"+{word}" for word, short in _SHORT_WORDS.items()} | {"dw": "depthwise"}
+)
 
 
 class Cells(NamedTuple):
@@ -85,6 +88,26 @@ class LayerTable:
 
     def cells_of(self, node: Node) -> Cells:
         return _cells(self._trace, Row([node], []), self._ruler)
+
+    @property
+    def columns(self) -> list[sortable.Value]:
+        return sortable.described(layer_columns.columns(self._ruler.unit))
+
+    @property
+    def values(self) -> list[list[sortable.Value]]:
+        """What the HTML sorts and filters each line by."""
+        return [
+            [
+                cells.name,
+                cells.operation,
+                *layer_columns.row_figures(self._trace, row, self._ruler),
+                _other_words(row, cells),
+            ]
+            for row, cells, *_ in self.lines
+        ]
+
+    def exact_totals(self, stage: Stage) -> str:
+        return f"{figures.count(stage.params)} parameters, {figures.count(stage.macs)} MACs"
 
     def shortest(self, line: TableLine) -> str:
         name = line.row.node.name
@@ -144,6 +167,13 @@ def _operation(row: Row) -> str:
         if node is not row.node:
             attached.insert(0, node.layer.type)
         words += [f"+{_SHORT_WORDS.get(word, word)}" for word in attached]
+    return " ".join(words)
+
+
+def _other_words(row: Row, cells: Cells) -> str:
+    """The folded layers' names, and the other spelling of each word that has two: `+batchnorm` for `+bn`."""
+    words = [node.name for node in row.nodes[1:]]
+    words += [_OTHER_SPELLINGS[word] for word in cells.operation.split() if word in _OTHER_SPELLINGS]
     return " ".join(words)
 
 

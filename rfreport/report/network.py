@@ -66,7 +66,8 @@ class Report:
     @cached_property
     def variants(self) -> VariantsSection | None:
         variants = variants_of(self.design)
-        return None if variants is None else VariantsSection(variants, [pane.trace.size for pane in self.panes])
+        sizes = [pane.trace.size for pane in self.panes]
+        return None if variants is None else VariantsSection(variants, sizes, self.ruler)
 
     @cached_property
     def size_advice(self) -> list[advice.Line]:

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 from rfreport.expect.entries import PORT, Expectation
 from rfreport.network.base import Size
 from rfreport.network.graph import AXIS_NAMES
-from rfreport.report import figures
+from rfreport.report import figures, sortable
 from rfreport.report.drawing import Drawing
+from rfreport.report.sortable import SortableColumn
 from rfreport.report.tradeoff import Candidate, Threshold, tradeoff
+from rfreport.tables.advice import Ruler
 from rfreport.tables.column import Cell
 from rfreport.tables.pareto import unbeaten
 from rfreport.tables.variants import SUMMARY_HEADINGS, VariantRow
@@ -20,19 +22,19 @@ from rfreport.variants import Variants
 _FEW = 12  # so few variants are all listed
 _MOST_BEST = 8
 _LONGEST_LABEL = 40
-_LARGEST_EXACT = 2**53  # in JavaScript's numbers
 _PLACES = {heading: place for place, heading in enumerate(SUMMARY_HEADINGS)}
 _WORDS = {"rf": "field", "macs": "MACs", "out": "output", "params": "parameters"}
-# The summary's figures in the HTML's table, each with its head.
-_TABLE_HEADS = {
-    "out": "Output",
-    "jump": "Jump",
-    "rf": "Field",
-    "params": "Params",
-    "macs": "MACs",
-    "memory_inference": "Inference bytes",
-    "memory_training": "Training bytes",
-}
+_MEMORY_COLUMNS = (
+    SortableColumn("memory_inference", "Inference bytes", unit="b", also=("inference",)),
+    SortableColumn("memory_training", "Training bytes", unit="b", also=("training",)),
+)
+_NAME_COLUMN = SortableColumn("variant", "Variant", "text", main=True, searched=True)
+_HEAD_COLUMN = SortableColumn("layer", "Head", "text", also=("head",), main=True, searched=True)
+_VERDICT_COLUMNS = (
+    SortableColumn("holds", "Holds", "flag"),
+    SortableColumn("pareto", "Pareto", "flag"),
+    SortableColumn("reason", "Why not", "text", searched=True),
+)
 
 
 class ListedVariant(NamedTuple):
@@ -40,6 +42,7 @@ class ListedVariant(NamedTuple):
     changes: list[tuple[str, str, str]]  # each parameter that differs from `params`, with its value there and here
     jump: str
     field: str
+    measure: str  # the field in ms or mm
     params: str
     macs: str
     against_own: str  # its MACs over those of `params`
@@ -51,7 +54,8 @@ class ListedVariant(NamedTuple):
 class VariantsAtSize:
     """The network of `params` is shown beside them, and judged as they are."""
 
-    def __init__(self, variants: Variants, size: Size) -> None:
+    def __init__(self, variants: Variants, size: Size, ruler: Ruler) -> None:
+        self._ruler = ruler
         self.label = by_axis(size)
         self._variants = variants
         self._size = size
@@ -86,7 +90,9 @@ class VariantsAtSize:
 
     @property
     def listed(self) -> list[ListedVariant]:
-        return [self._listed(letter, row) for letter, row in self._lettered]
+        rows, dims = [self._listed(letter, row) for letter, row in self._lettered], len(self._size)
+        jumps, fields = figures.evened([it.jump for it in rows], dims), figures.evened([it.field for it in rows], dims)
+        return [it._replace(jump=jump, field=field) for it, jump, field in zip(rows, jumps, fields)]
 
     def _changes(self, row: VariantRow) -> list[tuple[str, str, str]]:
         each = zip(self._variants.names, self._own.variant.values, row.variant.values)
@@ -96,11 +102,13 @@ class VariantsAtSize:
         at, own_macs = row.at, self._own.at.macs
         widest = max(at.rows, key=lambda head: max(filter(None, _on_axes(head, "rf")), default=0))
         memory = _cell(widest, "memory_training")
+        measure = self._ruler.in_units(at.field or ())
         return ListedVariant(
             letter,
             self._changes(row),
             figures.on_axes(_on_axes(widest, "jump")),
             "≤" * at.is_upper_bound + figures.on_axes(at.field),
+            measure and "≤" * at.is_upper_bound + measure,
             figures.rounded(_cell(widest, "params")),
             figures.rounded(at.macs),
             _growth(at.macs, own_macs),
@@ -159,30 +167,47 @@ class VariantsAtSize:
 
 
 class VariantsSection:
-    def __init__(self, variants: Variants, sizes: Sequence[Size]) -> None:
+    def __init__(self, variants: Variants, sizes: Sequence[Size], ruler: Ruler) -> None:
+        self._ruler = ruler
         self._variants = variants
         self.count = len(variants)
         self.holding = sum(variant.holds for variant in variants.every)
         self.own = variants.spelled(variants.own.values)
         self.demands = list(map(_demand, variants.expected))
-        self.at = {by_axis(size): VariantsAtSize(variants, size) for size in sizes}
+        self.at = {by_axis(size): VariantsAtSize(variants, size, ruler) for size in sizes}
+
+    @cached_property
+    def _has_heads(self) -> bool:
+        return any(len(row.at.rows) > 1 for it in self.at.values() for row in it.rows)
 
     @property
-    def table(self) -> dict[str, Any]:
-        """For table.js. A figure is a number, a list of one for each axis, or text if a number would not be exact."""
-        rows = [row for row in self._variants.rows if row.at.label in self.at]
-        several = ["layer"] if any(len(row.at.rows) > 1 for row in rows) else []
-        by_size: dict[str, list[list[Any]]] = {label: [] for label in self.at}
-        for variant, at, pareto in rows:
-            for head in at.rows:
-                shown = [_exact(head, key) for key in (*several, *_TABLE_HEADS)]
-                by_size[at.label].append([*variant.values, *shown, variant.holds, pareto, variant.reason])
+    def columns(self) -> list[sortable.Value]:
+        """Of the HTML's table. A parameter keeps its name, and a column that it clashes with gives way."""
         names = self._variants.names
+        others = [_NAME_COLUMN, *[_HEAD_COLUMN] * self._has_heads, sortable.OUTPUT, sortable.JUMP, sortable.FIELD]
+        others += [*sortable.measure_columns(self._ruler.unit), sortable.PARAMS, sortable.MACS]
+        others += [*_MEMORY_COLUMNS, *_VERDICT_COLUMNS]
+        name, *rest = (it._replace(key=f"{it.key}_") if it.key in names else it for it in others)
+        return sortable.described([name, *(SortableColumn(it, it, "either") for it in names), *rest])
+
+    @property
+    def values(self) -> dict[str, list[list[sortable.Value]]]:
+        """The rows at each size, less the variant's name, which table.js makes of the parameters."""
         return {
-            "keys": [*names, *several, *_TABLE_HEADS, "holds", "pareto", "reason"],
-            "heads": [*names, *["Head"] * len(several), *_TABLE_HEADS.values(), "Holds", "Pareto", "Why not"],
-            "rows": by_size,
+            label: [self._row(row, head) for row in it.rows for head in row.at.rows] for label, it in self.at.items()
         }
+
+    def _row(self, row: VariantRow, head: tuple[Cell, ...]) -> list[sortable.Value]:
+        variant, is_upper_bound, field = row.variant, row.at.is_upper_bound, _on_axes(head, "rf")
+        return [
+            *(sortable.exact(value) if isinstance(value, int) else value for value in variant.values),
+            *[_cell(head, "layer")] * self._has_heads,
+            *(sortable.on_axes(_on_axes(head, figure)) for figure in ("out", "jump")),
+            sortable.at_most(sortable.on_axes(field), is_upper_bound),
+            *([sortable.measure_value(field, is_upper_bound, self._ruler)] if self._ruler.unit else []),
+            *(sortable.exact(_cell(head, key)) for key in ("params", "macs", "memory_inference", "memory_training")),
+            *(variant.holds, row.pareto, variant.reason),
+        ]
 
 
 def _is_known(row: VariantRow) -> bool:
@@ -218,14 +243,6 @@ def _on_axes(head: tuple[Cell, ...], figure: str) -> list[Any]:
     while cells and cells[0] is None:
         del cells[0]
     return cells
-
-
-def _exact(head: tuple[Cell, ...], key: str) -> Any:
-    if key in _PLACES:
-        cell = _cell(head, key)
-        return str(cell) if isinstance(cell, int) and cell >= _LARGEST_EXACT else cell
-    cells = _on_axes(head, key)
-    return cells if len(set(cells)) > 1 else next(iter(cells), None)
 
 
 def _demand(expectation: Expectation) -> str:

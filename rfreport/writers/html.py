@@ -26,7 +26,7 @@ _STYLESHEETS = {
     "html": ("base.css", "table.css", "explorer.css", "screen.css"),
 }
 _STYLED_FILES = ("*.css", "*.j2", "parts/*.j2")
-_TABLE_SCRIPTS = ("page.js", "table.js")
+_TABLE_SCRIPTS = ("page.js", "query.js", "sortable.js", "table.js")
 _EXPLORER_SCRIPTS = ("regions.js", "footprints.js", "boards.js", "explorer.js")
 _SCRIPTS = {"report.html.j2": (*_TABLE_SCRIPTS, *_EXPLORER_SCRIPTS), "index.html.j2": _TABLE_SCRIPTS}
 _BETWEEN_PARTS = re.compile(r"(?<=[._/:])(?=[^\W\d_])")

@@ -1,44 +1,30 @@
-"""Headless browsers. `visit` opens a page in Chromium; a test marked `in_both_browsers` runs in Firefox too."""
-
-import os
-import shutil
+"""Headless browsers. `visit` and `tab` give Playwright's pages in Chromium; `window` runs a test in Firefox too."""
 
 import pytest
 from playwright.sync_api import sync_playwright
 
 from rfreport.writers.documents import Style, report_document
-
-PROGRAMS = {"chromium": ("chromium", "chromium-browser", "google-chrome"), "firefox": ("firefox-esr", "firefox")}
-# Stock Firefox cannot be told to pretend these, so none is set unless a test asks for it.
-SYSTEM_MEDIA = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
-
-
-def pytest_generate_tests(metafunc):
-    if metafunc.definition.get_closest_marker("in_both_browsers"):
-        metafunc.parametrize("browser", PROGRAMS, indirect=True)
+from tests.report.browsers import ChromiumWindow, FirefoxWindow, program_named, running_firefox
 
 
 @pytest.fixture(scope="package")
-def launch():
-    """Start each browser once. The channel `moz-firefox` drives a stock Firefox, through WebDriver BiDi."""
-    running = {}
-
-    def browser_named(name):
-        program = next(filter(None, map(shutil.which, PROGRAMS[name])), None)
-        if not program:
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{PROGRAMS[name][0]} is not on PATH")
-        if name not in running:
-            channel = "moz-firefox" if name == "firefox" else None
-            running[name] = playwright[name].launch(executable_path=program, channel=channel)
-        return running[name]
-
+def browser():
+    program = program_named("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
-        yield browser_named
+        yield playwright.chromium.launch(executable_path=program)
 
 
-@pytest.fixture
-def browser(launch, request):
-    return launch(getattr(request, "param", "chromium"))
+@pytest.fixture(scope="package")
+def firefox(tmp_path_factory):
+    with running_firefox(program_named("firefox-esr", "firefox"), tmp_path_factory.mktemp("firefox")) as driver:
+        yield driver
+
+
+@pytest.fixture(params=["chromium", "firefox"])
+def window(request):
+    if request.param == "chromium":
+        return ChromiumWindow(request.getfixturevalue("tab"))
+    return FirefoxWindow(request.getfixturevalue("firefox"))
 
 
 @pytest.fixture
@@ -47,7 +33,7 @@ def tab(browser, tmp_path):
     faults, contexts = [], []
 
     def open_address(address, **options):
-        contexts.append(browser.new_context(**SYSTEM_MEDIA | options))
+        contexts.append(browser.new_context(**options))
         page = contexts[-1].new_page()
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda fault: faults.append(fault))  # Playwright takes no built-in
