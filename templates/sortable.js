@@ -23,6 +23,7 @@ class Sortable {
     PHONE.addEventListener("change", () => this.#draw());
     for (const event of ["scroll", "resize"]) window.addEventListener(event, () => this.#keepHeadsInView(), { passive: true });
     window.addEventListener("beforeprint", () => this.#measureForPaper());
+    matchMedia("print").addEventListener("change", () => this.#measureForPaper());
   }
 
   part(name) {

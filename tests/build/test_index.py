@@ -1,12 +1,13 @@
 """What the index says of the reports in a folder."""
 
+import json
 import re
 from io import BytesIO
 
 from pypdf import PdfReader
 
 from rfreport.writers.documents import Style, index_document, index_entry
-from tests.report.cases import conv, network, study
+from tests.report.cases import HARD, conv, network, study
 
 
 def index_after(project, *options):
@@ -35,8 +36,7 @@ def test_a_report_that_was_not_rebuilt_has_not_failed(project):
 
 
 def test_a_partial_build_gives_the_same_page(project):
-    layers = "[{type: conv, kernel: 7, stride: 2, pad: 3, channels: 8}, {type: deconv, kernel: 3, stride: 2}]"
-    (project.configs / "noisy.yaml").write_text(f"input: {{channels: 3, sizes: [224]}}\nlayers: {layers}\n")
+    (project.configs / "warned.yaml").write_text(json.dumps(HARD["long names"]))
     index_after(project)
     project.edit("other.yaml", "kernel: 3", "kernel: 5")
     page = index_after(project)

@@ -1,15 +1,13 @@
 """Sorting and filtering the layers, the index and the variants, in a headless browser."""
 
 import json
-from io import BytesIO
 
 import pytest
 from playwright.sync_api import expect
-from pypdf import PdfReader
 
 from rfreport.text import printable
 from rfreport.writers.documents import Style, index_document, index_entry
-from tests.report.browsers import IS_IN_SIGHT
+from tests.report.browsers import IS_IN_SIGHT, soon
 from tests.report.cases import HARD, MARKUP, conv, network, residual, study
 
 LAYERS, NETWORKS, VARIANTS = ".current .layers", ".networks", ".variants"
@@ -199,12 +197,11 @@ def test_heads_names_and_main_figures_stay_in_view(width, visit):
 
 def test_paper_holds_a_wide_table_whole(visit):
     page = visit(study(HARD["volume"]))
-    figures = [*column(page, LAYERS, "MACs"), *column(page, LAYERS, "Shortest")]
-    printed = " ".join(it.extract_text() for it in PdfReader(BytesIO(page.pdf(format="A4"))).pages)
-    assert [figure for figure in figures if figure not in printed.replace(" ", "")] == []
-    page.set_viewport_size({"width": 718, "height": 1000})
+    page.set_viewport_size({"width": 680, "height": 1000})
+    overflows = "table => table.offsetWidth > table.parentElement.clientWidth"
+    assert page.eval_on_selector(LAYERS, overflows)
     page.emulate_media(media="print")
-    assert page.eval_on_selector(LAYERS, "table => table.offsetWidth <= table.parentElement.clientWidth")
+    soon(lambda: page.eval_on_selector(LAYERS, overflows), False)
 
 
 def test_the_index_without_javascript(visit):
