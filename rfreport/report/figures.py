@@ -28,7 +28,7 @@ def on_axes(values: Iterable[SupportsFloat | None] | None) -> str:
     return figures[0] if len(set(figures)) == 1 else "x".join(figure.replace(",", "") for figure in figures)
 
 
-def size_text(size: Sequence[int | None] | None) -> str:
+def size_text(size: Sequence[SupportsFloat | None] | None) -> str:
     """A volume keeps all its axes, since `48` under `48x96x96` would read as the first of them."""
     text = on_axes(size)
     return in_full(text, 3) if size and len(size) == 3 else text

@@ -11,6 +11,7 @@ from rfreport.report import figures
 from rfreport.tables.advice import Ruler
 
 GRAVEST_FIRST = get_args(Severity)
+_FEW_HINTS = 4
 
 
 class Headline(NamedTuple):
@@ -39,6 +40,11 @@ class Remark(NamedTuple):
     finding: Finding
     sizes: list[str]
     hints: dict[str, list[str]]  # each with the sizes that it is for; of an ignored finding, the reason
+
+    @property
+    def first_hints(self) -> list[tuple[str, list[str]]]:
+        """Where room is short: a hint may differ at each of many sizes."""
+        return list(self.hints.items())[:_FEW_HINTS]
 
 
 def headlines(trace: Trace, ruler: Ruler | None = None) -> list[Headline]:

@@ -66,9 +66,10 @@ class LayerTable:
         self._ruler = ruler
         junctions = lanes.junctions(rows)
         self.lanes_width = lanes.width(junctions)
+        cells = _evened([_cells(trace, row, ruler) for row in rows], ruler.dims)
         lines = {
-            row: TableLine(row, _cells(trace, row, ruler), junction, _dot(row.node), _mark(row, marks))
-            for row, junction in zip(rows, junctions)
+            row: TableLine(row, its_cells, junction, _dot(row.node), _mark(row, marks))
+            for row, its_cells, junction in zip(rows, cells, junctions)
         }
         self.lines = list(lines.values())
         # A short list of layers needs no headings.
@@ -147,6 +148,13 @@ def _cells(trace: Trace, row: Row, ruler: Ruler) -> Cells:
     measure = figures.field_measure(field, node.name in trace.upper_bounds, ruler).removesuffix(f" {ruler.unit}")
     channels = figures.on_axes([node.channels])
     return Cells(node.name, _operation(row), channels, output, jump, extent, measure, start, *costs)
+
+
+def _evened(rows: list[Cells], dims: int) -> list[Cells]:
+    if dims < 3:
+        return rows
+    jumps, fields = figures.evened([it.jump for it in rows], dims), figures.evened([it.field for it in rows], dims)
+    return [it._replace(jump=jump, field=field) for it, jump, field in zip(rows, jumps, fields)]
 
 
 def _start(field: Field | None) -> str:

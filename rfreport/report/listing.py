@@ -80,7 +80,7 @@ class Listing:
         self._cells = cells_in(room, self.font_size) - 1
 
         spare = max(self._cells + 1 - needed, 0)
-        self._gap = min(_GAP + spare // gaps, _WIDEST_GAP)
+        self._gap = min(_GAP + spare // gaps, _WIDEST_GAP if phrase else 2 * _WIDEST_GAP)
         spare -= (self._gap - _GAP) * gaps
         if phrase:
             widths[phrase] = phrase_width + spare - spare // 2

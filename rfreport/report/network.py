@@ -139,6 +139,17 @@ class Pane:
         measure = self._report.ruler.in_units([span.jump for span in self.trace.main_head.field or ()])
         return f"{measure} apart" if measure else "between units"
 
+    @property
+    def tiles(self) -> list[front.Tile]:
+        lead, trace = self.lead, self.trace
+        return [
+            front.Tile("rf", "Field", lead.field + "*" * lead.context, self.field_in_words),
+            front.Tile("jump", "Jump", lead.jump, self.jump_in_words),
+            front.Tile("out", "Output", lead.out, f"from {self.label}"),
+            front.Tile("params", "Parameters", figures.rounded(trace.params), "learnable values"),
+            front.Tile("macs", "MACs", figures.rounded(trace.macs), "for one sample"),
+        ]
+
     @cached_property
     def were(self) -> dict[str, str]:
         """The baseline's headline figures, where they differ."""
@@ -146,7 +157,7 @@ class Pane:
         totals = [it for it in (changes.totals if changes else ()) if it.size == self.label and not it.only]
         moves = [move for total in totals if (total.output, total.layer) == head for move in total.moves]
         return {
-            move.figure: figures.on_axes(move.before)
+            move.figure: (figures.size_text if move.figure == "out" else figures.on_axes)(move.before)
             if isinstance(move.before, tuple)
             else figures.rounded(move.before)
             for move in moves

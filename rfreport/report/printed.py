@@ -1,9 +1,11 @@
 """The tables of a report's PDF, which prints one size in full."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from rfreport.report import other_sizes, sheets
+from rfreport.report import front, other_sizes, sheets
+from rfreport.report.headlines import Headline
 from rfreport.report.layer_table import LayerTable
 from rfreport.report.listing import Sheet
 from rfreport.report.printed_layers import layer_sheet
@@ -13,6 +15,8 @@ if TYPE_CHECKING:
 
 
 class Printed:
+    tile_layout = staticmethod(front.tile_layout)
+    obstacles = staticmethod(front.obstacles)
     costs = staticmethod(sheets.costs_sheet)
     steps = staticmethod(sheets.steps_sheet)
     differences = staticmethod(sheets.differences_sheet)
@@ -45,7 +49,6 @@ class Printed:
         names = dict.fromkeys(row.node.name for pane in self.panes for row in pane.rows)
         return [name for name in names if not self._main.host(name)]
 
-    @property
-    def headlines(self) -> Sheet:
+    def headlines(self, rows: Sequence[Headline]) -> Sheet:
         report = self._report
-        return sheets.headlines_sheet(report.headlines, len(report.headlines) > len(report.panes), report.ruler.unit)
+        return sheets.headlines_sheet(rows, len(report.headlines) > len(report.panes), report.ruler)

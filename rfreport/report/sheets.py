@@ -9,8 +9,9 @@ from rfreport.report.derivation import DerivationLine
 from rfreport.report.drawing import PAGE_WIDTH, Drawing
 from rfreport.report.headlines import Headline
 from rfreport.report.listing import LINE, Listing, Sheet
+from rfreport.tables.advice import Ruler
 
-_BAR = " " * 14  # the room for one
+_BAR = " " * 19  # the room for one
 _HALF_WIDTH = 245
 
 
@@ -59,18 +60,25 @@ def differences_sheet(found: Sequence[Difference], target: str) -> Sheet:
     return Sheet(listing, list(listing.strips(shade_moved)))
 
 
-def headlines_sheet(headlines: Sequence[Headline], named: bool, unit: str) -> Sheet:
-    heads = ["Of", "Input", "Output", "Jump", "Field ", f"In {unit}", "Of input", "Parameters", "MACs", "Stopped by"]
-    rows = [
-        [
-            figures.shortened(it.label, 40),
-            *(it.size, it.out, it.jump, it.field + ("*" if it.context else " ")),
-            *(it.measure.removesuffix(f" {unit}"), it.share, it.params, it.macs, it.obstacle),
-        ]
-        for it in headlines
-    ]
-    shown = [index for index, column in enumerate(zip(*rows)) if any(column) and (index or named)]
-    heads, *rows = [[row[index] for index in shown] for row in (heads, *rows)]
-    stopped = any(it.obstacle for it in headlines)
-    listing = Listing(heads, rows, PAGE_WIDTH, phrase=len(heads) - 1 if stopped else None)
-    return Sheet(listing, list(listing.strips()))
+def headlines_sheet(headlines: Sequence[Headline], named: bool, ruler: Ruler) -> Sheet:
+    """`named` gives each row its head's name."""
+    unit, dims = ruler.unit, ruler.dims
+    columns = {
+        "Of": [figures.shortened(it.label, 30) for it in headlines] if named else None,
+        "Input": [it.size for it in headlines],
+        "Output": [it.out for it in headlines],
+        "Jump": figures.evened([it.jump for it in headlines], dims),
+        "Field ": figures.evened([it.field + ("*" if it.context else " ") for it in headlines], dims),
+        f"In {unit}": [it.measure.removesuffix(f" {unit}") or figures.UNKNOWN for it in headlines] if unit else None,
+        "Share of input": [it.share for it in headlines],
+        "Parameters": [it.params for it in headlines],
+        "MACs": [it.macs for it in headlines],
+    }
+    shown = {head: cells for head, cells in columns.items() if cells}
+    listing = Listing(list(shown), list(zip(*shown.values())), PAGE_WIDTH, phrase=None)
+    field = listing.column(list(shown).index("Field "))
+
+    def shade_field(drawing: Drawing, _: int, top: float, bottom: float) -> None:
+        drawing.box("band", field.left - 3, top, field.right + 1, bottom)
+
+    return Sheet(listing, list(listing.strips(shade_field)))

@@ -152,6 +152,7 @@ def _configured(kind: type[Environment], own: Path | None) -> Environment:
         "shortened": figures.shortened,
         "brief": figures.brief,
         "few": figures.few,
+        "evened": figures.evened,
         "base64": lambda text: b64encode(text.encode()).decode(),
     }
     environment.globals |= {"version": __version__, "comparison": growth.comparison, "PAGE_WIDTH": drawing.PAGE_WIDTH}

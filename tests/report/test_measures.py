@@ -25,7 +25,7 @@ def test_every_part_has_the_field_in_the_unit(settings, figure, unit):
     parts = dict(re.findall(r'<section id="(\w+)"(.*?)</section>', page, re.S))
     for said in (
         f">{measure}<",
-        f"<td>{figure}<",
+        f">{figure}</td>",
         f"field 11<small> ({measure})<",
     ):  # the tile, the table and the chart
         assert said in parts["summary"]
