@@ -52,9 +52,9 @@ def at_most(value: Value, is_upper_bound: bool) -> Value:
 
 
 def field_value(field: Field | None, is_upper_bound: bool) -> Value:
-    """`{low, high}` where it varies by position."""
+    """`{high, low}` where it varies by position: in the order in which the build's cache gives them back."""
     low, high = on_axes(span.rf_min for span in field or ()), on_axes(span.rf for span in field or ())
-    return at_most(high, is_upper_bound) if is_upper_bound or low == high else {"low": low, "high": high}
+    return at_most(high, is_upper_bound) if is_upper_bound or low == high else {"high": high, "low": low}
 
 
 def measure_value(lengths: Iterable[int | None], is_upper_bound: bool, ruler: Ruler) -> Value:
