@@ -17,7 +17,7 @@ class Sortable {
     for (const control of page.all("[data-key]", root)) control.addEventListener("input", () => this.#take(control));
     this.part("reset").addEventListener("click", () => {
       this.set(Object.fromEntries(Object.keys(this.state).map((key) => [key, ""])));
-      this.part("filter").focus();
+      this.table.element.parentElement.focus({ preventScroll: true });
     });
     page.watch(() => this.#draw());
     PHONE.addEventListener("change", () => this.#draw());

@@ -177,7 +177,13 @@ def test_a_link_gives_up_what_hides_its_row(window, address_of):
     assert "filter" not in window.fragment
 
 
-def test_the_address_keeps_up_with_a_held_key(window, address_of):
+def test_the_address_keeps_up_with_more_changes_than_a_browser_allows(window, address_of):
     window.open(address_of("swept"))
-    window.type("#layers-filter", "c" * 230)
-    soon(lambda: window.fragment, "#64x64&at=layers&layers.filter=" + "c" * 230)
+    window.run("""() => {
+      const filter = document.getElementById("layers-filter");
+      for (let count = 0; count < 1100; count += 1) {
+        filter.value = `c${count}`;
+        filter.dispatchEvent(new Event("input"));
+      }
+    }""")
+    soon(lambda: window.fragment, "#64x64&at=layers&layers.filter=c1099")
