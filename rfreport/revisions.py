@@ -202,6 +202,9 @@ def _open(source: Source, reading: _Reading) -> _Side:
     if not isinstance(source, Path) or not (source.is_dir() or source.suffix.lower() in (".csv", ".tsv")):
         return load(source, reading.size, reading.input_name)
     saved = (read_report if source.is_dir() else read_layers)(source, _name(source))
+    if reading.input_name in set(saved.layers["layer"]):  # where a table starts has no row
+        remedy = "compare its config, or leave out `--input`"
+        raise InputError(f"a stored table cannot be cut to start from `{reading.input_name}`; {remedy}", source)
     if reading.size is None:
         return saved
     label = by_axis(on_axes(parse_size(reading.size), saved.dims))

@@ -113,11 +113,14 @@ def _report(job: ReportJob, made: Made) -> None:
 
 
 def _count_findings(study: "Study", job: ReportJob, made: Made) -> None:
+    from rfreport.checks.finding import place_prefix
+
     for analysis in study.analyses:
         for finding in analysis.review:
             if finding.severity == "error":
                 subject = f"{analysis.place_of(finding) or job.source}: {finding.code} at {analysis.trace.label}"
-                made.errors.append(printable(f"{subject}: {finding.message} {finding.hint}".strip()))
+                message = finding.message.removeprefix(place_prefix(finding.where))
+                made.errors.append(printable(f"{subject}: {message} {finding.hint}".strip()))
             made.warnings += finding.severity == "warning"
 
 

@@ -1,10 +1,12 @@
 """A finding, and the severity of each kind."""
 
+from pathlib import PurePath
 from typing import Literal
 
 from msgspec import Struct
 
 from rfreport.errors import Position
+from rfreport.text import printable
 
 Severity = Literal["error", "warning", "note", "ignored"]
 SEVERITIES: dict[str, Severity] = {
@@ -30,6 +32,11 @@ SEVERITIES: dict[str, Severity] = {
     "port-size": "note",
     "port-border": "note",
 }
+
+
+def place_prefix(where: Position | None) -> str:
+    """Opens an expectation's message, for the CSV's sake. A terminal's line has the whole place, so it drops this."""
+    return f"{printable(PurePath(where.file).name)}:{where.line}: " if where else ""
 
 
 class Finding(Struct, frozen=True):

@@ -101,8 +101,9 @@ def _unreadable(error: InputError, source: Path | str) -> _Item:
 
 
 def _sentence(item: _Item) -> str:
-    # An expectation's message opens with its place, for the CSV's sake.
-    message = item.message.removeprefix(f"{printable(Path(item.where.file).name)}:{item.where.line}: ")
+    from rfreport.checks.finding import place_prefix
+
+    message = item.message.removeprefix(place_prefix(item.where))
     return f"{message} {item.hint}".strip()
 
 

@@ -42,7 +42,8 @@ def revision(ref: str, path: Path) -> Iterator["Revision"]:
                 with reading_past(PastTree(ref, repository.root, Path(scratch).resolve()), cache(past.fetch_all)):
                     yield past
             return
-    raise InputError(f"git knows no revision `{ref}`; check the name or, in a shallow clone, fetch it first")
+    remedy = "check the name; in a shallow clone fetch it first, and in a new repository commit first"
+    raise InputError(f"git knows no revision `{ref}`; {remedy}")
 
 
 class _PastFolder(NamedTuple):

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from fractions import Fraction
 from heapq import nlargest
-from pathlib import PurePath
 from typing import Any
 
-from rfreport.checks.finding import Finding
+from rfreport.checks.finding import Finding, place_prefix
 from rfreport.config.names import matching
 from rfreport.config.selection import no_match
 from rfreport.config.spec import NetworkSpec
@@ -18,7 +17,7 @@ from rfreport.geometry.streaming import STREAM_FIGURES, on_time_axis
 from rfreport.geometry.trace import Trace
 from rfreport.network.graph import Network
 from rfreport.tables.advice import Ruler, streaming_lines
-from rfreport.text import compact, plural, printable, suggestion
+from rfreport.text import compact, plural, suggestion
 
 _CONTRIBUTORS = 5
 _FLOAT_SLACK = Fraction(1, 10**9)  # a jump of 1/3 is a float in the table
@@ -97,11 +96,10 @@ def unmet(
 def _finding(expectation: Expectation, failures: list[Failure], message: str) -> Finding:
     where, (first, *others) = expectation.where, [target for target, _ in failures]
     last = others[-1].layer if others and not first.members and others[-1].name == first.name else failures[-1][0].name
-    place = f"{printable(PurePath(where.file).name)}:{where.line}: " if where else ""
     more = f" It also fails for {plural(len(others), 'other')}, the last being {last}." if others else ""
     hint = expectation.reason or "Change the network or, if this is intended, the expectation."
     layer, also = (first.layer, tuple(other.layer for other in others)) if first.members else ("", ())
-    return Finding("expectation", layer, place + message + more, hint, where, also)
+    return Finding("expectation", layer, place_prefix(where) + message + more, hint, where, also)
 
 
 def _port_findings(expectation: Expectation, trace: Trace, targets: list[Target]) -> Iterator[Finding]:

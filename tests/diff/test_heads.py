@@ -113,6 +113,14 @@ def test_input_starts_both_sides_from_a_layer(config, diff):
     assert [(total["input"], *pair(total["rf"])) for total in result["totals"]] == [("16x16", [5, 5], [7, 7])]
 
 
+def test_a_stored_table_is_not_compared_with_a_part_of_its_network(config, cli, tmp_path):
+    network = config("net", [conv("stem", 7, stride=2), conv("a")])
+    cli("build", network, "--format", "csv", "-o", tmp_path / "out")
+    result = cli("diff", tmp_path / "out/net/layers.csv", network, "--input", "stem")
+    assert result.exit_code == 2
+    assert "cannot be cut to start from `stem`" in result.stderr
+
+
 def test_input_holds_for_the_side_from_git(config, diff, git):
     config("configs/net", [conv("stem", 7), conv("a")])
     config("configs/other", [conv("stem", 7), conv("a")])
