@@ -49,6 +49,7 @@ def command(
     from math import prod
 
     from rfreport.api import analyze
+    from rfreport.geometry.caveats import caveats_on, opener_names
     from rfreport.geometry.locate import further_inputs
     from rfreport.network.graph import AXIS_NAMES, INPUT
     from rfreport.writers.delimited import to_json
@@ -57,12 +58,13 @@ def command(
     if (unit is None) == (pixel is None):
         raise click.UsageError("give either a UNIT, such as 2,2, or --pixel Y,X")
     analysis = analyze(model, size, input_name=input_name, outputs=outputs, args=args)
+    node = analysis.trace.nodes[analysis.layer_named(layer)]
+    caveats = caveats_on(analysis.trace, node.name, analysis.layer_named(on))
     if unit:
         place = analysis.locate(layer, unit, on)
         figures, box = asdict(place), place.box
         area = prod(last - first + 1 for first, last in box) if box else 0
-        node = analysis.trace.nodes[analysis.layer_named(layer)]
-        pixels = f"at most {place.pixels:,}" if node.name in analysis.trace.upper_bounds else f"{place.pixels:,}"
+        pixels = "at most " * place.upper_bound + f"{place.pixels:,}"
         rows = [
             ("center", ", ".join(map(number, place.center)) if place.center else "none"),
             ("rf", by_axis(place.rf) if place.rf else "unknown" if node.local else "no local field"),
@@ -70,12 +72,21 @@ def command(
         ]
         if node.local and node.context:
             rows.append(("context", f"{node.context}, with no bound; the rf leaves that out"))
+            if first := next(opener_names(analysis.trace, caveats), None):
+                later = caveats.openers.bit_count() - 1
+                rows.append(("brought by", first + f" and {plural(later, 'later layer')}" * bool(later)))
     else:
         seen = analysis.seen_by(layer, pixel or (), on)
         figures, box = asdict(seen), seen.box
-        rows = [("seen by", f"{plural(seen.units, 'unit')} of {layer}")]
+        rows = [("seen by", "at most " * seen.upper_bound + f"{plural(seen.units, 'unit')} of {layer}")]
     sides = [f"{axis} {first} to {last}" for axis, (first, last) in zip(AXIS_NAMES[len(analysis.size)], box)]
-    rows = [("input", analysis.trace.label), *rows, ("box", ", ".join(sides) or "empty")]
-    if unit and on == INPUT and (others := further_inputs(analysis.trace, analysis.layer_named(layer))):
+    rows = [
+        ("input", analysis.trace.label),
+        *rows,
+        ("box", "within " * bool(box and caveats.doubt) + (", ".join(sides) or "empty")),
+    ]
+    if caveats.doubt:
+        rows.append(("upper bound", " ".join(caveats.doubt)))
+    if unit and on == INPUT and (others := further_inputs(analysis.trace, node.name)):
         rows.append(("also reads", f"{', '.join(others)}: see --on {others[0]}. The rf covers every input on the grid"))
     click.echo(to_json(figures) if form == "json" else aligned(rows), nl=False)

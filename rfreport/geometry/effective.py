@@ -8,8 +8,9 @@ cores are added in that common basis, and the directions that hold nothing are d
 rounding noise is dropped, so the result is exact, and the core stays small because branches have most in common.
 """
 
+from collections.abc import Sequence
 from functools import reduce
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from math import exp, log, prod
 from typing import NamedTuple
 
@@ -53,7 +54,7 @@ class _Factor(NamedTuple):
 class _Gradient(NamedTuple):
     log_gain: float  # kept apart, since a deep network overflows a float
     core: Weights
-    factors: tuple[_Factor, ...]
+    factors: tuple[_Factor, ...]  # axes share one while they are treated alike; the core is then symmetric in them
 
 
 class _TooLargeError(Exception):
@@ -121,7 +122,8 @@ def effective_field(trace: Trace, head: Head, cells: int | None = None) -> Effec
 
 
 def _backward(nodes: Nodes, last: Node, unit: Size) -> _Gradient | None:
-    start = _Gradient(0.0, np.ones((1,) * len(unit)), tuple(_Factor(index, np.ones((1, 1))) for index in unit))
+    factors = {index: _Factor(index, np.ones((1, 1))) for index in unit}
+    start = _Gradient(0.0, np.ones((1,) * len(unit)), tuple(factors[index] for index in unit))
     running = _RunningSum()
 
     def through(gradient: _Gradient | None, _reader: Node, edge: Edge) -> _Gradient | None:
@@ -147,12 +149,17 @@ def _backward(nodes: Nodes, last: Node, unit: Size) -> _Gradient | None:
 
 def _through(gradient: _Gradient, maps: tuple[AxisMap, ...]) -> _Gradient | None:
     log_gain, factors = gradient.log_gain, []
+    done: dict[tuple[int, AxisMap], tuple[float, _Factor]] = {}
     for factor, through in zip(gradient.factors, maps):
-        first, rows = _scatter(factor, through)
-        if not (peak := np.abs(rows).max(initial=0)):
-            return None
-        log_gain += log(peak / through.mean_weight)  # a constant input then comes out unchanged, on average
-        factors.append(_Factor(first, rows / peak))
+        key = id(factor), through
+        if key not in done:
+            first, rows = _scatter(factor, through)
+            if not (peak := np.abs(rows).max(initial=0)):
+                return None
+            # A constant input then comes out unchanged, on average.
+            done[key] = log(peak / through.mean_weight), _Factor(first, rows / peak)
+        log_gain += done[key][0]
+        factors.append(done[key][1])
     return _Gradient(log_gain, gradient.core, tuple(factors))
 
 
@@ -178,7 +185,7 @@ def _scatter(factor: _Factor, through: AxisMap) -> _Factor:
     return _overlaid(parts, [0] * len(parts))
 
 
-def _overlaid(factors: list[_Factor], columns: list[int]) -> _Factor:
+def _overlaid(factors: Sequence[_Factor], columns: list[int]) -> _Factor:
     """Factors added up on common rows, each from its own column."""
     first, end = min(factor.first for factor in factors), max(factor.first + len(factor.rows) for factor in factors)
     shape = end - first, columns[-1] + factors[-1].rows.shape[1]
@@ -190,30 +197,37 @@ def _overlaid(factors: list[_Factor], columns: list[int]) -> _Factor:
 
 
 def _sum(terms: list[_Gradient]) -> _Gradient:
-    bases, mixes = [], []
-    for factors in zip(*(term.factors for term in terms)):
-        columns = np.cumsum([0, *(factor.rows.shape[1] for factor in factors)]).tolist()
-        first, side_by_side = _overlaid(list(factors), columns[:-1])
-        # Rounding must be small beside each row, not just the largest: that may fall into the padding later.
-        scales = np.abs(side_by_side).max(axis=1, keepdims=True)
-        basis, mix = np.linalg.qr(side_by_side / np.where(scales > 0, scales, 1))
-        bases.append(_Factor(first, basis * scales))
-        mixes.append([mix[:, start:end] for start, end in pairwise(columns)])
-    _check_size(*(basis.rows.shape[1] for basis in bases))
+    by_axis = list(zip(*(term.factors for term in terms)))
+    identities = [tuple(map(id, factors)) for factors in by_axis]
+    twins = [identities.index(own) for own in identities]  # for each axis, the first with the same factors
+    bases = {axis: _common_basis(by_axis[axis]) for axis in set(twins)}
+    _check_size(*(bases[axis][0].rows.shape[1] for axis in twins))
     log_gain = max(term.log_gain for term in terms)
-    core = reduce(np.add, (_expand(it.core, own) * exp(it.log_gain - log_gain) for it, *own in zip(terms, *mixes)))
+    mixes = zip(*(bases[axis][1] for axis in twins))
+    core = reduce(np.add, (_expand(it.core, own) * exp(it.log_gain - log_gain) for it, own in zip(terms, mixes)))
     # Drop the directions that hold nothing, or the core would double at every merge.
-    kept = []
-    for axis in range(core.ndim):
+    kept, thinned = {}, {}
+    for axis, (basis, _) in bases.items():
         directions, sizes, _ = np.linalg.svd(core.swapaxes(0, axis).reshape(core.shape[axis], -1), full_matrices=False)
-        kept.append(directions[:, sizes >= sizes[0] * _NEGLIGIBLE])
-    core = _expand(core, [directions.T for directions in kept])
+        kept[axis] = directions[:, sizes >= sizes[0] * _NEGLIGIBLE]
+        thinned[axis] = _Factor(basis.first, basis.rows @ kept[axis])
+    core = _expand(core, [kept[axis].T for axis in twins])
     peak = float(np.abs(core).max()) or 1.0
-    thinned = tuple(_Factor(first, rows @ directions) for (first, rows), directions in zip(bases, kept))
-    return _Gradient(log_gain + log(peak), core / peak, thinned)
+    return _Gradient(log_gain + log(peak), core / peak, tuple(thinned[axis] for axis in twins))
 
 
-def _expand(core: Weights, matrices: list[Weights]) -> Weights:
+def _common_basis(factors: Sequence[_Factor]) -> tuple[_Factor, list[Weights]]:
+    """One factor whose columns span those of all these, and for each the matrix that makes it from that one."""
+    columns = list(accumulate((factor.rows.shape[1] for factor in factors), initial=0))
+    first, side_by_side = _overlaid(factors, columns[:-1])
+    # Rounding must be small beside each row, not just the largest: that may fall into the padding later.
+    scales = np.abs(side_by_side).max(axis=1, keepdims=True)
+    scaled = side_by_side / np.where(scales > 0, scales, 1)
+    basis, mix = np.linalg.qr(scaled) if columns[-1] < len(scaled) else (np.eye(len(scaled)), scaled)
+    return _Factor(first, basis * scales), [mix[:, start:end] for start, end in pairwise(columns)]
+
+
+def _expand(core: Weights, matrices: Sequence[Weights]) -> Weights:
     """The core, multiplied by one matrix on each axis."""
     for matrix in matrices:
         core = (core.reshape(len(core), -1).T @ matrix.T).reshape(*core.shape[1:], len(matrix))

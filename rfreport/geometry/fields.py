@@ -1,6 +1,6 @@
 """Nominal fields of all layers: spans carried forward through the graph."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cache, lru_cache, partial
 
 import numpy as np
@@ -127,7 +127,7 @@ def _units_read(nodes: Nodes, axis: int) -> dict[str, range]:
     return {node.name: units for node, units in backward(nodes, own, through, unite, Follow.SPANS)}
 
 
-def upper_bounds(nodes: Nodes, fields: Fields) -> set[str]:
+def upper_bounds(nodes: Nodes, fields: Mapping[str, Hashable]) -> set[str]:
     """Layers whose field is only an upper bound: they depend on some of a map's channels, whose fields differ."""
     bounded: set[str] = set()
     # An op that does not say how it uses the channels may both pick some and make their fields differ.

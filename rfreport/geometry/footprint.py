@@ -3,18 +3,21 @@
 A footprint is a union of grids, each the product of one set of indices for each axis. That is exact for crosses
 and holes alike, and its cost follows the sides of a map, never its area.
 
-Parallel branches can multiply the grids at each merge. So a long union is rewritten by rows (`_by_rows`): all indices
-of the first axis that hold the same set form one grid. The union is then no longer than the footprint is high.
+Parallel branches can multiply the grids at each merge. So a long union is carried as a `Bitmap` while its box is small
+and the layers are plain. Otherwise it is rewritten by rows (`_by_rows`): all indices of the first axis that hold the
+same set form one grid. The union is then no longer than the footprint is high.
 """
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from math import prod
 
 import numpy as np
 
-from rfreport.geometry.samples import Samples, read_by, readers_of, united
+from rfreport.geometry.bitmaps import Bitmap, bitmap_of
+from rfreport.geometry.bitmaps import Grid as Grid
+from rfreport.geometry.samples import NOTHING, Samples, read_by, readers_of, united
 from rfreport.geometry.shapes import Node, Nodes
 from rfreport.geometry.steps import Edge
 from rfreport.geometry.walk import Follow, ancestors, backward, forward
@@ -22,7 +25,7 @@ from rfreport.network.graph import INPUT
 
 _MOST_COMPARED = 40  # grids, pair by pair
 
-Grid = tuple[Samples, ...]
+_Union = list[Grid] | Bitmap
 Box = tuple[tuple[int, int], ...]
 
 
@@ -33,8 +36,9 @@ class TooIntricateError(Exception):
 @dataclass(frozen=True)
 class Footprint:
     grids: tuple[Grid, ...]
+    disjoint: bool = False  # the grids are known not to overlap
 
-    @property
+    @cached_property
     def box(self) -> Box:
         """The first and last index on each axis; empty if the footprint is."""
         return tuple((samples.first, samples.last) for samples in self.projections)
@@ -43,10 +47,15 @@ class Footprint:
     def projections(self) -> Grid:
         return tuple(united(axis) for axis in zip(*self.grids))
 
+    @cached_property
+    def parts(self) -> tuple[Grid, ...]:
+        """The same positions, as grids that do not overlap."""
+        return self.grids if self.disjoint or len(self.grids) < 2 else tuple(_by_rows(list(self.grids)))
+
     @property
     def count(self) -> int:
-        if len(self.grids) > _MOST_COMPARED:
-            return sum(prod(samples.size for samples in grid) for grid in _by_rows(list(self.grids)))
+        if self.disjoint or len(self.grids) > _MOST_COMPARED:
+            return sum(prod(samples.size for samples in grid) for grid in self.parts)
         return sum(lines * samples.size for lines, samples in self.lines(0)) if self.grids else 0
 
     def lines(self, axis: int) -> Iterator[tuple[int, Samples]]:
@@ -82,15 +91,17 @@ def reads(
     With borders, these are pixels of `on` alone. Without, they are the nominal field, which covers further inputs too.
     """
 
-    def through(grids: list[Grid], _reader: Node, edge: Edge) -> list[Grid]:
-        return _shortened(tuple(read_by(*pair, borders) for pair in zip(grid, edge.maps)) for grid in grids)
+    def through(union: _Union, _reader: Node, edge: Edge) -> _Union:
+        if isinstance(union, Bitmap) and borders and (bitmap := union.through(edge.maps, backward=True)):
+            return bitmap
+        return _shortened([tuple(read_by(*pair, borders) for pair in zip(grid, edge.maps)) for grid in _grids(union)])
 
-    for node, grids in backward(
-        nodes, {layer: [units]}, through, _joined, Follow.FOOTPRINT if borders else Follow.FIELD
-    ):
+    starts: dict[str, _Union] = {layer: [units]}
+    unite = _joined if borders else _joined_grids
+    for node, union in backward(nodes, starts, through, unite, Follow.FOOTPRINT if borders else Follow.FIELD):
         if node.name == on:
-            return Footprint(tuple(grids))
-        if most_grids and len(grids) > most_grids:
+            return _footprint(union)
+        if most_grids and len(_grids(union)) > most_grids:
             raise TooIntricateError
     return Footprint(())
 
@@ -98,27 +109,49 @@ def reads(
 def seen_by(nodes: Nodes, layer: str, pixels: Grid, on: str = INPUT) -> Footprint:
     """The units of a layer that read `pixels` of an earlier one."""
 
-    def through(grids: list[Grid], _reader: Node, edge: Edge) -> list[Grid]:
-        return _shortened(tuple(map(readers_of, grid, edge.maps)) for grid in grids)
+    def through(union: _Union, _reader: Node, edge: Edge) -> _Union:
+        if isinstance(union, Bitmap) and (bitmap := union.through(edge.maps, backward=False)):
+            return bitmap
+        return _shortened([tuple(map(readers_of, grid, edge.maps)) for grid in _grids(union)])
 
     leading_to = {node.name: node for node in reversed(ancestors(nodes, layer))}
-    reached = {on: [pixels]}
-    for node, grids in forward(leading_to, on, [pixels], through, _joined, Follow.FOOTPRINT):
-        reached[node.name] = grids
-    return Footprint(tuple(reached.get(layer, ())))
+    start: _Union = [pixels]
+    reached = (
+        union
+        for node, union in forward(leading_to, on, start, through, _joined, Follow.FOOTPRINT)
+        if node.name == layer
+    )
+    return _footprint(start if layer == on else next(reached, []))
 
 
-def _joined(unions: list[list[Grid]], _node: Node) -> list[Grid]:
-    return _shortened(grid for grids in unions for grid in grids)
+def _grids(union: _Union) -> list[Grid]:
+    return union.grids() if isinstance(union, Bitmap) else union
 
 
-def _shortened(grids: Iterable[Grid]) -> list[Grid]:
+def _footprint(union: _Union) -> Footprint:
+    return Footprint(tuple(_grids(union)), disjoint=isinstance(union, Bitmap))
+
+
+def _joined(unions: list[_Union], node: Node) -> _Union:
+    bitmaps = [union for union in unions if isinstance(union, Bitmap)]
+    grids = [grid for union in unions if not isinstance(union, Bitmap) for grid in union]
+    is_scattered = bitmaps or len(set(grids)) > _MOST_COMPARED
+    return (is_scattered and bitmap_of(grids, bitmaps)) or _joined_grids(unions, node)
+
+
+def _joined_grids(unions: list[_Union], _node: Node) -> _Union:
+    return _shortened([grid for union in unions for grid in _grids(union)])
+
+
+def _shortened(grids: list[Grid]) -> list[Grid]:
+    grids = [grid for grid in grids if NOTHING not in grid]
+    if len(grids) < 2:
+        return grids
     union: list[Grid] = []
-    waiting = iter(grids)
-    for grid in waiting:
+    for done, grid in enumerate(grids, 1):
         _include(union, grid)
         if len(union) > _MOST_COMPARED:
-            return _by_rows([*union, *(rest for rest in waiting if all(samples.bits for samples in rest))])
+            return _by_rows(union + grids[done:])
     return union
 
 
@@ -139,7 +172,7 @@ def _by_rows(grids: list[Grid]) -> list[Grid]:
 
 def _include(grids: list[Grid], new: Grid) -> None:
     """Add a grid to a union, keeping the union as short as is cheap to."""
-    if not all(samples.bits for samples in new) or any(all(map(Samples.covers, grid, new)) for grid in grids):
+    if any(all(map(Samples.covers, grid, new)) for grid in grids):
         return
     for grid in grids:
         if sum(ours != theirs for ours, theirs in zip(grid, new)) == 1:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from rfreport.errors import InputError
+from rfreport.geometry.caveats import caveats_on
 from rfreport.geometry.fields import Field, carry
 from rfreport.geometry.footprint import Box, Grid, reads, seen_by, single
 from rfreport.geometry.shapes import Node
@@ -24,6 +25,7 @@ class Place:
     rf: Size | None  # the layer's nominal field
     box: Box  # first and last index, on each axis, of the pixels really read; empty if none is
     pixels: int
+    upper_bound: bool = False  # `box` and `pixels` may hold more than is read
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Viewers:
 
     box: Box
     units: int
+    upper_bound: bool = False  # both may hold units that do not see it
 
 
 def locate(trace: Trace, layer: str, unit: Sequence[int], on: str = INPUT) -> Place:
@@ -44,13 +47,14 @@ def locate(trace: Trace, layer: str, unit: Sequence[int], on: str = INPUT) -> Pl
         rf=tuple(span.rf for span in field) if field else None,
         box=footprint.box,
         pixels=footprint.count,
+        upper_bound=bool(caveats_on(trace, layer, on).doubt),
     )
 
 
 def viewers(trace: Trace, layer: str, pixel: Sequence[int], on: str = INPUT) -> Viewers:
     node, origin = _pair(trace, layer, on)
     footprint = seen_by(trace.nodes, node.name, _position(origin, pixel, "pixel"), origin.name)
-    return Viewers(footprint.box, footprint.count)
+    return Viewers(footprint.box, footprint.count, bool(caveats_on(trace, layer, on).doubt))
 
 
 def field_on(trace: Trace, layer: str, on: str = INPUT) -> Size | None:

@@ -3,27 +3,31 @@
 from base64 import b64encode
 from collections.abc import Sequence
 from io import BytesIO
-from math import prod
+from math import ceil, prod
 from typing import NamedTuple
 
 import numpy as np
 
+from rfreport.geometry.caveats import caveats_on
 from rfreport.geometry.effective import EffectiveField, effective_field
-from rfreport.geometry.footprint import Box, Footprint, reads, single
-from rfreport.geometry.samples import Samples
+from rfreport.geometry.footprint import Box, reads, single
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.trace import Head, Trace
 from rfreport.network.base import Size
+from rfreport.report.caveats import context_sentence, doubt_sentence, windows_sentence
 from rfreport.report.drawing import Drawing, Picture
 from rfreport.report.outline import Stage
+from rfreport.report.patches import patches
 
 Area = tuple[tuple[float, float], ...]  # the start and end on each axis, in pixels
 _WIDTH, _HEIGHT, _STRIP = 118, 92, 16
 _MOST_STAGES = 4
 _SMALLEST_SHARE = 1 / 10  # a smaller field would be a speck, so a part of the input is shown
-_MOST_TILES = 400  # boxes with which one footprint's holes are drawn
-_MANY_LAYERS = 400  # with more, only the last stage gets an effective field
-_HEAT = [(0, (240, 245, 251)), (0.25, (176, 205, 234)), (0.6, (58, 124, 192)), (1, (21, 63, 117))]
+_LEAST_CELL = 0.9  # points; a finer hole would not show
+_MANY_LAYERS = 400  # with more, only heads and the last stage get an effective field
+# Red, green, blue and opacity, at some shares of the peak. The page shows through, be it light or dark.
+_HEAT = [(0, (91, 149, 214, 24)), (0.25, (91, 149, 214, 120)), (0.6, (58, 124, 200, 225)), (1, (29, 95, 184, 255))]
+_SHADES = 48
 
 
 class Look(NamedTuple):
@@ -31,7 +35,8 @@ class Look(NamedTuple):
 
     unit: Size
     box: Box
-    holes: str  # `49 of 169` where it has any
+    pixels: int
+    area: int  # of the box
     drawing: Drawing
 
 
@@ -41,6 +46,8 @@ class Sample(NamedTuple):
     corner: Look
     effective: EffectiveField | None
     heat: Drawing | None
+    upper_bound: bool
+    remarks: list[str]  # on what the drawings do not show
 
 
 class Pictures(NamedTuple):
@@ -48,9 +55,12 @@ class Pictures(NamedTuple):
     detail: bool  # only a part of the input is shown
     cut: bool  # some field reaches past its frame
 
+    @property
+    def inks(self) -> set[str]:
+        return {ink for it in self.samples for look in (it.central, it.corner) for ink in look.drawing.strokes}
 
-def pictures(trace: Trace, stages: Sequence[Stage], known: Sequence[EffectiveField]) -> Pictures | None:
-    """`known` holds the effective fields that are worked out already."""
+
+def pictures(trace: Trace, stages: Sequence[Stage], _known: object = None) -> Pictures | None:
     nodes = _chosen(trace, stages)
     if not nodes:
         return None
@@ -67,17 +77,19 @@ def pictures(trace: Trace, stages: Sequence[Stage], known: Sequence[EffectiveFie
     scale = min(room / (end - start) for view in views for room, (start, end) in zip((_WIDTH, _HEIGHT), view[::-1]))
     frames = [_Frame(view, scale) for view in views]
     height = round(max(frame.corners(frame.view)[3] for frame in frames) + 1, 1)
-    samples = []
+    samples, heads = [], {head.node.name for head in trace.heads}
     for index, node in enumerate(nodes):
         middle, corner = (
             _look(trace, node, units[index], nominal[index], frame, Drawing(_WIDTH + 2, height))
             for units, nominal, frame in zip(columns, areas, frames)
         )
-        effective = next((each for each in known if each.layer == node.name), None)
-        if not effective and (len(trace.layers) <= _MANY_LAYERS or node is nodes[-1]):
+        effective = None
+        if len(trace.layers) <= _MANY_LAYERS or node.name in heads or node is nodes[-1]:
             effective = effective_field(trace, Head(node.name, node, trace.fields[node.name]))
         heat = _heat(effective) if effective and effective.heat else None
-        samples.append(Sample(node, middle, corner, effective, heat))
+        own = caveats_on(trace, node.name)
+        remarks = doubt_sentence(own.doubt), context_sentence(trace, node, own), windows_sentence(own.windows)
+        samples.append(Sample(node, middle, corner, effective, heat, bool(own.doubt), [*filter(None, remarks)]))
     cut = any(frame.clip(area) != area for frame, column in zip(frames, areas) for area in column if area)
     return Pictures(samples, detail, cut)
 
@@ -139,12 +151,9 @@ def _look(trace: Trace, node: Node, unit: Size, nominal: Area | None, frame: _Fr
         drawing.padding(*frame.corners(nominal))
     drawing.box("canvas", *frame.corners(whole))
     read, area = footprint.count, prod(last - first + 1 for first, last in footprint.box)
-    if read:
-        box = frame.corners(tuple((first, last + 1) for first, last in footprint.box[-2:]), least=0.8)
-        tiles = _tiles(footprint) if read < area else None
-        drawing.box("read" if read == area else "sparse", *box)
-        for tile in tiles or ():
-            drawing.box("read", *frame.corners(tile))
+    is_bound = caveats_on(trace, node.name).doubt
+    for patch in patches(footprint, ceil(_LEAST_CELL / frame.scale)):
+        drawing.box("bound" if is_bound else "read" if patch.full else "sparse", *frame.corners(patch.area, least=0.8))
     for axis, (start, end) in enumerate(shown := frame.clip(whole)):
         seams = range(int(start) + 1, int(end)) if frame.scale >= 3 else ()
         borders = [border for border in whole[axis] if start <= border <= end]
@@ -153,24 +162,7 @@ def _look(trace: Trace, node: Node, unit: Size, nominal: Area | None, frame: _Fr
             drawing.line(ink, (left, top), (right, bottom))
     if nominal:
         drawing.box("nominal", *frame.corners(nominal, least=0.8))
-    return Look(unit, footprint.box, f"{read:,} of {area:,}" if 0 < read < area else "", drawing)
-
-
-def _tiles(footprint: Footprint) -> list[Area] | None:
-    tiles: list[Area] = []
-    for grid in footprint.grids:
-        parts: list[Area] = [()]
-        for samples in grid[-2:]:
-            if len(parts) * (samples.bits ^ samples.bits << 1).bit_count() // 2 + len(tiles) > _MOST_TILES:
-                return None
-            parts = [(*part, run) for run in _runs(samples) for part in parts]
-        tiles += parts
-    return tiles
-
-
-def _runs(samples: Samples) -> list[tuple[float, float]]:
-    edges = Samples(samples.first, samples.bits ^ samples.bits << 1).indices().tolist()
-    return list(zip(edges[::2], edges[1::2]))
+    return Look(unit, footprint.box, read, area, drawing)
 
 
 def _heat(effective: EffectiveField) -> Drawing:
@@ -205,9 +197,10 @@ def _heat(effective: EffectiveField) -> Drawing:
 def _png(shares: np.ndarray) -> str:
     from PIL import Image
 
+    # The square root keeps the faint rim visible beside the peak. Shade 0 is for no share at all.
+    image = Image.fromarray(np.ceil(np.sqrt(shares) * _SHADES).astype(np.uint8))
     stops, colours = zip(*_HEAT)
-    # The square root keeps the faint rim visible beside the peak.
-    pixels = np.stack([np.interp(np.sqrt(shares), stops, channel) for channel in zip(*colours)], axis=-1)
-    pixels[shares == 0] = 255
-    Image.fromarray(pixels.round().astype(np.uint8)).save(file := BytesIO(), "PNG")
+    palette = np.column_stack([np.interp(np.linspace(0, 1, _SHADES), stops, channel) for channel in zip(*colours)])
+    image.putpalette(bytes([255, 255, 255, 0]) + palette.round().astype(np.uint8).tobytes(), "RGBA")
+    image.save(file := BytesIO(), "PNG")
     return f"data:image/png;base64,{b64encode(file.getvalue()).decode()}"

@@ -46,7 +46,7 @@ def test_a_summary_on_a_terminal_has_only_the_network_s_axes(cli):
 
 def test_locate_json(cli):
     place = json.loads(cli("locate", "two_3x3", "conv2", "0,2", "--format", "json").stdout)
-    assert place == {"center": [0.5, 2.5], "rf": [5, 5], "box": [[0, 2], [0, 4]], "pixels": 15}
+    assert place == {"center": [0.5, 2.5], "rf": [5, 5], "box": [[0, 2], [0, 4]], "pixels": 15, "upper_bound": False}
     inner = json.loads(cli("locate", "two_3x3", "conv2", "(2, 2)", "--on", "conv1", "--format", "json").stdout)
     assert (inner["rf"], inner["box"]) == ([3, 3], [[1, 3], [1, 3]])
 

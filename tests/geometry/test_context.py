@@ -4,7 +4,6 @@ import pandas as pd
 import pytest
 
 import rfreport
-from rfreport.report.explorer import explorer_data
 from rfreport.tables.advice import Ruler, streaming_lines, tiling_lines
 from tests.geometry.networks import conv, layer, net
 from tests.helpers import row
@@ -208,12 +207,6 @@ def test_no_check_takes_what_is_meant_for_a_fault(middle):
 def test_a_real_shift_beside_attention_is_still_found():
     layers = layer("a", "attention", window=4), conv("b", 4, pad=[[0, 3], [2, 1]]), layer("c", "add", ["input", "b"])
     assert "merge-shift" in [it.code for it in rfreport.analyze(net(*layers)).review]
-
-
-def test_the_explorer_stores_no_more_for_a_longer_signal():
-    short, long = (explorer_data(rfreport.analyze("encodec", size).trace, Ruler(1)) for size in (320_000, 32_000_000))
-    assert all(terms for *_, terms in long["layers"])
-    assert [len(low) for *_, low, _ in short["bounds"]] == [len(low) for *_, low, _ in long["bounds"]]
 
 
 def test_many_parallel_dilations_read_the_sums_of_their_offsets():

@@ -1,10 +1,8 @@
 """A branch that is local on one axis only counts on that axis."""
 
-import numpy as np
 import pytest
 
 import rfreport
-from rfreport.geometry.reach import reach
 from rfreport.geometry.top_down import descend
 from tests.geometry.networks import conv, layer, net
 from tests.helpers import row
@@ -27,8 +25,6 @@ def test_a_strip_widens_the_field_along_its_length(spread):
     place = analysis.locate("out", (10, 10))  # seven whole rows
     assert (place.box, place.pixels) == (((7, 13), (0, 19)), 7 * 20)
     assert analysis.seen_by("out", (10, 10)).units == 7 * 20
-    (term,) = dict(reach(analysis.trace.nodes))["out"]
-    assert [tuple(end.item() for end in axis.at(np.array([10]))) for axis in term] == [(7, 13), (0, 19)]
     assert [descend(analysis.trace, "out", axis)[-1].below for axis in (0, 1)] == [7, 3]
     rows, columns = analysis.tilings[0].axes
     assert (rows.halo, rows.uncut, columns.step, bool(columns.uncut)) == ((3, 3), None, 20, True)

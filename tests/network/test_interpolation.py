@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rfreport import InputError
-from rfreport.geometry.reach import reach
+from rfreport.geometry.tap_tables import tap_table
 from tests.helpers import network, row
 
 ORT = {"arithmetic": "onnxruntime", "coordinates": "half_pixel"}
@@ -56,9 +56,12 @@ def test_samples(source, keys, unit, pixels):
     analysis = resized(source, **keys)
     assert analysis.locate("up", (unit, unit)).box == (pixels, pixels)
     assert analysis.seen_by("up", (pixels[0], pixels[0])).box[0][1] >= unit
-    ((term,),) = dict(reach(analysis.trace.nodes)).values()
-    for bounds in (term[0], analysis.trace.fields["up"][0]):  # the explorer's boxes, and the nominal field
-        assert tuple(end.item() for end in bounds.at(np.array([unit]))) == pixels
+    assert tuple(end.item() for end in analysis.trace.fields["up"][0].at(np.array([unit]))) == pixels
+    table = tap_table(analysis.trace.nodes["up"].step.edges[0].maps[0])  # which the explorer follows
+    lap, phase = divmod(unit, table.period)
+    (row,) = np.flatnonzero(table.units == phase)
+    first = table.first[row] + lap * table.step
+    assert (first, first + table.taps[row] - 1) == pixels
 
 
 def test_rounding_that_depends_on_the_place_leaves_tiling_unknown():

@@ -130,6 +130,7 @@ class Oracle:
         self.branches = {}  # for each source: its name, and on each axis the bounded rule and the full one
         self.whole = {"input": set()}  # the axes that every path to a layer reads whole
         self.pooled = set()  # layers with no local field
+        self.declared = {layer["name"]: layer for layer in config["layers"]}
         self.failed = None
         self._bounds = {}
         for layer in config["layers"]:
@@ -194,16 +195,34 @@ class Oracle:
         for current in reversed(self.layers):
             positions = wanted.pop(current, ())
             for source, _, rules in self.branches[current]:
-                grids = {
-                    tuple(
-                        frozenset(_real(index, length, self.layers[current]) for index in rule(at)) - {None}
-                        for rule, at, length in zip(rules, position, self.sizes[source])
-                    )
-                    for position in positions
-                }
-                for grid in grids:
-                    wanted.setdefault(source, set()).update(product(*grid))
+                wanted.setdefault(source, set()).update(self._read(positions, rules, self.layers[current], source))
         return wanted.get("input", set())
+
+    def dependencies(self, name, unit):
+        """As `footprint`, but through every branch, even those that read the whole input."""
+        wanted = {name: {tuple(unit)}}
+        for current, layer in reversed(self.declared.items()):
+            positions = wanted.pop(current, ())
+            sources = layer["from"] if isinstance(layer["from"], list) else [layer["from"]]
+            for place, source in enumerate(sources if positions else ()):
+                read = wanted.setdefault(source, set())
+                if self.pooled & {current, source}:
+                    read.update(product(*map(range, self.sizes[source])))
+                    continue
+                is_query = layer["type"] == "attention" and place == 0 and len(sources) > 1
+                rules = [cache(self._on_axis(layer, source, axis, is_query)[1]) for axis in range(self.dims)]
+                read.update(self._read(positions, rules, layer, source))
+        return wanted.get("input", set())
+
+    def _read(self, positions, rules, layer, source):
+        grids = {
+            tuple(
+                frozenset(_real(index, length, layer) for index in rule(at)) - {None}
+                for rule, at, length in zip(rules, position, self.sizes[source])
+            )
+            for position in positions
+        }
+        return {sample for grid in grids for sample in product(*grid)}
 
     def bounds(self, name, axis, unit):
         """The lowest and highest pixel of a unit on a borderless input, or None if it reads nothing."""

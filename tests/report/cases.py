@@ -2,12 +2,19 @@
 
 from rfreport.analysis import Study
 from rfreport.readers.design import load
+from rfreport.writers.documents import Style, report_document
 
 EIGHT_SIZES = [97, 128, 160, 224, 299, "480x640", "720x1280", "1080x1920"]
 
 
 def study(source):
     return Study(load(source))
+
+
+def saved_report(source, folder):
+    """The address of its HTML."""
+    (path := folder / "report.html").write_bytes(report_document(study(source), "html", Style()))
+    return path.as_uri()
 
 
 def conv(name, kernel=3, **keys):
