@@ -215,5 +215,4 @@ class IndexPage:
 
     @cached_property
     def sheet(self) -> Sheet:
-        listing = Listing((*_HEADS, self.port_head, "Findings"), self._rows, PAGE_WIDTH)
-        return Sheet(listing, list(listing.strips()))
+        return Listing((*_HEADS, self.port_head, "Findings"), self._rows, PAGE_WIDTH).sheet()

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, pairwise
 from textwrap import wrap
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from rfreport.report.drawing import Drawing
 
 LINE = 10.5  # its height in points, as in print.css
 _PITCH = 0.603  # of the font size, in DejaVu Sans Mono and its likes
-_LARGEST_FONT, _SMALLEST_FONT = 7.8, 6.0
+_LARGEST_FONT, _SMALLEST_FONT = 7.8, 6.0  # the first is that of print.css
 _GAP, _WIDEST_GAP = 2, 5
 _NARROWEST_TEXT = 14
 _ROWS_TOGETHER = 13
@@ -76,7 +77,7 @@ class Listing:
         text_cells = max(cells_in(room, _SMALLEST_FONT) - fixed, _NARROWEST_TEXT * (2 if phrase else 1))
         name_width, phrase_width = _shared(text_cells, names, phrases)
         needed = name_width + phrase_width + fixed
-        self.font_size = int(100 * min(_LARGEST_FONT, room / _PITCH / needed)) / 100
+        self.font_size = min(_LARGEST_FONT, int(100 * room / _PITCH / needed) / 100)
         self._cells = cells_in(room, self.font_size) - 1
 
         spare = max(self._cells + 1 - needed, 0)
@@ -107,18 +108,22 @@ class Listing:
         start += " " * (self._widths[0] - cells_wide(start)) + (" " * self._gap if start.isascii() else "\t")
         return [*own_lines, (start + (" " * self._gap).join(cells)).rstrip(), *overflow]
 
-    def strips(self, paint: Painter | None = None, together: int = _ROWS_TOGETHER) -> Iterator[Strip]:
-        """All the rows, with a rule under each."""
+    def sheet(self, shaded: int | None = None, paint: Painter | None = None, together: int = _ROWS_TOGETHER) -> "Sheet":
+        """All the rows, with a rule under each, and a band behind the column `shaded`."""
+        strips = []
         for first in range(0, len(self._rows), together):
             texts = [self.lines(row) for row in self._rows[first : first + together]]
-            drawing, top = Drawing(self.room, LINE * sum(map(len, texts))), 0.0
-            for index, lines in enumerate(texts, first):
-                bottom = top + LINE * len(lines)
+            edges = list(accumulate((LINE * len(lines) for lines in texts), initial=0.0))
+            drawing = Drawing(self.room, edges[-1])
+            if shaded:
+                left, right = self.column(shaded)
+                drawing.box("band", left - 3, 0, right + 2, drawing.height)
+            for index, (top, bottom) in enumerate(pairwise(edges), first):
                 if paint:
                     paint(drawing, index, top, bottom)
-                drawing.line("grid", (0, bottom - 0.3), (self.room, bottom - 0.3))
-                top = bottom
-            yield Strip("\n".join(line for lines in texts for line in lines), drawing)
+            drawing.add("grid", "".join(f"M0 {bottom - 0.3:g}H{self.room}" for bottom in edges[1:]))
+            strips.append(Strip("\n".join(line for lines in texts for line in lines), drawing))
+        return Sheet(self, strips)
 
     def _broken(self, name: str) -> Iterator[str]:
         start, used = 0, 0
@@ -134,3 +139,15 @@ class Sheet(NamedTuple):
 
     listing: Listing
     strips: list[Strip]
+    indent: float = 0  # room for what is drawn to the left of the lines
+
+    @property
+    def style(self) -> str:
+        """Only what differs from the stylesheet, since WeasyPrint shares no work between elements that have a style."""
+        listing = self.listing
+        parts = [
+            f"font-size:{listing.font_size}pt" * (listing.font_size != _LARGEST_FONT),
+            f"tab-size:{listing.tab}" * any("\t" in strip.text for strip in self.strips),
+            f"width:{listing.room}pt" * bool(self.indent),
+        ]
+        return ";".join(filter(None, parts))

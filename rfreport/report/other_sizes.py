@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from rfreport.network.base import total
 from rfreport.report import figures
-from rfreport.report.drawing import PAGE_WIDTH, Drawing
+from rfreport.report.drawing import PAGE_WIDTH
 from rfreport.report.layer_table import Cells, LayerTable, TableLine
 from rfreport.report.listing import Listing, Sheet, cells_in, cells_wide
 from rfreport.report.printed_layers import heads
@@ -121,10 +121,4 @@ def _sheet(labels: Sequence[str], found: Sequence[Difference], sizes: Sequence[i
     rows = [row for row in rows if row[1] == "MACs" or len(set(row[2:]) - {""}) > 1]
     if not rows:
         return None
-    listing = Listing(["Rows", "Figure", *(labels[size] for size in sizes)], rows, PAGE_WIDTH)
-    printed = listing.column(2)
-
-    def shade_printed(drawing: Drawing, _: int, top: float, bottom: float) -> None:
-        drawing.box("band", printed.left - 3, top, printed.right + 3, bottom)
-
-    return Sheet(listing, list(listing.strips(shade_printed)))
+    return Listing(["Rows", "Figure", *(labels[size] for size in sizes)], rows, PAGE_WIDTH).sheet(shaded=2)

@@ -1,17 +1,20 @@
 """The tables of a report's PDF, which prints one size in full."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from rfreport.report import front, other_sizes, sheets
-from rfreport.report.headlines import Headline
+from rfreport.report.headlines import Headline, Remark
 from rfreport.report.layer_table import LayerTable
 from rfreport.report.listing import Sheet
 from rfreport.report.printed_layers import layer_sheet
 
 if TYPE_CHECKING:
     from rfreport.report.network import Report
+
+_MOST_REMARKS, _MOST_OF_A_CAUSE = 40, 3
 
 
 class Printed:
@@ -48,6 +51,18 @@ class Printed:
         """A model's code may run other layers at another size."""
         names = dict.fromkeys(row.node.name for pane in self.panes for row in pane.rows)
         return [name for name in names if not self._main.host(name)]
+
+    @property
+    def remarks(self) -> list[Remark]:
+        """One cause may be worded anew at each of many sizes; the first few of those will do."""
+        seen: Counter[tuple[str, str]] = Counter()
+        shown = []
+        for remark in self._report.remarks:
+            cause = remark.finding.code, remark.finding.layer
+            seen[cause] += 1
+            if seen[cause] <= _MOST_OF_A_CAUSE or remark.finding.severity == "error":
+                shown.append(remark)
+        return shown[:_MOST_REMARKS]
 
     def headlines(self, rows: Sequence[Headline]) -> Sheet:
         report = self._report

@@ -39,7 +39,7 @@ def layer_sheet(table: LayerTable, unit: str, anchors: Mapping[str, str]) -> She
                 [anchors[line.cells.name] for line in lines if line.cells.name in anchors],
             )
         )
-    return Sheet(listing, strips)
+    return Sheet(listing, strips, table.lanes_width)
 
 
 def _pieces(table: LayerTable) -> Iterator[tuple[Stage | None, list[TableLine]]]:

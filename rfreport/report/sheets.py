@@ -31,19 +31,13 @@ def costs_sheet(costs: Sequence[Cost]) -> Sheet:
             left, right = listing.column(column)
             drawing.box("read", left, bottom - LINE + 2, left + (right - left) * bar.length / 100, bottom - 2.3)
 
-    return Sheet(listing, list(listing.strips(draw_bars, len(rows))))
+    return listing.sheet(paint=draw_bars, together=len(rows))
 
 
 def steps_sheet(steps: Sequence[DerivationLine]) -> Sheet:
     """Half a page wide."""
     rows = [[figures.shortened(it.layers, 64), it.working, figures.figure(it.result)] for it in steps]
-    listing = Listing((), rows, _HALF_WIDTH, phrase=None)
-    result = listing.column(2)
-
-    def shade_result(drawing: Drawing, _: int, top: float, bottom: float) -> None:
-        drawing.box("band", result.left - 3, top, _HALF_WIDTH, bottom)
-
-    return Sheet(listing, list(listing.strips(shade_result, len(rows))))
+    return Listing((), rows, _HALF_WIDTH, phrase=None).sheet(shaded=2, together=len(rows))
 
 
 def differences_sheet(found: Sequence[Difference], target: str) -> Sheet:
@@ -57,7 +51,7 @@ def differences_sheet(found: Sequence[Difference], target: str) -> Sheet:
                 left, right = listing.column(column)
                 drawing.box("row-edited", left - 2, top, right + 2, bottom)
 
-    return Sheet(listing, list(listing.strips(shade_moved)))
+    return listing.sheet(paint=shade_moved)
 
 
 def headlines_sheet(headlines: Sequence[Headline], named: bool, ruler: Ruler) -> Sheet:
@@ -76,9 +70,4 @@ def headlines_sheet(headlines: Sequence[Headline], named: bool, ruler: Ruler) ->
     }
     shown = {head: cells for head, cells in columns.items() if cells}
     listing = Listing(list(shown), list(zip(*shown.values())), PAGE_WIDTH, phrase=None)
-    field = listing.column(list(shown).index("Field "))
-
-    def shade_field(drawing: Drawing, _: int, top: float, bottom: float) -> None:
-        drawing.box("band", field.left - 3, top, field.right + 1, bottom)
-
-    return Sheet(listing, list(listing.strips(shade_field)))
+    return listing.sheet(shaded=list(shown).index("Field "))

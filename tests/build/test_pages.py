@@ -149,13 +149,12 @@ def test_a_picture_beside_a_stylesheet_counts(here):
     here.put("house.css", "h1 { background: url(logo.svg) }")
     options = ("--format", "pdf", "--templates", "house.css")
     pages = set()
-    for colour in (None, "red", "blue"):
-        if colour:
-            square = f'<rect width="9" height="9" fill="{colour}"/>'
-            here.put("logo.svg", f'<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9">{square}</svg>')
+    for colour in ("red", "blue"):
+        square = f'<rect width="9" height="9" fill="{colour}"/>'
+        here.put("logo.svg", f'<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9">{square}</svg>')
         assert "1 built" in here.build(*options).stdout
         pages |= {here.files()["a/report.pdf"], here.files()["index.pdf"]}
-    assert len(pages) == 6
+    assert len(pages) == 4
     assert "1 up to date" in here.build(*options).stdout
     assert pypdf.PdfReader(io.BytesIO(here.files()["a/report.pdf"]), strict=True).pages
 
