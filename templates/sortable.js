@@ -3,7 +3,7 @@
 // Its keys in the page's state start with its name: `layers.filter`, `layers.sort` (`macs`, or `-macs` for the
 // largest first), `layers.maybe`, and those that table.js adds.
 const PHONE = matchMedia("screen and (max-width: 40rem)");
-const counted = new Intl.NumberFormat("en", { maximumFractionDigits: 15, useGrouping: "min2" });
+const counted = new Intl.NumberFormat("en", { maximumFractionDigits: 15 });
 
 class Sortable {
   #tables = new Map(); // by input size

@@ -25,6 +25,7 @@ _HEADS = ("Network", "Input", "Output", "Jump", "Field ", "Of input", "Params", 
 _PORT_WORDS = {"match": "matches", "repadded": "repads", "shifted": "shifts", "resized": "resizes", "fails": "fails"}
 _TARGET_WORDS = {"tensorflow": "TF", "pytorch": "PyTorch", "caffe": "Caffe"}
 _MOST_CELLED_ROWS = 100  # a longer PDF is set as a listing
+_COSTS_AND_FINDINGS = ("25.6M bar", "4.09G bar", "2 errors")  # as wide as these cells get
 _PLOT_HEIGHT = 270
 _WIDEST_LINEAR = 30  # beyond this ratio of costs, the least would have no bar to see
 
@@ -142,8 +143,8 @@ class IndexPage:
         """The cell names the framework where the column's head cannot."""
         return f"{size.port} ({size.port_to})" if self._mixed_ports and size.port else size.port
 
-    def counted(self, count: int | None) -> str:
-        return figures.count(count)
+    def in_full(self, size: Size, cost: str) -> str:
+        return figures.count(getattr(size, cost))
 
     def bar(self, size: Size, cost: str) -> float:
         """In percent of the largest. A logarithmic scale starts at a third of the least."""
@@ -196,6 +197,25 @@ class IndexPage:
     @cached_property
     def plot(self) -> CostPlot | None:
         return cost_plot([(it.name, [size.dot for size in it.sizes]) for it in self.entries], _PLOT_HEIGHT)
+
+    @property
+    def widest_cells(self) -> list[list[str]]:
+        """What has to fit on one line of the PDF's table. Long names and a volume's shares may wrap."""
+        return [
+            [
+                network.name[:20],
+                it.size,
+                it.out,
+                it.jump,
+                it.field,
+                it.share[:11],
+                self.port(size),
+                *_COSTS_AND_FINDINGS,
+            ]
+            for network in self.entries
+            for size in network.sizes
+            for it in size.headlines
+        ]
 
     @cached_property
     def _rows(self) -> list[list[str]]:
