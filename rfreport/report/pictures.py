@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Sequence
+from functools import cache
 from io import BytesIO
 from math import ceil, prod
 from typing import NamedTuple
@@ -23,10 +24,9 @@ Area = tuple[tuple[float, float], ...]  # the start and end on each axis, in pix
 _WIDTH, _HEIGHT, _STRIP = 118, 92, 16
 _MOST_STAGES = 4
 _SMALLEST_SHARE = 1 / 10  # a smaller field would be a speck, so a part of the input is shown
-_LEAST_CELL = 0.9  # points; a finer hole would not show
+_LEAST_CELL = 0.6  # points; a finer hole would not show
 _MANY_LAYERS = 400  # with more, only heads and the last stage get an effective field
-# Red, green, blue and opacity, at some shares of the peak. The page shows through, be it light or dark.
-_HEAT = [(0, (91, 149, 214, 24)), (0.25, (91, 149, 214, 120)), (0.6, (58, 124, 200, 225)), (1, (29, 95, 184, 255))]
+_HEAT = [(0, (240, 245, 251)), (0.25, (176, 205, 234)), (0.6, (58, 124, 192)), (1, (21, 63, 117))]
 _SHADES = 48
 
 
@@ -166,9 +166,9 @@ def _look(trace: Trace, node: Node, unit: Size, nominal: Area | None, frame: _Fr
 
 
 def _heat(effective: EffectiveField) -> Drawing:
-    """Over the box that the central unit reads."""
-    sides = [last - first + 1 for first, last in effective.box[-2:]]
+    """Over the box that the central unit reads, rounded up to whole cells."""
     shares = np.array(effective.heat)
+    sides = [cells * cell for cells, cell in zip(shares.shape[-len(effective.cell) :], effective.cell[-2:])]
     shares /= shares.max()
     if len(sides) == 1:
         drawing, step = Drawing(_WIDTH + 2, 2 * _STRIP), _WIDTH / shares.size
@@ -182,25 +182,24 @@ def _heat(effective: EffectiveField) -> Drawing:
     scale = min(_HEIGHT / sides[0], _WIDTH / sides[1])
     height, width = (max(side * scale, 3) for side in sides)
     drawing = Drawing(_WIDTH + 2, round(height + 2, 1))
-    # The last cell may hold fewer pixels, so the cells are spread over the pixels before they are drawn.
-    places = [
-        (np.arange(count := min(side, 192)) * 2 + 1) * side // (2 * count) // cell
-        for side, cell in zip(sides, effective.cell[-2:])
-    ]
     across, down = 100 / drawing.width, 100 / drawing.height
     frame = [round(percent, 2) for percent in (across, down, width * across, height * down)]
-    drawing.picture = Picture(frame[0], frame[1], frame[2], frame[3], _png(shares[np.ix_(*places)]))
+    drawing.picture = Picture(frame[0], frame[1], frame[2], frame[3], _png(shares))
     drawing.box("edge", 1, 1, 1 + width, 1 + height)
     return drawing
+
+
+@cache
+def _palette() -> np.ndarray:
+    """White for no share at all, then the shades."""
+    stops, colours = zip(*_HEAT)
+    shades = np.column_stack([np.interp(np.linspace(0, 1, _SHADES), stops, channel) for channel in zip(*colours)])
+    return np.vstack([(255, 255, 255), shades.round()]).astype(np.uint8)
 
 
 def _png(shares: np.ndarray) -> str:
     from PIL import Image
 
-    # The square root keeps the faint rim visible beside the peak. Shade 0 is for no share at all.
-    image = Image.fromarray(np.ceil(np.sqrt(shares) * _SHADES).astype(np.uint8))
-    stops, colours = zip(*_HEAT)
-    palette = np.column_stack([np.interp(np.linspace(0, 1, _SHADES), stops, channel) for channel in zip(*colours)])
-    image.putpalette(bytes([255, 255, 255, 0]) + palette.round().astype(np.uint8).tobytes(), "RGBA")
-    image.save(file := BytesIO(), "PNG")
+    # The square root keeps the faint rim visible beside the peak.
+    Image.fromarray(_palette()[np.ceil(np.sqrt(shares) * _SHADES).astype(int)]).save(file := BytesIO(), "PNG")
     return f"data:image/png;base64,{b64encode(file.getvalue()).decode()}"

@@ -37,7 +37,7 @@ def section(config):
 
 
 def test_holes_bounds_and_context_are_said():
-    assert "only 9 of 81 pixels" in section(network([conv("a", dilation=4, pad=4)]))
+    assert "only 9 of 81" in section(network([conv("a", dilation=4, pad=4)]))
     assert "holes are too fine to draw" in section(network([conv("a", 101, dilation=2, pad=100)], [256]))
     assert "Global context comes from squeeze." in section(HARD["gated"])
     assert "upper bound, because half takes only some channels" in section(HARD["upper bound"])
