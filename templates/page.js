@@ -10,6 +10,7 @@ document.documentElement.classList.toggle("lazy", history.state === null);
 
 const page = (() => {
   const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+  const SIZE_AND_LAYER = /^(\d+(?:x\d+)*)(?:(?::|%3A)(.*))?$/i;
   const watchers = [];
   const rowWatchers = [];
   const rowsBySize = new Map();
@@ -55,9 +56,11 @@ const page = (() => {
   function readPlace(text, shownSize) {
     if (!text) return {};
     if (sizes.includes(text)) return { size: text };
-    if (document.getElementById(decoded(text))?.closest("tr") === null) return { at: decoded(text) };
+    const section = document.getElementById(decoded(text));
+    if (section && !section.closest("tr")) return { at: section.id };
     if (!sizes.length) return { gone: [`This page has no part named “${decoded(text)}”.`] };
-    const [, size, name = ""] = (!layerNamed(text, shownSize) && text.match(/^(\d+(?:x\d+)*)(?:(?::|%3A)(.*))?$/i)) || [, shownSize, text];
+    const sized = layerNamed(text, shownSize) ? null : text.match(SIZE_AND_LAYER);
+    const [size, name = ""] = sized ? sized.slice(1) : [shownSize, text];
     const place = { size: sizes.includes(size) ? size : shownSize, at: "", gone: [] };
     place.layer = layerNamed(name, place.size);
     if (place.size !== size) place.gone.push(`This report has no size ${size}, so it shows ${shownSize}.`);
@@ -87,8 +90,10 @@ const page = (() => {
 
   // Changing the state.
 
-  const without = (values) => Object.entries(values).filter(([, value]) => (value ?? "") !== "");
-  const cleaned = (values) => Object.freeze(Object.fromEntries(without(values).map(([key, value]) => [key, String(value)])));
+  function cleaned(values) {
+    const texts = Object.entries(values).map(([key, value]) => [key, String(value ?? "")]);
+    return Object.freeze(Object.fromEntries(texts.filter(([, text]) => text)));
+  }
 
   function draw() {
     for (const pane of all(".pane")) pane.classList.toggle("current", pane.dataset.size === state.size);
@@ -140,7 +145,7 @@ const page = (() => {
     if (isNew && !gone.length) scrollToPlace();
   }
 
-  // A link within the page changes only what it names.
+  // A link within the page changes only what it names, but another layer has other units.
   function linkChanges(link) {
     const { gone, ...changes } = read(link.dataset.link ?? link.getAttribute("href"), state.size);
     const moved = changes.layer && (changes.layer !== state.layer || changes.size !== state.size);
@@ -184,11 +189,3 @@ const page = (() => {
     ready: (work) => document.addEventListener("DOMContentLoaded", work),
   };
 })();
-
-// Until the tables and the explorer are drawn from the state.
-Object.defineProperty(page, "size", { get: () => page.state.size });
-page.hear = (name, work) => {
-  let size;
-  if (name === "row") page.beforeScrollToRow(work);
-  else page.watch((state) => size !== state.size && ((size = state.size), work()));
-};

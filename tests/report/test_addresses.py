@@ -50,6 +50,7 @@ def screen(window):
         "sorted": window.texts(".current .layers [aria-sort]"),
         "rows": window.texts(NAMES),
         "chosen": window.texts(CHOSEN),
+        "explored": [window.value("#explorer-layer"), window.value(".explorer-unit"), window.texts("#explorer-answer")],
     }
 
 
@@ -58,6 +59,7 @@ def test_every_step_is_restored(window, address_of):
     steps = [
         lambda: window.click('[data-choose="32x48"]'),
         lambda: window.click('[id="32x48:stage1.0.b"] a'),
+        lambda: window.click("#explorer-units"),
         lambda: window.click(".current .stage button"),
         lambda: window.type("#layers-filter", "stage1 field >= 50"),
         lambda: window.click('.current [data-column="5"] button'),
@@ -68,7 +70,7 @@ def test_every_step_is_restored(window, address_of):
         step()
         assert screen(window) != seen[-1][1]
         seen.append((window.address, screen(window)))
-    assert seen[5][1]["rows"][-1].startswith("stage1") and seen[5][1]["sorted"] == ["Field"]
+    assert seen[6][1]["rows"][-1].startswith("stage1") and seen[6][1]["sorted"] == ["Field"]
 
     for _, shown in reversed(seen[:-1]):  # all that was typed is one step
         window.back()
@@ -77,8 +79,8 @@ def test_every_step_is_restored(window, address_of):
         window.forward()
         soon(lambda: screen(window), shown)
     window.reload()
-    assert screen(window) == seen[5][1]
-    for address, shown in (seen[3], seen[5]):
+    assert screen(window) == seen[6][1]
+    for address, shown in (seen[4], seen[6]):
         window.open(address)
         assert screen(window) == shown
 
