@@ -2,6 +2,8 @@
 // Also gives the stylesheets the height of the bar at the top, as `--nav-height`.
 document.addEventListener("DOMContentLoaded", () => {
   function mark(box) {
+    // Measuring a long table that is still off the screen would force its layout.
+    if (!box.checkVisibility({ contentVisibilityAuto: true })) return;
     const sides = { left: box.scrollLeft, right: box.scrollWidth - box.clientWidth - box.scrollLeft };
     box.dataset.more = Object.keys(sides).filter((side) => sides[side] > 1).join(" ");
   }
@@ -13,6 +15,7 @@ document.addEventListener("DOMContentLoaded", () => {
   for (const box of document.querySelectorAll(".scroll")) {
     for (const part of [box, ...box.children]) sizes.observe(part);
     box.addEventListener("scroll", () => mark(box), { passive: true });
+    box.closest(".long")?.addEventListener("contentvisibilityautostatechange", () => mark(box));
     mark(box);
   }
 

@@ -8,12 +8,13 @@ import msgspec
 
 from rfreport.geometry.trace import Trace
 from rfreport.report import figures
-from rfreport.report.drawing import Drawing
+from rfreport.report.drawing import PAGE_WIDTH, Drawing
 from rfreport.report.tradeoff import LONGEST_LABEL, Candidate, tradeoff
 from rfreport.tables.pareto import on_front
 from rfreport.text import plural, printable
 
 LONGEST_NAME = 28
+_ON_A_PHONE = 270, 290  # points
 _MOST_NAMED = 30  # in a plot of more networks, only those on the front are
 
 
@@ -33,8 +34,17 @@ class Dot(msgspec.Struct):
 
 
 class CostPlot(NamedTuple):
-    drawing: Drawing
-    caption: str
+    candidates: list[Candidate]
+    height: float
+    legend: str
+
+    def drawn(self, narrow: bool = False) -> tuple[Drawing, str]:
+        """With its caption. The `narrow` one is for a phone."""
+        width, height = _ON_A_PHONE if narrow else (PAGE_WIDTH, self.height)
+        drawing = tradeoff(self.candidates, width=width, height=height)
+        assert drawing
+        unnamed = {it.label for it in self.candidates if it.label} - {label.text for label in drawing.labels}
+        return drawing, self.legend + f" {plural(len(unnamed), 'name')} found no room." * bool(unnamed)
 
 
 def cost_plot(networks: Sequence[tuple[str, Sequence[Dot]]], height: float) -> CostPlot | None:
@@ -58,8 +68,6 @@ def cost_plot(networks: Sequence[tuple[str, Sequence[Dot]]], height: float) -> C
     candidates.sort(key=lambda it: (it not in front, not it.holds))
     if len(candidates) > _MOST_NAMED:
         candidates = [it if it in front else it._replace(label="") for it in candidates]
-    drawing = tradeoff(candidates, height=height)
-    assert drawing
 
     caption = f"Dots on the line give the most field for their MACs at {usual}."
     if at_usual < len(known):
@@ -68,6 +76,4 @@ def cost_plot(networks: Sequence[tuple[str, Sequence[Dot]]], height: float) -> C
         caption += f" Left out: {plural(len(networks) - len(known), 'network')} whose field or MACs are unknown."
     if len(candidates) > _MOST_NAMED:
         caption += " Only dots on the line are named."
-    elif unnamed := {it.label for it in candidates} - {label.text for label in drawing.labels}:
-        caption += f" {plural(len(unnamed), 'name')} found no room."
-    return CostPlot(drawing, caption)
+    return CostPlot(candidates, height, caption)
