@@ -15,7 +15,6 @@ document.addEventListener("DOMContentLoaded", () => {
   for (const box of document.querySelectorAll(".scroll")) {
     for (const part of [box, ...box.children]) sizes.observe(part);
     box.addEventListener("scroll", () => mark(box), { passive: true });
-    box.closest(".long")?.addEventListener("contentvisibilityautostatechange", () => mark(box));
     mark(box);
   }
 

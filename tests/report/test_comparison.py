@@ -41,7 +41,7 @@ def test_long_names_many_jumps_and_failures_keep_to_two_pages(count, depths, wri
 
 
 def labels(plot):
-    return {label.text for label in plot.drawing.labels}
+    return {label.text for label in plot.drawn()[0].labels}
 
 
 def test_twelve_networks_on_one_spot_are_all_named_or_counted():
@@ -49,14 +49,14 @@ def test_twelve_networks_on_one_spot_are_all_named_or_counted():
     dots = [(name, [Dot("224x224", 4 * 10**9 + index, 427, False)]) for index, name in enumerate(names)]
     assert set(names) <= labels(cost_plot(dots, 180))
     low = cost_plot(dots, 100)
-    assert f"{len(set(names) - labels(low))} names found no room" in low.caption
+    assert f"{len(set(names) - labels(low))} names found no room" in low.drawn()[1]
 
 
 def test_the_plot_takes_the_usual_size_and_marks_any_other():
     small, large = Dot("32x32", 10, 5, False), Dot("64x64", 40, 5, False)
     plot = cost_plot([("a", [large, small]), ("b", [small]), ("c", [small]), ("d", [large]), ("e", [])], 200)
     assert {"a", "b", "c", "d at 64x64"} <= labels(plot)
-    assert "Left out: 1 network" in plot.caption
+    assert "Left out: 1 network" in plot.drawn()[1]
 
 
 def test_a_crowd_names_only_its_front():
