@@ -1,8 +1,8 @@
 """A table as lines of fixed-pitch text over a drawing. A PDF lays out a whole line as fast as one cell."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate, pairwise
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate, pairwise, zip_longest
 from textwrap import wrap
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ _LARGEST_FONT, _SMALLEST_FONT = 7.8, 6.0  # the first is that of print.css
 _GAP, _WIDEST_GAP = 2, 5
 _NARROWEST_TEXT = 14
 _ROWS_TOGETHER = 13
+_THIRD = 40  # characters of a note, in the widest font that a report may get
 
 
 class Column(NamedTuple):
@@ -151,3 +152,9 @@ class Sheet(NamedTuple):
             f"width:{listing.room}pt" * bool(self.indent),
         ]
         return ";".join(filter(None, parts))
+
+
+def tabbed(texts: Iterable[str]) -> str:
+    """Short texts as three columns: each wrapped to a third of the page, with tabs between."""
+    lines = zip_longest(*(wrap(text, _THIRD) for text in texts), fillvalue="")
+    return "\n".join("\t".join(line).rstrip() for line in lines)

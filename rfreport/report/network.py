@@ -189,7 +189,7 @@ class Pane:
 
     @cached_property
     def pictures(self) -> Pictures | None:
-        return pictures(self.trace, self.stages, self.analysis.effective_fields)
+        return pictures(self.trace, self.stages)
 
     @cached_property
     def derivations(self) -> list[tuple[str, Derivation]]:

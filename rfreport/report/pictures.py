@@ -60,7 +60,7 @@ class Pictures(NamedTuple):
         return {ink for it in self.samples for look in (it.central, it.corner) for ink in look.drawing.strokes}
 
 
-def pictures(trace: Trace, stages: Sequence[Stage], _known: object = None) -> Pictures | None:
+def pictures(trace: Trace, stages: Sequence[Stage]) -> Pictures | None:
     nodes = _chosen(trace, stages)
     if not nodes:
         return None

@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import warnings
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from functools import cache, lru_cache
@@ -50,8 +51,16 @@ def _written(page: str, stylesheet: str, folder: Path | None) -> bytes:
     fonts, sheet = _prepared(stylesheet, folder) if folder else _prepared_once(stylesheet)
     fetcher = Fetcher(folder)
     html = _weasyprint().HTML(string=fetcher.take_images(page), url_fetcher=fetcher)
-    written: bytes = html.write_pdf(font_config=fonts, stylesheets=[sheet])
+    written: bytes = html.write_pdf(font_config=fonts, stylesheets=[sheet], finisher=_compress)
     return written
+
+
+def _compress(_: Any, pdf: Any) -> None:
+    """Left alone, the streams get zlib's slowest level, which takes five times as long to save a tenth."""
+    for stream in pdf.objects:
+        if getattr(stream, "compress", False) and all(isinstance(part, bytes) for part in stream.stream):
+            stream.stream = [zlib.compress(b"\n".join(stream.stream), level=4)]
+            stream.extra["Filter"], stream.compress = "/FlateDecode", False
 
 
 @cache
