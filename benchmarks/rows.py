@@ -12,12 +12,18 @@ class Ratio(NamedTuple):
 
 def faster(ours: float, baseline: float, at_least: float | None = None) -> Ratio:
     ratio = baseline / ours
-    return Ratio(f"{ratio:.3g}x as fast", f"{at_least}x or more" if at_least else "", ratio >= (at_least or 0))
+    return Ratio(f"{_rounded(ratio)}x as fast", f"{at_least}x or more" if at_least else "", ratio >= (at_least or 0))
 
 
 def costlier(ours: float, baseline: float, at_most: float | None = None) -> Ratio:
     ratio = ours / baseline
-    return Ratio(f"{ratio:.3g}x the cost", f"{at_most:.3g}x or less" if at_most else "", ratio <= (at_most or ratio))
+    return Ratio(
+        f"{_rounded(ratio)}x the cost", f"{at_most:.3g}x or less" if at_most else "", ratio <= (at_most or ratio)
+    )
+
+
+def _rounded(ratio: float) -> str:
+    return f"{ratio:,.0f}" if ratio >= 100 else f"{ratio:.3g}"
 
 
 class Row(NamedTuple):

@@ -8,9 +8,9 @@ import numpy as np
 from rfreport.geometry.chunks import chunking
 from rfreport.geometry.shapes import Node
 from rfreport.geometry.spans import Span
-from rfreport.geometry.tiling import beyond_field, covered, local_maps, surest
+from rfreport.geometry.tiling import Obstacle, beyond_field, covered, local_maps
 from rfreport.geometry.trace import Trace
-from rfreport.geometry.walk import ancestors
+from rfreport.network.axes import Exact
 
 
 class Streaming(NamedTuple):
@@ -35,6 +35,16 @@ class Streaming(NamedTuple):
         return self.reason or ""
 
 
+class _Way(NamedTuple):
+    """What lies on the way to a layer. Of each kind it keeps the first, with its place in network order."""
+
+    largest_jump: Exact
+    obstacle: tuple[bool, int, Obstacle] | None  # one that is certain goes before all that are in doubt
+    all_behind: tuple[int, str] | None
+    all_ahead: tuple[int, str] | None
+    mirror: tuple[int, str] | None
+
+
 STREAM_FIGURES = ("causal", "ahead", "behind")  # those that `expect` takes
 
 
@@ -44,13 +54,12 @@ def streamings(trace: Trace, axis: int = 0) -> list[Streaming]:
 
 
 def _streaming(trace: Trace, output: str, layer: str, axis: int) -> Streaming:
-    earlier = ancestors(trace.nodes, layer)[::-1]
-    frame = _frame(trace, earlier, axis)
-    obstacles = [obstacle for node in earlier[1:] if (obstacle := beyond_field(trace, node, axis))]
-    if obstacles:
-        first = surest(obstacles)
+    way = trace.cached(_ways, axis)[layer]
+    frame = int(way.largest_jump) if way.largest_jump and way.largest_jump == int(way.largest_jump) else None
+    if way.obstacle:
+        first = way.obstacle[-1]
         return Streaming(output, causal=False if first.certain else None, reason=first.reason, frame=frame)
-    all_behind, all_ahead = (_first_unbounded(trace, earlier, axis, side) for side in (0, 1))
+    all_behind, all_ahead, mirror = (met[1] if met else None for met in (way.all_behind, way.all_ahead, way.mirror))
     field, size = trace.fields.get(layer), trace.nodes[layer].size
     span = field[axis] if field else None
     if not (span and size and span.bounds and span.jump):
@@ -62,8 +71,8 @@ def _streaming(trace: Trace, output: str, layer: str, axis: int) -> Streaming:
     caveat = None
     if ahead and frame and _stays_in_frame(span, frame):
         caveat = f"it reads to the end of its frame of {frame} samples, and no further"
-    elif ahead == 0 and (mirror := next((node for node in earlier if _mirrors(node, axis)), None)):
-        caveat = f"near the start, the mirrored padding of {mirror.name} reads ahead"
+    elif ahead == 0 and mirror:
+        caveat = f"near the start, the mirrored padding of {mirror} reads ahead"
     found = Streaming(output, behind, ahead, ahead == 0, caveat, all_behind, all_ahead, frame)
     chunks = trace.cached(chunking, axis)
     if layer not in chunks.caches:
@@ -80,18 +89,27 @@ def on_time_axis(trace: Trace, layer: str) -> Streaming:
     return _streaming(trace, layer, layer, axis)
 
 
-def _frame(trace: Trace, earlier: list[Node], axis: int) -> int | None:
-    spans = [field[axis] for node in earlier if (field := trace.fields.get(node.name))]
-    largest = max((span.jump or 0 for span in spans if not span.stretched), default=0)
-    return int(largest) if largest and largest == int(largest) else None
+def _ways(trace: Trace, axis: int) -> dict[str, _Way]:
+    """For every layer, in one pass, since each of many outputs may come after most of the network."""
+    ways: dict[str, _Way] = {}
+    for place, (name, node) in enumerate(trace.nodes.items()):
+        field, here = trace.fields.get(name), (place, name)
+        obstacle = beyond_field(trace, node, axis) if place else None
+        own = _Way(
+            (field[axis].jump or 0) if field and not field[axis].stretched else 0,
+            obstacle and (not obstacle.certain, place, obstacle),
+            here if _is_unbounded(trace, node, axis, side=0) else None,
+            here if _is_unbounded(trace, node, axis, side=1) else None,
+            here if _mirrors(node, axis) else None,
+        )
+        jumps, *met = zip(own, *(ways[source] for source in node.layer.sources))
+        ways[name] = _Way(max(jumps), *(min(filter(None, found), default=None) for found in met))
+    return ways
 
 
-def _first_unbounded(trace: Trace, earlier: list[Node], axis: int, side: int) -> str | None:
-    for node in earlier:
-        for source, edge in zip(node.layer.sources, node.step.edges):
-            if edge.maps[axis].unbounded[side] and trace.nodes[source].paths:
-                return node.name
-    return None
+def _is_unbounded(trace: Trace, node: Node, axis: int, side: int) -> bool:
+    branches = zip(node.layer.sources, node.step.edges)
+    return any(edge.maps[axis].unbounded[side] and trace.nodes[source].paths for source, edge in branches)
 
 
 def _stays_in_frame(span: Span, frame: int) -> bool:

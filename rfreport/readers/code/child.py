@@ -24,7 +24,7 @@ from rfreport.readers.model import Model
 from rfreport.references import CodeReference
 from rfreport.text import suggestion
 
-_SLOW_TO_IMPORT = ("torch", "torchvision", "timm")
+_SLOW_TO_IMPORT = ("torch", "torchvision", "timm", "numpy", "rfreport")
 
 
 class ModelOrder(NamedTuple):

@@ -29,7 +29,7 @@ _BOOTSTRAP = (
     "from rfreport.readers.code.child import serve_on_standard_streams; serve_on_standard_streams()"
 )
 _running: "weakref.WeakSet[ModelProcess]" = weakref.WeakSet()
-_slow_imports: dict[str, None] = {}  # parts of PyTorch that earlier models needed, in their order
+_slow_imports: dict[str, None] = {}  # parts of libraries that earlier models needed, in their order
 
 
 class ModelProcess:
@@ -37,8 +37,9 @@ class ModelProcess:
 
     def __init__(self, order: ModelOrder) -> None:
         self._order = order
-        if len(_running) >= _MOST_IDLE:
-            gc.collect()
+        for generation in (1, 2):  # with PyTorch imported, a full collection takes longer than reading most models
+            if len(_running) >= _MOST_IDLE:
+                gc.collect(generation)
         self._requests, self._answers, kill = _forked() if _can_fork() else _spawned()
         self._end = weakref.finalize(self, _end, os.getpid(), kill, self._requests, self._answers)
         _running.add(self)

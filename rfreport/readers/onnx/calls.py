@@ -96,17 +96,18 @@ class Call:
 
     def constant(self, value: Const, certain: bool = False) -> Constant:
         """For the builder. A file does not say what is learned, but a kernel or a bias is `certain` to be."""
-        weights, names = self.weights(value, certain), (value.source, *value.stored)
-        return Constant(value.shape, weights, lambda: value.data, names, lambda: all_values(value, self.file.path))
+        return self._constant(value, self.weights(value, certain))
 
     def kernel_and_bias(self, kernel: Const, bias: Const | None) -> tuple[Constant, Constant | None]:
         main = self.constant(kernel, certain=True)
         if bias is None:
             return main, None
-        added = self.constant(bias, certain=True)
         # A bias is shared only where its kernel is.
-        added.weights = {f"{name}+{bias.source}": bias.count for name in main.weights}
-        return main, added
+        return main, self._constant(bias, {f"{name}+{bias.source}": bias.count for name in main.weights})
+
+    def _constant(self, value: Const, weights: dict[str, int]) -> Constant:
+        names = value.source, *value.stored
+        return Constant(value.shape, weights, lambda: value.data, names, lambda: all_values(value, self.file.path))
 
     def weights(self, value: Const, certain: bool = False) -> dict[str, int]:
         """The learned tensors behind a constant, each with its count."""

@@ -30,7 +30,7 @@ _BIAS_WORDS = ("bias", "pos", "table")
 def is_low(values: Array) -> Array:
     """Where an added constant leaves a pair no weight after the softmax."""
     low: Array = values <= _GAP[0]
-    if low.any() and (low != (values <= _GAP[1])).any():
+    if 0 < np.count_nonzero(low) < np.count_nonzero(values <= _GAP[1]):
         low = values <= _MASKING_SCORE
     return low
 
@@ -174,7 +174,7 @@ def _on_axes(mask: Mask, keys: Dim, size: Sequence[int]) -> list[Array] | None:
     if not mask.zeroes:  # a softmax spreads evenly over a row that is masked whole
         allowed = allowed | ~allowed.any(axis=tuple(range(len(of_queries), len(factors))), keepdims=True)
     parts = [
-        allowed.any(axis=tuple(order for order, factor in enumerate(factors) if factor.role != axis))
+        _any_along(allowed, [order for order, factor in enumerate(factors) if factor.role != axis])
         for axis in range(len(size))
     ]
     if np.count_nonzero(allowed) != prod(map(np.count_nonzero, parts)):
@@ -183,6 +183,13 @@ def _on_axes(mask: Mask, keys: Dim, size: Sequence[int]) -> list[Array] | None:
         np.broadcast_to(part, [factor.length for factor in factors if factor.role == axis]).reshape(size[axis], -1)
         for axis, part in enumerate(parts)
     ]
+
+
+def _any_along(allowed: Array, dims: list[int]) -> Array:
+    """One dimension at a time, the outermost in memory first: numpy is many times as slow along short inner ones."""
+    for dim in sorted(dims, key=lambda dim: -allowed.strides[dim]):
+        allowed = np.asarray(allowed.any(axis=dim, keepdims=True))
+    return allowed.squeeze(tuple(dims))
 
 
 def _by_factor(mask: Mask, keys: Dim) -> tuple[Array, Dim, Dim] | None:
