@@ -170,19 +170,29 @@ def _since_rename(past: Revision, source: Source, reading: _Reading) -> Changes 
 
 def _unchanged(old: Source, new: Source, reading: _Reading) -> Changes | None:
     """The result for two configs that read the same bytes, which takes one analysis and no table."""
-    if not (_is_config(old) and _is_config(new) and filecmp.cmp(old, new, shallow=False)):
+    if not _are_same_configs(old, new):
         return None
     design = load(new, reading.size, reading.input_name)
-    files = _files_read(design.config)
-    if files != [new]:
-        earlier = _files_read(describe(Path(old)))
-        if files is None or earlier is None or len(files) != len(earlier):
-            return None
-        if not all(filecmp.cmp(*pair, shallow=False) for pair in zip(earlier, files)):
-            return None
+    if not _read_the_same(old, design.config):
+        return None
     traces = [analysis.trace for analysis in Study(design).analyses]
     totals = [total for trace in traces for total in unchanged_totals(trace)]
     return Changes(design.name, design.name, [trace.label for trace in traces], totals=totals)
+
+
+def _are_same_configs(old: Source, new: Source) -> bool:
+    return _is_config(old) and _is_config(new) and filecmp.cmp(old, new, shallow=False)
+
+
+def _read_the_same(old: Source, new: Config) -> bool:
+    """Of two configs with the same bytes: whether all the files that they name have the same too."""
+    files = _files_read(new)
+    if files is None or len(files) == 1:
+        return files is not None
+    earlier = _files_read(describe(Path(old)))
+    if earlier is None or len(files) != len(earlier):
+        return False
+    return all(filecmp.cmp(*pair, shallow=False) for pair in zip(earlier, files))
 
 
 def _is_config(source: Source | None) -> bool:
@@ -276,6 +286,8 @@ def _with_variants(changes: Changes, sources: tuple[Source, Source], sides: list
     """A sweep is run only against another, or against an earlier revision of its own config."""
     both_swept = all(isinstance(side, Design) and side.config.sweep for side in sides)
     if sides[0].name != sides[1].name and not both_swept:
+        return changes
+    if isinstance(sides[1], Design) and _are_same_configs(*sources) and _read_the_same(sources[0], sides[1].config):
         return changes
     tables: list[Rows] = []
     for source, side in zip(sources, sides):

@@ -1,14 +1,14 @@
 """The largest input size that runs within a budget of memory, in the proportions of a given size.
 
-Sizes are ordered by their longest axis. Memory grows with it, so the search doubles that length until the budget is
-passed, and then halves the interval. The size rules only propose sizes: each is traced, which for a module runs its
-code.
+Sizes are ordered by their longest axis, and memory grows roughly as a power of that length. The size rules only propose
+sizes: each is traced, which for a module runs its code, and at a large size that can take seconds. So the search starts
+where that power meets the budget, takes doubling steps until it has passed the answer, and then halves the interval.
 """
 
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import islice
-from math import gcd
+from math import gcd, log
 
 from rfreport import limits
 from rfreport.errors import InputError
@@ -22,6 +22,8 @@ from rfreport.network.graph import Network
 _SIMPLE_RATIO = 4  # proportions such as 3:4 are kept exactly; others, as nearly as the sizes that run allow
 _ROUND_STEPS = (1, 2, 4, 8, 16, 32, 64, 128, 224, 256)
 _MOST_PROPOSED, _MOST_TRIED = 4096, 16
+_ESTIMATES = 4
+_MOST_GROWTH = 8  # from one estimate to the next, in case the power was taken too low
 
 
 def largest_within(trace: Trace, network_at: Callable[[Size], Network], figure: str, budget: int) -> Trace | None:
@@ -41,17 +43,38 @@ def largest_within(trace: Trace, network_at: Callable[[Size], Network], figure: 
         return next(filter(None, map(running, islice(proposed, _MOST_TRIED))), None)
 
     best, low, high = None, 0, limits.LENGTH + 1
-    longest = max(trace.size)
+    longest, step = _estimate(max(trace.size), at_most, figure, budget), 1
     while high - low > 1:
         found = at_most(longest)
         if found and _needed(found, figure) > budget:
-            high = max(max(found.size), low + 1)
+            high, longest = longest, longest - step
         else:
-            low = longest
+            low, longest = longest, longest + step
             if found and (best is None or found.size > best.size):
                 best = found
-        longest = min(2 * low, limits.LENGTH) if high > limits.LENGTH else (low + high) // 2
+        step *= 2
+        if not low < longest < high:
+            longest = (low + high) // 2
     return best
+
+
+def _estimate(longest: int, at_most: Callable[[int], Trace | None], figure: str, budget: int) -> int:
+    """The length at which the budget is about used up, by the power that fits the last two sizes."""
+    last: tuple[int, int] | None = None
+    for _ in range(_ESTIMATES):
+        found = at_most(longest)
+        if not found or not (needed := _needed(found, figure)):
+            break
+        length = max(found.size)
+        if last is None:
+            growth = 2 if needed <= budget else 0.5
+        elif (needed - last[1]) * (length - last[0]) > 0:
+            power = max(log(needed / last[1]) / log(length / last[0]), 1)
+            growth = min((budget / needed) ** (1 / power), _MOST_GROWTH)
+        else:
+            break
+        last, longest = (length, needed), min(max(round(length * growth), 1), limits.LENGTH)
+    return longest
 
 
 def _needed(trace: Trace, figure: str) -> int:
