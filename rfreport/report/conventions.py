@@ -64,7 +64,7 @@ class Difference(NamedTuple):
     @property
     def label(self) -> str:
         alike = f" and {len(self.nodes) - 1} alike" if self.nodes[1:] else ""
-        return f"{self.nodes[0].name} {self.window}{alike}"
+        return f"{figures.brief(self.nodes[0].name)} {self.window}{alike}"
 
     @property
     def remedy(self) -> str:

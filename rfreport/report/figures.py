@@ -11,7 +11,7 @@ from rfreport.text import once_or_by_axis, readable
 
 UNKNOWN = "–"
 _DIGIT, _GUTTER = 5.4, 7  # in points, in DejaVu Sans at the size of a PDF's tables
-_ONE_FOR_ALL = re.compile(r"(?<![\dx,.~-])~?-?\d[\d,.]*(?![\dx,.])")
+_ONE_FOR_ALL = re.compile(r"(?<![\dx,.-])-?\d[\d,.]*(?![\dx,.])")
 _LONGEST_WORD, _FEW = 36, 5
 _PREFIXES = ("", "k", "M", "G", "T", "P", "E")
 
@@ -21,11 +21,17 @@ def count(value: int | None) -> str:
 
 
 def on_axes(values: Iterable[SupportsFloat | None] | None) -> str:
-    """One figure where the axes agree, else `480x640`. A fraction that does not end within four places gets a `~`."""
-    figures = [figure(value) for value in values or ()]
+    """One figure where the axes agree, else `480x640`. If one of them is rounded, a `~` leads them all."""
+    values = list(values or ())
+    figures = [figure(value) for value in values]
     if set(figures) <= {"?"}:
         return UNKNOWN
-    return figures[0] if len(set(figures)) == 1 else "x".join(figure.replace(",", "") for figure in figures)
+    if len(set(figures)) == 1:
+        return figures[0]
+    if any(text.startswith("~") for text in figures):
+        figures = ["?" if value is None else f"{float(_two_places(float(value))):.12g}" for value in values]
+        return "~" + once_or_by_axis(figures)
+    return "x".join(text.replace(",", "") for text in figures)
 
 
 def size_text(size: Sequence[SupportsFloat | None] | None) -> str:
@@ -51,7 +57,12 @@ def figure(value: SupportsFloat | None) -> str:
     real = float(value)
     if round(real, 4) == real:
         return readable(value)
-    return f"~{real:.2f}" if abs(real) > 1 else f"~{real:.2g}"
+    return f"~{_two_places(real)}"
+
+
+def _two_places(real: float) -> str:
+    """Of a small fraction, its first two digits."""
+    return f"{real:.2f}" if abs(real) > 1 else f"{real:.2g}"
 
 
 def rounded(value: float | None) -> str:
@@ -87,7 +98,10 @@ def field_text(field: Field | None, upper_bound: bool) -> str:
     if not field:
         return UNKNOWN
     largest, smallest = on_axes(span.rf for span in field), on_axes(span.rf_min for span in field)
-    return f"≤{largest}" if upper_bound else largest if smallest == largest else f"{smallest}–{largest}"
+    if upper_bound or smallest == largest:
+        return "≤" * upper_bound + largest
+    both = f"{smallest}–{largest}"
+    return in_full(both, len(field)) if "x" in both else both
 
 
 def field_measure(field: Field | None, upper_bound: bool, ruler: Ruler) -> str:

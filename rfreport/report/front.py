@@ -57,7 +57,7 @@ def plan(
 
     in_full = sum(_remark_height(it, hint=True) for it in remarks)
     complete = _HEADING * bool(remarks) + in_full <= room and len(remarks) <= _MOST_REMARKS + 1
-    complete = complete and errors == all_errors and not any(map(_has_long_names, (*errors, *remarks)))
+    complete = complete and errors == all_errors
     shown = remarks if complete else []
     room -= _HEADING * bool(remarks) + in_full * complete
     for remark in () if complete else _one_of_each(remarks)[:_MOST_REMARKS]:
@@ -118,11 +118,6 @@ def _first_errors(errors: list[Remark]) -> list[Remark]:
     while shown[1:] and sum(_remark_height(it, hint=True) for it in shown) > _ERRORS_HEIGHT:
         shown = shown[:-1]
     return shown
-
-
-def _has_long_names(remark: Remark) -> bool:
-    """Page one shortens them, so they need their place in the list of findings."""
-    return any(brief(text) != text for text in (remark.finding.layer, remark.finding.message, *remark.hints))
 
 
 def _one_of_each(remarks: list[Remark]) -> list[Remark]:

@@ -17,7 +17,7 @@ _ROWS_TOGETHER = 13
 _THIRD = 40  # characters of a note, in the widest font that a report may get
 
 
-class Column(NamedTuple):
+class ColumnEdges(NamedTuple):
     left: float  # in points
     right: float
 
@@ -92,9 +92,9 @@ class Listing:
         self.tab = self._starts[1]
         self.head = "\n".join(self.lines(heads)) if heads else ""
 
-    def column(self, index: int) -> Column:
+    def column(self, index: int) -> ColumnEdges:
         start, cell = self._starts[index], self.font_size * _PITCH
-        return Column(start * cell, (start + self._widths[index]) * cell)
+        return ColumnEdges(start * cell, (start + self._widths[index]) * cell)
 
     def lines(self, row: Sequence[str]) -> list[str]:
         name, *cells = map(str.rjust, row, [0, *self._widths[1:]])

@@ -22,7 +22,7 @@ _CELLS = cells_in(PAGE_WIDTH, 6.6)
 _LONGEST_NAME = 26
 
 
-class Difference(NamedTuple):
+class SizeLine(NamedTuple):
     column: str  # its head
     rows: str
     values: tuple[str, ...]  # at each size, the printed one first
@@ -35,14 +35,14 @@ class _Run:
     values: tuple[str, ...]
 
 
-def differences(tables: Sequence[LayerTable], unit: str) -> list[Difference]:
+def differences(tables: Sequence[LayerTable], unit: str) -> list[SizeLine]:
     """The first table is the printed one. MACs differ in nearly every row, so they are given by stage."""
     by_name = [{line.cells.name: line for line in table.lines} for table in tables]
     rows = [[lines.get(name) for lines in by_name] for name in by_name[0]]
     found = []
     for column in _COMPARED:
         head = heads(unit)[Cells._fields.index(column)].strip()
-        found += [Difference(head, _span(run.first, run.last), run.values) for run in _runs(rows, column)]
+        found += [SizeLine(head, _span(run.first, run.last), run.values) for run in _runs(rows, column)]
     return found + list(_stage_macs(tables[0], by_name))
 
 
@@ -83,17 +83,18 @@ def _unshared_words(operations: Sequence[str]) -> list[str]:
     return [it and (" ".join(word for word in it.split() if word not in shared) or "none") for it in operations]
 
 
-def _stage_macs(printed: LayerTable, by_name: Sequence[Mapping[str, TableLine]]) -> Iterator[Difference]:
-    """Unknown at a size with other rows, which may belong to any stage."""
+def _stage_macs(printed: LayerTable, by_name: Sequence[Mapping[str, TableLine]]) -> Iterator[SizeLine]:
+    """Unknown at a size with costly rows of its own, which may belong to any stage."""
+    is_known = [all(name in by_name[0] or line.row.macs == 0 for name, line in table.items()) for table in by_name]
     for stage, lines in printed.groups:
         names = [line.cells.name for line in lines]
         sums = [
-            total(*(table[name].row.macs for name in names)) if table.keys() == by_name[0].keys() else None
-            for table in by_name
+            total(*(table[name].row.macs for name in names if name in table)) if known else None
+            for table, known in zip(by_name, is_known)
         ]
         if len(set(sums)) > 1:
             title = figures.shortened(stage.name, 2 * _LONGEST_NAME) if stage and stage.name else None
-            yield Difference("MACs", title or _span(names[0], names[-1]), tuple(map(figures.rounded, sums)))
+            yield SizeLine("MACs", title or _span(names[0], names[-1]), tuple(map(figures.rounded, sums)))
 
 
 def _span(first: str, last: str) -> str:
@@ -102,7 +103,7 @@ def _span(first: str, last: str) -> str:
     return f"{figures.shortened(first, _LONGEST_NAME)} to {figures.shortened(last, _LONGEST_NAME)}"
 
 
-def sheets(labels: Sequence[str], found: Sequence[Difference]) -> list[Sheet]:
+def sheets(labels: Sequence[str], found: Sequence[SizeLine]) -> list[Sheet]:
     """As many sizes side by side as fit, each time beside the printed one."""
     if not found:
         return []
@@ -116,7 +117,7 @@ def sheets(labels: Sequence[str], found: Sequence[Difference]) -> list[Sheet]:
     return [sheet for bank in banks if (sheet := _sheet(labels, found, [0, *bank]))]
 
 
-def _sheet(labels: Sequence[str], found: Sequence[Difference], sizes: Sequence[int]) -> Sheet | None:
+def _sheet(labels: Sequence[str], found: Sequence[SizeLine], sizes: Sequence[int]) -> Sheet | None:
     rows = [[it.rows, it.column, *(it.values[size] for size in sizes)] for it in found]
     rows = [row for row in rows if row[1] == "MACs" or len(set(row[2:]) - {""}) > 1]
     if not rows:

@@ -28,8 +28,11 @@ def layer_sheet(table: LayerTable, unit: str, anchors: Mapping[str, str]) -> She
     rows = {line.row: listed(line.cells) for line in table.lines}
     listing = Listing(listed(heads(unit)), list(rows.values()), PAGE_WIDTH - table.lanes_width)
     strips = []
-    for stage, lines in _pieces(table):
-        texts = [listing.lines(rows[line.row]) for line in lines]
+    written = {row: listing.lines(cells) for row, cells in rows.items()}
+    # Short strips fill pages better, and long ones are faster.
+    most_lines = 14 if len(rows) < 300 else 21
+    for stage, lines in _pieces(table, max(round(most_lines * len(rows) / sum(map(len, written.values()))), 1)):
+        texts = [written[line.row] for line in lines]
         strips.append(
             Strip(
                 "\n".join(each for text in texts for each in text),
@@ -42,9 +45,8 @@ def layer_sheet(table: LayerTable, unit: str, anchors: Mapping[str, str]) -> She
     return Sheet(listing, strips, table.lanes_width)
 
 
-def _pieces(table: LayerTable) -> Iterator[tuple[Stage | None, list[TableLine]]]:
-    """Lines to keep on one page, cut between blocks where possible; each with the stage that begins there."""
-    most = 14 if len(table.lines) < 300 else 21  # short strips fill pages better, and long ones are faster
+def _pieces(table: LayerTable, most: int) -> Iterator[tuple[Stage | None, list[TableLine]]]:
+    """At most `most` rows to keep on one page, cut between blocks, with the stage that begins there."""
     for stage, lines in table.groups:
         pending: list[TableLine] = []
         for _, group in groupby(lines, lambda line: line.row.block):

@@ -36,7 +36,7 @@ def costs_sheet(costs: Sequence[Cost]) -> Sheet:
 
 def steps_sheet(steps: Sequence[DerivationLine]) -> Sheet:
     """Half a page wide."""
-    rows = [[figures.shortened(it.layers, 64), it.working, figures.figure(it.result)] for it in steps]
+    rows = [[figures.shortened(it.layers, 40), it.working, figures.figure(it.result)] for it in steps]
     return Listing((), rows, _HALF_WIDTH, phrase=None).sheet(shaded=2, together=len(rows))
 
 

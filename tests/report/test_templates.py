@@ -32,7 +32,7 @@ def test_a_template_can_extend_the_one_that_it_replaces(write):
     text = " ".join(page.extract_text() for page in PdfReader(BytesIO(render(path.parent, "pdf"))).pages)
     for document in (html, text):
         assert "Internal: one_5x5 has a field of 5" in document
-        assert "Convention check" in document and "Floor formula." not in document
+        assert "Convention check" in document and "Multiply-adds" not in document
 
 
 @pytest.mark.parametrize("as_folder", [True, False])
