@@ -32,8 +32,12 @@ def _network(changes: Changes, title: str) -> str:
         [it.status, it.severity, it.code, changes.place(it) + f": {it.message}" * it.alarming]
         for it in changes.findings
     ]
+    edits = changes.edits
+    causes = aligned([[edit.kind, edit.layer, edit.text] for edit in edits]).splitlines()
+    if any(edit.folded for edit in edits):
+        causes.append("To list every layer of a run, add --format csv.")
     sections = {
-        "Causes": aligned([[edit.kind, edit.layer, edit.text] for edit in changes.edits]).splitlines(),
+        "Causes": causes,
         "Effects": effects,
         "Findings": aligned(findings).splitlines(),
         "Expect and ignore": aligned([[gate.kind, gate.section, gate.text] for gate in changes.gates]).splitlines(),
