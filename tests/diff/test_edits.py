@@ -71,7 +71,7 @@ def test_a_new_network_has_its_totals_and_findings(config, diff, cli, tmp_path):
     for form in FORMS:
         text = cli("diff", *folders, "--format", form).stdout
         assert "does-not-fit" in text
-        assert "1,764" in text
+        assert ("1764" if form in ("csv", "json") else "1,764") in text
 
 
 def test_edits_of_expect_and_ignore_are_listed_apart(config, diff, cli):
