@@ -73,7 +73,7 @@ page.ready(() => {
 
   function readSentence(found) {
     const { layer, unit, direct, box, count, area, isBound } = found;
-    const subject = `${found.unit === chosen.unit || !preview ? "Unit" : "Preview: unit"} ${unit.join(", ")} of ${layer.name}`;
+    const subject = `${preview ? "Preview: unit" : "Unit"} ${unit.join(", ")} of ${layer.name}`;
     if (!direct) return `${subject} is too irregular for this page, so nothing is drawn. The command rfreport locate gives its box.`;
     if (!count) return `${subject} reads no ${noun} of the input${found.withContext?.pixels.length ? " directly" : ""}.`;
     const spans = box.map(([first, end], axis) => (end - first > 1 ? `${axisNouns[axis]}s ${first} to ${end - 1}` : `${axisNouns[axis]} ${first}`));

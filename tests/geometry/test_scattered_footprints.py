@@ -41,3 +41,10 @@ def test_a_bound_is_marked_as_one_from_its_layer_on():
     assert [analysis.locate(name, (2, 2)).upper_bound for name in ("a", "odd", "b")] == [False, True, True]
     assert [analysis.seen_by(name, (2, 2)).upper_bound for name in ("a", "odd", "b")] == [False, True, True]
     assert not analysis.locate("b", (2, 2), on="odd").upper_bound
+
+
+def test_the_command_says_why_it_gives_a_bound(cli, write):
+    path = write("net.yaml", "input: {channels: 1, sizes: [8]}\nlayers: [{name: odd, type: opaque}]")
+    for place in ("2,2",), ("--pixel", "2,2"):
+        text = cli("locate", str(path), "odd", *place).stdout
+        assert all(words in text for words in ("at most 64", "within height 0 to 7", "odd is not understood"))

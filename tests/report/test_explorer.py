@@ -210,6 +210,12 @@ def test_a_long_signal(visit):
     assert "samples 19996931 to 20000000: all 3,070 samples" in page.text_content(".answer")  # 1 + 3 × 1,023
 
 
+def test_wide_windows(visit):
+    layers = [layer("last", "attention", window=256, shift=100, causal=True)]
+    page = visit(study(network(layers, [256 * 20], input={"dims": 1})), "#last&unit=4000")
+    assert f"samples {100 + 15 * 256} to 4000:" in page.text_content(".answer")
+
+
 def test_too_scattered_a_footprint_is_drawn_as_a_bound(visit):
     layers = []
     for stage in range(4):
