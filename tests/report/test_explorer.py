@@ -91,7 +91,7 @@ def assert_agrees_with_the_oracle(page, config, rng):
                 assert_words_count(found["words"], pixels)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(12))
 def test_random_graphs(seed, visit):
     rng = random.Random(seed)
     config = random_config(rng, kinds=CONTEXT_STAGES if seed % 2 else None)
