@@ -348,7 +348,7 @@ def _softmax(call: CaffeCall) -> Tensor:
 
 
 def _python(call: CaffeCall) -> Tensor:
-    raise NotUnderstoodError(f"the code of `{call.layer.message.python_param.layer}` is never run")
+    raise NotUnderstoodError(f"the code of `{call.layer.message.python_param.layer or 'Python'}` is never run")
 
 
 def _plain(kind: str) -> Callable[[CaffeCall], Tensor]:
