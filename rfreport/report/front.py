@@ -101,14 +101,14 @@ def tile_layout(tiles: Sequence[Tile]) -> TileLayout:
 
 
 def obstacles(headlines: Sequence[Headline]) -> list[str]:
-    """Why figures are missing: each cause once, with the sizes that it stops."""
+    """Why figures are missing: the first few causes, each, with the sizes that it stops."""
     stopped: dict[str, dict[str, None]] = {}
     for it in headlines:
         if it.obstacle:
             stopped.setdefault(it.obstacle, {})[it.size] = None
     return [
         f"At {few(list(sizes))}, {brief(obstacle)}, so what depends on it is left empty."
-        for obstacle, sizes in stopped.items()
+        for obstacle, sizes in list(stopped.items())[:_MOST_ERRORS]
     ]
 
 

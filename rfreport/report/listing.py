@@ -38,7 +38,7 @@ Painter = Callable[[Drawing, int, float, float], None]
 
 def cells_wide(text: str) -> int:
     """Past the European alphabets and the punctuation, a character may come from another font, and gets two cells."""
-    return len(text) if text.isascii() else sum(1 + (ord(char) > 0x52F and char != "…") for char in text)
+    return len(text) if text.isascii() else sum(1 + (ord(char) > 0x52F and char not in "…−") for char in text)
 
 
 def cells_in(room: float, font_size: float) -> int:
@@ -60,7 +60,7 @@ def _shared(cells: int, names: Counter[int], phrases: Counter[int]) -> tuple[int
 class Listing:
     """Each row is a name and then figures, but for the column `phrase`, which holds words and may wrap.
 
-    Only the name may hold a user's text. A tab follows one that may need another font, so that it cannot move the
+    Only those two may hold a user's text. A tab follows a name that may need another font, so that it cannot move the
     figures. A long name gets a line to itself. With no `heads`, there is no line of heads.
     """
 
@@ -74,7 +74,10 @@ class Listing:
         widths = [0 if index in (0, phrase) else max(map(len, column)) for index, column in enumerate(columns)]
         gaps = len(columns) - 1
         fixed = sum(widths) + _GAP * gaps + 1
-        names, phrases = Counter(map(cells_wide, columns[0])), Counter(map(len, columns[phrase]) if phrase else [0])
+        names, phrases = (
+            Counter(map(cells_wide, columns[0])),
+            Counter(map(cells_wide, columns[phrase]) if phrase else [0]),
+        )
         text_cells = max(cells_in(room, _SMALLEST_FONT) - fixed, _NARROWEST_TEXT * (2 if phrase else 1))
         name_width, phrase_width = _shared(text_cells, names, phrases)
         needed = name_width + phrase_width + fixed
@@ -101,23 +104,26 @@ class Listing:
         overflow: list[str] = []
         if at := self._phrase:
             phrase, width = row[at], self._widths[at]
-            first, *rest = wrap(phrase, width) if len(phrase) > width else [phrase]
-            cells[at - 1] = first.ljust(width)
+            first, *rest = (
+                wrap(phrase, width * len(phrase) // wide) if (wide := cells_wide(phrase)) > width else [phrase]
+            )
+            cells[at - 1] = first + " " * (width - cells_wide(first))
             overflow = [" " * self._starts[at] + more for more in rest]
         own_lines = list(self._broken(name)) if cells_wide(name) > self._widths[0] else []
         start = "" if own_lines else name
         start += " " * (self._widths[0] - cells_wide(start)) + (" " * self._gap if start.isascii() else "\t")
         return [*own_lines, (start + (" " * self._gap).join(cells)).rstrip(), *overflow]
 
-    def sheet(self, shaded: int | None = None, paint: Painter | None = None, together: int = _ROWS_TOGETHER) -> "Sheet":
-        """All the rows, with a rule under each, and a band behind the column `shaded`."""
+    def sheet(
+        self, shaded: Sequence[int] = (), paint: Painter | None = None, together: int = _ROWS_TOGETHER
+    ) -> "Sheet":
+        """All the rows, with a rule under each, and a band behind the columns `shaded`."""
         strips = []
         for first in range(0, len(self._rows), together):
             texts = [self.lines(row) for row in self._rows[first : first + together]]
             edges = list(accumulate((LINE * len(lines) for lines in texts), initial=0.0))
             drawing = Drawing(self.room, edges[-1])
-            if shaded:
-                left, right = self.column(shaded)
+            for left, right in map(self.column, shaded):
                 drawing.box("band", left - 3, 0, right + 2, drawing.height)
             for index, (top, bottom) in enumerate(pairwise(edges), first):
                 if paint:

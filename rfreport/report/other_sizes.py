@@ -122,4 +122,4 @@ def _sheet(labels: Sequence[str], found: Sequence[SizeLine], sizes: Sequence[int
     rows = [row for row in rows if row[1] == "MACs" or len(set(row[2:]) - {""}) > 1]
     if not rows:
         return None
-    return Listing(["Rows", "Figure", *(labels[size] for size in sizes)], rows, PAGE_WIDTH).sheet(shaded=2)
+    return Listing(["Rows", "Figure", *(labels[size] for size in sizes)], rows, PAGE_WIDTH).sheet(shaded=[2])

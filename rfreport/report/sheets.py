@@ -1,6 +1,7 @@
 """The smaller tables of a PDF, as listings."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from rfreport.report import figures
 from rfreport.report.conventions import Difference
@@ -12,7 +13,6 @@ from rfreport.report.listing import LINE, Listing, Sheet
 from rfreport.tables.advice import Ruler
 
 _BAR = " " * 19  # the room for one
-_HALF_WIDTH = 245
 
 
 def costs_sheet(costs: Sequence[Cost]) -> Sheet:
@@ -35,9 +35,12 @@ def costs_sheet(costs: Sequence[Cost]) -> Sheet:
 
 
 def steps_sheet(steps: Sequence[DerivationLine]) -> Sheet:
-    """Half a page wide."""
-    rows = [[figures.shortened(it.layers, 40), it.working, figures.figure(it.result)] for it in steps]
-    return Listing((), rows, _HALF_WIDTH, phrase=None).sheet(shaded=2, together=len(rows))
+    """In two halves, side by side."""
+    cells = [[figures.shortened(it.layers, 32), it.working, figures.figure(it.result)] for it in steps]
+    half = len(cells) if len(cells) <= 4 else -(len(cells) // -2)
+    rows = [[*left, *right] for left, right in zip_longest(cells[:half], cells[half:], fillvalue=[""] * 3)]
+    listing = Listing((), rows, PAGE_WIDTH, phrase=3)
+    return listing.sheet(shaded=(2, 5) if cells[half:] else (2,), together=half)
 
 
 def differences_sheet(found: Sequence[Difference], target: str) -> Sheet:
@@ -70,4 +73,4 @@ def headlines_sheet(headlines: Sequence[Headline], named: bool, ruler: Ruler) ->
     }
     shown = {head: cells for head, cells in columns.items() if cells}
     listing = Listing(list(shown), list(zip(*shown.values())), PAGE_WIDTH, phrase=None)
-    return listing.sheet(shaded=list(shown).index("Field "))
+    return listing.sheet(shaded=[list(shown).index("Field ")])

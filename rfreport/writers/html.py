@@ -16,7 +16,7 @@ from markupsafe import Markup, escape
 
 from rfreport.errors import InputError, Position
 from rfreport.files import note_read, package_folder
-from rfreport.report import drawing, figures, growth, layer_table, listing
+from rfreport.report import drawing, figures, growth, layer_table, listing, printed_labels
 from rfreport.text import in_bytes, plural, printable
 from rfreport.version import __version__
 from rfreport.writers.colours import needs_light_page, palette
@@ -152,6 +152,7 @@ def _configured(kind: type[Environment], own: Path | None) -> Environment:
         "shortened": figures.shortened,
         "brief": figures.brief,
         "few": figures.few,
+        "label_blocks": printed_labels.label_blocks,
         "tabbed": listing.tabbed,
         "evened": figures.evened,
         "base64": lambda text: b64encode(text.encode()).decode(),

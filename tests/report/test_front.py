@@ -34,11 +34,11 @@ def test_a_misfit_comes_first_and_then_the_other_errors(text_of):
 
 
 def test_errors_beyond_page_one_are_counted_and_listed():
-    layers = [conv(f"wide{index}", 9, pad=0, **{"from": "input"}) for index in range(7)]
-    first, *rest = pages(report_document(study(network(layers, [4])), "pdf", Style()))
+    layers = [conv("wide", 9, pad=0)]
+    first, *rest = pages(report_document(study(network(layers, [2, 3, 4, 5, 6, 7, 8])), "pdf", Style()))
     shown, further = re.search(r"(.*?)And (\d) more errors", first).groups()
     assert shown.count("ERROR") + int(further) == 7 and "Parameters" not in shown
-    assert all(f"wide{index} has a window" in " ".join([first, *rest]) for index in range(7))
+    assert all(f"does not fit in {side} " in " ".join([first, *rest]) for side in range(2, 9))
 
 
 def test_a_volume_keeps_its_axes():
