@@ -102,6 +102,11 @@ class Trace:
 
         return min(self.heads, key=rank)
 
+    @property
+    def every_head_has_a_field(self) -> bool:
+        """If not, the largest field is unknown: that of the main head is only the largest that is known."""
+        return all(head.field for head in self.heads)
+
     def _heads_of(self, layer: str) -> set[str]:
         def sources(name: str) -> tuple[str, ...]:
             return () if self.nodes[name].layer.is_input else self.nodes[name].layer.sources

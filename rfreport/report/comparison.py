@@ -52,8 +52,12 @@ class Profile:
 
     @property
     def overview(self) -> list[str]:
-        """The cells under `OVERVIEW_HEADS`, after the name. They are of the head with the largest field."""
-        trace, head = self.trace, self.trace.main_head
+        """The cells under `OVERVIEW_HEADS`, after the name. They are of the head with the largest field.
+
+        A head whose field is unknown may be that one, so it comes first.
+        """
+        trace = self.trace
+        head = trace.main_head if trace.every_head_has_a_field else next(it for it in trace.heads if not it.field)
         is_bound = head.node.name in trace.upper_bounds
         field = figures.field_text(head.field, is_bound) + "*" * bool(head.node.global_context)
         measure = figures.field_measure(head.field, is_bound, self._ruler)
@@ -82,7 +86,7 @@ class Profile:
         fields = [self.trace.fields.get(row.node.name) for row in outline.fold(self.trace)]
         values: list[int | None] = [max(span.rf for span in field) for field in fields if field]
         label = self.label
-        if not all(head.field for head in self.trace.heads):
+        if not self.trace.every_head_has_a_field:
             label += ", so far:"
         elif self.trace.main_head.node.name in self.trace.upper_bounds:
             label += ", at most:"

@@ -29,7 +29,7 @@ class Dot(msgspec.Struct):
     @staticmethod
     def of(trace: Trace) -> "Dot":
         head = trace.main_head
-        field = max(span.rf for span in head.field) if head.field else None
+        field = max(span.rf for span in head.field) if head.field and trace.every_head_has_a_field else None
         return Dot(trace.label, trace.macs, field, head.node.name in trace.upper_bounds)
 
 

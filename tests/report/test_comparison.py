@@ -59,6 +59,15 @@ def test_the_plot_takes_the_usual_size_and_marks_any_other():
     assert "Left out: 1 network" in plot.drawn()[1]
 
 
+def test_the_largest_field_is_unknown_if_one_heads_is(write, cli):
+    layers = [conv("small", 3), {"name": "odd", "type": "opaque", "from": "input"}, conv("large", 9)]
+    config = {"input": {"channels": 1, "sizes": [64]}, "layers": layers, "outputs": ["small", "large"]}
+    path = write("net.yaml", json.dumps(config))
+    overview = cli("compare", path, "vgg16", "--size", 64).stdout.splitlines()[1].split()
+    assert overview[:5] == ["net", "64x64", "64", "–", "–"]
+    assert Dot.of(study(config).analyses[0].trace).field is None
+
+
 def test_a_crowd_names_only_its_front():
     crowd = [(f"net{index}", [Dot("8x8", 100 + index, 500 - index % 400, False)]) for index in range(1000)]
     assert {text for text in labels(cost_plot(crowd, 200)) if text.startswith("net")} == {"net0"}
