@@ -72,15 +72,7 @@ def _name_and_values(lines: Sequence[TableLine | None], column: str) -> tuple[st
         getattr(line.cells, column).strip() or "none" if line and (line is printed or line.row.node.size) else ""
         for line in lines
     ]
-    if column == "operation" and len(set(values) - {""}) > 1:
-        values = _unshared_words(values)
     return printed.cells.name, tuple(values)
-
-
-def _unshared_words(operations: Sequence[str]) -> list[str]:
-    """Such as the padding of SAME, which follows the size."""
-    shared = set.intersection(*(set(operation.split()) for operation in operations if operation))
-    return [it and (" ".join(word for word in it.split() if word not in shared) or "none") for it in operations]
 
 
 def _stage_macs(printed: LayerTable, by_name: Sequence[Mapping[str, TableLine]]) -> Iterator[SizeLine]:

@@ -22,7 +22,7 @@ PARTING = network(
 )
 
 
-@pytest.mark.parametrize("config", [PARTING, HARD["volume"], HARD["gated"] | {"input": PARTING["input"]}, "resnet50"])
+@pytest.mark.parametrize("config", [PARTING, HARD["volume"], HARD["gated"] | {"input": PARTING["input"]}, "swin_t"])
 def test_every_figure_can_be_read_off(config):
     report = Report(study(config))
     printed, *others = tables = [pane.table for pane in report.printed.panes]
@@ -33,10 +33,9 @@ def test_every_figure_can_be_read_off(config):
             continue
         column, ends = columns.index(head), rows.split(" to ")
         for row in range(names.index(ends[0]), names.index(ends[-1]) + 1):
-            cell = printed.lines[row].cells[column].strip()
-            if shown == cell or (head == "Operation" and shown in cell.split()):
+            if shown == printed.lines[row].cells[column].strip():
                 for table, value in zip(read, values):
-                    table[row][column] = cell.replace(shown, value)
+                    table[row][column] = value
     for table, real in zip(read, others):
         assert [row[:-1] for row in table] == [[cell.strip() for cell in line.cells[:-1]] for line in real.lines]
 
