@@ -43,6 +43,7 @@ test-install: system
 	PYTHON=$(PYTHON) bash .ci/try-install $(or $(ARGS),wheel sdist git)
 
 bench: $(VENV)/.base .venv-peers/.installed .venv-release/.installed system
+	$(BIN)/python -m compileall -q rfreport
 	$(BIN)/python -m benchmarks --peers .venv-peers/bin/python --release .venv-release/bin/python $(ARGS)
 
 # Without the libraries, CSV and HTML can still be made, so this never stops the build.

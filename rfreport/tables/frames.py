@@ -9,6 +9,8 @@ pandas is imported on first use, since `check`, `locate` and `schema` need the c
 
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import chain
+from math import prod
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
@@ -24,9 +26,8 @@ def tabulate(columns: Sequence[Column[Subject]], subjects: Sequence[Subject], di
     import pandas as pd
 
     headings = _headings(tuple(columns), dims)
-    cells = np.empty((len(headings), len(subjects)), dtype=object)
-    for place, column in enumerate(_cells(columns, subjects, dims)):
-        cells[place] = np.fromiter(column, object, len(subjects))
+    shape = len(headings), len(subjects)
+    cells = np.fromiter(chain.from_iterable(_cells(columns, subjects, dims)), object, prod(shape)).reshape(shape)
     return pd.DataFrame(cells.T, columns=headings.view(), dtype=object, copy=False)
 
 
@@ -43,7 +44,8 @@ def _cells(columns: Sequence[Column[Subject]], subjects: Sequence[Subject], dims
         values = map(column.value, subjects)
         if column.has_axes:
             by_row = [axes or unknown for axes in values]
-            yield from (map(itemgetter(axis), by_row) for axis in range(dims))
+            for axis in range(dims):
+                yield map(itemgetter(axis), by_row)
         else:
             yield values
 

@@ -99,10 +99,9 @@ def cost_totals(layers: "pd.DataFrame") -> dict[str, dict[str, int | None]]:
     import pandas as pd
 
     places, sizes = pd.factorize(layers["input"].to_numpy())
-    costs = {cost: layers[cost] for cost in COSTS}
-    if len(sizes) == 1:
-        return {str(sizes[0]): {cost: exact_sum(cells) for cost, cells in costs.items()}}
-    return {
-        str(size): {cost: exact_sum(cells[places == place]) for cost, cells in costs.items()}
-        for place, size in enumerate(sizes)
-    }
+    totals: dict[str, dict[str, int | None]] = {str(size): {} for size in sizes}
+    for cost in COSTS:
+        cells = layers[cost]
+        for place, of_size in enumerate(totals.values()):
+            of_size[cost] = exact_sum(cells.take((places == place).nonzero()[0]) if len(sizes) > 1 else cells)
+    return totals
