@@ -50,7 +50,22 @@ def commands(bench: Bench) -> Iterator[Row]:
             ("locate", old, "layer4.2.add", "3,3"),
         ):
             yield row(f"`{name}`, {count:,} convolutions", name, *arguments)
+        yield row(f"`sizes --max-memory`, {count:,} convolutions", "sizes", old, "--max-memory", "24G")
     yield row("`import`, ResNet-50's ONNX file", "import", resnet_onnx(bench), "-o", "imported.yaml", "--force")
 
 
-GROUPS = (rebuilds, commands)
+def python_models(bench: Bench) -> Iterator[Row]:
+    """Each model that is named as code gets a process of its own."""
+    bare = bench.cost(bench.peers, "-c", "import torch", repeats=2)
+    Path("model.py").write_text(networks.MODULE)
+    for work, texts in (
+        ("A Python model", [networks.from_module("{depth: 4}")]),
+        ("20 Python models", [networks.from_module(f"{{depth: {depth}}}") for depth in range(1, 21)]),
+        ("A `sweep` of 20 Python models", [networks.module_sweep(20)]),
+    ):
+        command = bench.peers.with_name("rfreport"), *build(configs("coded", texts), "csv"), "--trust-code"
+        cost = bench.cost(*command, repeats=2)
+        yield Row(f"{work} to CSV", cost, f"`import torch`: {bare}", costlier(cost.seconds, bare.seconds))
+
+
+GROUPS = (rebuilds, commands, python_models)

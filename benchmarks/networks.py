@@ -91,10 +91,26 @@ def with_dilations(count: int) -> str:
     return _network(1024, layers)
 
 
+def from_module(args: str) -> str:
+    """Of `MODULE`, saved as `model.py` beside the config's folder."""
+    return f"model: ../model.py:stack\nargs: {args}\ninput: {{sizes: [128]}}\n"
+
+
+def module_sweep(count: int) -> str:
+    return from_module("{depth: $depth}") + f"params: {{depth: 4}}\nsweep: {{depth: {[*range(1, count + 1)]}}}\n"
+
+
 def _network(size: int, layers: list[str]) -> str:
     return f"input: {{channels: 3, sizes: [{size}]}}\nlayers:\n" + "".join(f"  - {{{layer}}}\n" for layer in layers)
 
 
+MODULE = """
+from torch import nn
+
+def stack(depth):
+    blocks = [nn.Sequential(nn.Conv2d(16, 16, 3, padding=1), nn.BatchNorm2d(16), nn.ReLU()) for _ in range(depth)]
+    return nn.Sequential(nn.Conv2d(3, 16, 3, stride=2, padding=1), *blocks)
+"""
 DENSENET_264 = """
 input: {channels: 3, sizes: [224]}
 blocks:

@@ -22,10 +22,11 @@ def its_configs(bench: Bench) -> Path:
 
 def its_ratio(bench: Bench, work: Command, baseline: Command) -> str:
     """What one piece of work costs against another in version 0.1.0."""
-    costs = [bench.cost_within(_PATIENCE, _in_release(bench, arguments)) for arguments in (baseline, work)]
-    if costs[0] is None or costs[1] is None:
+    cost = bench.cost_within(_PATIENCE, _in_release(bench, work))
+    if cost is None:
         return f"Stopped after {_PATIENCE} s"
-    return f"{seconds(costs[1].seconds)}, {costlier(costs[1].seconds, costs[0].seconds).text}"
+    base = bench.cost(*_in_release(bench, baseline), repeats=1)
+    return f"{seconds(cost.seconds)}, {costlier(cost.seconds, base.seconds).text}"
 
 
 def _in_release(bench: Bench, arguments: Command) -> Command:
@@ -86,10 +87,10 @@ def folder_diff(bench: Bench) -> Iterator[Row]:
     )
     diff = ("diff", old, new)
     ours, built = bench.costs((RFREPORT, *diff), (RFREPORT, *build(old, "csv")), repeats=1)
-    then = bench.cost_within(2 * _PATIENCE, _in_release(bench, diff))
     work, ratio = "`diff` of two folders of 500 configs, one edited", costlier(ours.seconds, built.seconds, 2)
-    baseline = f"A CSV build of one folder: {built}. Version 0.1.0's `diff`: {then or f'over {2 * _PATIENCE} s'}"
-    yield Row(work, ours, baseline, ratio, for_users=True)
+    row = Row(work, ours, f"A CSV build of one folder: {built}", ratio)
+    yield row._replace(for_users=True)
+    yield row._replace(work="The same `diff`", release=its_ratio(bench, diff, build(old, "csv")))
 
 
 GROUPS = (reports, variants, block_sweep, small_configs, folder_diff)
