@@ -193,8 +193,9 @@ class _BuildRun:
         contents: dict[str, bytes] = {}
         if index.summary is not None:
             contents[SUMMARY] = index.summary
-        if index.pages:
-            made = next(runner([partial(make_index, index.content, index.pages, request.templates, request.paper)]))
+        # Each form is a task of its own, since the other workers are idle by now.
+        tasks = [partial(make_index, index.content, [form], request.templates, request.paper) for form in index.pages]
+        for made in runner(tasks):
             self._add_pages(made, INDEX_PAGES, index.mark, contents, files)
         self._write("", contents, files)
         self._folder.add_merge_rule()

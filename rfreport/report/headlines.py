@@ -29,10 +29,6 @@ class Headline(NamedTuple):
     obstacle: str  # why figures are missing
     measure: str = ""  # the field in ms or mm
 
-    @property
-    def figures(self) -> tuple[str, ...]:
-        return self.size, self.out, self.jump, self.field, self.measure, self.share, self.params, self.macs
-
 
 class Remark(NamedTuple):
     """One finding, and the sizes at which it reads the same."""
