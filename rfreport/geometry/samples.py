@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rfreport.network.axes import AxisMap, Endless, Indices, Sides, Slide
+from rfreport.network.axes import AxisMap, Endless, Indices, Runs, Sides, Slide
 
 _TAPS_AT_ONCE = 2**20
+_LONGEST_PASS = 2**24
 
 
 class Samples(NamedTuple):
@@ -132,11 +133,32 @@ def _margin(through: AxisMap) -> int:
 
 def _listed_taps(units: Samples, through: AxisMap, borders: bool) -> Samples:
     read, indices = NOTHING, units.indices()
+    if runs := _long_runs(through, indices):
+        extent = runs.extent
+        starts, stops = (
+            np.bincount(ends - extent.start, minlength=len(extent) + runs.spacing)
+            for ends in (runs.first, runs.last + runs.spacing)
+        )
+        taps = np.flatnonzero(_running_sums(starts - stops, runs.spacing)) + extent.start
+        folded = through.fold(taps)
+        return Samples.of(folded[folded >= 0] if borders else taps)
     for some in np.array_split(indices, len(indices) * through.width // _TAPS_AT_ONCE + 1):
         taps, weights = through.taps(some)
         taps = through.fold(taps[weights > 0]) if borders else taps[weights > 0]
         read = read.union(Samples.of(taps[taps >= 0] if borders else taps))
     return read
+
+
+def _long_runs(through: AxisMap, units: Indices) -> Runs | None:
+    """For a wide window, where a pass over the source costs less than listing each unit's taps."""
+    runs = through.runs(units) if len(units) * through.width > _TAPS_AT_ONCE else None
+    return runs if runs and len(runs.extent) < min(len(units) * through.width, _LONGEST_PASS) else None
+
+
+def _running_sums(values: Indices, spacing: int) -> Indices:
+    """Each value, plus all that are whole spacings before it."""
+    rows = np.pad(values, (0, -len(values) % spacing)).reshape(-1, spacing)
+    return rows.cumsum(axis=0).ravel()[: len(values)]
 
 
 def _onward(samples: Samples, sides: Sides, spacing: int, length: int) -> Samples:
@@ -197,9 +219,17 @@ def _every_unit_reads(through: AxisMap) -> bool:
 def _listed_readers(samples: Samples, through: AxisMap, among: range) -> Samples:
     count = samples.bits.bit_length()
     wanted = np.append(samples.mask(samples.first, count), False)  # the last stands for all other indices
-    readers = NOTHING
-    for units in np.array_split(np.arange(among.start, among.stop), len(among) * through.width // _TAPS_AT_ONCE + 1):
+
+    def is_wanted(taps: Indices) -> NDArray[np.bool_]:
+        return np.asarray(wanted[(through.fold(taps) - samples.first).clip(-1, count)])
+
+    readers, candidates = NOTHING, np.arange(among.start, among.stop)
+    if runs := _long_runs(through, candidates):
+        start = runs.extent.start
+        hits = is_wanted(np.arange(start, runs.extent.stop)).astype(np.int64)
+        so_far, first = _running_sums(hits, runs.spacing), runs.first - start
+        return Samples.of(candidates[so_far[runs.last - start] - so_far[first] + hits[first] > 0])
+    for units in np.array_split(candidates, len(among) * through.width // _TAPS_AT_ONCE + 1):
         taps, weights = through.taps(units)
-        places = (through.fold(taps) - samples.first).clip(-1, count)
-        readers = readers.union(Samples.of(units[(wanted[places] & (weights > 0)).any(axis=1)]))
+        readers = readers.union(Samples.of(units[(is_wanted(taps) & (weights > 0)).any(axis=1)]))
     return readers
