@@ -2,16 +2,17 @@
 
 A report is rendered with anchors that lead nowhere yet, such as `<a data-beside="index">`. The end of each build gives
 an `href` to those whose page is there, and takes it from the others. So no report is made again when another comes or
-goes, and a report that is written alone has no dead link.
+goes, and a report that is written alone has no dead link. A page that someone has edited is left as it is.
 """
 
 import re
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote, unquote
 
 from rfreport.build.cache import shows
 from rfreport.build.digests import digest
-from rfreport.build.marks import mark_of
+from rfreport.build.marks import changed_unless_edited, mark_of
 from rfreport.build.names import INDEX_PAGES, REPORT_PAGES
 from rfreport.build.plan import BuildPlan
 from rfreport.files import report_name
@@ -86,4 +87,4 @@ def _with_links(page: bytes, links: Links) -> bytes:
         address = links.get(found[1].decode())
         return b'<a data-beside="%s"' % found[1] + (f' href="{address}"'.encode() if address else b"")
 
-    return _ANCHOR.sub(anchor, page)
+    return changed_unless_edited(page, partial(_ANCHOR.sub, anchor))

@@ -2,16 +2,17 @@
 
 A table is known by its heading. A page (HTML or PDF) is not committed, and may have any template, so it carries a mark
 in a closing comment: its report's name, and a stamp of what it shows. The pages of version 0.1.0 have no mark, but name
-rfreport as their generator.
+rfreport as their generator. In HTML the comment opens with a digest of the page, which shows whether it was edited.
 """
 
 import os
 import re
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from rfreport.build.digests import digest_of
+from rfreport.build.digests import digest, digest_of
 from rfreport.build.names import INDEX_PAGES, SUMMARY, VARIANTS_FILE
 
 # Columns are only ever added at the end.
@@ -40,9 +41,21 @@ def page_mark(name: str, stamp: str) -> PageMark:
 def marked(page: bytes, form: str, mark: PageMark) -> bytes:
     text = f"rfreport:{mark.owner}:{mark.stamp}".encode()
     if form == "html":
-        return b"%s\n<!-- %s -->\n" % (page.rstrip(b"\n"), text)
+        return _closed(page.rstrip(b"\n"), text + b" -->\n")
     body, keyword, end = page.rpartition(b"startxref")  # nothing that has an offset comes after this
     return b"%s%%%s\n%s%s" % (body, text, keyword, end)
+
+
+def _closed(html: bytes, ending: bytes) -> bytes:
+    return b"%s\n<!-- %s %s" % (html, digest(html).encode(), ending)
+
+
+def changed_unless_edited(page: bytes, change: Callable[[bytes], bytes]) -> bytes:
+    """A marked HTML page after a change. One that is no longer as rfreport wrote it is given back as it is."""
+    html, _, comment = page.rpartition(b"\n<!-- ")
+    ending = comment.partition(b" ")[2]
+    is_as_written = _MARK.fullmatch(ending) and page == _closed(html, ending)
+    return _closed(change(html), ending) if is_as_written else page
 
 
 def mark_of(path: Path) -> PageMark | None:

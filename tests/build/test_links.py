@@ -53,6 +53,22 @@ def test_links_go_with_the_pages_that_they_led_to(pair, forgets):
     assert "reports/base/report.html" not in links("reports/child/report.html")
 
 
+@pytest.mark.parametrize("forgets", [False, True])
+@pytest.mark.parametrize("edit", [("</main>", "<p>My notes</p></main>"), ("../index.html", "../../wiki.html")])
+@pytest.mark.parametrize("named", ["configs/base.yaml", "configs"])
+def test_an_edited_page_keeps_its_bytes(pair, forgets, edit, named):
+    pair.build("--format", "csv,html")
+    page = Path("reports/child/report.html")
+    edited = page.read_bytes().replace(*map(str.encode, edit))
+    assert edited != page.read_bytes()
+    page.write_bytes(edited)
+    Path("reports/base/report.html").unlink()
+    if forgets:
+        pair.forget()
+    pair.build(named, "--format", "csv")
+    assert page.read_bytes() == edited
+
+
 def test_a_namesake_of_the_baseline_is_not_linked(here):
     here.net("archive/base.yaml")
     here.net("configs/base.yaml", kernel=5)
@@ -86,6 +102,15 @@ def test_diffs_and_comparisons_link_to_reports(pair, arguments):
     pair.put("out/deeper/.keep", "")
     assert pair.cli(*arguments, "-o", "out/deeper/page.html").exit_code == 0
     assert links("out/deeper/page.html") == {"reports/base/report.html", "reports/child/report.html"}
+
+
+def test_a_diff_of_tables_does_not_link_to_an_older_page_beside_them(pair):
+    pair.build("--format", "csv,html")
+    pair.net("configs/base.yaml", kernel=5)
+    pair.build("configs/base.yaml", "-o", "pulled")
+    Path("pulled/base/layers.csv").replace("reports/base/layers.csv")
+    assert pair.cli("diff", "reports/base", "reports/child", "-o", "diff.html").exit_code == 0
+    assert links("diff.html") == {"reports/child/report.html"}
 
 
 def test_a_diff_links_only_to_reports_on_what_it_shows(pair):

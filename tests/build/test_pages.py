@@ -174,7 +174,7 @@ def as_version_0_1(here, with_manifest):
             width = 34 if path.name == "layers.csv" else 15
             path.write_bytes(b"".join(b",".join(line.split(b",")[:width]) + b"\n" for line in content.splitlines()))
         else:
-            path.write_bytes(re.sub(rb"(<!-- |%)rfreport:\w+:\w+( -->)?\n", b"", content))
+            path.write_bytes(re.sub(rb"(<!-- \w+ |%)rfreport:\w+:\w+( -->)?\n", b"", content))
     for name, report in reports.items():
         if page := here.files().get(f"{name}/report.html"):
             report["outputs"]["html"] = {"files": {"report.html": digest(page)}}

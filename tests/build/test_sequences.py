@@ -30,8 +30,8 @@ def widths_in(path):
 
 
 def without_links(page):
-    """Those to the index follow whether it is there, in every report."""
-    return page.replace(b' href="../index.html"', b"")
+    """Those to the index follow whether it is there, in every report. The page's digest follows them."""
+    return re.sub(rb' href="../index.html"|(?<=\n<!-- )\w+ (?=rfreport:)', b"", page)
 
 
 class History:
