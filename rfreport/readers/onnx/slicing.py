@@ -5,7 +5,7 @@ import numpy as np
 from rfreport.readers.builder import layouts
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.length_ratios import proportion
-from rfreport.readers.builder.moving import concatenation, position_tables, slicing
+from rfreport.readers.builder.moving import concatenation, position_tables, slicing, unfolding
 from rfreport.readers.builder.values import AxisLength, Constant, Tensor
 from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx.calls import Call
@@ -52,6 +52,11 @@ def _gather_nd(builder: Builder, call: Call) -> Tensor:
     return position_tables.moved(builder, x, lambda positions: positions[coordinates], "it picks positions by a list")
 
 
+def _concat(builder: Builder, call: Call) -> Tensor:
+    parts, place = call.operands(), concat_axis(call)
+    return unfolding.spelled_out(builder, parts, place) or concatenation.concat(builder, parts, place)
+
+
 HANDLERS = {
     "GatherND": _gather_nd,
     "Slice": _slice,
@@ -60,5 +65,5 @@ HANDLERS = {
     "GatherElements": lambda builder, call: slicing.take_along(
         builder, call.x, call.get("axis", 0), call.constant(call.weight(1))
     ),
-    "Concat": lambda builder, call: concatenation.concat(builder, call.operands(), concat_axis(call)),
+    "Concat": _concat,
 }

@@ -21,7 +21,6 @@ from rfreport.readers.model import NotUnderstoodError
 
 BLANK = -1  # a constant's place in a table
 _LARGEST = 2**25
-_MOST_OVERLAP = 3
 
 
 def has_table(x: Tensor) -> bool:
@@ -137,7 +136,7 @@ def _runs(layout: Layout, axis: int) -> list[list[Factor]]:
         else:
             run.append(factor)
     # Either of two may be taken for the taps of a patch. A patch is short, or overlaps little more than the next.
-    if len(runs) == 2 and runs[0][-1].length * runs[0][-1].step < _MOST_OVERLAP * runs[1][0].step:
+    if len(runs) == 2 and runs[0][-1].length * runs[0][-1].step < unfolding.MOST_OVERLAP * runs[1][0].step:
         return runs[::-1]
     return sorted(runs, key=lambda run: (-prod(factor.length for factor in run), min(map(factors.index, run))))
 

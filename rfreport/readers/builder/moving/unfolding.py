@@ -6,8 +6,10 @@ from rfreport.network.axes import Slide
 from rfreport.readers.builder import grid, layouts
 from rfreport.readers.builder.core import Builder, per_axis, sides_of, step_of
 from rfreport.readers.builder.layouts import TAP, Dim, Factor
-from rfreport.readers.builder.values import DraftLayer, Tensor
+from rfreport.readers.builder.values import DraftLayer, Operand, Tensor
 from rfreport.readers.model import NotUnderstoodError
+
+MOST_OVERLAP = 3  # a long patch spans no more strides than this
 
 
 def add_unfold(
@@ -45,6 +47,37 @@ def unfold(
     patches = grid.output_of(add_unfold(builder, x.layer, sizes, steps, spreads, sides), x, axes)
     taps = [(Factor(TAP - axes[place], size),) if size > 1 else () for place, size in kernel.items()]
     return Tensor(patches.layer, (*patches.layout, *taps))
+
+
+def spelled_out(builder: Builder, parts: Sequence[Operand], place: int) -> Tensor | None:
+    """If the parts are evenly spaced slices of the last dimension, stacked along a new one.
+
+    That is how PyTorch's older exporter writes `Tensor.unfold`. A few long slices are rather shifted copies of the map.
+    """
+    slices = [x for x in parts if isinstance(x, Tensor) and x.layer.kind == "crop" and not x.layer.like]
+    if len(slices) < max(len(parts), 2):
+        return None
+    first = slices[0]
+    place, axis = first.place(place), layouts.whole_axis(first.layout[-1], first.layer.size)
+    if axis is None or first.layout[place] or any(x.layout != first.layout for x in slices):
+        return None
+    cuts = [[(-before, -after) for before, after in sides_of(x.layer)] for x in slices]
+    starts, length = [cut.pop(axis)[0] for cut in cuts], first.shape[-1]
+    stride = starts[1] - starts[0]
+    if any(x.layer.sources != first.layer.sources or cut != cuts[0] for x, cut in zip(slices, cuts)):
+        return None
+    if stride < 1 or starts != list(range(starts[0], starts[-1] + 1, stride)):
+        return None
+    if length > max(len(slices), MOST_OVERLAP * stride):
+        return None
+    source, amount = first.layer.sources[0], cuts[0]
+    amount.insert(axis, (starts[0], source.size[axis] - starts[-1] - length))
+    covered = builder.add("crop", [source], amount=per_axis(amount))
+    covered.fix_for_size("number of patches")
+    layout = layouts.replaced(first.layout[:-1], {place: (Factor(axis, covered.size[axis]),)})
+    return unfold(
+        builder, Tensor(covered, layout, in_windows=first.in_windows), {place: length}, {place: stride}, {}, {}
+    )
 
 
 def has_taps(dims: Mapping[str, Dim]) -> bool:
