@@ -49,7 +49,7 @@ def doubts(trace: Trace) -> Iterator[Finding]:
         if node.local:
             message += f"; fields from there on are {'upper bounds' if node.step.edges[0].maps[0].local else 'empty'}"
         if op.understood:
-            hint = undeformed_hint(node) if op.weighted else ""
+            hint = undeformed_hint(node) if op.weighted and node.step.edges[0].unknown else ""
             yield Finding("unknown-reach", node.name, f"{message}.{likewise(also)}", hint, also=also)
         else:
             hint = stand_in_hint(trace, [node, *rest])

@@ -105,6 +105,7 @@ class ConvKeys(AnyWindowKeys, frozen=True, kw_only=True):
     separable: Annotated[bool | None, Meta(description="A depthwise convolution, then a 1x1 one")] = None
     multiplier: Annotated[Count | None, Meta(description="Depthwise filters for each input channel")] = None
     lora_rank: LoraRank = None
+    masked: Annotated[bool | None, Meta(description="A mask leaves out some taps, so fields are upper bounds")] = None
     bins: Annotated[Count | None, Meta(description="Its input's channels are this many bins that share weights")] = None
     out_bins: Annotated[Count | None, Meta(description="The bins of its output, if not as many")] = None
     bin_kernel: Annotated[Count | None, Meta(description="How many bins its kernel spans")] = None

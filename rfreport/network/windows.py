@@ -40,6 +40,11 @@ class Window(Op, frozen=True):
     groups: int | Literal["depthwise"] = 1
     averages: bool = False  # for a pooling
     in_keras: bool = False  # as a layer of Keras, which refuses more than TensorFlow's own functions do
+    masked: bool = False
+
+    @property
+    def doubt(self) -> str | None:
+        return "has a mask that leaves out some taps of its kernel" if self.masked else None
 
     @property
     def window(self) -> "Window | None":

@@ -145,6 +145,7 @@ def _conv(keys: schema.ConvKeys, context: Context) -> Op:
         in_channels=keys.in_channels,
         groups=keys.groups.value if keys.groups else 1,
         per_channel=int(bool(keys.bias)),
+        masked=bool(keys.masked),
     )
     if output_pad and window.padding == "same":
         window = _same_with_output_pad(window, output_pad)

@@ -71,7 +71,8 @@ def _is_upright(x: Tensor) -> bool:
 
 def _conv(window: "_PlacedWindow", kernel: Constant, bias: Constant | None, groups: int) -> Tensor:
     window.slide_over_bins("conv")
-    layer = window.add("conv", **_channel_keys(window, kernel.shape[1] * groups, kernel.shape[0], groups, bias))
+    keys = _channel_keys(window, kernel.shape[1] * groups, kernel.shape[0], groups, bias)
+    layer = window.add("conv", **keys, masked=window.is_masked(kernel) or None)
     layer.channels_known = True
     give_weights(layer, kernel, bias)
     return window.output(layer, layouts.channel_dim(kernel.shape[0]))
@@ -92,6 +93,7 @@ def conv_transpose(
     source, pads, extra = window.x.layer, window.pads, window.each(output_pad, 0)
     window.slide_over_bins("deconv", output_pad=output_pad, output_size=output_size)
     keys = _channel_keys(window, kernel.shape[0], written, groups, bias) | window.keys()
+    keys["masked"] = window.is_masked(kernel) or None
     if output_size or spec.same:
         full = step_of("deconv", window.keys() | {"output_pad": extra}, (Shape(source.size, 1),)).shape.size or ()
         same = [length * stride for length, stride in zip(source.size, window.stride)]
@@ -264,6 +266,13 @@ class _PlacedWindow:
         self.pads = tuple(self.each(spec.pads, (0, 0)))
         for factor in self._phases.values():
             self.dilation[factor.role] *= factor.step
+
+    def is_masked(self, kernel: Constant) -> bool:
+        """Whether the model's code zeroes some taps of a learned kernel for all channels, as PixelCNN does."""
+        if not (self._builder.knows_weights and kernel.weights) or kernel.as_mask is None:
+            return False
+        is_read = kernel.as_mask.any(axis=(0, 1))
+        return bool(is_read.any() and not is_read.all())
 
     def each(self, values: Sequence[Any], neutral: Any) -> list[Any]:
         """One of its settings, for each axis of the network."""

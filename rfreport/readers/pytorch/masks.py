@@ -50,5 +50,17 @@ def _replayed(value: Any) -> Any:
     if value.recipe is None or value.recipe[0].startswith(("rand", "empty", "bernoulli")):
         raise ValueError
     op, arguments, index = value.recipe
-    result = getattr(torch.ops.aten, op)(**{name: _replayed(it) for name, it in arguments.items() if name != "device"})
+    given = {name: _replayed(it) for name, it in arguments.items() if name != "device"}
+    if op in ("zero", "fill", "copy"):  # recorded without the tensor that they overwrite
+        return torch.as_tensor(given.get("value", given.get("src", 0.0))).expand(value.shape)
+    if op == "assign":
+        return _assigned(given["self"], given["src"], given["region"])
+    result = getattr(torch.ops.aten, op)(**given)
     return result if isinstance(result, torch.Tensor) else result[index]
+
+
+def _assigned(old: Any, new: Any, region: dict[int, range]) -> Any:
+    ranges = [region.get(place, range(length)) for place, length in enumerate(old.shape)]
+    result = old.clone()
+    result[tuple(slice(it.start, it.stop, it.step) for it in ranges)] = new
+    return result
