@@ -9,7 +9,7 @@ from msgspec import Struct
 from rfreport.diff.edits import Cause, CauseKind, Edit, fold_causes
 from rfreport.diff.moves import Move, Value, listing
 from rfreport.tables.advice import Ruler
-from rfreport.text import by_axis, plural
+from rfreport.text import plural
 
 LAYER_KINDS: tuple[CauseKind, ...] = ("added", "removed", "renamed", "edited")
 HEAD_FIGURES = ("out", "jump", "rf")
@@ -45,8 +45,6 @@ class Total(Struct, frozen=True):
 def _total_text(move: Move, ruler: Ruler | None, value: Value) -> str:
     if type(value) is int:
         return f"{value:,}"
-    if value is not None and move.figure == "out" and len(value) == 3:  # `48` would read as the first axis
-        return by_axis(value)
     if value is not None and move.figure == "rf" and ruler and (measure := ruler.in_units(value)):
         return f"{move.spelled(value)} ({measure})"
     return move.spelled(value)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from rfreport.geometry.memory import MEMORY_FIGURES
 from rfreport.tables.layers import COLUMNS, COSTS
-from rfreport.text import compact, in_bytes, readable
+from rfreport.text import by_axis, compact, in_bytes, readable
 
 Value = Any  # a cell, or a tuple with one for each axis; None where it is unknown or not declared
 _LABELS = {column.figure: column.label for column in COLUMNS if column.label}
@@ -91,7 +91,8 @@ class Move(NamedTuple):
         if self.figure in MEMORY_FIGURES:
             return in_bytes(value)
         if isinstance(value, tuple):
-            return compact(value)
+            is_volume = self.figure == "out" and len(value) == 3  # `48` would read as the first axis
+            return by_axis(value) if is_volume else compact(value)
         if isinstance(value, bool):
             return "yes" if value else "no"
         return f"about {value:,.0f}" if isinstance(value, Rounded) else readable(value)

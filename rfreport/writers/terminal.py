@@ -5,7 +5,7 @@ from decimal import Decimal
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from rfreport.text import compact, number, printable, width
+from rfreport.text import by_axis, number, printable, width
 from rfreport.writers.delimited import cell_text
 
 if TYPE_CHECKING:
@@ -40,7 +40,10 @@ def to_text(table: "pd.DataFrame", only: Collection[str] | None = None) -> str:
             right.append(len(columns))
         # One long number gives the whole column its separators.
         grouped = any(type(cell) is int and abs(cell) > _LONGEST_PLAIN for axis in used for cell in axis)
-        columns.append([figure, *(_cell(cells, grouped) for cells in zip(*(used or axes)))])
+        rows = list(zip(*(used or axes)))
+        # Under `48x96x96`, a lone `48` would read as the first axis.
+        in_full = figure == "out" and len(used) == 3 and any(len(set(cells)) > 1 for cells in rows)
+        columns.append([figure, *(_cell(cells, grouped, in_full) for cells in rows)])
     return aligned(list(zip(*columns)), right)
 
 
@@ -48,9 +51,9 @@ def figure_of(name: str) -> str:
     return name[:-2] if name.endswith(_AXIS_SUFFIXES) else name
 
 
-def _cell(axes: tuple[Any, ...], grouped: bool) -> str:
-    if len(set(axes)) > 1:
-        return compact(axes)
+def _cell(axes: tuple[Any, ...], grouped: bool, in_full: bool) -> str:
+    if len(set(axes)) > 1 or (in_full and axes[0] is not None):
+        return by_axis(axes)
     if grouped and type(axes[0]) in (int, float):
         return f"{Decimal(number(axes[0])):,f}"
     return cell_text(axes[0])

@@ -28,3 +28,12 @@ def test_empty_rows_after_an_ignored_misfit_have_a_reason(cli, config):
     assert "Cells are empty in a and what depends on it: it does not fit at 32x32." in result.stdout
     assert "ignored (never run): does-not-fit: " in result.stdout and "unknown MACs" in result.stdout
     assert "Cells are empty" not in cli("show", path, "--format", "csv").output
+
+
+def test_a_volumes_sizes_give_every_axis_in_show_and_diff(cli, config):
+    def volume(name, stride):
+        layers = [conv("a"), conv("b", stride=[1, 2, 2]), conv("c", stride=stride)]
+        return config(name, layers, input={"channels": 1, "sizes": ["48x96x96"]})
+
+    assert column(cli("show", volume("old", 1)).stdout, "out") == ["48x96x96", "48x48x48", "48x48x48"]
+    assert "c: output 48x48x48 → 24x24x24" in cli("diff", volume("old", 1), volume("new", 2)).stdout
