@@ -27,7 +27,7 @@ from rfreport.files import CONFIG_SUFFIXES, find_model, report_name
 from rfreport.network.base import Size
 from rfreport.readers.design import Design, load
 from rfreport.references import CodeReference, NamedModel, arguments_of, code_reference, names_python_model
-from rfreport.text import by_axis, printable, suggestion
+from rfreport.text import by_axis, naturally, printable, suggestion
 from rfreport.writers.delimited import cell_text
 
 _Side = Design | Snapshot  # one that can be analysed at any size, or saved tables
@@ -53,7 +53,7 @@ class _Networks:
             self.sources = {_name(path): path}
             return
         self.many = True
-        reports = sorted(table.parent for table in folder.glob(f"[!.]*/{LAYERS_FILE}"))
+        reports = [table.parent for table in folder.glob(f"[!.]*/{LAYERS_FILE}")]
         if not reports and any(any(folder.rglob(page)) for page in REPORT_PAGES.values()):
             raise InputError(f"this report has no `{LAYERS_FILE}`; build it with the format `csv`", folder)
         self.sources = {report.name: report for report in reports}
@@ -61,6 +61,7 @@ class _Networks:
             self.sources, refused = by_report(find_sources([folder]))
             if refused:
                 raise next(iter(refused.values()))
+        self.sources = {name: self.sources[name] for name in sorted(self.sources, key=naturally)}
 
 
 def between(old: str, new: str, size: str | None = None, input_name: str | None = None) -> Diff:

@@ -103,6 +103,12 @@ def joined(words: Sequence[str], conjunction: str = "and") -> str:
     return f" {conjunction} ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
 
 
+def naturally(name: str) -> tuple[list[str | int], str]:
+    """A key for sorting names, by which `v2` comes before `v10`."""
+    parts = re.split(r"([0-9]+)", name.casefold())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
+
+
 def suggestion(word: str, choices: Iterable[str], otherwise: str = "") -> str:
     """The end of a message about an unknown word: the likely fix, else `otherwise`, else the choices."""
     from difflib import get_close_matches

@@ -110,6 +110,12 @@ page.ready(() => {
     ].filter(Boolean);
   }
 
+  // A long name may break between its parts.
+  function say(element, text) {
+    const pieces = text.split(/(?<=[._/:])(?=\p{L})/u);
+    element.replaceChildren(...pieces.flatMap((piece) => [document.createElement("wbr"), piece]).slice(1));
+  }
+
   // Drawing.
 
   const plane = (sides) => [[0, 1], ...sides].slice(-2);
@@ -177,8 +183,8 @@ page.ready(() => {
     units.outline(part("preview"), preview && cell(preview));
     const found = preview ? find(preview, "preview") : find(unit, "pinned");
     drawInput(found);
-    part("answer").textContent = readSentence(found);
-    part("remarks").textContent = remarks(found).join(" ");
+    say(part("answer"), readSentence(found));
+    say(part("remarks"), remarks(found).join(" "));
     part("remove")?.toggleAttribute("hidden", !picture);
   }
 

@@ -172,6 +172,8 @@ const page = (() => {
     const sectionLinks = all('nav a[href^="#"]');
     for (const link of sectionLinks) link.dataset.link = link.getAttribute("href");
     watchers.push(() => sectionLinks.forEach((link) => (link.href = address(cleaned({ ...state, ...linkChanges(link) })))));
+    // The baseline opens at the size that the reader is looking at.
+    for (const link of all('[data-beside="baseline"][href$=".html"]')) watchers.push(() => (link.hash = state.size));
     window.addEventListener("popstate", followAddress);
     document.addEventListener("click", onClick);
     followAddress();

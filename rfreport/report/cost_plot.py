@@ -9,12 +9,11 @@ import msgspec
 from rfreport.geometry.trace import Trace
 from rfreport.report import figures
 from rfreport.report.drawing import PAGE_WIDTH, Drawing
-from rfreport.report.tradeoff import LONGEST_LABEL, Candidate, tradeoff
+from rfreport.report.tradeoff import LONGEST_LABEL, ON_A_PHONE, Candidate, tradeoff
 from rfreport.tables.pareto import on_front
 from rfreport.text import plural, printable
 
 LONGEST_NAME = 28
-_ON_A_PHONE = 270, 290  # points
 _MOST_NAMED = 30  # in a plot of more networks, only those on the front are
 
 
@@ -40,7 +39,7 @@ class CostPlot(NamedTuple):
 
     def drawn(self, narrow: bool = False) -> tuple[Drawing, str]:
         """With its caption. The `narrow` one is for a phone."""
-        width, height = _ON_A_PHONE if narrow else (PAGE_WIDTH, self.height)
+        width, height = ON_A_PHONE if narrow else (PAGE_WIDTH, self.height)
         drawing = tradeoff(self.candidates, width=width, height=height)
         assert drawing
         unnamed = {it.label for it in self.candidates if it.label} - {label.text for label in drawing.labels}

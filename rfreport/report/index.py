@@ -1,6 +1,5 @@
 """All the networks side by side."""
 
-import re
 from collections.abc import Sequence
 from functools import cached_property
 from math import log
@@ -20,6 +19,7 @@ from rfreport.report.drawing import PAGE_WIDTH
 from rfreport.report.listing import Listing, Sheet
 from rfreport.report.sortable import SortableColumn
 from rfreport.tables.advice import Ruler
+from rfreport.text import naturally
 
 _HEADS = ("Network", "Input", "Output", "Jump", "Field ", "Of input", "Params", "MACs")
 _PORT_WORDS = {"match": "matches", "repadded": "repads", "shifted": "shifts", "resized": "resizes", "fails": "fails"}
@@ -112,12 +112,6 @@ def _head_values(trace: Trace, layer: str, ruler: Ruler) -> dict[str, sortable.V
     return values
 
 
-def _naturally(listed: Listed) -> tuple[list[str | int], str]:
-    """`v2` comes before `v10`."""
-    parts = re.split(r"([0-9]+)", listed.name.casefold())
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)], listed.name
-
-
 def _port_verdict(trace: Trace) -> str:
     port = chosen_port(trace)
     return _PORT_WORDS.get(port.gravest or "", figures.UNKNOWN) if port else ""
@@ -125,10 +119,11 @@ def _port_verdict(trace: Trace) -> str:
 
 class IndexPage:
     def __init__(self, entries: Sequence[dict[str, Any]], failures: dict[str, str]) -> None:
-        listed = sorted(msgspec.convert(entries, list[Entry | LeftOut]), key=_naturally)
+        listed = sorted(msgspec.convert(entries, list[Entry | LeftOut]), key=lambda it: naturally(it.name))
         self.entries = [it for it in listed if isinstance(it, Entry)]
+        self.with_errors = [it for it in self.entries if "error" in it.tally]
         self.left_out = [it for it in listed if isinstance(it, LeftOut)]
-        self.failures = sorted(failures.items(), key=lambda it: _naturally(Listed(name=it[0])))
+        self.failures = sorted(failures.items(), key=lambda it: naturally(it[0]))
         self.long = sum(it.rows for it in self.entries) > _MOST_CELLED_ROWS
         self._by_name = {it.name: it for it in listed}
         sizes = [size for it in self.entries for size in it.sizes]

@@ -16,6 +16,7 @@ _LOGARITHMIC_FROM = 10  # the ratio of the largest value to the smallest
 _CROWD = 150  # more dots than this are drawn small
 _MOST_LABELS = 30
 LONGEST_LABEL = 44
+ON_A_PHONE = 270, 290  # the width and height, in points
 _DOT_RADIUS = 3.5
 # Directions from a dot to its label, with y downward. Above and to the left of the front there is most room.
 _DIAGONALS = ((-0.7, -0.7), (0.7, -0.7), (0.7, 0.7), (-0.7, 0.7))

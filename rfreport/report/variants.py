@@ -9,9 +9,9 @@ from rfreport.expect.entries import PORT, Expectation
 from rfreport.network.base import Size
 from rfreport.network.graph import AXIS_NAMES
 from rfreport.report import figures, sortable
-from rfreport.report.drawing import Drawing
+from rfreport.report.drawing import PAGE_WIDTH, Drawing
 from rfreport.report.sortable import SortableColumn
-from rfreport.report.tradeoff import Candidate, Threshold, tradeoff
+from rfreport.report.tradeoff import ON_A_PHONE, Candidate, Threshold, tradeoff
 from rfreport.tables.advice import Ruler
 from rfreport.tables.column import Cell
 from rfreport.tables.pareto import unbeaten
@@ -117,21 +117,21 @@ class VariantsAtSize:
             row.variant.reason,
         )
 
-    @cached_property
-    def plots(self) -> list[Drawing]:
-        """One where the axes agree; else one for each axis on which the variants differ."""
+    def plots(self, narrow: bool = False) -> list[Drawing]:
+        """One where the axes agree; else one for each axis on which the variants differ. `narrow` is for a phone."""
         fields = {row.at.field for row in (*self.rows, self._own) if row.at.field}
         alike: dict[tuple[int, ...], list[int]] = {}
         for axis, lengths in enumerate(zip(*fields)):
             alike.setdefault(lengths, []).append(axis)
         groups = [axes for lengths, axes in alike.items() if len(set(lengths)) > 1] or list(alike.values())[-1:]
+        width, height = ON_A_PHONE if narrow else (PAGE_WIDTH, 250 if len(groups) == 1 else 170)
         drawings = []
         for axes in groups:
             title = "Field"
             if len(alike) > 1:
                 title += f" in {joined([AXIS_NAMES[len(self._size)][axis] for axis in axes])}"
             candidates, thresholds = list(self._candidates(axes[0])), list(dict.fromkeys(self._thresholds(axes)))
-            drawings.append(tradeoff(candidates, thresholds, height=250 if len(groups) == 1 else 170, field=title))
+            drawings.append(tradeoff(candidates, thresholds, width, height, field=title))
         return list(filter(None, drawings))
 
     def _candidates(self, axis: int) -> Iterator[Candidate]:

@@ -21,8 +21,8 @@ def links(page):
 
 def test_it_links_to_reports_baselines_and_changes(project):
     found = links(index_after(project))
-    child = ["child/report.html", "child/report.html#what-changed", "base/report.html"]
-    assert found == ["base/report.html", *child, "other/report.html"]
+    child = ["child/report.html#16x16", "child/report.html#what-changed", "base/report.html"]
+    assert found == ["base/report.html#16x16", *child, "other/report.html#16x16"]
     assert 'id="what-changed"' in (project.reports / "child/report.html").read_text()
 
 
@@ -32,7 +32,7 @@ def test_a_report_that_was_not_rebuilt_has_not_failed(project):
     project.cli("build", project.configs / "base.yaml", "-o", project.reports, "--format", "html")
     built, _, left_out = (project.reports / "index.html").read_text().partition("<h2>Not rebuilt</h2>")
     assert "2 networks · 1 not rebuilt" in built and "ailed to build" not in built
-    assert links(left_out) == ["other/report.html"] and "other/report.html" not in links(built)
+    assert links(left_out) == ["other/report.html"] and not any("other" in link for link in links(built))
 
 
 def test_a_partial_build_gives_the_same_page(project):

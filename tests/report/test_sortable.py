@@ -140,7 +140,7 @@ def test_markup_in_the_index_stays_text(visit):
         index_of({"zf5": "zf5", "javascript:alert(1)#<b>": FIELDS["v2"] | {"title": MARKUP}}, {MARKUP: MARKUP})
     )
     links = page.eval_on_selector_all("main a", "all => all.map((it) => it.getAttribute('href'))")
-    assert set(links) == {"./javascript%3Aalert%281%29%23%3Cb%3E/report.html", "./zf5/report.html"}
+    assert set(links) == {"./javascript%3Aalert%281%29%23%3Cb%3E/report.html#64x64", "./zf5/report.html#224x224"}
     assert page.inner_text(".finding b") == MARKUP
 
 

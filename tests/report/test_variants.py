@@ -35,7 +35,7 @@ def test_a_long_front_is_shown_from_end_to_end():
 
 
 def test_axes_that_differ_get_a_plot_each_with_their_own_limits():
-    plots = section({"k": [[1, 7], [5, 1], 3]}, expect=[{"rf_w": {"min": 2}}, {"macs": {"max": "3k"}}]).plots
+    plots = section({"k": [[1, 7], [5, 1], 3]}, expect=[{"rf_w": {"min": 2}}, {"macs": {"max": "3k"}}]).plots()
     texts = [{label.text for label in plot.labels} for plot in plots]
     assert texts[0] >= {"Field in height", "MACs at most 3k"}
     assert texts[1] >= {"Field in width", "MACs at most 3k", "field at least 2"}
