@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from rfreport.config.layers import LayerSpec
 from rfreport.config.names import NameIndex
 from rfreport.config.selection import with_weights_passed_on
-from rfreport.config.spec import INPUT, NetworkSpec, moved_outputs
+from rfreport.config.spec import INPUT, NetworkSpec, cycle_error, moved_outputs
 
 
 class EditedNetwork:
@@ -50,10 +50,7 @@ class EditedNetwork:
 
     def remove(self, names: list[str]) -> None:
         """A removed layer passes its first source on, and a branch that only it read goes with it."""
-        moves: dict[str, str] = {}
-        for name in names:
-            source = self.layers[name].sources[0]
-            moves[name] = moves.get(source, source)
+        moves = self._stand_ins(names)
         ends = {moves[name] for name in names if not any(name in user.reads for user in self._users_of([name]))}
         gone = [self._drop(name) for name in names]
         self._rewire(moves, ("like",))
@@ -69,6 +66,20 @@ class EditedNetwork:
                 self._refresh(name)
                 if name not in self.known:
                     self._left_out.add(name)
+
+    def _stand_ins(self, names: list[str]) -> dict[str, str]:
+        """For each, the nearest layer that stays, by way of first sources. A source may be written after its reader."""
+        going, found = set(names), dict[str, str]()
+        for name in names:
+            passed: dict[str, None] = {}
+            source = name
+            while source in going and source not in found:
+                if source in passed:
+                    raise cycle_error([*passed], source, self.layers[source].keys.at)
+                passed[source] = None
+                source = self.layers[source].sources[0]
+            found |= dict.fromkeys(passed, found.get(source, source))
+        return found
 
     def _drop_unneeded(self, gone: list[LayerSpec], ends: set[str]) -> list[LayerSpec]:
         """The layers that lose a reader, and that nothing needs any more."""

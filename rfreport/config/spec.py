@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rfreport.config.layers import LayerSpec
-from rfreport.errors import Position
+from rfreport.errors import InputError, Position
 
 INPUT = "input"
 # What a model's code keeps for the backward pass: by module, the fields of a Storage. Or a clause on why it is unknown.
@@ -64,3 +64,9 @@ def moved_outputs(outputs: dict[str, str], moves: dict[str, str]) -> dict[str, s
         new = moves.get(old, old)
         moved[new if name == old else name] = new
     return moved
+
+
+def cycle_error(path: list[str], repeated: str, where: Position | None) -> InputError:
+    """Each layer of `path` needs the next, and the last needs `repeated`."""
+    cycle = " -> ".join([*path[path.index(repeated) :][:20], repeated])
+    return InputError(f"layers read each other in a cycle ({cycle}); change one `from`", where)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from rfreport import limits
 from rfreport.config.layers import MANY_SOURCES, MERGES, REFERENCES, SAVE_IN_PLACE, LayerSpec, spatial_keys
-from rfreport.config.spec import NetworkSpec
+from rfreport.config.spec import NetworkSpec, cycle_error
 from rfreport.errors import InputError
 from rfreport.network.base import Op
 from rfreport.network.graph import INPUT, DeclaredKeys, Layer, Network
@@ -107,10 +107,7 @@ def _ordered(layers: dict[str, Layer]) -> tuple[Layer, ...]:
                 done.setdefault(name, layers[name])
                 del path[name]
             elif needed in path:
-                names = [*path]
-                cycle = " -> ".join([*names[names.index(needed) :][:20], needed])
-                message = f"layers read each other in a cycle ({cycle}); change one `from`"
-                raise InputError(message, layers[needed].where)
+                raise cycle_error([*path], needed, layers[needed].where)
             else:
                 path[needed] = iter(layers[needed].needs)
     return tuple(done.values())

@@ -1,5 +1,7 @@
 """Edits that follow one another, and lines that are read once for many uses."""
 
+from itertools import permutations
+
 import pytest
 
 from rfreport import analyze
@@ -44,6 +46,19 @@ def test_a_removal_does_not_hide_a_cycle():
     layers = [{"name": name, "from": source, **CONV} for name, source in (("a", "b"), ("b", "a"), ("c", "input"))]
     with pytest.raises(InputError, match="cycle"):
         wiring([*layers, {"name": "d", **CONV}], {"d": {"remove": True}})
+
+
+@pytest.mark.parametrize("order", list(permutations("abc")))
+def test_layers_are_removed_alike_in_whatever_order_they_are_written(order):
+    sources = {"a": "input", "b": "a", "c": "b", "d": "c"}
+    layers = [{"name": name, "from": sources[name], **CONV} for name in (*order, "d")]
+    assert wiring(layers, {"[abc]": {"remove": True}}) == [("d", "input")]
+
+
+def test_removing_a_whole_cycle_names_it():
+    layers = [{"name": name, "from": source, **CONV} for name, source in (("a", "b"), ("b", "a"), ("c", "b"))]
+    with pytest.raises(InputError, match=r"cycle \(a -> b -> a\)"):
+        wiring(layers, {"[ab]": {"remove": True}})
 
 
 def test_repeats_with_the_same_values_name_their_own_layers():
