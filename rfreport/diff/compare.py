@@ -57,6 +57,7 @@ def compare(old: Snapshot, new: Snapshot) -> Changes:
         headlines += totals(NetworkAtSize(old, was) if was else None, NetworkAtSize(new, now) if now else None, pairs)
         if now:
             held_against.append(([was] if was else old.sizes, now, pairs))
+    headlines = list(dict.fromkeys(headlines))  # a size can be in two rows, and a head that has no partner with it
     findings: list[FindingChange] = []
     if old.findings is not None and new.findings is not None:
         findings = finding_changes(old.findings, new.findings, held_against, added)

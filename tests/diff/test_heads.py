@@ -141,3 +141,12 @@ def test_a_new_level_changes_no_jump_beside_another_output(config, diff, mask):
         return [*stages, *ends, *flat, joined, conv(mask, **{"from": "s1"})]
 
     assert jumps(diff(config("old", levels(2)), config("new", levels(1)))) == [(None, 2), (4, 4), (8, 8), (2, 2)]
+
+
+def test_a_head_of_one_side_is_listed_once_when_the_size_changes_too(config, diff):
+    def network(name, size, levels):
+        return config(name, detector(levels), input={"channels": 3, "sizes": [size]})
+
+    result = diff(network("old", 64, (4, 5)), network("new", 96, (3, 4, 5)))
+    assert jumps(result).count((None, 8)) == 2  # `box` and `cls`
+    assert all(result["totals"].count(total) == 1 for total in result["totals"])
