@@ -1,12 +1,20 @@
 """`rfreport locate`."""
 
 import re
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import asdict
+from math import prod
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from rfreport.cli.options import code_options, format_option, input_option, outputs_option, size_option
 from rfreport.text import by_axis, number, plural
+
+if TYPE_CHECKING:
+    from rfreport.geometry.caveats import Caveats
+    from rfreport.geometry.locate import Place
+    from rfreport.geometry.trace import Trace
 
 
 def _position(_context: click.Context, _parameter: click.Parameter, text: str | None) -> tuple[int, ...] | None:
@@ -45,11 +53,8 @@ def command(
 
     UNIT counts from 0, height first: 2,2.
     """
-    from dataclasses import asdict
-    from math import prod
-
     from rfreport.api import analyze
-    from rfreport.geometry.caveats import caveats_on, opener_names
+    from rfreport.geometry.caveats import caveats_on
     from rfreport.geometry.locate import further_inputs
     from rfreport.network.graph import AXIS_NAMES, INPUT
     from rfreport.writers.delimited import to_json
@@ -58,35 +63,37 @@ def command(
     if (unit is None) == (pixel is None):
         raise click.UsageError("give either a UNIT, such as 2,2, or --pixel Y,X")
     analysis = analyze(model, size, input_name=input_name, outputs=outputs, args=args)
-    node = analysis.trace.nodes[analysis.layer_named(layer)]
-    caveats = caveats_on(analysis.trace, node.name, analysis.layer_named(on))
+    trace, name = analysis.trace, analysis.layer_named(layer)
+    caveats = caveats_on(trace, name, analysis.layer_named(on))
+    rows = [("input", trace.label)]
     if unit:
         place = analysis.locate(layer, unit, on)
         figures, box = asdict(place), place.box
-        area = prod(last - first + 1 for first, last in box) if box else 0
-        pixels = "at most " * place.upper_bound + f"{place.pixels:,}"
-        rows = [
-            ("center", ", ".join(map(number, place.center)) if place.center else "none"),
-            ("rf", by_axis(place.rf) if place.rf else "unknown" if node.local else "no local field"),
-            ("pixels", pixels + f" of the box's {area:,}" * (place.pixels < area)),
-        ]
-        if node.local and node.context:
-            rows.append(("context", f"{node.context}, with no bound; the rf leaves that out"))
-            if first := next(opener_names(analysis.trace, caveats), None):
-                later = caveats.openers.bit_count() - 1
-                rows.append(("brought by", first + f" and {plural(later, 'later layer')}" * bool(later)))
+        rows += _unit_rows(trace, name, place, caveats)
     else:
         seen = analysis.seen_by(layer, pixel or (), on)
         figures, box = asdict(seen), seen.box
-        rows = [("seen by", "at most " * seen.upper_bound + f"{plural(seen.units, 'unit')} of {layer}")]
+        rows.append(("seen by", "at most " * seen.upper_bound + f"{plural(seen.units, 'unit')} of {layer}"))
     sides = [f"{axis} {first} to {last}" for axis, (first, last) in zip(AXIS_NAMES[len(analysis.size)], box)]
-    rows = [
-        ("input", analysis.trace.label),
-        *rows,
-        ("box", "within " * bool(box and caveats.doubt) + (", ".join(sides) or "empty")),
-    ]
+    rows.append(("box", "within " * bool(box and caveats.doubt) + (", ".join(sides) or "empty")))
     if caveats.doubt:
         rows.append(("upper bound", " ".join(caveats.doubt)))
-    if unit and on == INPUT and (others := further_inputs(analysis.trace, node.name)):
+    if unit and on == INPUT and (others := further_inputs(trace, name)):
         rows.append(("also reads", f"{', '.join(others)}: see --on {others[0]}. The rf covers every input on the grid"))
     click.echo(to_json(figures) if form == "json" else aligned(rows), nl=False)
+
+
+def _unit_rows(trace: "Trace", layer: str, place: "Place", caveats: "Caveats") -> Iterator[tuple[str, str]]:
+    from rfreport.geometry.caveats import opener_names
+
+    node = trace.nodes[layer]
+    area = prod(last - first + 1 for first, last in place.box) if place.box else 0
+    pixels = "at most " * place.upper_bound + f"{place.pixels:,}"
+    yield "center", ", ".join(map(number, place.center)) if place.center else "none"
+    yield "rf", by_axis(place.rf) if place.rf else "unknown" if node.local else "no local field"
+    yield "pixels", pixels + f" of the box's {area:,}" * (place.pixels < area)
+    if node.local and node.context:
+        yield "context", f"{node.context}, with no bound; the rf leaves that out"
+        if first := next(opener_names(trace, caveats), None):
+            later = caveats.openers.bit_count() - 1
+            yield "brought by", first + f" and {plural(later, 'later layer')}" * bool(later)

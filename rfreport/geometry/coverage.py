@@ -14,7 +14,6 @@ from rfreport.network.axes import AxisMap
 from rfreport.network.graph import INPUT
 
 LONGEST_SET = 2**24  # a map that is longer on an axis is not followed sample by sample
-_SHORT = 64
 
 
 class Unread(NamedTuple):
