@@ -68,12 +68,15 @@ def _streaming(trace: Trace, output: str, layer: str, axis: int) -> Streaming:
     first_sample = max(covered(span, trace.size[axis], size[axis])[0], 0)
     behind = None if all_behind else max(floor(first_sample - low), 0)
     ahead = None if all_ahead else max(floor(high - first_sample - jump) + 1, 0)
+    causal: bool | None = ahead == 0
     caveat = None
-    if ahead and frame and _stays_in_frame(span, frame):
+    if ahead and layer in trace.upper_bounds:
+        causal, caveat = None, f"the field of {output} is an upper bound, so it may read less far ahead"
+    elif ahead and frame and _stays_in_frame(span, frame):
         caveat = f"it reads to the end of its frame of {frame} samples, and no further"
     elif ahead == 0 and mirror:
         caveat = f"near the start, the mirrored padding of {mirror} reads ahead"
-    found = Streaming(output, behind, ahead, ahead == 0, caveat, all_behind, all_ahead, frame)
+    found = Streaming(output, behind, ahead, causal, caveat, all_behind, all_ahead, frame)
     chunks = trace.cached(chunking, axis)
     if layer not in chunks.caches:
         return found._replace(no_chunks=chunks.obstacles.get(layer))

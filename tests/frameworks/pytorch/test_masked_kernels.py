@@ -6,6 +6,7 @@ from torch import nn
 from torch.nn import functional
 
 import rfreport
+from rfreport.geometry.streaming import streamings
 from tests.frameworks.pytorch.measuring import counted_macs
 
 
@@ -66,3 +67,16 @@ def test_the_field_is_a_bound_exactly_if_some_tap_is_never_read(prepare):
     assert (row.rf_h, row.params, row.macs) == (3, 57, counted_macs(module, image))
     assert row.rf_upper_bound == analysis.locate(row.layer, (4, 4)).upper_bound == is_masked
     assert ("unknown-reach" in set(analysis.findings["code"])) == is_masked
+
+
+class CausalByMask(nn.Conv1d):
+    def forward(self, x):
+        return functional.conv1d(x, self.weight * torch.tensor([1.0, 1, 0]), padding=1)
+
+
+def test_a_kernel_that_a_mask_makes_causal_is_not_said_to_read_ahead():
+    module, signal = CausalByMask(1, 2, 3), torch.randn(1, 1, 16, requires_grad=True)
+    module(signal)[0, :, 8].sum().backward()
+    assert not signal.grad[0, 0, 9:].any()
+    (streaming,) = streamings(rfreport.analyze(module, 16).trace)
+    assert streaming.causal is None
