@@ -113,9 +113,9 @@ def _read(path: Path) -> str:
 
 
 @pass_context
-def _breakable(context: Context, text: str, longest_whole: int = 16) -> Markup:
-    """In HTML, lets a narrow column break long names between their parts, so that it need not break within one."""
-    if context["pdf"]:
+def _breakable(context: Context, text: str, longest_whole: int = 16, in_pdf: bool = False) -> Markup:
+    """Lets a narrow column break long names between their parts, and not within one. In a PDF only with `in_pdf`."""
+    if context["pdf"] and not in_pdf:
         return escape(text)
     words = (_BETWEEN_PARTS.split(word) if len(word) > longest_whole else [word] for word in text.split(" "))
     return Markup(" ").join(Markup("<wbr>").join(parts) for parts in words)

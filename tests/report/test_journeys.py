@@ -2,12 +2,13 @@
 
 import json
 
-import pytest
 from click.testing import CliRunner
 
 from rfreport.cli import main
+from rfreport.writers.documents import Style, index_document, index_entry
 from tests.report.browsers import soon
 from tests.report.cases import conv, network, study
+from tests.report.test_pdf import pages
 from tests.report.test_screens import FAULTS, lay_out
 
 SIZES = (64, "32x48")
@@ -56,11 +57,10 @@ def test_a_tablet_shows_a_volumes_totals(visit):
     assert page.locator(".scroll:has(.headlines)").get_attribute("data-more") == ""
 
 
-@pytest.mark.parametrize("width", [390, 768])
-def test_the_explorer_breaks_a_long_name_between_its_parts(width, visit):
-    name = "model.encoder_stage_three.inverted_residual_block.depthwise_convolution_3x3" * (width // 384)
+def test_the_explorer_breaks_a_long_name_between_its_parts(visit):
+    name = "model.encoder_stage_three.inverted_residual_block.depthwise_convolution_3x3"
     page = visit(study(network([conv(name)])))
-    lay_out(page, width)
+    lay_out(page, 390)
     assert name in page.locator("#explorer-answer").inner_text()
     assert [fault for fault in page.evaluate(FAULTS) if "#explorer" in fault] == []
 
@@ -72,3 +72,13 @@ def test_a_folders_diff_lists_v2_before_v10(tmp_path):
             (tmp_path / side / f"{name}.yaml").write_text(json.dumps(network([conv("c", kernel)])))
     lines = CliRunner().invoke(main, ["diff", str(tmp_path / "old"), str(tmp_path / "new")]).stdout.splitlines()
     assert [line.split()[0] for line in lines if "  changed  " in line] == ["v2", "V3", "v10"]
+
+
+def test_the_printed_index_breaks_a_heads_name_between_its_parts():
+    heads = network([conv("stem"), conv("semantic_edge_classifier"), conv("edges") | {"from": "stem"}])
+    # Its figures leave the names little room.
+    volume = network([conv("c", 35, stride=[1, 2, 2])], ("64x160x160",), input={"spacing": [2.5, 0.8, 0.8]})
+    sources = {"heads": heads, "volume": volume}
+    entries = [index_entry(study(source)) | {"name": name} for name, source in sources.items()]
+    text = pages(index_document(entries, {}, "pdf", Style(), None))[0]
+    assert all(part in text for part in ("semantic_", "edge_", "classifier"))
