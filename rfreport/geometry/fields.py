@@ -91,8 +91,8 @@ def _merge(branches: list[_Spans | None], node: Node, needed: list[Needed], shor
     merged: list[Span | None] = []
     size = node.size or ()
     for on_axis, length, units in zip(zip(*known), size, needed):
-        spans = [span for span in on_axis if span]
-        as_first = length == size[0] and all(branch[0] is span for branch, span in zip(known, on_axis))
+        spans = [span for span in _distinct(on_axis) if span]
+        as_first = length == size[0] and _distinct(on_axis) == _distinct([branch[0] for branch in known])
         if not spans:
             merged.append(None)
         elif merged and _repeats(merged[0]) and as_first:
@@ -104,6 +104,10 @@ def _merge(branches: list[_Spans | None], node: Node, needed: list[Needed], shor
         else:
             return None
     return tuple(merged)
+
+
+def _distinct(spans: Sequence[Span | None]) -> list[Span | None]:
+    return list(dict.fromkeys(spans))
 
 
 def _repeats(span: Span | None) -> bool:

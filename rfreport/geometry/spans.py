@@ -9,16 +9,18 @@ their bounds repeat after a whole number of both the map's and the source's peri
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from math import gcd, lcm
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from rfreport.geometry.extremes import MOST_LISTED, over_runs, running_least
 from rfreport.network.axes import AxisMap, Endless, Exact, Indices, Sides, Slide, Weights
 
 _LONGEST_PERIOD = 4096
+_MOST_KEPT_TAPS = 4096
 # Past these, a field is reported as unknown.
 _MOST_TAPS = 2**24
 _LARGEST_EXACT_FLOAT = 2**50
@@ -73,7 +75,7 @@ class Varying:
     def at(self, units: Indices) -> tuple[Weights, Weights]:
         if self.period and self.jump:
             laps, phase = np.divmod(units, self.period)
-            shift = laps * float(self.period * self.jump)
+            shift = laps * (self.period * self.jump.numerator / self.jump.denominator)
             return self.low[phase] + shift, self.high[phase] + shift
         return self.low[units - self.units.start], self.high[units - self.units.start]
 
@@ -83,18 +85,20 @@ class Varying:
         units = np.arange(self.period or self.length)
         low, high = (self.low, self.high) if self.period else self.at(units)
         reads = low <= high
+        if np.count_nonzero(reads) == len(reads):
+            return units, low, high
         return units[reads], low[reads], high[reads]
 
     @cached_property
     def rf(self) -> int:
         """0 if no unit reads anything: all fall between the taps of a transposed window."""
         _, low, high = self._reading
-        return int((high - low + 1).max(initial=0))
+        return int((high - low).max(initial=-1)) + 1
 
     @cached_property
     def rf_min(self) -> int:
         _, low, high = self._reading
-        return int((high - low + 1).min(initial=self.rf))
+        return int((high - low).min(initial=self.rf - 1)) + 1
 
     @cached_property
     def bounds(self) -> tuple[Exact, Exact] | None:
@@ -102,13 +106,15 @@ class Varying:
         if self.jump is None or not self.rf:
             return None
         units, low, high = self._reading
-        drift = units * float(self.jump)
+        jump = self.jump.numerator if self.jump.denominator == 1 else self.jump  # fractions are slow
+        drift = units * float(jump)
         lowest, highest = int((low - drift).argmin()), int((high - drift).argmax())
-        return int(low[lowest]) - int(units[lowest]) * self.jump, int(high[highest]) - int(units[highest]) * self.jump
+        return int(low[lowest]) - int(units[lowest]) * jump, int(high[highest]) - int(units[highest]) * jump
 
     @property
     def twice_start(self) -> Exact | None:
-        return None if self.bounds is None else self.bounds[0] + self.bounds[1] + 1
+        bounds = self.bounds
+        return None if bounds is None else bounds[0] + bounds[1] + 1
 
 
 Span = Uniform | Varying
@@ -122,13 +128,20 @@ def advance(span: Span, through: AxisMap, needed: Needed) -> Span | None:
         return slid(span, window)
     if isinstance(through, Endless):
         return advance(_onward(span, through.unbounded, through.spacing), through.near, needed)
-    step = None if span.jump is None else span.jump * through.step
+    if span.period and span.jump and through.identity:
+        return span
     period = None
     if span.period and (cycle := through.cycle):
         outputs, sources = cycle
         period = outputs * span.period // gcd(sources, span.period)
     stretched = span.stretched or through.stretch is not None
     period, units = _units(period, through.length, stretched, needed)
+    return _advanced(span, through, period, stretched, units)
+
+
+@lru_cache(maxsize=16)  # the axes mostly take the same steps, and so do branches; a span may be large, so few are kept
+def _advanced(span: Span, through: AxisMap, period: int | None, stretched: bool, units: range) -> Span | None:
+    step = None if span.jump is None else span.jump * through.step
     bounds = _through(span, through, units)
     return bounds and _simplest(Varying(step, period, stretched, units, *bounds, through.length))
 
@@ -147,10 +160,21 @@ def _through(span: Span, through: AxisMap, units: range) -> tuple[Weights, Weigh
             return over_runs(span.at, runs)
     if count > _MOST_TAPS // through.width:
         return None
-    indices, weights = through.taps(np.arange(units.start, units.stop))
+    indices, unread = (_kept_taps if count * through.width <= _MOST_KEPT_TAPS else _taps)(through, units)
     low, high = span.at(indices)
+    if unread is not None:
+        low[unread], high[unread] = np.inf, -np.inf
+    return low.min(axis=1), high.max(axis=1)
+
+
+def _taps(through: AxisMap, units: range) -> tuple[Indices, NDArray[np.bool_] | None]:
+    """The indices that each unit has a tap on, and which of those it does not read, if any."""
+    indices, weights = through.taps(np.arange(units.start, units.stop))
     read = weights > 0
-    return np.where(read, low, np.inf).min(axis=1), np.where(read, high, -np.inf).max(axis=1)
+    return indices, None if read.all() else ~np.broadcast_to(read, indices.shape)
+
+
+_kept_taps = lru_cache(maxsize=256)(_taps)  # the blocks of a stage repeat their windows
 
 
 def _onward(span: Span, sides: Sides, spacing: int) -> Span:

@@ -16,6 +16,7 @@ from rfreport.readers.pytorch.recording import AtenCall, Recorded, Recording
 from rfreport.readers.pytorch.running import record
 
 PaddingRule = Literal["written", "computed", "same"]
+_RERUN_FACTORS = (1, 2)
 
 
 class PaddingRules:
@@ -27,7 +28,7 @@ class PaddingRules:
         self._tensors = tensors
         self._kept_whole = kept_whole
         self._computed: set[Position | None] = set()  # lines of code, which need no trial in each block
-        self._reruns: dict[tuple[str, Recorded], list[Recording]] = {}  # by a module's path and its input
+        self._reruns: dict[tuple[str, Recorded, int], Recording] = {}  # by a module's path, its input and a factor
 
     def of(self, pad: AtenCall) -> PaddingRule:
         """For a pad in a module that reads a size. It is `computed` unless there is evidence for another answer."""
@@ -45,30 +46,34 @@ class PaddingRules:
         order = [call for call in self._calls if _is_alike(call, pad) and call.module_input is pad.module_input].index(
             pad
         )
-        others = []
-        for rerun in self._rerun(pad.site.module, pad.module_input):
-            alike = [index for index, call in enumerate(rerun.calls) if _is_alike(call, pad)]
+        module = dict(self._module.named_modules()).get(pad.site.module)
+        if module is None:
+            return "computed"
+        is_written, others = True, []
+        for factor in _RERUN_FACTORS:
+            calls = self._rerun(module, pad.site.module, pad.module_input, factor).calls
+            alike = [index for index, call in enumerate(calls) if _is_alike(call, pad)]
             if len(alike) <= order:
                 return "computed"
-            others.append(rerun.calls[alike[order] : alike[order] + 2])
-        if not others or any(_shape_read(other) == _shape_read(pad) for other, *_ in others):
-            return "computed"
-        if all(other.arguments["pad"] == pad.arguments["pad"] for other, *_ in others):
-            return "written"
-        return "same" if all(len(calls) == 2 and _is_same_padding(*calls) for calls in others) else "computed"
+            other = calls[alike[order]]
+            others.append(calls[alike[order] : alike[order] + 2])
+            is_written = is_written and other.arguments["pad"] == pad.arguments["pad"]
+            if _shape_read(other) == _shape_read(pad):
+                return "computed"
+            if not is_written and not all(len(pair) == 2 and _is_same_padding(*pair) for pair in others):
+                return "computed"
+        return "written" if is_written else "same"
 
-    def _rerun(self, path: str, given: Recorded) -> list[Recording]:
-        """Once with each axis longer by one, which changes every remainder, and once with it over twice as long."""
-        if (path, given) not in self._reruns:
+    def _rerun(self, module: Any, path: str, given: Recorded, factor: int) -> Recording:
+        """With each axis `factor` times as long, and then longer by one, which changes every remainder."""
+        if (path, given, factor) not in self._reruns:
             x = self._tensors[given]
             is_axis = [layouts.whole_axis(dim, x.layer.size) is not None for dim in x.layout]
-            module = dict(self._module.named_modules()).get(path)
-            self._reruns[path, given] = reruns = []
-            for factor in (1, 2) if module is not None else ():
-                shape = [factor * length + 1 if axis else length for length, axis in zip(given.shape, is_axis)]
-                tensor = InputTensor("x", tuple(map(str, shape)))
-                reruns.append(record(module, ModuleInputs([tensor], 1, tensor), (1,), self._kept_whole))
-        return self._reruns[path, given]
+            shape = [factor * length + 1 if axis else length for length, axis in zip(given.shape, is_axis)]
+            tensor = InputTensor("x", tuple(map(str, shape)))
+            inputs = ModuleInputs([tensor], 1, tensor)
+            self._reruns[path, given, factor] = record(module, inputs, (1,), self._kept_whole)
+        return self._reruns[path, given, factor]
 
 
 def _is_alike(call: AtenCall, pad: AtenCall) -> bool:

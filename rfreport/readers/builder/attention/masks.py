@@ -171,8 +171,16 @@ def _on_axes(mask: Mask, keys: Dim, size: Sequence[int]) -> list[Array] | None:
         return None
     allowed, of_queries, of_keys = by_factor
     factors = (*of_queries, *of_keys)
-    if not mask.zeroes:  # a softmax spreads evenly over a row that is masked whole
-        allowed = allowed | ~allowed.any(axis=tuple(range(len(of_queries), len(factors))), keepdims=True)
+    parts = _projections(allowed, factors, size)
+    if mask.zeroes or (parts and all(part.any(axis=1).all() for part in parts)):
+        return parts
+    # A softmax spreads evenly over a row that is masked whole.
+    blank = ~allowed.any(axis=tuple(range(len(of_queries), len(factors))), keepdims=True)
+    return _projections(allowed | blank, factors, size)
+
+
+def _projections(allowed: Array, factors: Dim, size: Sequence[int]) -> list[Array] | None:
+    """The allowed pairs on each axis, if their product is all of them."""
     parts = [
         _any_along(allowed, [order for order, factor in enumerate(factors) if factor.role != axis])
         for axis in range(len(size))
@@ -188,7 +196,8 @@ def _on_axes(mask: Mask, keys: Dim, size: Sequence[int]) -> list[Array] | None:
 def _any_along(allowed: Array, dims: list[int]) -> Array:
     """One dimension at a time, the outermost in memory first: numpy is many times as slow along short inner ones."""
     for dim in sorted(dims, key=lambda dim: -allowed.strides[dim]):
-        allowed = np.asarray(allowed.any(axis=dim, keepdims=True))
+        if allowed.shape[dim] > 1:
+            allowed = np.asarray(allowed.any(axis=dim, keepdims=True))
     return allowed.squeeze(tuple(dims))
 
 
@@ -219,8 +228,8 @@ def _by_factor(mask: Mask, keys: Dim) -> tuple[Array, Dim, Dim] | None:
 def _sorted(allowed: Array, factors: Sequence[Factor], matters: Callable[[int], bool]) -> tuple[Array, Dim]:
     """Order the last dimensions, which are `factors`, by role and from the outermost in. Others are united."""
     first = allowed.ndim - len(factors)
-    others = tuple(order for order, factor in enumerate(factors, first) if not matters(factor.role))
+    others = [order for order, factor in enumerate(factors, first) if not matters(factor.role)]
     kept = [factor for factor in factors if matters(factor.role)]
     order = sorted(range(len(kept)), key=lambda it: (kept[it].role, -kept[it].step))
-    united = np.asarray(allowed.any(axis=others))
+    united = _any_along(allowed, others)
     return united.transpose(*range(first), *(first + it for it in order)), tuple(kept[it] for it in order)
