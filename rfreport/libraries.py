@@ -15,7 +15,8 @@ _RECORDS = ("METADATA", "PKG-INFO", "RECORD")
 
 @cache
 def _library_folders() -> tuple[str, ...]:
-    folders = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib", "scripts")]
+    paths = sysconfig.get_paths()
+    folders = [paths[name] for name in ("stdlib", "platstdlib", "purelib", "platlib", "scripts")]
     folders += [site.getusersitepackages(), str(Path(__file__).parent)]
     return tuple(f"{spell(folder)}{os.sep}" for folder in folders for spell in (str, os.path.realpath))
 

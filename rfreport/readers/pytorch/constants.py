@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from rfreport.readers.pytorch.aliases import Alias, ViewOp
-from rfreport.readers.pytorch.forms import TensorForm, schema_of
+from rfreport.readers.pytorch.forms import OpSchema, TensorForm
 from rfreport.readers.pytorch.hollow import CPU
 from rfreport.readers.pytorch.lending import hollow_constant
 from rfreport.readers.pytorch.outcomes import outcome_of
@@ -41,9 +41,8 @@ class RealConstants:
         self._made.add(_storage_id(tensor))
         return tensor.fill_(_FILL_VALUES.get(op, 0) if fill_value is None else fill_value)
 
-    def can_run(self, function: Any, keywords: tuple[str, ...], forms: list[Any]) -> bool:
+    def can_run(self, function: Any, schema: OpSchema, keywords: tuple[str, ...], forms: list[Any]) -> bool:
         """Whether an op on real constants is cheap enough."""
-        schema = schema_of(function)
         if "conv" in schema.name:
             return False
         counts = [prod(form.shape) for form in forms if isinstance(form, TensorForm)]
@@ -57,17 +56,22 @@ class RealConstants:
         largest = _LARGEST_MADE if is_factory else _LARGEST_DERIVED
         return all(prod(it.form.shape) <= largest for it in results if isinstance(it.form, TensorForm))
 
-    def run(self, function: Any, args: Any, kwargs: Any, given: dict[str, Any], arguments: dict[str, Any]) -> Any:
-        schema = schema_of(function)
+    def run(
+        self, function: Any, schema: OpSchema, args: Any, kwargs: Any, sources: list[Any], arguments: dict[str, Any]
+    ) -> Any:
+        """`sources` are the tensors among the arguments."""
         for name in schema.written:
+            given = dict(zip(schema.arguments, args)) | kwargs
             for tensor in _tensors_in(given.get(name)):
                 self._before_write(tensor)
-        source = args[0] if args and isinstance(args[0], torch.Tensor) else None
+        source = args[0] if sources and args and args[0] is sources[0] else None
         parent = source is not None and self.alias_of(source)
-        returned = function(*map(_on_cpu, args), **{name: _on_cpu(value) for name, value in kwargs.items()})
+        if "device" in schema.arguments:
+            args, kwargs = map(_on_cpu, args), {name: _on_cpu(value) for name, value in kwargs.items()}
+        returned = function(*args, **kwargs)
         tensors = list(_tensors_in(returned))
         for index, tensor in enumerate(tensors):
-            if schema.name == "lift_fresh" or not any(_shares(tensor, it) for it in _tensors_in(list(given.values()))):
+            if schema.name == "lift_fresh" or not any(_shares(tensor, it) for it in sources):
                 self._made.add(_storage_id(tensor))
             elif parent and _shares(tensor, source) and (tensor is not source or schema.reshapes_in_place):
                 shapes = [tuple(it.shape) for it in tensors]

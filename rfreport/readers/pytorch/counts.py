@@ -26,7 +26,7 @@ _PUTS = ("index_put", "_index_put_impl", "index_copy", "index_add", "scatter", "
 
 def outcome_at_most(op: str, forms: Sequence[Any]) -> OpOutcome | None:
     """What an op that keeps some of its input returns if it keeps all. None for any other op."""
-    if op not in (*_KEEP_SOME, _DISTINCT):
+    if op not in _KEEP_SOME and op != _DISTINCT:
         return None
     x = forms[0]
     if op == "nonzero":
@@ -45,7 +45,10 @@ def _result(shape: Size, dtype: Any) -> OpResult:
 
 def count_after(call: AtenCall, reads: list[Recorded], shapes: list[Size]) -> BoxCount:
     """What is known of the lengths of an op's results."""
-    before = max([value.count for value in reads], default=BoxCount.EXACT)
+    before = BoxCount.EXACT
+    for value in reads:
+        if value.count:
+            before = max(before, value.count)
     if call.op == _DISTINCT:
         return BoxCount.MADE_UP
     if call.op in _KEEP_SOME or (call.op == "index" and call.by_mask):

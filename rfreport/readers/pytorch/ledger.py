@@ -4,7 +4,7 @@ Layers cannot tell this for a module: they leave out copies, dropout and arithme
 ran in place. Tensors that share memory share a `_Block`, so each storage counts once, whatever views of it are saved.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -14,7 +14,7 @@ import torch
 from rfreport.config.spec import KeptByCode
 from rfreport.network.kept import Storage
 from rfreport.readers.pytorch.aliases import Alias
-from rfreport.readers.pytorch.forms import OpSchema, lists_tensors
+from rfreport.readers.pytorch.forms import OpSchema
 from rfreport.readers.pytorch.lending import Loan
 from rfreport.readers.pytorch.saved import RULES, Extra, RanOp, copy_of, form_of
 
@@ -50,13 +50,14 @@ class Ledger:
             for path, (values, raw_bytes, *fixed) in self._kept.items()
         }
 
-    def note(self, schema: OpSchema, given: dict[str, Any], returned: list[Any]) -> None:
-        sources, results = _tensors(given.values()), _tensors(returned)
+    def note(self, schema: OpSchema, given: dict[str, Any], sources: list[Any], returned: list[Any]) -> None:
+        """`sources` are the tensors among the arguments."""
+        results = [result for result in returned if isinstance(result, torch.Tensor)]
         if not results:
             return
-        blocks = [self._block(source) for source in sources]
+        blocks = [*map(self._block, sources)]
         in_place = bool(schema.written) and not schema.reshapes_in_place
-        made = [self._block(result) for result in results]
+        made = [*map(self._block, results)]
         if made[0] in blocks and not in_place:
             if schema.name == "detach" or self._is_detached(sources[0]):
                 self._detached.update(map(self._alias_of, results))
@@ -126,22 +127,13 @@ class Ledger:
     def _block(self, tensor: Any) -> _Block:
         alias = self._alias_of(tensor)
         root = alias.root or alias
-        if root not in self._blocks:
+        block = self._blocks.get(root)
+        if block is None:
             is_trained = self._loan.is_trained(root)
-            count = prod(root.last_read.shape)
-            self._blocks[root] = _Block(count, form_of(tensor).dtype, bool(is_trained), is_trained is not None)
-        return self._blocks[root]
+            block = _Block(prod(root.last_read.shape), tensor.dtype, bool(is_trained), is_trained is not None)
+            self._blocks[root] = block
+        return block
 
 
 def _is_float(dtype: Any) -> bool:
     return bool(dtype.is_floating_point or dtype.is_complex)
-
-
-def _tensors(arguments: Iterable[Any]) -> list[Any]:
-    found = []
-    for argument in arguments:
-        if isinstance(argument, torch.Tensor):
-            found.append(argument)
-        elif lists_tensors(argument):
-            found += [item for item in argument if isinstance(item, torch.Tensor)]
-    return found

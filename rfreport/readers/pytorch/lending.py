@@ -89,13 +89,13 @@ class Loan:
                 self.stand_in(parameter, prefix + name)
             return
         for name, parameter in part._parameters.items():
-            if isinstance(parameter, nn.UninitializedParameter):
+            if issubclass(type(parameter), nn.UninitializedParameter):
                 self._counts[prefix + name] = None
                 part._parameters[name] = _lazy(parameter, part._parameters, name, partial(self._weight, prefix + name))
             elif parameter is not None:
                 part._parameters[name] = self.stand_in(parameter, prefix + name)
         for name, buffer in part._buffers.items():
-            if isinstance(buffer, nn.UninitializedBuffer):
+            if issubclass(type(buffer), nn.UninitializedBuffer):
                 part._buffers[name] = _lazy(buffer, part._buffers, name, hollow_constant)
             elif buffer is not None:
                 part._buffers[name] = _buffer_stand_in(buffer)

@@ -37,6 +37,7 @@ _MOST_CALLS_ON_BOXES = 2000  # more are a loop over the boxes
 ON_VALUES = "what comes next depends on values"
 _NO_WEIGHTS: dict[str, int] = {}
 _MASKS = (torch.bool, torch.uint8)
+_PLAIN_ARGUMENTS = frozenset({int, float, bool, str, type(None)})
 _NOWHERE = CallSite("", None)
 _MADE_AS_VIEWS = frozenset((*SAME_VALUES, *SPLITS, "slice"))
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
@@ -100,7 +101,8 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         schema, kwargs = schema_of(function), kwargs or {}
         given = dict(zip(schema.arguments, args))
         given.update(kwargs)
-        arguments, forms, all_real = self._looked_up(given)
+        sources: list[Any] = []
+        arguments, forms, all_real = self._looked_up(given, sources)
         # With a value for each box, it depends on their number.
         if schema.name in _LIKE_A_TENSOR and not (schema.name.endswith("_like") and arguments["self"].count):
             form = outcome_of(function, tuple(kwargs), *forms).results[0].form
@@ -110,47 +112,56 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         if (
             all_real
             and not (decomposes and function.is_view)
-            and self.constants.can_run(function, tuple(kwargs), forms)
+            and self.constants.can_run(function, schema, tuple(kwargs), forms)
         ):
-            return self.constants.run(function, args, kwargs, given, arguments)
+            return self.constants.run(function, schema, args, kwargs, sources, arguments)
         if schema.name == "is_nonzero" and (holds := self._sites.asserted()) is not None:
             return holds
         if schema.name in DROPOUTS:
             self.ledger.note_dropout(schema, given)
+            if not given["train"] and 0 <= given["p"] <= 1:
+                return args[0]
         if decomposes:
             with self:
                 return function._op_dk(_COMPOSITE, *args, **kwargs)
         if schema.name == "index_put" and schema.written and _fills_by_mask(given):
             with self:
                 return given["self"].masked_fill_(given["indices"][0], given["values"])
-        for name, default in schema.defaults.items():
-            arguments.setdefault(name, default)
+        if len(arguments) < len(schema.arguments):
+            for name, default in schema.defaults.items():
+                arguments.setdefault(name, default)
         outcome = self._outcome(function, schema, tuple(kwargs), forms, arguments)
         if schema.written and not schema.reshapes_in_place:
             results = self._note_write(schema, given, arguments, outcome)
         else:
             results = self._note(schema, given, arguments, outcome)
-        self.ledger.note(schema, given, results)
+        self.ledger.note(schema, given, sources, results)
         return outcome.container(results) if outcome.container else results[0]
 
     def _last_module(self) -> str:
         return self.recording.calls[-1].site.module if self.recording.calls else ""
 
-    def _looked_up(self, given: dict[str, Any]) -> tuple[dict[str, Any], list[Any], bool]:
-        """The arguments with values for tensors, the same with forms for tensors, and whether all tensors are real."""
-        arguments, forms, all_real = {}, [], True
+    def _looked_up(self, given: dict[Any, Any], tensors: list[Any]) -> tuple[dict[Any, Any], list[Any], bool]:
+        """The arguments with values for tensors, the same with forms for tensors, and whether all tensors are real.
+
+        The tensors themselves are added to `tensors`.
+        """
+        arguments, forms, all_real = dict(given), [], True
         for name, argument in given.items():
-            form = argument
-            if isinstance(argument, torch.Tensor):
-                form, argument = _form_of(argument), self.value_of(argument)
-                all_real = all_real and argument.data is not None
-            elif isinstance(argument, (list, tuple)):
-                form = tuple(argument)
-                if lists_tensors(argument):
-                    items, item_forms, items_real = self._looked_up(dict(enumerate(argument)))  # type: ignore[arg-type]
-                    argument, form, all_real = list(items.values()), tuple(item_forms), all_real and items_real
-            arguments[name] = argument
-            forms.append(form)
+            kind = type(argument)
+            if kind in _PLAIN_ARGUMENTS:
+                forms.append(argument)
+            elif kind is Hollow or isinstance(argument, torch.Tensor):
+                tensors.append(argument)
+                forms.append(_form_of(argument))
+                arguments[name] = value = self._alias_of(argument).read(self._emit)
+                all_real = all_real and value.data is not None
+            elif lists_tensors(argument):
+                items, item_forms, items_real = self._looked_up(dict(enumerate(argument)), tensors)
+                forms.append(tuple(item_forms))
+                arguments[name], all_real = list(items.values()), all_real and items_real
+            else:
+                forms.append(tuple(argument) if isinstance(argument, (list, tuple)) else argument)
         return arguments, forms, all_real
 
     def _alias_of(self, tensor: Any) -> Alias:
@@ -271,13 +282,15 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         if not varies:
             weights = {name: count for value in reads for name, count in value.weights.items()}
         call.outputs = [Recorded(shape, varies and 0 not in shape, weights) for shape in shapes]
-        call.by_mask = self._by_mask and op in ("index", "index_put")
+        if self._by_mask:
+            call.by_mask = op in ("index", "index_put")
         if varies and (count := count_after(call, reads, shapes)):
             self._count_boxes(call, count)
         if has_data:
             call.arguments = {name: self.constants.as_it_is_now(value) for name, value in arguments.items()}
-        for index, value in enumerate(() if varies else call.outputs):
-            value.recipe = op, call.arguments, index
+        if not varies:
+            for index, value in enumerate(call.outputs):
+                value.recipe = op, call.arguments, index
         if varies or op in _PRODUCTS:
             call.site = self._sites.here()
             if op == "pad" and type(given := self._sites.module_argument()) is Hollow:

@@ -70,6 +70,7 @@ def _one_pass(
             recorder.recording.end = recorder.recording.end or end
         finally:
             recorder.constants.restore()
+            sites.forget()
     recorder.recording.params = loan.params
     recorder.recording.kept = recorder.ledger.result(inputs.batch(size))
     if recorder.recording.end or recorder.recording.calls_on_boxes:

@@ -3,13 +3,13 @@
 import dis
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from itertools import islice
 from pathlib import Path
 from traceback import walk_tb
 from types import FrameType
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import torch
 
@@ -27,6 +27,18 @@ _AROUND_A_TEST = ("TO_BOOL", "NOT_TAKEN", "EXTENDED_ARG")  # instructions of som
 _LONGEST_MESSAGE = 200
 
 
+class _ModuleCall(NamedTuple):
+    """The innermost module that is running, and the lines that lead to some point within it."""
+
+    module: Any
+    path: str
+    users_line: Position | None
+    op_line: Position | None  # the innermost that is not PyTorch's
+
+    def site(self) -> CallSite:
+        return CallSite(self.path, self.users_line or self.op_line, self.op_line)
+
+
 class SiteFinder:
     """Reads the call stack, which costs less than hooks would, and adds nothing to the module."""
 
@@ -34,15 +46,19 @@ class SiteFinder:
         self._paths = paths  # of each module, by its id
         self._held_twice = held_twice  # the ids of those that have another path too
         self._outermost = outermost  # the frame that calls the model
+        self._calls: dict[FrameType, _ModuleCall] = {}  # by the frame of each call of a module
 
     def here(self) -> CallSite:
-        return self._site(self.frames(), {})
+        return self._innermost(self.frames(), {}).site()
+
+    def forget(self) -> None:
+        """The frames hold the pass's tensors."""
+        self._calls.clear()
 
     def size_read(self, place: int | None) -> tuple[CallSite, list[int] | None]:
         """Who asks a tensor for its size, and which of its dimensions matter to them."""
-        frames = self.frames()
-        frame = next(frame for frame in frames if not frame.f_code.co_filename.startswith(_READER))
-        code, site = frame.f_code, self._site(frames, {})
+        frame = next(frame for frame in self.frames() if not frame.f_code.co_filename.startswith(_READER))
+        code, site = frame.f_code, self.here()
         if not is_users(code.co_filename):
             if code.co_name in _CHECKS_ONLY:
                 return site, []
@@ -70,43 +86,44 @@ class SiteFinder:
         fails = steps[1].opname == "LOAD_ASSERTION_ERROR" or steps[1].argrepr == "AssertionError"
         return steps[0].opname.endswith("IF_TRUE") if fails else None
 
-    def frames(self) -> list[FrameType]:
+    def frames(self) -> Iterator[FrameType]:
         """From the innermost outward."""
-        found, outermost = [], self._outermost
         frame: FrameType | None = sys._getframe(1)
-        while frame and frame is not outermost:
-            found.append(frame)
+        while frame and frame is not self._outermost:
+            yield frame
             frame = frame.f_back
-        return found
 
     def of_error(self, error: BaseException) -> CallSite:
+        self.forget()
         lines = dict(walk_tb(error.__traceback__))
-        return self._site(list(lines)[::-1], lines)
+        return self._innermost(reversed(lines), lines).site()
 
-    def _site(self, frames: list[FrameType], lines: Mapping[FrameType, int]) -> CallSite:
-        """`lines` are for frames that are no longer on the line in question."""
-        module, op_line = self._running_module(frames), None
-        for frame in frames:
-            author = _author_of(frame.f_code.co_filename)
-            if author == "user" or (author == "library" and op_line is None):
-                line = Position(frame.f_code.co_filename, lines.get(frame) or frame.f_lineno)
-                if author == "user":
-                    return CallSite(module, line, op_line or line)
-                op_line = line
-        return CallSite(module, op_line, op_line)
+    def _innermost(self, frames: Iterator[FrameType], lines: Mapping[FrameType, int]) -> _ModuleCall:
+        """The stack above a running module cannot change, so it is read once for all the ops of that call.
 
-    def _running_module(self, frames: list[FrameType]) -> str:
-        shared = None  # a module without weights may be held by several others, as one activation is by all blocks
+        `lines` are for frames that are no longer on the line in question.
+        """
+        users_line = op_line = None
         for frame in frames:
-            if frame.f_code is _MODULE_CALL:
-                running = frame.f_locals["self"]
-                if shared is not None:
-                    return self._path_within(running, shared)
-                if (path := self._paths.get(id(running))) is not None:
-                    if running._parameters or running._modules or id(running) not in self._held_twice:
-                        return path
-                    shared = running
-        return "" if shared is None else self._paths[id(shared)]
+            code = frame.f_code
+            if code is _MODULE_CALL:
+                if not (call := self._calls.get(frame)):
+                    call = self._calls[frame] = self._called(frame.f_locals["self"], self._innermost(frames, lines))
+                return _ModuleCall(call.module, call.path, users_line or call.users_line, op_line or call.op_line)
+            author = _author_of(code.co_filename)
+            if (author == "user" and not users_line) or (author == "library" and not op_line):
+                line = Position(code.co_filename, lines.get(frame) or frame.f_lineno)
+                users_line = line if author == "user" else users_line
+                op_line = op_line or line
+        return _ModuleCall(None, "", users_line, op_line)
+
+    def _called(self, module: Any, caller: _ModuleCall) -> _ModuleCall:
+        path = self._paths.get(id(module), caller.path)
+        # A module without weights may be held by several others, as one activation is by all blocks.
+        is_shared = id(module) in self._held_twice and not (module._parameters or module._modules)
+        if is_shared and caller.module is not None:
+            path = self._path_within(caller.module, module)
+        return _ModuleCall(module, path, caller.users_line, caller.op_line)
 
     def _path_within(self, caller: Any, part: Any) -> str:
         """A module's path by way of the one that calls it, if that one holds it."""

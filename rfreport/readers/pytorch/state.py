@@ -49,7 +49,7 @@ class SavedState:
             kind = type(item)
             if kind in _TABLES and not item:
                 self._empty.append(item)
-            elif kind in _PLAIN_VALUES:
+            elif kind in _PLAIN_VALUES or (kind is tuple and _PLAIN_VALUES.issuperset(map(type, item))):
                 continue
             elif issubclass(kind, _CONTAINERS):
                 self._save(item, depth - 1)
