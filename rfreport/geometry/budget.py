@@ -8,7 +8,7 @@ where that power meets the budget, takes doubling steps until it has passed the 
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import islice
-from math import gcd, log
+from math import gcd, isqrt, log
 
 from rfreport import limits
 from rfreport.errors import InputError
@@ -39,8 +39,8 @@ def largest_within(trace: Trace, network_at: Callable[[Size], Network], figure: 
         return other if all(map(other.is_unknown, other.misfits)) else None
 
     def at_most(longest: int) -> Trace | None:
-        proposed = _by_rules(trace.size, known, longest) if known else _round_sizes(trace.size, longest)
-        return next(filter(None, map(running, islice(proposed, _MOST_TRIED))), None)
+        by_rules = islice(_by_rules(trace.size, known, longest), _MOST_TRIED)
+        return next(filter(None, map(running, by_rules if known else _round_sizes(trace.size, longest))), None)
 
     best, low, high = None, 0, limits.LENGTH + 1
     longest, step = _estimate(max(trace.size), at_most, figure, budget), 1
@@ -105,6 +105,12 @@ def _by_rules(size: Size, known: list[SizeSet], longest: int) -> Iterator[Size]:
 
 
 def _round_sizes(size: Size, longest: int) -> Iterator[Size]:
-    """Where there are no rules: the multiples that models usually ask for, and the given size. Largest first."""
-    sizes = {tuple(length - length % step for length in _scaled(size, longest)) for step in _ROUND_STEPS} | {size}
+    """Where there are no rules: multiples of what models usually ask for, or of what divides the given size.
+
+    Largest first, and the given size is among them.
+    """
+    common = gcd(*size)
+    divisors = [step for step in range(1, isqrt(common) + 1) if common % step == 0]
+    steps = {*_ROUND_STEPS, *divisors, *(common // step for step in divisors)}
+    sizes = {tuple(length - length % step for length in _scaled(size, longest)) for step in steps} | {size}
     return iter(sorted((other for other in sizes if all(other) and max(other) <= longest), reverse=True))
