@@ -16,6 +16,8 @@ _FORMULA = re.compile(r"'*\s*[-=+@]")
 
 def printable(text: str) -> str:
     """Spell out the characters that would act on a terminal or break a line."""
+    if text.isprintable():
+        return text
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 

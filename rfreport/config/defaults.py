@@ -48,7 +48,8 @@ def with_defaults(keys: Keys, kind: str, framework: str | None) -> Keys:
 
 def defaults(kind: str, declared: Mapping[str, Any], framework: str | None) -> dict[str, Any]:
     """The value that each key would have if it alone were left out. Some depend on the other keys."""
-    found = {key: value for key, value in _OF_ANY_TYPE.items() if key in keys_of(SCHEMAS[kind])}
+    taken = keys_of(SCHEMAS[kind])
+    found = {key: value for key, value in _OF_ANY_TYPE.items() if key in taken}
     if kind in _MODES:
         found["mode"] = _MODES[kind]
     if kind in LINEAR:

@@ -57,7 +57,7 @@ class PerAxis(Generic[T]):
                 given = _BY.split(text)
             else:
                 given = text
-        self.bare = isinstance(given, str | dict) or not isinstance(given, Iterable)
+        self.bare = isinstance(given, (int, str, dict)) or not isinstance(given, Iterable)
         self.values: tuple[T, ...] = tuple(map(self.entry, [given] if self.bare else given))
         if not 1 <= len(self.values) <= 3:
             raise ValueError

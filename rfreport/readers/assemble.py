@@ -96,7 +96,7 @@ def _ordered(layers: dict[str, Layer]) -> tuple[Layer, ...]:
     """As written, except that a layer moves ahead of the first that needs it."""
     done: dict[str, Layer] = {}
     for first, layer in layers.items():
-        if all(need == INPUT or need in done for need in layer.needs):
+        if all(map(done.__contains__, layer.needs)):
             done.setdefault(first, layer)
             continue
         path = {first: iter(layers[first].needs)}

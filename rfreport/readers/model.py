@@ -51,6 +51,8 @@ def too_many_layers(where: Position | None = None) -> InputError:
 
 def compacted(values: Sequence[Any]) -> Any:
     """One number where the axes agree, and one for a pair whose sides do."""
+    if type(values[0]) is int and values.count(values[0]) == len(values):
+        return values[0]
     plain = [
         (value[0] if value[0] == value[1] else list(value)) if isinstance(value, (tuple, list)) else value
         for value in values

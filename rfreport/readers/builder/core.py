@@ -95,24 +95,25 @@ def _inherit(layer: DraftLayer, step: Step) -> None:
     """Work out what is known of a new layer from what is known of its sources."""
     kind, sources, first = layer.kind, layer.sources, layer.sources[0]
     size_known = channels_known = True
-    scrambled = holds_scores = follows_input_size = False
+    scrambled = holds_scores = follows_input_size = sees_all = False
     for source in sources:
-        layer.samples = max(layer.samples, source.samples)
+        if source.samples > layer.samples:
+            layer.samples = source.samples
+        sees_all |= source.sees_all
         size_known &= source.size_known
         channels_known &= source.channels_known
         scrambled |= source.scrambled
         holds_scores |= source.holds_scores
         follows_input_size |= source.follows_input_size
-    if step.edges:
+    layer.local = first.local and (not step.edges or step.edges[0].local)
+    if not layer.local:
         layer.local = any(source.local and edge.local for source, edge in zip(sources, step.edges))
-    else:
-        layer.local = first.local
     layer.size_known = size_known and not step.misfit and (layer.like or first).size_known
     layer.channels_known = channels_known or "channels" in layer.keys
     dense_on_vector = kind == "dense" and first.positions == 1
     reads_all = (kind in _READS_ALL and not layer.local) or (dense_on_vector and first.scrambled)
     reads_all = reads_all or kind in _NORMS_OF_MAP or "over" in layer.keys
-    layer.sees_all = any(it.sees_all or (reads_all and not it.detached) for it in sources)
+    layer.sees_all = sees_all or (reads_all and not all(it.detached for it in sources))
     if not dense_on_vector and kind not in _READS_ALL and not (kind in ("add", "mul") and layer.sees_all):
         layer.scrambled = scrambled
     if holds_scores and (keeps_positions(layer) or kind in ("flatten", "reshape")):

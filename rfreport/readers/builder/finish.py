@@ -14,6 +14,8 @@ from rfreport.readers.builder.values import DraftLayer, Tensor
 from rfreport.readers.model import LayerList
 from rfreport.text import printable
 
+_WITH_WEIGHTS = (*LINEAR, "prelu")
+
 
 class Finished(NamedTuple):
     spec: NetworkSpec
@@ -47,7 +49,10 @@ def finish(
     params = 0
     for draft in drafts[1:]:
         kind, keys = draft.kind, draft.keys
-        owned = sum(count for name, count in draft.weights.items() if owners.setdefault(name, draft) is draft)
+        owned = 0
+        for name, count in draft.weights.items():
+            if owners.setdefault(name, draft) is draft:
+                owned += count
         params += owned
         if _belongs_to_this_size(draft) and not draft.sources[0].size_known:
             reason = "it depends on the size of a layer that is not known"
@@ -56,7 +61,7 @@ def finish(
         elif draft.weights_id is not None:
             if (first := first_users.setdefault(draft.weights_id, draft)) is not draft:
                 keys = keys | {"shares": names[first], "params": None}
-        elif draft.weights or kind in (*LINEAR, "prelu"):
+        elif draft.weights or kind in _WITH_WEIGHTS:
             lenders = [names[owners[name]] for name in draft.weights if owners[name] is not draft]
             keys = keys | _weight_keys(builder, draft, owned, lenders)
         sources = [names[source] for source in draft.sources]
@@ -112,6 +117,6 @@ def _weight_keys(builder: Builder, layer: DraftLayer, owned: int, lenders: list[
     """What must be said of a layer's weights, where its type does not imply them."""
     if lenders and not owned:
         return {"shares": lenders[0]}
-    step = step_of(layer.kind, layer.keys, tuple(source.shape for source in layer.sources), builder.framework)
+    step = step_of(layer.kind, layer.keys, tuple([source.shape for source in layer.sources]), builder.framework)
     implied = step.params == owned or (step.misfit and layer.kind != "unknown")
     return {} if implied else {"params": owned}

@@ -36,6 +36,7 @@ Dim = tuple[Factor, ...]
 Layout = tuple[Dim, ...]
 
 
+@lru_cache(maxsize=1024)
 def channel_dim(count: int) -> Dim:
     return (Factor(CHANNEL, count),) if count != 1 else ()
 
@@ -65,9 +66,10 @@ def whole_axes(size: Size) -> Layout:
     return tuple((Factor(axis, length),) for axis, length in enumerate(size))
 
 
+@lru_cache(maxsize=4096)  # every op asks, and a network has few layouts
 def shape_of(layout: Layout) -> Size:
     shape = []
-    for dim in layout:  # every op asks, and plain loops take a third of the time
+    for dim in layout:
         length = 1
         for factor in dim:
             length *= factor.length
@@ -77,15 +79,24 @@ def shape_of(layout: Layout) -> Size:
 
 def extent(dims: Iterable[Dim], role: int) -> int:
     """How much of the batch, of the channels or of one axis lies in some dimensions."""
-    if role == CHANNEL:
-        return prod([factor.length for dim in dims for factor in dim if factor.role == CHANNEL or factor.role <= KEY])
-    return prod([factor.length for dim in dims for factor in dim if factor.role == role])
+    count = 1
+    for dim in dims:
+        for factor in dim:
+            if factor.role == role or (role == CHANNEL and factor.role <= KEY):
+                count *= factor.length
+    return count
 
 
 def positions(dims: Iterable[Dim]) -> int:
-    return prod([factor.length for dim in dims for factor in dim if factor.role >= 0])
+    count = 1
+    for dim in dims:  # every op asks, and plain loops take half the time
+        for factor in dim:
+            if factor.role >= 0:
+                count *= factor.length
+    return count
 
 
+@lru_cache(maxsize=4096)
 def significant(dim: Dim) -> Dim:
     """Without factors of length 1, and with neighbours that continue each other as one."""
     if len(dim) == 1:
@@ -93,15 +104,18 @@ def significant(dim: Dim) -> Dim:
     return _joined(factor for factor in dim if factor.length != 1)
 
 
+@lru_cache(maxsize=4096)
 def plain(dim: Dim) -> Dim:
     """As `significant`, with keys and taps as any other channels."""
     return significant(tuple([Factor(CHANNEL, f.length) if f.role <= KEY else f for f in dim]))
 
 
+@lru_cache(maxsize=4096)
 def only_channels(dim: Dim) -> bool:
     return all(factor.role == CHANNEL or factor.role <= KEY or factor.length == 1 for factor in dim)
 
 
+@lru_cache(maxsize=4096)
 def whole_axis(dim: Dim, size: Size) -> int | None:
     """The axis that a dimension is, in full and in order."""
     factors = significant(dim) or dim
@@ -140,6 +154,11 @@ def replaced(layout: Layout, dims: Mapping[int, Dim]) -> Layout:
 
 def reshaped(layout: Layout, shape: Sequence[int]) -> Layout | None:
     """None if a new dimension would cut across the factors."""
+    return _reshaped(layout, tuple(shape))
+
+
+@lru_cache(maxsize=4096)
+def _reshaped(layout: Layout, shape: Size) -> Layout | None:
     pending = list(_joined(factor for dim in layout for factor in dim))[::-1]
     dims: list[Dim] = []
     for length in shape:

@@ -13,9 +13,11 @@ def wanted_names(layers: list[DraftLayer]) -> dict[DraftLayer, str]:
         if layer.origin.module is not None:
             modules[layer.origin.module].append(layer)
     taken = {layer.name for layer in layers} | {""}
+    outer = {""}
     for path in (*modules, *taken):
-        while path := path.rpartition(".")[0]:
-            taken.add(path)  # a module with others inside it lends its path to no layer
+        while (path := path.rpartition(".")[0]) not in outer:
+            outer.add(path)
+    taken |= outer  # a module with others inside it lends its path to no layer
     for path, inside in modules.items():
         main = None if path in taken else _main_kind(inside)
         for layer in inside:

@@ -4,6 +4,7 @@ Every product is an `einsum` of two operands. Each dimension of an operand is su
 operand, or its own. Which factors of the map's axes lie in each of the three says which positions meet.
 """
 
+from functools import lru_cache
 from math import prod
 
 import numpy as np
@@ -41,14 +42,21 @@ def matmul(builder: Builder, left: Operand, right: Operand) -> Tensor:
 
 
 def einsum(builder: Builder, equation: str, left: Operand, right: Operand) -> Tensor:
+    left_letters, right_letters, result = _letters(equation, len(left.shape), len(right.shape))
+    return _product(builder, left, left_letters, right, right_letters, result)
+
+
+@lru_cache(maxsize=256)
+def _letters(equation: str, *ranks: int) -> tuple[str, str, str]:
+    """One for each dimension of the two operands and of the result."""
     terms, arrow, result = equation.replace(" ", "").partition("->")
     words = terms.split(",")
     if len(words) != 2 or not arrow:
         raise NotUnderstoodError("it is not a product of two tensors")
-    unnamed = [len(it.shape) - len(word) + 3 if "..." in word else 0 for word, it in zip(words, (left, right))]
+    unnamed = [rank - len(word) + 3 if "..." in word else 0 for word, rank in zip(words, ranks)]
     batch = _BATCH_LETTERS[: max(unnamed)]
     letters = [word.replace("...", batch[len(batch) - count :]) for word, count in zip(words, unnamed)]
-    return _product(builder, left, letters[0], right, letters[1], result.replace("...", batch))
+    return letters[0], letters[1], result.replace("...", batch)
 
 
 def linear(builder: Builder, x: Operand, kernel: Operand, bias: Operand | None = None) -> Tensor:
@@ -90,10 +98,7 @@ def _for_each_head(builder: Builder, x: Operand, heads: int) -> Operand:
 def _product(
     builder: Builder, left: Operand, left_letters: str, right: Operand, right_letters: str, result: str
 ) -> Tensor:
-    if any(len(set(word)) < len(word) for word in (left_letters, right_letters, result)):
-        raise NotUnderstoodError("it takes a diagonal")
-    if (set(left_letters) ^ set(right_letters)) - set(result):
-        raise NotUnderstoodError("it sums over a dimension that only one of its operands has")
+    _check_letters(left_letters, right_letters, result)
     if isinstance(left, Constant):
         left, right, left_letters, right_letters = right, left, right_letters, left_letters
     if not isinstance(left, Tensor):
@@ -108,6 +113,14 @@ def _product(
     lengths = {letter: max(n, right_lengths.get(letter, 1)) for letter, n in zip(left_letters, left.shape)}
     macs = prod((right_lengths | lengths).values()) // builder.batch
     return _of_maps(builder, first, second, result, macs)
+
+
+@lru_cache(maxsize=256)
+def _check_letters(left: str, right: str, result: str) -> None:
+    if any(len(set(word)) < len(word) for word in (left, right, result)):
+        raise NotUnderstoodError("it takes a diagonal")
+    if (set(left) ^ set(right)) - set(result):
+        raise NotUnderstoodError("it sums over a dimension that only one of its operands has")
 
 
 def _with_samples_apart(

@@ -189,9 +189,10 @@ class Tensor(Struct, frozen=True):
 
     def place(self, index: int) -> int:
         """A dimension's index, counted from the front."""
-        if not -self.rank <= index < self.rank:
+        rank = len(self.layout)
+        if not -rank <= index < rank:
             raise NotUnderstoodError(f"its input has no dimension {index}")
-        return index % self.rank
+        return index % rank
 
 
 Operand = Tensor | Constant

@@ -269,7 +269,9 @@ class _PlacedWindow:
 
     def is_masked(self, kernel: Constant) -> bool:
         """Whether the model's code zeroes some taps of a learned kernel for all channels, as PixelCNN does."""
-        if not (self._builder.knows_weights and kernel.weights) or kernel.as_mask is None:
+        if not (self._builder.knows_weights and kernel.weights) or prod(kernel.shape[2:]) == 1:
+            return False
+        if kernel.as_mask is None or kernel.as_mask.size == 1:
             return False
         is_read = kernel.as_mask.any(axis=(0, 1))
         return bool(is_read.any() and not is_read.all())

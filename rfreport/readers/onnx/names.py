@@ -14,7 +14,7 @@ _CALLED_AGAIN = re.compile(r"_\d+$")
 
 def scope(node: onnx.NodeProto, converted: bool) -> str | None:
     """The path of the module that a node is in, as the file has it; None if it does not say."""
-    for entry in node.metadata_props:
+    for entry in node.metadata_props[:]:
         if entry.key == "pkg.torch.onnx.name_scopes":  # "['', 'layer1', 'layer1.0', 'relu_2']", the op last
             return "".join(_QUOTED.findall(str(entry.value))[-2:-1])
     name = str(node.name)
@@ -41,5 +41,7 @@ def tidy_modules(layers: list[DraftLayer], needed: list[DraftLayer]) -> None:
         # PyTorch's older exporter numbers the later calls of a module.
         first_call = _CALLED_AGAIN.sub("", path)
         again = first_call in modules and inside[0].origin.name.startswith("/") and not any(it.weights for it in inside)
+        module = first_call if again else path
         for layer in inside:
-            layer.origin = layer.origin._replace(module=first_call if again else path)
+            if layer.origin.module != module:
+                layer.origin = layer.origin._replace(module=module)

@@ -13,6 +13,7 @@ import onnx
 AUDITED_OPSET = 29
 MICROSOFT = "com.microsoft"  # ONNX Runtime's own ops, which all have version 1
 QUANTISATION = ("scale", "zero")  # inputs that only say how values are coded
+_INT, _INTS = onnx.AttributeProto.INT, onnx.AttributeProto.INTS
 
 
 @dataclass(frozen=True)
@@ -266,11 +267,12 @@ def objection(node: onnx.NodeProto, opset: int) -> str | None:
         return ""
     if not _is_audited(node.domain, node.op_type, opset):
         return f"its opset, {opset}, is newer than this version of rfreport knows"
-    roles = operator.input_names(len(node.input))
-    if len(roles) < len(node.input) and any(node.input[len(roles) :]):
+    inputs = node.input[:]
+    roles = operator.input_names(len(inputs))
+    if any(inputs[len(roles) :]):
         return "it has more inputs than are known of this op"
     if operator.unknown:
-        for name, role in zip(node.input, roles):
+        for name, role in zip(inputs, roles):
             if name and role in operator.unknown.split():
                 return f"its input `{role}` is not understood"
     for attribute in node.attribute[:]:
@@ -284,9 +286,9 @@ def objection(node: onnx.NodeProto, opset: int) -> str | None:
 
 def value_of(attribute: onnx.AttributeProto) -> object:
     # The two usual kinds are read directly, which is several times as fast.
-    if (kind := attribute.type) == onnx.AttributeProto.INTS:
+    if (kind := attribute.type) == _INTS:
         return attribute.ints[:]
-    value = attribute.i if kind == onnx.AttributeProto.INT else onnx.helper.get_attribute_value(attribute)
+    value = attribute.i if kind == _INT else onnx.helper.get_attribute_value(attribute)
     return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import onnx
 from msgspec.structs import replace
@@ -34,12 +35,19 @@ _ANY_OTHER_RATE = 1
 _SHOW_AXES = ("conv", "deconv", "maxpool", "avgpool", "dense", "spectrogram", "unfold", "recurrent")
 
 
+class _Progress(NamedTuple):
+    walk: Walk
+    given: list[Tensor]  # the graph's inputs
+    steps: Iterator[None]  # those that are left
+
+
 class Reader:
     def __init__(
         self, model: onnx.ModelProto, where: Position | None, input_name: str | None, hints: InputHints
     ) -> None:
         self._where = where
         self._readings: dict[Size, Finished] = {}
+        self._trials: dict[Size, _Progress] = {}  # the start of a reading, which showed that the input fits
         with self._errors():
             prepare(model)
             self._model = model
@@ -66,9 +74,8 @@ class Reader:
     def read(self, size: Size) -> Finished:
         if size not in self._readings:
             with self._errors():
-                walk = self._walk(self.inputs, size)
-                given = [x for x in walk.values.values() if isinstance(x, Tensor)]
-                for _ in walk.steps(self._model.graph):
+                walk, given, steps = self._trials.pop(size) if size in self._trials else self._begun(self.inputs, size)
+                for _ in steps:
                     pass
                 values = {str(output.name): walk.value(output.name) for output in self._model.graph.output}
                 outputs = {name: x for name, x in values.items() if isinstance(x, Tensor)}
@@ -122,21 +129,18 @@ class Reader:
             values[given.declared.name] = given.at(rate or self._sample_rate or given.compared_with[-1])
         return Walk(builder, values, file, noted, self._where)
 
+    def _begun(self, inputs: Inputs, size: Size) -> _Progress:
+        walk = self._walk(inputs, size)
+        given = [x for x in walk.values.values() if isinstance(x, Tensor)]
+        return _Progress(walk, given, walk.steps(self._model.graph))
+
     def _fits(self, inputs: Inputs) -> bool:
-        """Whether the first window or dense layer finds the input laid out as it needs."""
-        walk = self._walk(inputs, tuple(inputs.length(axis) or _TRIAL_LENGTH for axis in range(inputs.dims)))
-        layers, seen = walk.builder.layers, 0
-        for _ in walk.steps(self._model.graph):
-            for layer in layers[seen:]:
-                if layer.kind == "reshape" or (layer.kind == "unknown" and "reason" in layer.keys and layer.origin.op):
-                    return False
-                if "bins" in layer.keys or layer.purpose == "bins":  # what it takes for channels may be an axis
-                    return False
-                if layer.kind in _SHOW_AXES:
-                    signal = len(inputs.roles) == 2 and CHANNEL not in inputs.roles
-                    return not (signal and layer.kind == "dense")
-            seen = len(layers)
-        return True
+        size = tuple(inputs.length(axis) or _TRIAL_LENGTH for axis in range(inputs.dims))
+        trial = self._begun(inputs, size)
+        fits = _finds_its_axes(inputs, trial)
+        if fits and not self._rate_input:  # the rate may not be settled yet
+            self._trials[size] = trial
+        return fits
 
     def _check_other_size(self, reading: Finished, own: Size, size: Size) -> None:
         nodes = run(assemble(reading.spec, self.inputs.dims, self.channels, None), size)
@@ -159,3 +163,19 @@ class Reader:
             raise InputError(error.message, self._where) from None
         except MALFORMED as error:
             raise InputError("the graph is damaged; export or copy it again", self._where) from error
+
+
+def _finds_its_axes(inputs: Inputs, trial: _Progress) -> bool:
+    """Whether the first window or dense layer finds the input laid out as it needs."""
+    layers, seen = trial.walk.builder.layers, 0
+    for _ in trial.steps:
+        for layer in layers[seen:]:
+            if layer.kind == "reshape" or (layer.kind == "unknown" and "reason" in layer.keys and layer.origin.op):
+                return False
+            if "bins" in layer.keys or layer.purpose == "bins":  # what it takes for channels may be an axis
+                return False
+            if layer.kind in _SHOW_AXES:
+                signal = len(inputs.roles) == 2 and CHANNEL not in inputs.roles
+                return not (signal and layer.kind == "dense")
+        seen = len(layers)
+    return True

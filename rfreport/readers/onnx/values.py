@@ -74,7 +74,10 @@ class Const:
 
     @cached_property
     def uniform(self) -> bool:
-        return self.data is not None and bool((self.data == self.data.flat[:1]).all())
+        data = self.data
+        if data is None or (data.size and data.item(0) != data.item(-1)):
+            return False
+        return bool((data == data.flat[:1]).all())
 
     def numbers(self) -> list[Any]:
         if self.data is None:

@@ -64,19 +64,20 @@ class Walk:
     def steps(self, graph: onnx.GraphProto) -> Iterator[None]:
         """Read the graph, pausing after each node."""
         for tensor in graph.initializer:
-            self._store(tensor.name, tuple(tensor.dims), tensor.data_type, tensor)
+            self._store(tensor.name, tuple(tensor.dims[:]), tensor.data_type, tensor)
         for sparse in graph.sparse_initializer:
             self._store(sparse.values.name, tuple(sparse.dims), sparse.values.data_type)
         for node in graph.node:
             call, reason = self._call(node)
+            names = node.output[:]  # protobuf's own lists are slow to go through
             if reason is None and (branch := _branch_taken(call)):
                 yield from self.steps(branch)
                 outputs: Sequence[Value] = [self._from_branch(call, output.name) for output in branch.output]
             else:
                 if call.tensors:
                     self._enter(node)
-                outputs = self._outputs(call, reason) if node.output else []
-            self.values.update(zip(node.output, outputs))
+                outputs = self._outputs(call, reason) if names else []
+            self.values.update(zip(names, outputs))
             if len(self.builder.layers) > 5 * limits.LAYERS:
                 raise too_many_layers()
             yield
@@ -137,7 +138,7 @@ class Walk:
             if _reads_no_pixels(call):
                 return fold(call)
             result = self._handled(call)
-            outputs = [result] if isinstance(result, Const | Tensor) else result
+            outputs = [result] if isinstance(result, Value) else result
             if len(outputs) < len(call.node.output) and any(call.node.output[len(outputs) :]):
                 outputs = [*outputs, *self._unknown(call, "only its first output is understood")[len(outputs) :]]
             for output in outputs:

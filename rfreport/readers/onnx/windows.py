@@ -23,10 +23,10 @@ def window_of(call: Call, kernel: Sequence[int]) -> WindowSpec:
     if rule not in ("", "NOTSET"):
         pads = ()  # as in ONNX Runtime; the spec allows only one of the two
     pairs = list(zip(pads[: len(kernel)], pads[len(kernel) :], strict=True))
-    spec = WindowSpec(kernel, call.get("strides", ()), call.get("dilations", ()), pairs)
+    stride, dilation = call.get("strides", ()), call.get("dilations", ())
     if rule in ("SAME_UPPER", "SAME_LOWER"):
-        return spec._replace(same="upper" if rule == "SAME_UPPER" else "lower")
-    return spec._replace(pads_were_same=max(spec.stride, default=1) > 1 and _hints_same(call))
+        return WindowSpec(kernel, stride, dilation, pairs, same="upper" if rule == "SAME_UPPER" else "lower")
+    return WindowSpec(kernel, stride, dilation, pairs, pads_were_same=max(stride, default=1) > 1 and _hints_same(call))
 
 
 def _hints_same(call: Call) -> bool:
@@ -52,7 +52,7 @@ def _conv(builder: Builder, call: Call) -> Tensor:
 def _with_folded_norm(call: Call, result: Tensor) -> Tensor:
     """PyTorch's exporters fold a batch norm into the convolution. The newer says so; the older makes up a bias."""
     if call.file.producer == "pytorch":
-        is_noted = any("FuseBatchNormInto" in str(note.value) for note in call.node.metadata_props)
+        is_noted = any("FuseBatchNormInto" in str(note.value) for note in call.node.metadata_props[:])
         result.layer.had_norm = is_noted or any(_MADE_UP_BIAS.fullmatch(str(name)) for name in call.node.input[2:])
     return result
 
@@ -95,7 +95,7 @@ def _was_adaptive(call: Call, spec: WindowSpec) -> bool:
 
 def _notes(call: Call) -> str:
     """The modules and the line of code that PyTorch's newer exporter says a node came from."""
-    notes = {it.key.removeprefix("pkg.torch.onnx."): str(it.value) for it in call.node.metadata_props}
+    notes = {it.key.removeprefix("pkg.torch.onnx."): str(it.value) for it in call.node.metadata_props[:]}
     return notes.get("class_hierarchy", "") + notes.get("stack_trace", "").strip().rpartition("\n")[2]
 
 

@@ -80,6 +80,8 @@ class _Stripper:
         return b"".join(pieces)
 
     def _varint(self, place: int) -> tuple[int, int]:
+        if (value := self._data[place]) < 128:
+            return value, place + 1
         value = 0
         for shift in range(0, 70, 7):
             byte = self._data[place]

@@ -45,9 +45,11 @@ class BoundCall:
         """None for an argument that this form of the op does not have."""
         self._seen.add(name)
         argument = self._call.arguments.get(name)
+        if isinstance(argument, Recorded):
+            return self._operand(argument)
         if isinstance(argument, list):
             return [self._operand(item) if isinstance(item, Recorded) else item for item in argument]
-        return self._operand(argument) if isinstance(argument, Recorded) else argument
+        return argument
 
     @property
     def x(self) -> Tensor:

@@ -27,7 +27,11 @@ def _may_hold_mask(value: Recorded) -> bool:
     if (data := value.data) is not None:
         if data.dtype == torch.bool or not data.numel():
             return bool(data.numel())
-        return not data.is_complex() and bool(data.min().item() < _LOWEST_BIAS or ((data == 0) | (data == 1)).all())
+        if data.is_complex():
+            return False
+        if data.min().item() < _LOWEST_BIAS:
+            return True
+        return not data.max().item() > 1 and bool(((data == 0) | (data == 1)).all())
     if not value.weights:
         return True
     if value.recipe is None or value.recipe[0] in _LEARNED_OPS:

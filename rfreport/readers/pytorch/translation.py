@@ -1,6 +1,7 @@
 """A recording to layers: each op goes to its handler, which calls the builder."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 from msgspec.structs import replace
@@ -49,6 +50,7 @@ _COSTLY = ("conv", "deconv", "deformconv", "dense", "recurrent", "attention", "u
 
 # Indexing makes many views that nothing reads.
 _MERE_VIEWS = ("slice", "select", "unsqueeze", "view", "reshape", "permute", "transpose")
+_varies = attrgetter("varies")
 
 
 def translate(module: Any, recording: Recording, inputs: ModuleInputs, size: Size) -> NetworkSpec:
@@ -101,10 +103,10 @@ class _Walk:
 
     def read(self, call: AtenCall) -> None:
         self._start(call)
-        if not any(value.varies for value in call.reads()):
+        if not any(map(_varies, call.reads())):
             self._cost_of_constants(call)
             return
-        if not any(value.varies for value in call.outputs):  # it makes no tensor, or an empty one
+        if not any(map(_varies, call.outputs)):  # it makes no tensor, or an empty one
             return
         if call.outputs[0].count:
             self._on_boxes(call)
@@ -128,15 +130,15 @@ class _Walk:
             self.kept.append(layer)
 
     def _start(self, call: AtenCall) -> None:
-        self.builder.origin = Origin(call.op, module=call.site.module, where=call.site.line)
+        self.builder.origin = Origin(call.op, "", call.site.module, call.site.line)
 
     def _bound(self, call: AtenCall) -> BoundCall:
         return BoundCall(call, self.tensors, self.size_reads, self._paddings)
 
     def _handled(self, call: AtenCall) -> Sequence[Tensor]:
         handler = HANDLERS.get(call.op) or (elementwise.pointwise if call.is_pointwise else None)
-        if _has_computed_indices(call):
-            handler = sampling.BY_COMPUTED_INDICES.get(call.op, handler)
+        if call.op in sampling.BY_COMPUTED_INDICES and _has_computed_indices(call):
+            handler = sampling.BY_COMPUTED_INDICES[call.op]
         if handler is None:
             raise NotUnderstoodError
         bound = self._bound(call)

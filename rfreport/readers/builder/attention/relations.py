@@ -123,10 +123,17 @@ def in_band(offsets: Array, behind: int | None, ahead: int | None) -> Array:
 
 def _named(meeting: Meeting, first: Indices, last: Indices, dilation: int) -> AxisRelation | None:
     """The scope that gives each query its keys from `first` to `last`. Keys that lie in padding are left out."""
-    queries, keys = meeting.queries, meeting.keys
+    steps = (factor.step for factor, _ in meeting.shared if factor.step >= dilation)
+    window = min(steps, default=meeting.queries) // dilation
+    return _named_ends(np.array([first, last], np.int64).tobytes(), meeting.keys, window, dilation)
+
+
+@lru_cache(maxsize=32)  # the axes and the blocks of a stage mostly have the same
+def _named_ends(both_ends: bytes, keys: int, window: int, dilation: int) -> AxisRelation | None:
+    first, last = np.frombuffer(both_ends, np.int64).reshape(2, -1)
+    queries = len(first)
     first = np.where(first < 0, first % dilation, first)
     last = np.where(last >= keys, last - (last - keys + dilation) // dilation * dilation, last)
-    window = min((factor.step for factor, _ in meeting.shared if factor.step >= dilation), default=queries) // dilation
     if (first > last).any():
         return None
     # A last window that a mask cuts in two is what a roll has wrapped around.

@@ -6,6 +6,7 @@ the keys did, it replaces them all by one `attention` layer, narrowed by the mas
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
@@ -33,11 +34,15 @@ class Side(NamedTuple):
 
     @classmethod
     def of(cls, x: Tensor, letters: str, other_lengths: dict[str, int], result: str) -> "Side":
-        dims = dict(zip(letters, x.layout, strict=True))
-        kept = {letter: dim for letter, dim in dims.items() if letter in result}
-        shared = {it: dim for it, dim in kept.items() if other_lengths.get(it, 1) > 1 and layouts.significant(dim)}
-        own = {letter: dim for letter, dim in kept.items() if letter not in shared}
-        return cls(x, dims, {letter: dim for letter, dim in dims.items() if letter not in result}, shared, own)
+        side = cls(x, dict(zip(letters, x.layout, strict=True)), {}, {}, {})
+        for letter, dim in side.dims.items():
+            if letter not in result:
+                side.summed[letter] = dim
+            elif other_lengths.get(letter, 1) > 1 and layouts.significant(dim):
+                side.shared[letter] = dim
+            else:
+                side.own[letter] = dim
+        return side
 
 
 class _Keys(NamedTuple):
@@ -51,16 +56,23 @@ class _Keys(NamedTuple):
     def of(cls, queries: Side, side: Side, letters: Sequence[str]) -> "_Keys":
         layer, dims, origin = unfolding.seen_through(side.x.layer, side.dims)
         factors = layouts.significant(tuple(factor for letter in letters for factor in dims[letter]))
-        pairs = [relations.paired(queries.dims[letter], dims[letter]) for letter in side.shared]
-        runs = [relations.run_of([factors], axis) for axis in range(len(layer.size))]
-        if None in pairs or None in runs:
-            return cls(layer, factors, None)
-        shared = sorted((ours, theirs.step) for each in pairs for ours, theirs in each or ())
-        meetings = tuple(
-            Meeting(length, layer.size[axis], tuple(it for it in shared if it[0].role == axis), run, origin[axis])
-            for axis, (length, run) in enumerate(zip(queries.x.layer.size, filter(None, runs)))
-        )
-        return cls(layer, factors, meetings)
+        in_common = tuple([(queries.dims[letter], dims[letter]) for letter in side.shared])
+        return cls(layer, factors, _meetings(queries.x.layer.size, layer.size, in_common, factors, tuple(origin)))
+
+
+@lru_cache(maxsize=1024)
+def _meetings(
+    queries: Size, keys: Size, in_common: tuple[tuple[Dim, Dim], ...], factors: Dim, origin: Size
+) -> tuple[Meeting, ...] | None:
+    pairs = [relations.paired(ours, theirs) for ours, theirs in in_common]
+    runs = [relations.run_of([factors], axis) for axis in range(len(keys))]
+    if None in pairs or None in runs:
+        return None
+    shared = sorted((ours, theirs.step) for each in pairs for ours, theirs in each or ())
+    return tuple(
+        Meeting(length, keys[axis], tuple(it for it in shared if it[0].role == axis), run, origin[axis])
+        for axis, (length, run) in enumerate(zip(queries, filter(None, runs)))
+    )
 
 
 class Scores(NamedTuple):

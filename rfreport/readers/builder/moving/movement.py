@@ -99,6 +99,8 @@ def transpose(builder: Builder, x: Tensor, order: Sequence[int]) -> Tensor:
 
 def expand(builder: Builder, x: Tensor, shape: Size, sources: Sequence[NumberSource] = ()) -> Tensor:
     """Broadcast with a shape: along an axis of length 1, or as more channels. `sources` go with its lengths."""
+    if shape == x.shape[-len(shape) :]:
+        return x
     shape = np.broadcast_shapes(x.shape, shape)
     x = with_rank(x, len(shape))
     grown = [place for place, (old, new) in enumerate(zip(x.shape, shape)) if old != new]

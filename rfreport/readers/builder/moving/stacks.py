@@ -56,7 +56,7 @@ def _stand_in(builder: Builder, kind: str, sources: list[DraftLayer]) -> DraftLa
 
 def leads(x: Tensor, place: int) -> bool:
     """Whether a dimension goes through all samples of a stack, one after the other."""
-    return layouts.significant(x.layout[place])[:1] == (Factor(STACK, x.layer.samples),)
+    return x.layer.samples > 1 and layouts.significant(x.layout[place])[:1] == (Factor(STACK, x.layer.samples),)
 
 
 def with_samples(builder: Builder, x: Tensor, place: int, samples: list[DraftLayer]) -> Tensor:
@@ -103,6 +103,10 @@ def unstack_layers(layers: list[DraftLayer]) -> dict[DraftLayer, list[DraftLayer
     """What each layer comes to: one for each of its samples, of which the first is the layer itself."""
     if sum(layer.samples for layer in layers if layer.kind not in STAND_INS) > limits.LAYERS + 1:
         raise too_many_layers()
+    if all(layer.samples == 1 and layer.kind not in STAND_INS for layer in layers):
+        for layer in layers:
+            layer.keys = dict(layer.keys)
+        return {layer: [layer] for layer in layers}
     copies: dict[DraftLayer, list[DraftLayer]] = {}
     for layer in layers:
         if layer.kind == "stack":
