@@ -29,6 +29,8 @@ def shortcut(op: str, arguments: Arguments) -> TensorForm | None:
         return _concatenated(arguments) if arguments["tensors"] else None
     if op == "masked_fill":
         return _masked_fill(arguments)
+    if op == "index":
+        return _looked_up(arguments) if arguments["indices"] else None
     rule = _pointwise if op in _KEEP_FLOATS else _RULES.get(op)
     forms = [argument for argument in arguments.values() if isinstance(argument, TensorForm)]
     if rule is None or "out" in arguments or not forms or not forms[0].dtype.is_floating_point:
@@ -47,10 +49,14 @@ def _pointwise(arguments: Arguments) -> TensorForm | None:
         if not _broadcasts_to(other.shape, first.shape):
             if len(forms) > 2 or not _broadcasts_to(first.shape, other.shape):
                 return None
-            if other != TensorForm.contiguous(other.shape, other.dtype):  # the first has a say in the order
+            if not (_is_contiguous(first) and _is_contiguous(other)):  # each has a say in the order
                 return None
             first = other
     return _ordered_like(first.shape, first)
+
+
+def _is_contiguous(x: TensorForm) -> bool:
+    return x == TensorForm.contiguous(x.shape, x.dtype)
 
 
 def _broadcasts_to(shape: Size, target: Size) -> bool:
@@ -72,7 +78,7 @@ def _in_order(shape: Size, dtype: Any, order: tuple[int, ...]) -> TensorForm:
 
 def _in_format_of(shape: Size, x: TensorForm) -> TensorForm | None:
     """A map keeps its channels last in memory if its input has them so."""
-    if len(shape) > 3 and x != TensorForm.contiguous(x.shape, x.dtype):
+    if len(shape) > 3 and not _is_contiguous(x):
         if 1 in x.shape[1:]:  # both formats may describe it
             return None
         channels_last = (0, *range(2, len(shape)), 1)
@@ -203,7 +209,7 @@ def _roll(arguments: Arguments) -> TensorForm | None:
     rank = len(x.shape)
     if len(places) != len(arguments["shifts"]) or not places or not all(-rank <= place < rank for place in places):
         return None
-    return x if x == TensorForm.contiguous(x.shape, x.dtype) else None
+    return x if _is_contiguous(x) else None
 
 
 def _masked_fill(arguments: Arguments) -> TensorForm | None:
@@ -224,10 +230,26 @@ def _concatenated(arguments: Arguments) -> TensorForm | None:
     for other in (first, *others):
         if len(other.shape) != rank or (other.shape[:place], other.shape[place + 1 :]) != (before, after):
             return None
-        if other != TensorForm.contiguous(other.shape, first.dtype):
+        if other.dtype is not first.dtype:
             return None
+    if all(map(_may_have_channels_last, arguments["tensors"])):  # only then may the result have them last too
+        return None
     length = sum(part.shape[place] for part in arguments["tensors"])
     return TensorForm.contiguous((*before, length, *after), first.dtype)
+
+
+def _may_have_channels_last(x: TensorForm) -> bool:
+    return len(x.shape) in (4, 5) and x.strides[1] <= x.strides[-1] and not _is_contiguous(x)
+
+
+def _looked_up(arguments: Arguments) -> TensorForm | None:
+    """Rows of a table, as for an embedding or relative positions."""
+    table, (rows, *others) = arguments["self"], arguments["indices"]
+    if others or rows is None or rows.dtype is not torch.int64 or not table.shape:
+        return None
+    if any(0 in it.shape or not _is_contiguous(it) for it in (table, rows)):
+        return None
+    return TensorForm.contiguous((*rows.shape, *table.shape[1:]), table.dtype)
 
 
 _RULES: dict[str, Callable[[Arguments], TensorForm | None]] = {

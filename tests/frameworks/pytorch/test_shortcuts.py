@@ -38,6 +38,8 @@ def cases(draw):
         (aten.softmax.int, x, -1),
         (aten.mean.dim, x, [2, -1], draw.random() < 0.5),
         (aten.cat.default, [x, near(batch, 2, height, width)], 1),
+        (aten.cat.default, [x[..., ::2, ::2], x[..., ::2, ::2]], draw.choice([1, -1])),
+        (aten.index.Tensor, x, [torch.zeros(numbers(draw.randint(0, 2)), dtype=torch.int64)]),
         (aten.add.Tensor, x, other),
         (aten.mul.Tensor, other, x),
         (aten.gelu.default, x),
@@ -60,11 +62,11 @@ def steps(form):
 @pytest.mark.parametrize("order", range(len(cases(random.Random(0)))))
 def test_a_shortcut_gives_what_the_kernel_does(order):
     answered = 0
-    for seed in range(60):
+    for seed in range(200):
         function, *args = cases(random.Random(seed))[order]
         schema = schema_of(function)
         if form := shortcut(schema.name, schema.defaults | dict(zip(schema.arguments, map(form_of, args)))):
             real = TensorForm.of(function(*args))
             assert (form.shape, steps(form)) == (real.shape, steps(real)), seed
             answered += 1
-    assert answered > 10
+    assert answered > 30
