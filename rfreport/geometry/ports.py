@@ -15,7 +15,7 @@ from rfreport.network.axes import AxisMap
 from rfreport.network.base import Size
 from rfreport.network.conventions import TARGETS, conventions_of, ported, under
 from rfreport.network.windows import Window
-from rfreport.text import compact, pixels
+from rfreport.text import by_axis, compact, pixels
 
 Verdict = Literal["match", "repadded", "shifted", "resized", "fails"]
 _GRAVEST_FIRST = ("fails", "resized", "shifted", "repadded", None, "match")
@@ -144,7 +144,9 @@ class Port:
             return misfit.reason if misfit and misfit.code == "framework-refuses" else "does not fit"
         if not was.size:
             return f"fits, with a size of {compact(now.size)}"
-        changes = [f"has size {compact(now.size)} in place of {compact(was.size)}"] if now.size != was.size else []
+        # Beside `48x47x47`, a `48` would read as the first axis.
+        spelled = by_axis if len(now.size) == 3 and len({*now.size}) + len({*was.size}) > 2 else compact
+        changes = [f"has size {spelled(now.size)} in place of {spelled(was.size)}"] if now.size != was.size else []
         if outcome.shift and any(outcome.shift):
             distance = pixels([shift and round(abs(shift), 2 if abs(shift) >= 0.01 else 6) for shift in outcome.shift])
             changes.append(f"moves {distance}")

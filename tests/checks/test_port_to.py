@@ -137,3 +137,10 @@ def test_expect_tf_port_does_not_follow_port_to():
     config = stem(224) | {"port_to": "none", "expect": [{"tf_port": "match"}]}
     assert "TensorFlow" in only(config, "expectation").message
     assert set(column(port(rfreport.analyze(config), "tf_port"), "verdict")) == {"shifted"}
+
+
+def test_a_volume_beside_another_keeps_all_its_axes():
+    pool = {"name": "pool", "type": "maxpool", "kernel": [2, 3, 3], "stride": 2}
+    config = {"input": {"channels": 1, "sizes": ["8x10x10"]}, "layers": [pool], "port_to": "caffe"}
+    # Floor: (10 - 3) // 2 + 1 = 4. Caffe rounds up, to 5.
+    assert "has size 4x5x5 in place of 4x4x4" in " ".join(rfreport.analyze(config).findings["message"])
