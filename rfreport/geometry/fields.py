@@ -15,6 +15,7 @@ Field = tuple[Span, ...]  # one span for each axis
 Fields = dict[str, Field | None]  # None: unknown. A layer with no local field on the origin is absent.
 _Spans = tuple[Span | None, ...]  # a field on its way, with None for an axis on which the branch is not local
 _FARTHEST_UNIT = 2**31
+_ONLY_UNIFORM = frozenset([Uniform])
 
 
 def carry(nodes: Nodes, origin: str = INPUT, shortest: bool = False) -> Fields:
@@ -48,7 +49,7 @@ def carry(nodes: Nodes, origin: str = INPUT, shortest: bool = False) -> Fields:
 
 def _is_uniform(spans: _Spans | None) -> bool:
     """Most fields are. They owe nothing to a layer's size or readers, so sizes, ports and variants share the work."""
-    return spans is not None and set(map(type, spans)) == {Uniform}
+    return spans is not None and _ONLY_UNIFORM.issuperset(map(type, spans))
 
 
 @lru_cache(maxsize=4096)

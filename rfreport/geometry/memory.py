@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from rfreport.config.layers import SAVE_IN_PLACE
 from rfreport.geometry.shapes import Node
+from rfreport.geometry.steps import kept_for_backward
 from rfreport.geometry.trace import Trace
 from rfreport.network.graph import INPUT
 from rfreport.network.kept import Storage
@@ -113,12 +114,13 @@ def _kept_by_layers(trace: Trace) -> Memory:
     tensors: list[str] = []
     shares: dict[str, int] = {}
     for node in trace.layers:
-        layer, kept = node.layer, node.step.kept
+        layer = node.layer
         name, sources = layer.name, layer.sources
         home[name] = home[sources[0]] if layer.op.is_view(training=True) else name
         if node.step.params == 0 and not layer.op.shares_weights and with_gradient.isdisjoint(sources):
             continue
         with_gradient.add(name)
+        kept = kept_for_backward(layer.op, tuple([trace.nodes[need].step.shape for need in layer.needs]))
         if kept is None:
             return Memory(None, why_unknown=_not_stated(node))
         if kept.sources != "none":

@@ -33,7 +33,6 @@ class Step(Struct, frozen=True):
     params: int | None = None
     macs: int | None = None
     misfit: MisfitError | None = None
-    kept: Kept | None = None  # for the backward pass
     keeps_context: bool = False  # each unit reads a bounded part of each source, as in most layers
 
 
@@ -51,17 +50,23 @@ def apply(op: Op, inputs: tuple[Shape, ...]) -> Step:
     except MisfitError as misfit:
         macs = 0 if op.stated_macs == 0 else None
         return Step(Shape(None, channels), macs=macs, misfit=misfit.with_traceback(None))
-    shape = Shape(tuple(maps[0].length for maps in by_axis), channels)
+    shape = Shape(tuple([maps[0].length for maps in by_axis]), channels)
     if max(shape.size or ()) > limits.MAP_LENGTH or (channels or 0) > limits.MAP_CHANNELS:
         reason = f"is past the limit of {limits.MAP_LENGTH:,} samples on an axis, or has too many channels"
         return Step(Shape(None, None), misfit=MisfitError("invalid", reason, "Check the scales and repeats before it."))
     if shape.positions == 1 and op.needs_two_positions(channels):
         reason = "normalises a single position, which PyTorch refuses for one sample"
         return Step(Shape(None, channels), misfit=MisfitError("does-not-fit", reason))
-    edges = tuple(edge_of(maps) for maps in zip(*by_axis))
+    edges = tuple(map(edge_of, zip(*by_axis)))
     keeps_context = not op.global_statistics and all(it.local and not (it.opened or it.unknown) for it in edges)
     params, macs = op.params(inputs[0], shape), op.total_macs(inputs, shape)
-    return Step(shape, edges, params, macs, None, op.total_kept(inputs, shape), keeps_context)
+    return Step(shape, edges, params, macs, None, keeps_context)
+
+
+@lru_cache(maxsize=16384)
+def kept_for_backward(op: Op, inputs: tuple[Shape, ...]) -> Kept | None:
+    step = apply(op, inputs)
+    return op.at(inputs).total_kept(inputs, step.shape) if step.shape.size else None
 
 
 @lru_cache(maxsize=4096)  # layers that differ in channels alone share one

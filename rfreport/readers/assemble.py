@@ -37,11 +37,10 @@ def assemble(declared: NetworkSpec, dims: int, channels: int | None, framework: 
         like, shares = map(spec.keys.get, REFERENCES)
         holder = by_name.get(shares) if shares else None
         declaration = dims, spec.type, spec.dims, hashable(spec.keys), holder and (holder.type, hashable(holder.keys))
-        if declaration not in lowered:
-            lowered[declaration] = _lower(
-                spec, Context(spec.type, dims, framework, holder.checked() if holder else None)
-            )
-        op, keys = lowered[declaration]
+        if not (known := lowered.get(declaration)):
+            context = Context(spec.type, dims, framework, holder.checked() if holder else None)
+            known = lowered[declaration] = _lower(spec, context)
+        op, keys = known
         if declared.folded_norms or declared.hides_in_place:
             op = _as_trained(op, spec, declared)
         layers[spec.name] = Layer(spec.name, spec.type, spec.reads, op, like, keys, spec.keys.at, shares)
@@ -63,6 +62,8 @@ def _as_trained(op: Op, spec: LayerSpec, declared: NetworkSpec) -> Op:
 
 
 def _check_sources(spec: LayerSpec) -> None:
+    if len(spec.sources) == 1 and spec.type not in MERGES:
+        return
     where = spec.keys.where("from")
     if spec.type in MERGES and len(spec.sources) < 2:
         raise InputError(f"{spec.subject}`{spec.type}` merges layers; name them, as in `from: [a, b]`", where)

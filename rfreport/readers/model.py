@@ -17,6 +17,7 @@ from rfreport.text import printable
 
 # numpy's words for padding, which ONNX and Keras share; None is our default.
 BORDERS = {"constant": None, "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
+_PLAIN_TYPES = frozenset({str, int, bool})
 
 
 class NotUnderstoodError(Exception):
@@ -63,10 +64,17 @@ def compacted(values: Sequence[Any]) -> Any:
 def hashable(value: Any) -> Any:
     """A layer's keys, or the value of one, in tuples: what a cache needs."""
     if isinstance(value, dict):
+        if _PLAIN_TYPES.issuperset(map(type, value.values())):
+            return tuple(value.items())
         return tuple([(key, item if isinstance(item, (str, int)) else hashable(item)) for key, item in value.items()])
     if isinstance(value, (list, tuple)):
         return tuple([hashable(item) for item in value])
     return value
+
+
+def given_keys(keys: dict[str, Any]) -> dict[str, Any]:
+    """Without those that are set to None."""
+    return keys and {key: value for key, value in keys.items() if value is not None}
 
 
 class LayerList:
@@ -85,6 +93,5 @@ class LayerList:
             self._uses[wanted] += 1
             name = f"{wanted}_{self._uses[wanted]}"
         self._uses[name] = 1
-        declared = Map({key: value for key, value in keys.items() if value is not None}, where)
-        self.layers.append(LayerSpec(name, kind, tuple(sources), declared))
+        self.layers.append(LayerSpec(name, kind, tuple(sources), Map(given_keys(keys), where)))
         return name

@@ -66,22 +66,23 @@ def sums(figure: "pd.Series[Any]", groups: Any) -> "pd.Series[Any]":
 
 def with_dtypes(frame: "pd.DataFrame", columns: Iterable[Column[Any]]) -> "pd.DataFrame":
     """For users: nullable dtypes, with `pd.NA` for unknown. Counts past 64 bits stay Python's integers."""
+    import numpy as np
     import pandas as pd
 
     kind_of, cells = kinds(columns), frame.to_numpy().T
-    by_column = zip(frame.columns.tolist(), cells, pd.isna(cells))
-    arrays = {name: _array(kind_of[name], column, missing.copy()) for name, column, missing in by_column}
+    missing = pd.isna(cells)
+    # Filling and masking here is many times as fast as `astype`, which would also pass large counts through floats.
+    by_column = zip(frame.columns.tolist(), np.where(missing, 0, cells), missing)
+    arrays = {name: _array(kind_of[name], filled, mask.copy()) for name, filled, mask in by_column}
     return pd.DataFrame(arrays, copy=False)
 
 
-def _array(kind: str, cells: Any, missing: Any) -> Any:
+def _array(kind: str, filled: Any, missing: Any) -> Any:
     import numpy as np
     import pandas as pd
 
     if kind == "text":
-        return np.where(missing, "", cells)
-    # Filling and masking here is many times as fast as `astype`, which would also pass large counts through floats.
-    filled = np.where(missing, 0, cells)
+        return np.where(missing, "", filled)
     if kind == "real":
         return pd.arrays.FloatingArray(filled.astype(np.float64), missing)
     if kind == "flag":
@@ -89,4 +90,4 @@ def _array(kind: str, cells: Any, missing: Any) -> Any:
     try:
         return pd.arrays.IntegerArray(filled.astype(np.int64), missing)
     except OverflowError:
-        return np.array([pd.NA if cell is None else cell for cell in cells], dtype=object)
+        return np.where(missing, np.array(pd.NA, object), filled)

@@ -39,14 +39,25 @@ def starts(field: Field | None) -> tuple[float | None, ...]:
     return tuple([None if (twice := span.twice_start) is None else float(twice / 2) for span in field or ()])
 
 
-def _jumps(row: LayerRow) -> list[float | None]:
-    jumps = [span.jump for span in row.field]
-    return [jump if jump is None or isinstance(jump, int) else float(jump) for jump in jumps]
+@lru_cache(maxsize=256)
+def _jumps(field: Field) -> tuple[float | None, ...]:
+    jumps = [span.jump for span in field]
+    return tuple([jump if jump is None or isinstance(jump, int) else float(jump) for jump in jumps])
 
 
-def _shortest_field(row: LayerRow) -> list[int] | None:
+@lru_cache(maxsize=256)
+def _largest(field: Field) -> tuple[int, ...]:
+    return tuple([span.rf for span in field])
+
+
+@lru_cache(maxsize=256)
+def _smallest(field: Field) -> tuple[int, ...]:
+    return tuple([span.rf_min for span in field])
+
+
+def _shortest_field(row: LayerRow) -> tuple[int, ...] | None:
     shortest = row.field and row.trace.shortest_fields.get(row.layer.name)
-    return [span.rf for span in shortest] if shortest else None
+    return _largest(shortest) if shortest else None
 
 
 def _is_upper_bound(row: LayerRow) -> bool | None:
@@ -105,7 +116,7 @@ COLUMNS: tuple[Column[LayerRow], ...] = (
         "count",
         "The padding at the start of the axis, at this input size. For a `deconv`, it is the number of samples "
         "cropped. For a `crop`, it is negative",
-        lambda row: [axis.before for axis in row.padded_axes],
+        lambda row: row.padded_axes and [axis.before for axis in row.padded_axes],
         expect="layer",
         label="padding before",
     ),
@@ -113,7 +124,7 @@ COLUMNS: tuple[Column[LayerRow], ...] = (
         "pad_after_*",
         "count",
         "The same for the end of the axis",
-        lambda row: [axis.after for axis in row.padded_axes],
+        lambda row: row.padded_axes and [axis.after for axis in row.padded_axes],
         expect="layer",
         label="padding after",
     ),
@@ -122,7 +133,7 @@ COLUMNS: tuple[Column[LayerRow], ...] = (
         "jump_*",
         "real",
         "The distance between neighbouring units, in input pixels. It can be a fraction after upsampling",
-        _jumps,
+        lambda row: _jumps(row.field),
         expect="head",
     ),
     Column(
@@ -130,7 +141,7 @@ COLUMNS: tuple[Column[LayerRow], ...] = (
         "count",
         "The receptive field in input pixels, over all paths and as if the input had no borders. If it differs from "
         "unit to unit, this is the largest",
-        lambda row: [span.rf for span in row.field],
+        lambda row: _largest(row.field),
         expect="head",
         label="field",
     ),
@@ -138,7 +149,7 @@ COLUMNS: tuple[Column[LayerRow], ...] = (
         "rf_min_*",
         "count",
         "The smallest field of any unit",
-        lambda row: [span.rf_min for span in row.field],
+        lambda row: _smallest(row.field),
         expect="head",
         label="smallest field",
         implied_by=("rf",),

@@ -16,7 +16,7 @@ from rfreport.readers.builder import layouts
 from rfreport.readers.builder.layouts import Dim, Layout
 from rfreport.readers.builder.values import Constant, DraftLayer, Operand, Origin
 from rfreport.readers.lowering import Context, lower
-from rfreport.readers.model import compacted, hashable
+from rfreport.readers.model import compacted, given_keys, hashable
 
 _LONGEST_FUSED = 8
 _PER_POSITION = frozenset({
@@ -59,7 +59,7 @@ class Builder:
     def add(self, kind: str, sources: list[DraftLayer], /, **given: Any) -> DraftLayer:
         """Append a layer with the type and keys of a config. Keys set to None are left out, and `like` is a layer."""
         like: DraftLayer | None = given.pop("like", None)
-        keys = {key: value for key, value in given.items() if value is not None}
+        keys = given_keys(given)
         first = sources[0]
         shapes = [source.shape for source in sources]
         if not first.channels_known and "in_channels" in keys:

@@ -114,7 +114,7 @@ def _channel_keys(
 ) -> dict[str, Any]:
     x, source = window.x, window.x.layer
     in_batch = layouts.extent(x.layout[:1], CHANNEL)  # as a separator folds its sources there
-    bins_read = in_batch * prod(x.shape[place] for place in window.bins)
+    bins_read = in_batch * prod([x.shape[place] for place in window.bins])
     bins_written = in_batch * prod(window.bins.values())
     if not layouts.only_channels(x.layout[1]) or x.shape[1] * bins_read != source.channels:
         raise NotUnderstoodError("what it takes for channels are not the map's channels")
@@ -255,8 +255,12 @@ class _PlacedWindow:
         else:
             self.x, self._axes = _axes_beside_bins(builder, x, self._places)
         # The length of the output at each place that holds no axis.
-        self.bins = {place: self.x.shape[place] for place in self._places if place not in self._axes}
-        self.bin_kernel = prod(spec.kernel[place - 2] for place in self.bins)
+        self.bins: dict[int, int] = {}
+        self.bin_kernel = 1
+        for place in self._places:
+            if place not in self._axes:
+                self.bins[place] = self.x.shape[place]
+                self.bin_kernel *= spec.kernel[place - 2]
         if self.x.layer.scrambled and {*spec.kernel, *spec.stride} != {1}:
             raise NotUnderstoodError("it slides over values that were taken off the input's grid")
         self._in_order = [*map(self._axes.get, self._places)] == [*range(builder.dims)]

@@ -19,9 +19,11 @@ _SCATTER = ("ScatterND", "ScatterElements")
 
 
 def is_on_boxes(call: Call) -> bool:
+    if not call.tensors:
+        return False
     op = call.node.op_type if call.node.domain in STANDARD_DOMAINS else ""
     if op in _CHOOSE or op in _CROP:
-        return bool(call.tensors)
+        return True
     if not boxes.are_boxes(call.tensors):
         return False
     target = call.input(0)

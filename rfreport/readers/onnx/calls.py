@@ -34,8 +34,13 @@ class Call:
         self.op = op
         self.inputs = inputs
         self.file = file
-        self.tensors = [value for value in inputs if isinstance(value, Tensor)]
-        self.constants = [value for value in inputs if isinstance(value, Const)]
+        self.tensors: list[Tensor] = []
+        self.constants: list[Const] = []
+        for value in inputs:
+            if isinstance(value, Tensor):
+                self.tensors.append(value)
+            elif value is not None:
+                self.constants.append(value)
         self._attributes = {attribute.name: attribute for attribute in node.attribute[:]}
 
     @property

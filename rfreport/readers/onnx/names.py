@@ -35,13 +35,13 @@ def tidy_modules(layers: list[DraftLayer], needed: list[DraftLayer]) -> None:
     model = commonpath(slashed) if slashed else ""
     modules = defaultdict(list)
     for layer in layers:
-        if layer.origin.module is not None:
-            modules[f"{layer.origin.module}/".removeprefix(f"{model}/").strip("/").replace("/", ".")].append(layer)
+        if (path := layer.origin.module) is not None:
+            modules[f"{path}/".removeprefix(f"{model}/").strip("/").replace("/", ".")].append(layer)
     for path, inside in modules.items():
         # PyTorch's older exporter numbers the later calls of a module.
         first_call = _CALLED_AGAIN.sub("", path)
-        again = first_call in modules and inside[0].origin.name.startswith("/") and not any(it.weights for it in inside)
-        module = first_call if again else path
+        again = first_call != path and first_call in modules and inside[0].origin.name.startswith("/")
+        module = first_call if again and not any(it.weights for it in inside) else path
         for layer in inside:
             if layer.origin.module != module:
                 layer.origin = layer.origin._replace(module=module)

@@ -52,8 +52,9 @@ def _conv(builder: Builder, call: Call) -> Tensor:
 def _with_folded_norm(call: Call, result: Tensor) -> Tensor:
     """PyTorch's exporters fold a batch norm into the convolution. The newer says so; the older makes up a bias."""
     if call.file.producer == "pytorch":
-        is_noted = any("FuseBatchNormInto" in str(note.value) for note in call.node.metadata_props[:])
-        result.layer.had_norm = is_noted or any(_MADE_UP_BIAS.fullmatch(str(name)) for name in call.node.input[2:])
+        is_made_up = any(map(_MADE_UP_BIAS.fullmatch, map(str, call.node.input[2:])))
+        notes = call.node.metadata_props
+        result.layer.had_norm = is_made_up or any("FuseBatchNormInto" in str(note.value) for note in notes[:])
     return result
 
 

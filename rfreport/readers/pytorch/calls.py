@@ -48,6 +48,8 @@ class BoundCall:
         if isinstance(argument, Recorded):
             return self._operand(argument)
         if isinstance(argument, list):
+            if argument and type(argument[0]) is int:  # most lists are sizes
+                return argument[:]
             return [self._operand(item) if isinstance(item, Recorded) else item for item in argument]
         return argument
 

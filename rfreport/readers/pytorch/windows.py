@@ -44,12 +44,10 @@ def _adaptive_pool(builder: Builder, call: BoundCall) -> list[Tensor]:
 
 def _window(call: BoundCall, kernel: list[int]) -> WindowSpec:
     dims = len(kernel)
-    spec = WindowSpec(kernel, call.each("stride", dims), call.each("dilation", dims))
-    if call["padding"] == "same":
-        return spec._replace(same="upper")
-    if call["padding"] == "valid":
-        return spec
-    return spec._replace(pads=[(amount, amount) for amount in call.each("padding", dims)])
+    stride, dilation, padding = call.each("stride", dims), call.each("dilation", dims), call["padding"]
+    if padding in ("same", "valid"):
+        return WindowSpec(kernel, stride, dilation, same="upper" if padding == "same" else None)
+    return WindowSpec(kernel, stride, dilation, [(amount, amount) for amount in call.each("padding", dims)])
 
 
 def _batched(builder: Builder, x: Tensor, dims: int, apply: Callable[[Tensor], Tensor]) -> Tensor:

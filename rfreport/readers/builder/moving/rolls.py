@@ -61,9 +61,9 @@ def drop_undone(layers: Sequence[DraftLayer], ends: Collection[DraftLayer]) -> N
     shifts: dict[DraftLayer, tuple[int, ...]] = {}
     stretches: dict[DraftLayer, _Stretch] = {}
     for layer in layers:
-        rolled_sources = [source for source in layer.sources if source in shifts]
-        if layer.kind != "roll" and not rolled_sources:
+        if layer.kind != "roll" and shifts.keys().isdisjoint(layer.sources):
             continue
+        rolled_sources = [source for source in layer.sources if source in shifts]
         stretch = _united(stretches, rolled_sources)
         carried = {shifts.get(source, ()) for source in layer.sources if source.positions > 1}
         shift = max(carried, default=())
