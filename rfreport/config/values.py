@@ -19,6 +19,8 @@ _TOKEN = re.compile(r"[][()]|[^][(),\s]+")
 
 
 def whole(value: Any, least: int, most: int) -> int:
+    if type(value) is int and least <= value <= most:
+        return value
     match = _WHOLE.fullmatch(str(value).strip())
     if not match or not least <= int(match[1]) <= most:
         raise ValueError

@@ -175,14 +175,19 @@ def sides_in(step: Step) -> Pairs:
 
 def weights_of(*operands: Operand | None) -> dict[str, int]:
     """Those of the constants among them."""
-    return {name: count for it in operands if isinstance(it, Constant) for name, count in it.weights.items()}
+    weights: dict[str, int] = {}
+    for operand in operands:
+        if isinstance(operand, Constant):
+            weights |= operand.weights
+    return weights
 
 
 def give_weights(layer: DraftLayer, *constants: Constant | None) -> None:
     """Record a layer's weights. One called `PATH.weight` gives the layer its name, unless it is merged with others."""
     layer.weights = weights_of(*constants)
     for constant in filter(None, constants):
-        paths = {name.replace(".parametrizations.", ".").rpartition(".weight")[0] for name in constant.names} - {""}
+        paths = {name.replace(".parametrizations.", ".").rpartition(".weight")[0] for name in constant.names}
+        paths.discard("")
         if len(paths) > 1 and layer.origin.module:
             return
         if paths and not layer.name:

@@ -37,7 +37,8 @@ from rfreport.readers.onnx.nodes import all_nodes, names_read, subgraphs
 from rfreport.readers.onnx.operators import objection, plain
 from rfreport.readers.onnx.values import COMPUTED, Const, Value
 
-HANDLERS: dict[str, Callable[[Builder, Call], Value | Sequence[Value]]] = {
+Handler = Callable[[Builder, Call], Value | Sequence[Value]]
+HANDLERS: dict[str, Handler] = {
     op: handler
     for module in (windows, resizing, views, slicing, scattering, elementwise, reductions, products, signals, sampling)
     for op, handler in module.HANDLERS.items()
@@ -70,7 +71,7 @@ class Walk:
         for node in graph.node:
             call, reason = self._call(node)
             names = node.output[:]  # protobuf's own lists are slow to go through
-            if reason is None and (branch := _branch_taken(call)):
+            if call.op == "If" and (branch := _branch_taken(call)):
                 yield from self.steps(branch)
                 outputs: Sequence[Value] = [self._from_branch(call, output.name) for output in branch.output]
             else:
@@ -132,14 +133,15 @@ class Walk:
     def _outputs(self, call: Call, reason: str | None) -> Sequence[Value]:
         if boxes.is_on_boxes(call):
             return boxes.on_boxes(self.builder, call)
-        if reason or (call.tensors and not _handler_of(call)):
+        handler = _handler_of(call)
+        if reason or (call.tensors and not handler):
             return self._unknown(call, reason or "", sized=not reason and _has_plain_size(call))
         try:
             if _reads_no_pixels(call):
                 return fold(call)
-            result = self._handled(call)
+            result = self._handled(call, handler or HANDLERS[call.op])
             outputs = [result] if isinstance(result, Value) else result
-            if len(outputs) < len(call.node.output) and any(call.node.output[len(outputs) :]):
+            if any(call.node.output[len(outputs) :]):
                 outputs = [*outputs, *self._unknown(call, "only its first output is understood")[len(outputs) :]]
             for output in outputs:
                 if isinstance(output, Tensor):
@@ -152,9 +154,9 @@ class Walk:
             return self._unknown(call, "its inputs or attributes are not as ONNX defines them", valid=False)
         return outputs
 
-    def _handled(self, call: Call) -> Value | Sequence[Value]:
+    def _handled(self, call: Call, handler: Handler) -> Value | Sequence[Value]:
         if not (call.get("channels_last") or call.node.op_type == "NhwcMaxPool"):
-            return (_handler_of(call) or HANDLERS[call.op])(self.builder, call)
+            return handler(self.builder, call)
         rank = call.x.rank
         x = movement.transpose(self.builder, call.x, [0, rank - 1, *range(1, rank - 1)])
         result = HANDLERS[call.op](self.builder, Call(call.node, call.op, [x, *call.inputs[1:]], call.file))
@@ -188,8 +190,8 @@ def _check_output(call: Call, output: Tensor) -> None:
             raise NotUnderstoodError(_AFTER_UNKNOWN)
 
 
-def _handler_of(call: Call) -> Callable[[Builder, Call], Value | Sequence[Value]] | None:
-    if isinstance(call.input(1), Tensor) and call.op in sampling.BY_COMPUTED_INDICES:
+def _handler_of(call: Call) -> Handler | None:
+    if call.op in sampling.BY_COMPUTED_INDICES and isinstance(call.input(1), Tensor):
         return sampling.BY_COMPUTED_INDICES[call.op]
     return HANDLERS.get(call.op)
 
@@ -210,7 +212,7 @@ def _reads_no_pixels(call: Call) -> bool:
 
 
 def _branch_taken(call: Call) -> onnx.GraphProto | None:
-    condition = call.input(0) if call.op == "If" else None
+    condition = call.input(0)
     if not isinstance(condition, Const) or condition.data is None:
         return None
     wanted = "then_branch" if condition.data.any() else "else_branch"
