@@ -238,7 +238,7 @@ def check_tiles(trace, tiling):
 def check_causality(trace, tiling):
     (streaming,) = streamings(trace)
     if streaming.causal is None:
-        assert trace.misfits or any(layer.op.doubt for layer in trace.network.layers)
+        assert trace.misfits or trace.upper_bounds or any(layer.op.doubt for layer in trace.network.layers)
         return
     reads = [np.flatnonzero(row) for row in influence(trace.network, SIZE)]
     if streaming.ahead is None and streaming.behind is None:
