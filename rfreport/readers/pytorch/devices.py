@@ -30,4 +30,4 @@ def _on_cpu(argument: Any) -> Any:
 
 
 def wants_gpu(error: BaseException) -> bool:
-    return any(word in str(error).lower() for word in (*_GPUS, "nvidia"))
+    return any(word in str(error).lower() for word in (*_GPUS, "nvidia", "accelerator"))
