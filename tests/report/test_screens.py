@@ -142,6 +142,14 @@ def test_the_cue_says_on_which_side_there_is_more(site, visit):
     assert cue(1280) == "none"
 
 
+@pytest.mark.parametrize("width", [768, 1280])
+def test_a_volumes_headline_keeps_to_one_line(width, visit):
+    page = visit(report_document(study("unet3d"), "html", Style()))
+    lay_out(page, width)
+    tops = page.eval_on_selector_all(".tile", "tiles => tiles.map(it => it.offsetTop)")
+    assert tops == [tops[0]] * 5
+
+
 def test_the_lines_of_a_chart_follow_the_theme(site, visit):
     page = visit(site["compare"])
     inks = {}
