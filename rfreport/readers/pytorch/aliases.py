@@ -7,7 +7,9 @@ then out of date, and is made anew from its parent when it is next read.
 
 from collections.abc import Callable
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from rfreport.network.base import Size
 from rfreport.readers.pytorch.recording import Recorded
@@ -21,12 +23,12 @@ SPLITS = ("split", "split_with_sizes", "unsafe_split", "unsafe_split_with_sizes"
 _CUTS = ("slice", "select", "unbind", *SPLITS)
 
 
-class ViewOp(NamedTuple):
+class ViewOp(Struct, frozen=True):
     op: str
     arguments: dict[str, Any]
     source: str  # the argument that is viewed
     shapes: list[Size]  # of all the op's outputs
-    index: int  # type: ignore[assignment]  # which of them this view is
+    index: int  # which of them this view is
 
 
 class Alias:

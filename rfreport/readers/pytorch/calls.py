@@ -76,7 +76,7 @@ class BoundCall:
     def operands(self) -> list[Operand]:
         """All tensors and constants, of an op whose other arguments are numbers in a formula."""
         self._seen.update(self._call.arguments)
-        return [self._operand(value) for value in self._call.reads()]
+        return [self._operand(value) for value in self._call.reads]
 
     def covered(self, *names: str) -> None:
         """Say that the shape of the result tells all that these arguments do."""

@@ -1,15 +1,14 @@
 """The tensors that stay real during a recording: what is made from sizes, buffers and plain numbers alone."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from math import prod
 from typing import Any
 
 import torch
 
 from rfreport.readers.pytorch.aliases import Alias, ViewOp
-from rfreport.readers.pytorch.forms import OpSchema, TensorForm
-from rfreport.readers.pytorch.hollow import CPU
+from rfreport.readers.pytorch.forms import OpSchema, TensorForm, tensors_in
+from rfreport.readers.pytorch.hollow import CPU, forms_of
 from rfreport.readers.pytorch.lending import hollow_constant
 from rfreport.readers.pytorch.outcomes import outcome_of
 from rfreport.readers.pytorch.recording import Recorded
@@ -19,6 +18,7 @@ from rfreport.readers.pytorch.recording import Recorded
 _LARGEST_MADE = 2**20
 _LARGEST_DERIVED = 2**26
 _FILL_VALUES = {"ones_like": 1, "new_ones": 1}
+_shares = torch._C._is_alias_of
 
 
 class RealConstants:
@@ -30,7 +30,7 @@ class RealConstants:
 
     def alias_of(self, tensor: Any) -> Alias:
         if id(tensor) not in self._aliases:
-            self._aliases[id(tensor)] = tensor, Alias(_real_value(tensor))
+            self._aliases[id(tensor)] = tensor, Alias(Recorded(tuple(tensor.shape), False, {}, tensor))
         return self._aliases[id(tensor)][1]
 
     def like(self, op: str, form: TensorForm, fill_value: Any) -> Any:
@@ -41,43 +41,54 @@ class RealConstants:
         self._made.add(_storage_id(tensor))
         return tensor.fill_(_FILL_VALUES.get(op, 0) if fill_value is None else fill_value)
 
-    def can_run(self, function: Any, schema: OpSchema, keywords: tuple[str, ...], forms: list[Any]) -> bool:
+    def can_run(self, schema: OpSchema, given: dict[str, Any], kwargs: dict[str, Any]) -> bool:
         """Whether an op on real constants is cheap enough."""
         if "conv" in schema.name:
             return False
+        if schema.written or schema.function.is_view:
+            return True
+        forms = forms_of(given.values())
         counts = [prod(form.shape) for form in forms if isinstance(form, TensorForm)]
         is_factory = not counts and "device" in schema.arguments
-        if not is_factory and (schema.written or len(counts) < 2 or prod(counts) <= _LARGEST_DERIVED):
+        if not is_factory and (len(counts) < 2 or prod(counts) <= _LARGEST_DERIVED):
             return True
         try:
-            results = outcome_of(function, keywords, *forms).results
+            shapes = outcome_of(schema, tuple(kwargs), *forms).shapes
         except Exception:  # the real op will raise too, or needs the values
             return True
-        largest = _LARGEST_MADE if is_factory else _LARGEST_DERIVED
-        return all(prod(it.form.shape) <= largest for it in results if isinstance(it.form, TensorForm))
+        return all(prod(shape) <= (_LARGEST_MADE if is_factory else _LARGEST_DERIVED) for shape in shapes)
 
     def run(
-        self, function: Any, schema: OpSchema, args: Any, kwargs: Any, sources: list[Any], arguments: dict[str, Any]
+        self,
+        schema: OpSchema,
+        args: Any,
+        kwargs: dict[str, Any],
+        given: dict[str, Any],
+        sources: list[Any],
+        arguments: dict[str, Any],
     ) -> Any:
         """`sources` are the tensors among the arguments."""
-        for name in schema.written:
-            given = dict(zip(schema.arguments, args)) | kwargs
-            for tensor in _tensors_in(given.get(name)):
-                self._before_write(tensor)
+        for tensor in schema.targets(given) if schema.written else ():
+            self._before_write(tensor)
         source = args[0] if sources and args and args[0] is sources[0] else None
-        parent = source is not None and self.alias_of(source)
         if "device" in schema.arguments:
             args, kwargs = map(_on_cpu, args), {name: _on_cpu(value) for name, value in kwargs.items()}
-        returned = function(*args, **kwargs)
-        tensors = list(_tensors_in(returned))
+        returned = schema.function._op(*args, **kwargs)
+        if returned is source and not schema.reshapes_in_place:
+            if schema.name == "lift_fresh":
+                self._made.add(_storage_id(returned))
+            return returned
+        tensors = tensors_in(returned)
         for index, tensor in enumerate(tensors):
-            if schema.name == "lift_fresh" or not any(_shares(tensor, it) for it in sources):
+            if source is not None and _shares(tensor, source):
+                if tensor is not source or schema.reshapes_in_place:
+                    shapes = [tuple(it.shape) for it in tensors]
+                    complete = arguments | (schema.defaults | arguments)  # the tensor stays first
+                    view = ViewOp(schema.name, complete, schema.arguments[0], shapes, index)
+                    value = Recorded(shapes[index], False, {}, tensor)
+                    self._aliases[id(tensor)] = tensor, Alias(value, self.alias_of(source), view)
+            elif not any(_shares(tensor, it) for it in sources):
                 self._made.add(_storage_id(tensor))
-            elif parent and _shares(tensor, source) and (tensor is not source or schema.reshapes_in_place):
-                shapes = [tuple(it.shape) for it in tensors]
-                complete = arguments | (schema.defaults | arguments)  # the tensor stays first
-                view = ViewOp(schema.name, complete, schema.arguments[0], shapes, index)
-                self._aliases[id(tensor)] = tensor, Alias(_real_value(tensor), parent, view)
         return returned
 
     def as_it_is_now(self, argument: Any) -> Any:
@@ -103,25 +114,9 @@ class RealConstants:
             storage.copy_(old_bytes)
 
 
-def _real_value(tensor: Any) -> Recorded:
-    return Recorded(tuple(tensor.shape), False, {}, tensor)
-
-
 def _storage_id(tensor: Any) -> int:
     return int(tensor.untyped_storage()._cdata) if tensor.layout is torch.strided else id(tensor)
 
 
-def _shares(tensor: Any, other: Any) -> bool:
-    return bool(torch._C._is_alias_of(tensor, other))
-
-
 def _on_cpu(argument: Any) -> Any:
     return CPU if isinstance(argument, torch.device) else argument
-
-
-def _tensors_in(value: Any) -> Iterator[Any]:
-    if isinstance(value, torch.Tensor):
-        yield value
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _tensors_in(item)

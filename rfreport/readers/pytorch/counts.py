@@ -15,19 +15,18 @@ from rfreport import limits
 from rfreport.network.base import Size
 from rfreport.readers.pytorch.forms import TensorForm
 from rfreport.readers.pytorch.outcomes import OpOutcome, OpResult
-from rfreport.readers.pytorch.recording import AtenCall, BoxCount, Recorded
+from rfreport.readers.pytorch.recording import AtenCall, BoxCount
 
-_KEEP_SOME = ("nonzero", "masked_select", "torchvision::nms")
-CROPS = tuple(f"torchvision::{kind}roi_{way}" for kind in ("", "ps_") for way in ("align", "pool"))
 _DISTINCT = "_unique2"
+KEEP_SOME = ("nonzero", "masked_select", "torchvision::nms", _DISTINCT)
+CROPS = tuple(f"torchvision::{kind}roi_{way}" for kind in ("", "ps_") for way in ("align", "pool"))
+START_COUNTS = frozenset((*KEEP_SOME, *CROPS, "index"))  # only these can make a bound of exact lengths
 _PICKS = {"index": "indices", "index_select": "index", "gather": "index"}  # the argument that says how many
 _PUTS = ("index_put", "_index_put_impl", "index_copy", "index_add", "scatter", "scatter_add", "masked_scatter")
 
 
-def outcome_at_most(op: str, forms: Sequence[Any]) -> OpOutcome | None:
-    """What an op that keeps some of its input returns if it keeps all. None for any other op."""
-    if op not in _KEEP_SOME and op != _DISTINCT:
-        return None
+def outcome_at_most(op: str, forms: Sequence[Any]) -> OpOutcome:
+    """What an op that keeps some of its input returns if it keeps all."""
     x = forms[0]
     if op == "nonzero":
         return OpOutcome((_result((prod(x.shape), len(x.shape)), torch.int64),), None)
@@ -43,23 +42,20 @@ def _result(shape: Size, dtype: Any) -> OpResult:
     return OpResult(TensorForm.contiguous(shape, dtype))
 
 
-def count_after(call: AtenCall, reads: list[Recorded], shapes: list[Size]) -> BoxCount:
+def count_after(call: AtenCall) -> BoxCount:
     """What is known of the lengths of an op's results."""
-    before = BoxCount.EXACT
-    for value in reads:
-        if value.count:
-            before = max(before, value.count)
+    before = max(value.count for value in call.reads)
     if call.op == _DISTINCT:
         return BoxCount.MADE_UP
-    if call.op in _KEEP_SOME or (call.op == "index" and call.by_mask):
+    if call.op in KEEP_SOME or (call.op == "index" and call.by_mask):
         return before or BoxCount.UNLIMITED
     if call.op in CROPS:
         return call.arguments["rois"].count or BoxCount.LIMITED
     if not before:
         return before
     if call.op in _PUTS:
-        return _count_of_target(call, reads, before)
-    if before == BoxCount.UNLIMITED and _sets_a_limit(call, shapes[0]):
+        return _count_of_target(call, before)
+    if before == BoxCount.UNLIMITED and _sets_a_limit(call, call.outputs[0].shape):
         return BoxCount.LIMITED
     if call.op in _PICKS and call.arguments["self"].count != BoxCount.MADE_UP:
         given = call.arguments[_PICKS[call.op]]
@@ -69,12 +65,12 @@ def count_after(call: AtenCall, reads: list[Recorded], shapes: list[Size]) -> Bo
     return before
 
 
-def _count_of_target(call: AtenCall, reads: list[Recorded], before: BoxCount) -> BoxCount:
+def _count_of_target(call: AtenCall, before: BoxCount) -> BoxCount:
     """A write keeps its target's lengths. A blank target, though, may have been made with a row for each box."""
     target = call.arguments["self"]
     if target.varies:
         return BoxCount(target.count)
-    if any(value.count and value.shape and value.shape[0] in target.shape for value in reads):
+    if any(value.count and value.shape and value.shape[0] in target.shape for value in call.reads):
         return min(before, BoxCount.UNLIMITED)
     return BoxCount.EXACT
 

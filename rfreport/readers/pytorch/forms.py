@@ -1,14 +1,15 @@
 """All that is known of a tensor without its values, and of an op without its arguments."""
 
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
+from msgspec import Struct
 
 from rfreport.network.base import Size
 
 
-class TensorForm(NamedTuple):
+class TensorForm(Struct, frozen=True, cache_hash=True, gc=False):
     """All of a tensor but its values. Strides decide whether a reshape copies, and so whether a write goes through."""
 
     shape: Size
@@ -29,6 +30,16 @@ class TensorForm(NamedTuple):
             step *= max(length, 1)
         return cls(shape, tuple(reversed(strides)), dtype)
 
+    @property
+    def is_contiguous(self) -> bool:
+        """As PyTorch has it: a dimension of length 1 may have any stride."""
+        step = 1
+        for length, stride in zip(reversed(self.shape), reversed(self.strides)):
+            if length != 1 and stride != step:
+                return False
+            step *= max(length, 1)
+        return True
+
 
 def lists_tensors(argument: Any) -> bool:
     """Of an op's argument. Its lists are of one type, and most are sizes; one of indices may hold None too."""
@@ -37,7 +48,15 @@ def lists_tensors(argument: Any) -> bool:
     return any(isinstance(item, torch.Tensor) for item in argument)
 
 
-class OpSchema(NamedTuple):
+def tensors_in(value: Any) -> list[Any]:
+    """Of an op's argument or result."""
+    if isinstance(value, torch.Tensor):
+        return [value]
+    return [tensor for item in value for tensor in tensors_in(item)] if isinstance(value, (list, tuple)) else []
+
+
+class OpSchema(Struct, eq=False):
+    function: Any
     name: str
     arguments: tuple[str, ...]
     defaults: dict[str, Any]
@@ -46,6 +65,10 @@ class OpSchema(NamedTuple):
     reads_values: bool  # its result is a Python number, or has a shape that values decide
     is_composite: bool  # PyTorch defines it by other ops
     is_pointwise: bool
+
+    def targets(self, given: dict[str, Any]) -> list[Any]:
+        """The tensors that it writes to."""
+        return [tensor for name in self.written for tensor in tensors_in(given.get(name))]
 
 
 @cache
@@ -57,6 +80,7 @@ def schema_of(function: Any) -> OpSchema:
         name = name.removesuffix("_")
     defaults = {it.name: it.default_value for it in schema.arguments if it.has_default_value()}
     return OpSchema(
+        function,
         name,
         tuple(it.name for it in schema.arguments),
         defaults,

@@ -1,15 +1,18 @@
 """A tensor with a shape and no data."""
 
+import sys
+from collections.abc import Iterable
 from typing import Any, NoReturn
 
 import torch
-from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 
 from rfreport.readers.pytorch.aliases import Alias
-from rfreport.readers.pytorch.forms import TensorForm
+from rfreport.readers.pytorch.forms import TensorForm, lists_tensors
 
 CPU = torch.device("cpu")
+PLAIN_ARGUMENTS = frozenset({int, float, bool, str, type(None)})
 _Plain = torch._C.TensorBase
+_make_wrapper = _Plain._make_wrapper_subclass
 
 
 class NoValuesError(RuntimeError):
@@ -24,15 +27,14 @@ def lacks_values(error: BaseException) -> bool:
 class Hollow(torch.Tensor):  # type: ignore[misc]
     """It claims to be on the CPU, since code treats the meta device differently: `autocast` refuses it, for one."""
 
+    __slots__ = ("alias", "form")
     form: TensorForm
     alias: Alias
     __torch_function__ = torch._C._disabled_torch_function_impl
 
     @classmethod
     def of(cls, form: TensorForm, alias: Alias) -> "Hollow":
-        tensor: Hollow = torch.Tensor._make_wrapper_subclass(
-            cls, form.shape, form.strides, dtype=form.dtype, device=CPU
-        )
+        tensor: Hollow = _make_wrapper(cls, form.shape, form.strides, None, None, form.dtype, torch.strided, CPU)
         torch._C._set_throw_on_mutable_data_ptr(tensor)  # an extension that reads its memory gets an error, not a crash
         tensor.form = form
         tensor.alias = alias
@@ -93,7 +95,7 @@ class Hollow(torch.Tensor):  # type: ignore[misc]
 
     def _note_size_read(self, place: int | None) -> None:
         if self.alias.varies and (recorder := _recorder()):
-            recorder.note_size_read(self, place)
+            recorder.note_size_read(self, place, sys._getframe(2))
 
     # So do values.
 
@@ -108,9 +110,33 @@ class Hollow(torch.Tensor):  # type: ignore[misc]
 
     def _read_values(self, method: str) -> NoReturn:
         if recorder := _recorder():
-            recorder.end_at_values(method, self)
+            recorder.end_at_values(method, self, sys._getframe(2))
         self.__torch_dispatch__()
 
 
+def form_of(tensor: Any) -> TensorForm:
+    """Asking a hollow tensor itself would count as the model's reading its size."""
+    return tensor.form if type(tensor) is Hollow else TensorForm.of(tensor)
+
+
+def forms_of(arguments: Iterable[Any]) -> list[Any]:
+    """An op's arguments as `outcome_of` takes them."""
+    forms = []
+    for argument in arguments:
+        kind = type(argument)
+        if kind is Hollow:
+            forms.append(argument.form)
+        elif kind in PLAIN_ARGUMENTS:
+            forms.append(argument)
+        elif kind is list or isinstance(argument, (list, tuple)):
+            forms.append(tuple(forms_of(argument) if lists_tensors(argument) else argument))
+        else:
+            forms.append(TensorForm.of(argument) if isinstance(argument, torch.Tensor) else argument)
+    return forms
+
+
 def _recorder() -> Any:
-    return next((mode for mode in _get_current_dispatch_mode_stack() if hasattr(mode, "note_size_read")), None)
+    for depth in range(torch._C._len_torch_dispatch_stack()):
+        if hasattr(mode := torch._C._get_dispatch_stack_at(depth), "note_size_read"):
+            return mode
+    return None

@@ -15,8 +15,9 @@ from rfreport.config.spec import KeptByCode
 from rfreport.network.kept import Storage
 from rfreport.readers.pytorch.aliases import Alias
 from rfreport.readers.pytorch.forms import OpSchema
+from rfreport.readers.pytorch.hollow import form_of
 from rfreport.readers.pytorch.lending import Loan
-from rfreport.readers.pytorch.saved import RULES, Extra, RanOp, copy_of, form_of
+from rfreport.readers.pytorch.saved import RULES, Extra, RanOp, copy_of
 
 DROPOUTS = ("dropout", "alpha_dropout", "feature_dropout", "feature_alpha_dropout")
 

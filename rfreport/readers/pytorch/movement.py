@@ -155,7 +155,7 @@ def _among_channels(builder: Builder, call: BoundCall) -> list[Tensor]:
 _AMONG_CHANNELS = ("channel_shuffle", "glu")
 
 HANDLERS: dict[str, Handler] = {
-    **dict.fromkeys(("clone", "_to_copy"), lambda _, call: call.x),
+    **dict.fromkeys(("clone", "contiguous", "_to_copy"), lambda _, call: call.x),
     **dict.fromkeys(("view", "_unsafe_view", "_reshape_alias", "reshape"), _reshape),
     "squeeze": _squeeze,
     "unsqueeze": lambda builder, call: movement.unsqueeze(builder, call.x, [call["dim"]]),

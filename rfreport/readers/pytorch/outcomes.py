@@ -2,18 +2,20 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
+from msgspec import Struct
 
-from rfreport.readers.pytorch.forms import TensorForm, schema_of
+from rfreport.network.base import Size
+from rfreport.readers.pytorch.forms import OpSchema, TensorForm, schema_of
 from rfreport.readers.pytorch.shortcuts import shortcut
 
 _META = torch.device("meta")
 FAKE_QUANTIZERS = ("fake_quantize_per_tensor_affine", "fake_quantize_per_channel_affine")
 
 
-class OpResult(NamedTuple):
+class OpResult(Struct, frozen=True):
     """One thing that an op returns."""
 
     form: Any  # a TensorForm; anything else is returned as it is
@@ -21,18 +23,21 @@ class OpResult(NamedTuple):
     is_argument: bool = False  # it is that very tensor
 
 
-class OpOutcome(NamedTuple):
-    results: tuple[OpResult, ...]
-    container: Callable[..., Any] | None  # `list` or `tuple`; None for a single result
+class OpOutcome:
+    __slots__ = ("container", "results", "shapes")
+
+    def __init__(self, results: tuple[OpResult, ...], container: Callable[..., Any] | None) -> None:
+        self.results = results
+        self.container = container  # `list` or `tuple`; None for a single result
+        self.shapes: list[Size] = [it.form.shape for it in results if type(it.form) is TensorForm]
 
 
 @lru_cache(maxsize=16384, typed=True)
-def outcome_of(function: Any, keywords: tuple[str, ...], *given: Any) -> OpOutcome:
+def outcome_of(schema: OpSchema, keywords: tuple[str, ...], *given: Any) -> OpOutcome:
     """What an op returns, or the error that it raises.
 
     `given` has a TensorForm for each tensor and a tuple for each list. Its last items are passed by `keywords`.
     """
-    schema = schema_of(function)
     by_position = len(given) - len(keywords)
     names = (*schema.arguments[:by_position], *keywords)
     if form := shortcut(schema.name, schema.defaults | dict(zip(names, given))):
@@ -47,7 +52,7 @@ def outcome_of(function: Any, keywords: tuple[str, ...], *given: Any) -> OpOutco
         arguments["pin_memory"] = None
     tensors = {name: it for name, it in arguments.items() if isinstance(it, torch.Tensor)}
     args = [arguments.pop(name) for name in names[:by_position]]
-    returned = _STAND_INS.get(schema.name, _run)(function, args, arguments)
+    returned = _STAND_INS.get(schema.name, _run)(schema.function, args, arguments)
     if isinstance(returned, list | tuple):
         return OpOutcome(tuple(_result(it, tensors) for it in returned), list if isinstance(returned, list) else tuple)
     return OpOutcome((_result(returned, tensors),), None)

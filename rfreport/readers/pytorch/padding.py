@@ -81,13 +81,13 @@ def _is_alike(call: AtenCall, pad: AtenCall) -> bool:
 
 
 def _shape_read(call: AtenCall) -> tuple[int, ...]:
-    return call.reads()[0].shape
+    return call.reads[0].shape
 
 
 def _is_same_padding(pad: AtenCall, window: AtenCall) -> bool:
     """Whether the window after a pad gives its input's size over the stride, rounded up, with the odd sample after."""
     amounts, strides = pad.arguments["pad"], window.arguments.get("stride") or window.arguments.get("kernel_size")
-    if not strides or pad.outputs[0] not in window.reads():
+    if not strides or pad.outputs[0] not in window.reads:
         return False
     lengths = zip(_shape_read(pad)[::-1], window.outputs[0].shape[::-1], strides[::-1])
     rounds_up = all(out == -(-length // stride) for length, out, stride in lengths)

@@ -10,8 +10,10 @@ that writes in place is noted as one that makes a new value, and `aliases` passe
 recording is a plain graph, in order. Where the model needs values that are not there, it ends, and keeps all before.
 """
 
+import sys
 from collections.abc import Container
 from math import prod
+from types import FrameType
 from typing import Any, NoReturn
 
 import torch
@@ -22,13 +24,13 @@ from rfreport.network.base import Size
 from rfreport.readers.model import too_many_layers
 from rfreport.readers.pytorch.aliases import SAME_VALUES, SPLITS, Alias, ViewOp, viewed
 from rfreport.readers.pytorch.constants import RealConstants
-from rfreport.readers.pytorch.counts import count_after, outcome_at_most
+from rfreport.readers.pytorch.counts import KEEP_SOME, START_COUNTS, count_after, outcome_at_most
 from rfreport.readers.pytorch.forms import OpSchema, TensorForm, lists_tensors, schema_of
-from rfreport.readers.pytorch.hollow import Hollow
+from rfreport.readers.pytorch.hollow import PLAIN_ARGUMENTS, Hollow, form_of, forms_of
 from rfreport.readers.pytorch.ledger import DROPOUTS, Ledger
 from rfreport.readers.pytorch.lending import Loan
 from rfreport.readers.pytorch.outcomes import OpOutcome, outcome_of
-from rfreport.readers.pytorch.recording import AtenCall, BoxCount, CallSite, EarlyEnd, Recorded, Recording, SizeRead
+from rfreport.readers.pytorch.recording import AtenCall, BoxCount, EarlyEnd, Recorded, Recording, SizeRead, values_in
 from rfreport.readers.pytorch.remainder import may_cost
 from rfreport.readers.pytorch.sites import SiteFinder
 
@@ -37,8 +39,6 @@ _MOST_CALLS_ON_BOXES = 2000  # more are a loop over the boxes
 ON_VALUES = "what comes next depends on values"
 _NO_WEIGHTS: dict[str, int] = {}
 _MASKS = (torch.bool, torch.uint8)
-_PLAIN_ARGUMENTS = frozenset({int, float, bool, str, type(None)})
-_NOWHERE = CallSite("", None)
 _MADE_AS_VIEWS = frozenset((*SAME_VALUES, *SPLITS, "slice"))
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 # They take a tensor for its shape or type alone.
@@ -72,6 +72,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         self._loan = loan
         self._sites = sites
         self._kept_whole = kept_whole
+        self._schemas: dict[int, OpSchema] = {}  # by the id of each op, which is slow to hash
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -85,52 +86,52 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         return self._alias_of(tensor).read(self._emit)
 
     def rebind(self, tensor: Hollow, other: Any) -> None:
-        tensor.become(_form_of(other), self._alias_of(other))
+        tensor.become(form_of(other), self._alias_of(other))
 
-    def note_size_read(self, tensor: Hollow, place: int | None) -> None:
+    def note_size_read(self, tensor: Hollow, place: int | None, caller: FrameType) -> None:
+        self._sites.caller = caller
         site, places = self._sites.size_read(place)
         if places != []:
             self.recording.size_reads.append(SizeRead(self.value_of(tensor), places, site, len(self.recording.calls)))
 
-    def end_at_values(self, method: str, tensor: Any) -> NoReturn:
+    def end_at_values(self, method: str, tensor: Any, caller: FrameType) -> NoReturn:
+        self._sites.caller = caller
         self._end(method, {"self": self.value_of(tensor)}, ON_VALUES)
 
     def __torch_dispatch__(self, function: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if self.recording.end:
             raise EndOfRecording
-        schema, kwargs = schema_of(function), kwargs or {}
+        self._sites.caller = sys._getframe(1)
+        schema = self._schemas.get(id(function)) or self._schemas.setdefault(id(function), schema_of(function))
+        name, kwargs = schema.name, kwargs or {}
         given = dict(zip(schema.arguments, args))
-        given.update(kwargs)
-        sources: list[Any] = []
-        arguments, forms, all_real = self._looked_up(given, sources)
-        # With a value for each box, it depends on their number.
-        if schema.name in _LIKE_A_TENSOR and not (schema.name.endswith("_like") and arguments["self"].count):
-            form = outcome_of(function, tuple(kwargs), *forms).results[0].form
-            return self.constants.like(schema.name, form, given.get("fill_value"))
-        finds_indices = schema.name == "where" and len(given) == 1
-        decomposes = schema.is_composite and (finds_indices or schema.name not in self._kept_whole)
-        if (
-            all_real
-            and not (decomposes and function.is_view)
-            and self.constants.can_run(function, schema, tuple(kwargs), forms)
-        ):
-            return self.constants.run(function, schema, args, kwargs, sources, arguments)
-        if schema.name == "is_nonzero" and (holds := self._sites.asserted()) is not None:
-            return holds
-        if schema.name in DROPOUTS:
+        if kwargs:
+            given.update(kwargs)
+        if name in DROPOUTS:
             self.ledger.note_dropout(schema, given)
             if not given["train"] and 0 <= given["p"] <= 1:
                 return args[0]
+        sources: list[Any] = []
+        arguments, all_real = self._looked_up(given, sources)
+        # With a value for each box, it depends on their number.
+        if name in _LIKE_A_TENSOR and not (name.endswith("_like") and arguments["self"].count):
+            form = outcome_of(schema, tuple(kwargs), *forms_of(given.values())).results[0].form
+            return self.constants.like(name, form, given.get("fill_value"))
+        finds_indices = name == "where" and len(given) == 1
+        decomposes = schema.is_composite and (finds_indices or name not in self._kept_whole)
+        if all_real and not (decomposes and function.is_view) and self.constants.can_run(schema, given, kwargs):
+            return self.constants.run(schema, args, kwargs, given, sources, arguments)
+        if name == "is_nonzero" and (holds := self._sites.asserted()) is not None:
+            return holds
         if decomposes:
             with self:
                 return function._op_dk(_COMPOSITE, *args, **kwargs)
-        if schema.name == "index_put" and schema.written and _fills_by_mask(given):
+        if name == "index_put" and schema.written and _fills_by_mask(given):
             with self:
                 return given["self"].masked_fill_(given["indices"][0], given["values"])
         if len(arguments) < len(schema.arguments):
-            for name, default in schema.defaults.items():
-                arguments.setdefault(name, default)
-        outcome = self._outcome(function, schema, tuple(kwargs), forms, arguments)
+            arguments |= schema.defaults | arguments
+        outcome = self._outcome(schema, tuple(kwargs), forms_of(given.values()), arguments)
         if schema.written and not schema.reshapes_in_place:
             results = self._note_write(schema, given, arguments, outcome)
         else:
@@ -141,42 +142,36 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
     def _last_module(self) -> str:
         return self.recording.calls[-1].site.module if self.recording.calls else ""
 
-    def _looked_up(self, given: dict[Any, Any], tensors: list[Any]) -> tuple[dict[Any, Any], list[Any], bool]:
-        """The arguments with values for tensors, the same with forms for tensors, and whether all tensors are real.
-
-        The tensors themselves are added to `tensors`.
-        """
-        arguments, forms, all_real = dict(given), [], True
+    def _looked_up(self, given: dict[Any, Any], tensors: list[Any]) -> tuple[dict[Any, Any], bool]:
+        """The arguments with values for tensors, and whether all of those are real. The tensors go to `tensors`."""
+        arguments, all_real = given.copy(), True
         for name, argument in given.items():
             kind = type(argument)
-            if kind in _PLAIN_ARGUMENTS:
-                forms.append(argument)
-            elif kind is Hollow or isinstance(argument, torch.Tensor):
+            if kind in PLAIN_ARGUMENTS:
+                continue
+            if kind is Hollow or (kind is not list and isinstance(argument, torch.Tensor)):
                 tensors.append(argument)
-                forms.append(_form_of(argument))
-                arguments[name] = value = self._alias_of(argument).read(self._emit)
+                alias = argument.alias if kind is Hollow else self._alias_of(argument)
+                arguments[name] = value = alias.read(self._emit)
                 all_real = all_real and value.data is not None
             elif lists_tensors(argument):
-                items, item_forms, items_real = self._looked_up(dict(enumerate(argument)), tensors)
-                forms.append(tuple(item_forms))
+                items, items_real = self._looked_up(dict(enumerate(argument)), tensors)
                 arguments[name], all_real = list(items.values()), all_real and items_real
-            else:
-                forms.append(tuple(argument) if isinstance(argument, (list, tuple)) else argument)
-        return arguments, forms, all_real
+        return arguments, all_real
 
     def _alias_of(self, tensor: Any) -> Alias:
         if type(tensor) is Hollow:
             return tensor.alias
-        if isinstance(tensor, torch.nn.Parameter) or not tensor.is_cpu:
+        if issubclass(type(tensor), torch.nn.Parameter) or getattr(tensor, "_is_param", False) or not tensor.is_cpu:
             stand_in: Hollow = self._loan.stand_in(tensor)
             return stand_in.alias
         return self.constants.alias_of(tensor)
 
     def _outcome(
-        self, function: Any, schema: OpSchema, keywords: tuple[str, ...], forms: list[Any], arguments: dict[str, Any]
+        self, schema: OpSchema, keywords: tuple[str, ...], forms: list[Any], arguments: dict[str, Any]
     ) -> OpOutcome:
-        if at_most := outcome_at_most(schema.name, forms):
-            return at_most
+        if schema.name in KEEP_SOME:
+            return outcome_at_most(schema.name, forms)
         if schema.name in ("index", "index_put"):
             self._by_mask = any(map(_is_hollow_mask, arguments["indices"], forms[1]))
         if schema.name == "index":
@@ -188,13 +183,13 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         ):
             self._end(schema.name, arguments, ON_VALUES)
         try:
-            return outcome_of(function, keywords, *forms)
+            return outcome_of(schema, keywords, *forms)
         except Exception as error:
             if schema.reads_values and not (schema.name == "index" and isinstance(error, IndexError)):
                 self._end(schema.name, arguments, ON_VALUES)
             if isinstance(error, NotImplementedError) or "::" in schema.name:
                 self._end(schema.name, arguments, "PyTorch cannot tell the size of its result without running it")
-            call = AtenCall(schema.name, arguments, self._sites.here(), schema.is_pointwise)
+            call = AtenCall(schema.name, arguments, values_in(arguments), [], self._sites.here(), schema.is_pointwise)
             self.failed = EarlyEnd("", call.site, call, error)
             raise
 
@@ -205,13 +200,14 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         first = outcome.results[0] if outcome.results else None
         if first and first.is_argument and not schema.reshapes_in_place and not outcome.container:
             return [given[first.argument or ""]]
-        shapes = [result.form.shape for result in outcome.results if isinstance(result.form, TensorForm)]
+        shapes = outcome.shapes
         values: list[Recorded] = []
         if schema.name not in _MADE_AS_VIEWS and shapes:
             values = self._emit(schema.name, arguments, shapes, schema.is_pointwise)
         tensors, index = [], 0
-        for form, source, _ in outcome.results:
-            if not isinstance(form, TensorForm):
+        for result in outcome.results:
+            form, source = result.form, result.argument
+            if type(form) is not TensorForm:
                 tensors.append(form)
                 continue
             if source or schema.name in _MADE_AS_VIEWS:
@@ -240,9 +236,9 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         self, schema: OpSchema, given: dict[str, Any], arguments: dict[str, Any], outcome: OpOutcome
     ) -> list[Any]:
         """Note an op such as `add_` as the op that makes a new value, and then write that value."""
-        targets = [tensor for name in schema.written for tensor in _listed(given.get(name))]
+        targets = schema.targets(given)
         fresh = [it.form for it in outcome.results if isinstance(it.form, TensorForm) and not it.is_argument]
-        shapes = [_form_of(target).shape for target in targets]
+        shapes = [form_of(target).shape for target in targets]
         if any(it.is_argument and it.form.shape not in shapes for it in outcome.results):
             self._end(schema.name, arguments, "it resizes the tensor that it writes to")
         if schema.name in _FILLS and getattr(given["self"], "_is_param", False):
@@ -262,43 +258,45 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             self._alias_of(target).write(self._emit, value)
         made = (Hollow.of(form, Alias(value)) for form, value in zip(fresh, values[len(targets) :]))
         results = []
-        for form, source, is_argument in outcome.results:
-            if is_argument:
-                results.append(given[source or ""])
+        for result in outcome.results:
+            if result.is_argument:
+                results.append(given[result.argument or ""])
             else:
-                results.append(next(made) if isinstance(form, TensorForm) else form)
+                results.append(next(made) if isinstance(result.form, TensorForm) else result.form)
         return results
 
     def _emit(
         self, op: str, arguments: dict[str, Any], shapes: list[Size], is_pointwise: bool = False
     ) -> list[Recorded]:
-        call = AtenCall(op, arguments, _NOWHERE, is_pointwise)
-        reads = call.reads()
-        varies = has_data = False
+        reads = values_in(arguments)
+        varies = has_data = is_counted = False
         for value in reads:
             varies |= value.varies
             has_data |= value.data is not None
-        weights = _NO_WEIGHTS
-        if not varies:
-            weights = {name: count for value in reads for name, count in value.weights.items()}
-        call.outputs = [Recorded(shape, varies and 0 not in shape, weights) for shape in shapes]
-        if self._by_mask:
-            call.by_mask = op in ("index", "index_put")
-        if varies and (count := count_after(call, reads, shapes)):
-            self._count_boxes(call, count)
+            is_counted |= value.count is not BoxCount.EXACT
         if has_data:
-            call.arguments = {name: self.constants.as_it_is_now(value) for name, value in arguments.items()}
-        if not varies:
-            for index, value in enumerate(call.outputs):
-                value.recipe = op, call.arguments, index
-        if varies or op in _PRODUCTS:
-            call.site = self._sites.here()
-            if op == "pad" and type(given := self._sites.module_argument()) is Hollow:
-                call.module_input = given.alias.last_read
-            self.recording.calls.append(call)
-            if len(self.recording.calls) > _MOST_CALLS:
-                raise too_many_layers()
-        return call.outputs
+            arguments = {name: self.constants.as_it_is_now(value) for name, value in arguments.items()}
+            reads = values_in(arguments)
+        outputs = []
+        if varies:
+            for shape in shapes:
+                outputs.append(Recorded(shape, 0 not in shape, _NO_WEIGHTS))
+        else:
+            weights = {name: count for value in reads for name, count in value.weights.items()}
+            for index, shape in enumerate(shapes):
+                outputs.append(Recorded(shape, False, weights, recipe=(op, arguments, index)))
+            if op not in _PRODUCTS:
+                return outputs
+        call = AtenCall(op, arguments, reads, outputs, self._sites.here(), is_pointwise)
+        call.by_mask = self._by_mask and op in ("index", "index_put")
+        if varies and (is_counted or op in START_COUNTS) and (count := count_after(call)):
+            self._count_boxes(call, count)
+        if op == "pad" and type(given := self._sites.module_argument()) is Hollow:
+            call.module_input = given.alias.last_read
+        self.recording.calls.append(call)
+        if len(self.recording.calls) > _MOST_CALLS:
+            raise too_many_layers()
+        return outputs
 
     def _count_boxes(self, call: AtenCall, count: BoxCount) -> None:
         for value in call.outputs:
@@ -308,7 +306,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             self._end(call.op, call.arguments, ON_VALUES)
 
     def _end(self, op: str, arguments: dict[str, Any], reason: str) -> NoReturn:
-        call = AtenCall(op, arguments, self._sites.here())
+        call = AtenCall(op, arguments, values_in(arguments), [], self._sites.here())
         if not self.recording.end:
             # A loop over the boxes that is cut short may have had costs in its body, which the search finds.
             costs = reason != ON_VALUES or may_cost(self._sites.frames())
@@ -316,22 +314,12 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         raise EndOfRecording
 
 
-def _form_of(tensor: Any) -> TensorForm:
-    return tensor.form if type(tensor) is Hollow else TensorForm.of(tensor)
-
-
 def _fills_by_mask(given: dict[str, Any]) -> bool:
     """Whether an assignment is such as `y[y < 0] = 0`, which works on each value alone."""
     mask, *others = given["indices"]
     if others or mask is None or mask.dtype is not torch.bool or given.get("accumulate"):
         return False
-    return _form_of(mask).shape == _form_of(given["self"]).shape and not _form_of(given["values"]).shape
-
-
-def _listed(argument: Any) -> list[Any]:
-    if argument is None:
-        return []
-    return list(argument) if isinstance(argument, list | tuple) else [argument]
+    return form_of(mask).shape == form_of(given["self"]).shape and not form_of(given["values"]).shape
 
 
 def _is_hollow_mask(index: Recorded | None, form: Any) -> bool:

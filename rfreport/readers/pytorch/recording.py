@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from rfreport.config.spec import KeptByCode
 from rfreport.errors import Position
 from rfreport.network.base import Size
@@ -21,8 +23,7 @@ class BoxCount(IntEnum):
     MADE_UP = 3  # one is not even a bound
 
 
-@dataclass(eq=False, slots=True)
-class Recorded:
+class Recorded(Struct, eq=False):
     """A tensor's contents at one moment. A write to the tensor makes a new one."""
 
     shape: Size
@@ -34,34 +35,35 @@ class Recorded:
     recipe: tuple[str, dict[str, Any], int] | None = None  # for another constant: its op, arguments and output
 
 
-class CallSite(NamedTuple):
+class CallSite(Struct, frozen=True, gc=False):
     module: str  # the path of the innermost module that was running
     line: Position | None  # the innermost line of the user's own code; if there is none, `op_line`
     op_line: Position | None = None  # the innermost line that is not PyTorch's, which may be another library's
 
 
-@dataclass(eq=False, slots=True)
-class AtenCall:
+class AtenCall(Struct, eq=False):
     op: str  # such as `add`, for `add_` too; an op from outside PyTorch has its namespace, as in `torchvision::nms`
     arguments: dict[str, Any]  # by their names in the op's schema, defaults included
+    reads: list[Recorded]  # the values among them
+    outputs: list[Recorded]
     site: CallSite
     is_pointwise: bool = False
     in_place: bool = False
     by_mask: bool = False  # it indexes with a mask whose values are not known
     module_input: Recorded | None = None  # for a pad: what its module was called with, if that is one tensor
-    outputs: list[Recorded] = field(default_factory=list)
-
-    def reads(self) -> list[Recorded]:
-        found = []
-        for argument in self.arguments.values():
-            if isinstance(argument, Recorded):
-                found.append(argument)
-            elif isinstance(argument, list) and argument and type(argument[0]) is not int:  # most lists are sizes
-                found += [item for item in argument if isinstance(item, Recorded)]
-        return found
 
 
-class SizeRead(NamedTuple):
+def values_in(arguments: dict[str, Any]) -> list[Recorded]:
+    found = []
+    for argument in arguments.values():
+        if type(argument) is Recorded:
+            found.append(argument)
+        elif type(argument) is list and argument and type(argument[0]) is not int:  # most lists are sizes
+            found += [item for item in argument if type(item) is Recorded]
+    return found
+
+
+class SizeRead(Struct, frozen=True):
     """Python code asked for a tensor's size. What it did with the answer leaves no trace."""
 
     value: Recorded

@@ -55,6 +55,7 @@ def _one_pass(
                     with suppress(NotImplementedError):  # an exported module has its mode built in
                         module.eval()
                 returned = list(_tensors_in(module(*by_position, **given), ()))  # a generator runs only now
+            sites.forget()
             found = [(path, recorder.value_of(tensor)) for path, tensor in returned]
             recorder.recording.outputs = [(path, value) for path, value in found if value.varies]
         except EndOfRecording:

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
+from msgspec import Struct
 
 from rfreport.readers.pytorch.forms import TensorForm
+from rfreport.readers.pytorch.hollow import form_of
 
 
-class Extra(NamedTuple):
+class Extra(Struct, frozen=True):
     """A tensor that only the backward pass reads: a copy, a mask, indices or statistics."""
 
     values: int
@@ -17,7 +19,7 @@ class Extra(NamedTuple):
     dtype: Any = None  # None: that of the activations
 
 
-class RanOp(NamedTuple):
+class RanOp(Struct, frozen=True):
     given: dict[str, Any]  # the arguments, by name
     results: list[Any]
     in_place: bool
@@ -32,23 +34,12 @@ Saved = list[Any] | None  # tensors and `Extra`s; None if that is not known
 Rule = Callable[[RanOp], Saved]
 
 
-def form_of(tensor: Any) -> TensorForm:
-    """Asking a hollow tensor itself would count as the model's reading its size."""
-    return getattr(tensor, "form", None) or TensorForm.of(tensor)
-
-
 def copy_of(tensor: Any) -> Extra:
     return Extra(prod(form_of(tensor).shape), tensor)
 
 
-def _is_contiguous(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
-    wanted = TensorForm.contiguous(shape, None).strides
-    return all(length == 1 or own == stride for length, own, stride in zip(shape, strides, wanted))
-
-
 def _as_contiguous(tensor: Any) -> Any:
-    shape, strides, _ = form_of(tensor)
-    return tensor if _is_contiguous(shape, strides) else copy_of(tensor)
+    return tensor if form_of(tensor).is_contiguous else copy_of(tensor)
 
 
 def _input(op: RanOp) -> Saved:
@@ -101,13 +92,14 @@ def _matmul(op: RanOp) -> Saved:
     stack = form_of(result).shape[:-2]
 
     def as_stack(tensor: Any) -> Any:
-        shape, strides, _ = form_of(tensor)
+        form = form_of(tensor)
+        shape, strides = form.shape, form.strides
         if len(shape) <= 2:
             return tensor
         if len(form_of(right).shape) <= 2:
             return _as_contiguous(tensor)
-        transposed = (*shape[:-2], shape[-1], shape[-2]), (*strides[:-2], strides[-1], strides[-2])
-        if prod(shape[:-2]) == prod(stack) and (_is_contiguous(shape, strides) or _is_contiguous(*transposed)):
+        transposed = TensorForm((*shape[:-2], shape[-1], shape[-2]), (*strides[:-2], strides[-1], strides[-2]), None)
+        if prod(shape[:-2]) == prod(stack) and (form.is_contiguous or transposed.is_contiguous):
             return tensor
         return Extra(prod(stack) * prod(shape[-2:]), result)
 
@@ -141,7 +133,7 @@ def _conv(op: RanOp) -> Saved:
 def _max_pool(op: RanOp) -> Saved:
     if len(op.results) > 1:
         return [op.x, op.results[1]]
-    return [op.x, copy_of(op.results[0])._replace(dtype=torch.int64)]
+    return [op.x, Extra(prod(form_of(op.results[0]).shape), op.results[0], torch.int64)]
 
 
 def _adaptive_average(op: RanOp) -> Saved:
@@ -195,7 +187,7 @@ def _each(rule: Rule, names: str) -> dict[str, Rule]:
 RULES: dict[str, Rule] = {
     **_each(
         lambda _: [],
-        "add sub rsub neg sum mean cumsum clone _to_copy copy fill zero cat stack repeat roll flip tril triu floor "
+        "add sub rsub neg sum mean cumsum clone contiguous _to_copy copy fill zero cat stack repeat roll flip tril triu floor "
         "ceil round trunc sign reshape _unsafe_view constant_pad_nd pixel_shuffle pixel_unshuffle channel_shuffle "
         "im2col col2im upsample_nearest#d _upsample_nearest_exact#d upsample_linear1d upsample_bilinear2d "
         "upsample_trilinear3d upsample_bicubic2d _upsample_bilinear2d_aa _upsample_bicubic2d_aa",

@@ -49,13 +49,13 @@ def _pointwise(arguments: Arguments) -> TensorForm | None:
         if not _broadcasts_to(other.shape, first.shape):
             if len(forms) > 2 or not _broadcasts_to(first.shape, other.shape):
                 return None
-            if not (_is_contiguous(first) and _is_contiguous(other)):  # each has a say in the order
+            if not (_has_default_strides(first) and _has_default_strides(other)):  # each has a say in the order
                 return None
             first = other
     return _ordered_like(first.shape, first)
 
 
-def _is_contiguous(x: TensorForm) -> bool:
+def _has_default_strides(x: TensorForm) -> bool:
     return x == TensorForm.contiguous(x.shape, x.dtype)
 
 
@@ -78,7 +78,7 @@ def _in_order(shape: Size, dtype: Any, order: tuple[int, ...]) -> TensorForm:
 
 def _in_format_of(shape: Size, x: TensorForm) -> TensorForm | None:
     """A map keeps its channels last in memory if its input has them so."""
-    if len(shape) > 3 and not _is_contiguous(x):
+    if len(shape) > 3 and not _has_default_strides(x):
         if 1 in x.shape[1:]:  # both formats may describe it
             return None
         channels_last = (0, *range(2, len(shape)), 1)
@@ -209,7 +209,7 @@ def _roll(arguments: Arguments) -> TensorForm | None:
     rank = len(x.shape)
     if len(places) != len(arguments["shifts"]) or not places or not all(-rank <= place < rank for place in places):
         return None
-    return x if _is_contiguous(x) else None
+    return x if _has_default_strides(x) else None
 
 
 def _masked_fill(arguments: Arguments) -> TensorForm | None:
@@ -239,7 +239,7 @@ def _concatenated(arguments: Arguments) -> TensorForm | None:
 
 
 def _may_have_channels_last(x: TensorForm) -> bool:
-    return len(x.shape) in (4, 5) and x.strides[1] <= x.strides[-1] and not _is_contiguous(x)
+    return len(x.shape) in (4, 5) and x.strides[1] <= x.strides[-1] and not _has_default_strides(x)
 
 
 def _looked_up(arguments: Arguments) -> TensorForm | None:
@@ -247,7 +247,7 @@ def _looked_up(arguments: Arguments) -> TensorForm | None:
     table, (rows, *others) = arguments["self"], arguments["indices"]
     if others or rows is None or rows.dtype is not torch.int64 or not table.shape:
         return None
-    if any(0 in it.shape or not _is_contiguous(it) for it in (table, rows)):
+    if any(0 in it.shape or not _has_default_strides(it) for it in (table, rows)):
         return None
     return TensorForm.contiguous((*rows.shape, *table.shape[1:]), table.dtype)
 

@@ -2,16 +2,16 @@
 
 import dis
 import os
-import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cache
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from traceback import walk_tb
-from types import FrameType
-from typing import Any, Literal, NamedTuple
+from types import CodeType, FrameType
+from typing import Any, Literal
 
 import torch
+from msgspec import Struct
 
 from rfreport.errors import Position
 from rfreport.libraries import is_installed
@@ -27,8 +27,8 @@ _AROUND_A_TEST = ("TO_BOOL", "NOT_TAKEN", "EXTENDED_ARG")  # instructions of som
 _LONGEST_MESSAGE = 200
 
 
-class _ModuleCall(NamedTuple):
-    """The innermost module that is running, and the lines that lead to some point within it."""
+class _ModuleCall(Struct, frozen=True):
+    """A module that is running, and the lines that lead to it."""
 
     module: Any
     path: str
@@ -39,25 +39,36 @@ class _ModuleCall(NamedTuple):
         return CallSite(self.path, self.users_line or self.op_line, self.op_line)
 
 
+class _Unwound(Struct, frozen=True):
+    """The frames that an error passed through, which have since moved on or ended."""
+
+    callers: dict[FrameType, FrameType]
+    lines: dict[FrameType, int]
+
+
 class SiteFinder:
     """Reads the call stack, which costs less than hooks would, and adds nothing to the module."""
 
     def __init__(self, paths: dict[int, str], held_twice: set[int], outermost: FrameType) -> None:
+        self.caller: FrameType | None = None  # the frame that called the latest op; the recorder sets it
         self._paths = paths  # of each module, by its id
         self._held_twice = held_twice  # the ids of those that have another path too
         self._outermost = outermost  # the frame that calls the model
         self._calls: dict[FrameType, _ModuleCall] = {}  # by the frame of each call of a module
+        # Python searches a function for a frame's line. Code is slow to hash, so it goes by its id, and is kept alive.
+        self._lines: dict[tuple[int, int], tuple[Position, CodeType]] = {}
 
     def here(self) -> CallSite:
-        return self._innermost(self.frames(), {}).site()
+        return self._innermost(self.caller).site()
 
     def forget(self) -> None:
         """The frames hold the pass's tensors."""
+        self.caller = None
         self._calls.clear()
 
     def size_read(self, place: int | None) -> tuple[CallSite, list[int] | None]:
         """Who asks a tensor for its size, and which of its dimensions matter to them."""
-        frame = next(frame for frame in self.frames() if not frame.f_code.co_filename.startswith(_READER))
+        frame = self._asking_frame()
         code, site = frame.f_code, self.here()
         if not is_users(code.co_filename):
             if code.co_name in _CHECKS_ONLY:
@@ -66,7 +77,8 @@ class SiteFinder:
                 size = frame.f_locals["output_size"]
                 lengths = size if isinstance(size, list | tuple) else []
                 return site, [place for place, length in enumerate(lengths, -len(lengths)) if length is None]
-        site = site._replace(line=site.line or Position(code.co_filename, frame.f_lineno))
+        if not site.line:
+            site = CallSite(site.module, self._line_of(frame))
         return site, None if place is None else [place]
 
     def module_argument(self) -> Any:
@@ -78,7 +90,7 @@ class SiteFinder:
 
     def asserted(self) -> bool | None:
         """If an `assert` statement asks for a tensor's truth, the answer that lets the code go on."""
-        frame = next(frame for frame in self.frames() if not frame.f_code.co_filename.startswith(_READER))
+        frame = self._asking_frame()
         ahead = (it for it in dis.get_instructions(frame.f_code) if it.offset >= frame.f_lasti)
         steps = list(islice((it for it in ahead if it.opname not in _AROUND_A_TEST), 2))
         if len(steps) < 2 or not steps[0].opname.startswith("POP_JUMP"):
@@ -88,34 +100,47 @@ class SiteFinder:
 
     def frames(self) -> Iterator[FrameType]:
         """From the innermost outward."""
-        frame: FrameType | None = sys._getframe(1)
+        frame = self.caller
         while frame and frame is not self._outermost:
             yield frame
             frame = frame.f_back
 
+    def _asking_frame(self) -> FrameType:
+        frame = self.caller
+        while frame and frame.f_code.co_filename.startswith(_READER):
+            frame = frame.f_back
+        assert frame
+        return frame
+
     def of_error(self, error: BaseException) -> CallSite:
         self.forget()
         lines = dict(walk_tb(error.__traceback__))
-        return self._innermost(reversed(lines), lines).site()
+        return self._innermost(next(reversed(lines), None), _Unwound(dict(pairwise(reversed(lines))), lines)).site()
 
-    def _innermost(self, frames: Iterator[FrameType], lines: Mapping[FrameType, int]) -> _ModuleCall:
-        """The stack above a running module cannot change, so it is read once for all the ops of that call.
-
-        `lines` are for frames that are no longer on the line in question.
-        """
+    def _innermost(self, frame: FrameType | None, unwound: _Unwound | None = None) -> _ModuleCall:
+        """The stack above a running module cannot change, so it is read once for all the ops of that call."""
         users_line = op_line = None
-        for frame in frames:
+        while frame and frame is not self._outermost:
             code = frame.f_code
+            outer = unwound.callers.get(frame) if unwound else frame.f_back
             if code is _MODULE_CALL:
                 if not (call := self._calls.get(frame)):
-                    call = self._calls[frame] = self._called(frame.f_locals["self"], self._innermost(frames, lines))
+                    call = self._calls[frame] = self._called(frame.f_locals["self"], self._innermost(outer, unwound))
                 return _ModuleCall(call.module, call.path, users_line or call.users_line, op_line or call.op_line)
             author = _author_of(code.co_filename)
             if (author == "user" and not users_line) or (author == "library" and not op_line):
-                line = Position(code.co_filename, lines.get(frame) or frame.f_lineno)
+                line = Position(code.co_filename, unwound.lines[frame]) if unwound else self._line_of(frame)
                 users_line = line if author == "user" else users_line
                 op_line = op_line or line
+            frame = outer
         return _ModuleCall(None, "", users_line, op_line)
+
+    def _line_of(self, frame: FrameType) -> Position:
+        code = frame.f_code
+        step = id(code), frame.f_lasti
+        if step not in self._lines:
+            self._lines[step] = Position(code.co_filename, frame.f_lineno), code
+        return self._lines[step][0]
 
     def _called(self, module: Any, caller: _ModuleCall) -> _ModuleCall:
         path = self._paths.get(id(module), caller.path)

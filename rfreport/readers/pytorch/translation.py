@@ -44,8 +44,7 @@ HANDLERS: dict[str, Handler] = {
 }
 # Not understood, and better one unknown layer under their own name than the many ops that PyTorch makes of them.
 _NO_HANDLER = ("bilinear", "cdist")
-# The builder has more use for the view or the copy that a reshape comes to.
-KEPT_WHOLE = frozenset((*HANDLERS, *_NO_HANDLER)) - {"reshape"}
+KEPT_WHOLE = frozenset((*HANDLERS, *_NO_HANDLER))
 _COSTLY = ("conv", "deconv", "deformconv", "dense", "recurrent", "attention", "unknown")
 
 # Indexing makes many views that nothing reads.
@@ -103,7 +102,7 @@ class _Walk:
 
     def read(self, call: AtenCall) -> None:
         self._start(call)
-        if not any(map(_varies, call.reads())):
+        if not any(map(_varies, call.reads)):
             self._cost_of_constants(call)
             return
         if not any(map(_varies, call.outputs)):  # it makes no tensor, or an empty one
@@ -196,7 +195,7 @@ class _Walk:
         return [*loose, last]
 
     def _last_reads(self, end: EarlyEnd) -> list[Tensor]:
-        reads = [self.tensors[value] for value in end.call.reads() if value.varies] if end.call else []
+        reads = [self.tensors[value] for value in end.call.reads if value.varies] if end.call else []
         return reads or [next(reversed(self.tensors.values()))]
 
     def fail(self, end: EarlyEnd, error: BaseException) -> Tensor:
@@ -215,7 +214,7 @@ class _Walk:
 
     def _misfit(self, call: AtenCall) -> Tensor | None:
         """The layer of an op that failed, if that layer does not fit either."""
-        if not any(value.varies for value in call.reads()):
+        if not any(value.varies for value in call.reads):
             return None
         self._start(call)
         try:
@@ -242,7 +241,7 @@ def _loose_ends(recording: Recording, tensors: dict[Recorded, Tensor], end: Earl
     read = {
         tensors[value].layer
         for call in calls
-        for value in call.reads()
+        for value in call.reads
         if value.varies and _computes(call, tensors, value)
     }
     loose = {x.layer: x for x in tensors.values() if x.layer not in read and x.layer.kind != "input"}
