@@ -24,7 +24,7 @@ def _library_folders() -> tuple[str, ...]:
 def is_installed(path: str) -> bool:
     """Whether an absolute path is Python's, rfreport's or an installed package's. An editable install's is not."""
     folder = f"{path}{os.sep}"
-    return folder.startswith(_library_folders()) or any(f"{os.sep}{name}{os.sep}" in folder for name in _INSTALLED)
+    return any(f"{os.sep}{name}{os.sep}" in folder for name in _INSTALLED) or folder.startswith(_library_folders())
 
 
 def environment_digest(search_path: list[str]) -> str:

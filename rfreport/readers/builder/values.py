@@ -1,12 +1,11 @@
 """What the builder's operations take and give."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field
 from numpy.typing import NDArray
 
 from rfreport.errors import Position
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
 Array = NDArray[Any]
 
 
-class Origin(NamedTuple):
+class Origin(Struct, frozen=True, gc=False):
     """The op of the model that a layer comes from."""
 
     op: str  # in the format's own words; shown if the layer is unknown
@@ -108,8 +107,7 @@ Purpose = Literal["copies", "side by side", "rounding up", "bins", "state", "sup
 SizeOf = Callable[["DraftLayer"], Size]
 
 
-@dataclass(eq=False, slots=True)
-class DraftLayer:
+class DraftLayer(Struct, eq=False):
     """A layer in the making. Its shape is at the size being read, and is a guess after a layer that is unknown."""
 
     kind: str

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from rfreport.readers.builder.values import Tensor
 from rfreport.readers.keras.description import KerasLayer, found, typed
 from rfreport.readers.layered import tensor_ops
@@ -142,7 +144,7 @@ class KerasCall(NamedTuple):
             return self.builder.row(kind, [tensor], **keys, activation=None if activation == "identity" else activation)
         result = self.builder.row(kind, [tensor], **keys)
         activate = partial(self.activate, result, "activation")
-        self.builder.origin = self.builder.origin._replace(op="Activation")
+        self.builder.origin = replace(self.builder.origin, op="Activation")
         return self.builder.attempt([result], activate, "activation")[0]
 
 

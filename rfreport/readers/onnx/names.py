@@ -6,6 +6,8 @@ from posixpath import commonpath
 
 import onnx
 
+from msgspec.structs import replace
+
 from rfreport.readers.builder.values import DraftLayer
 
 _QUOTED = re.compile(r"'([^']*)'")
@@ -44,4 +46,4 @@ def tidy_modules(layers: list[DraftLayer], needed: list[DraftLayer]) -> None:
         module = first_call if again and not any(it.weights for it in inside) else path
         for layer in inside:
             if layer.origin.module != module:
-                layer.origin = layer.origin._replace(module=module)
+                layer.origin = replace(layer.origin, module=module)

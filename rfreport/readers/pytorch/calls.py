@@ -45,9 +45,9 @@ class BoundCall:
         """None for an argument that this form of the op does not have."""
         self._seen.add(name)
         argument = self._call.arguments.get(name)
-        if isinstance(argument, Recorded):
-            return self._operand(argument)
-        if isinstance(argument, list):
+        if type(argument) is Recorded:
+            return self._tensors[argument] if argument.varies else _constant(argument)
+        if type(argument) is list:
             if argument and type(argument[0]) is int:  # most lists are sizes
                 return argument[:]
             return [self._operand(item) if isinstance(item, Recorded) else item for item in argument]
@@ -93,6 +93,8 @@ class BoundCall:
         return self._paddings.of(self._call) if self.size_reads.in_this_module else "written"
 
     def refuse_unseen(self) -> None:
+        if self._seen.issuperset(self._call.arguments):
+            return
         for name, argument in self._call.arguments.items():
             if name in self._seen or argument is None:
                 continue
@@ -100,14 +102,16 @@ class BoundCall:
                 raise NotUnderstoodError(f"its argument `{name}` is not understood")
 
     def _operand(self, value: Recorded) -> Operand:
-        if value.varies:
-            return self._tensors[value]
-        if value.data is None:
-            return Constant(value.shape, value.weights, load_mask=lambda: _as_array(with_weights_of_one(value)))
-        return Constant(value.shape, load=lambda: _as_array(value.data))
+        return self._tensors[value] if value.varies else _constant(value)
 
 
 Handler = Callable[[Builder, BoundCall], Tensor | Sequence[Tensor]]
+
+
+def _constant(value: Recorded) -> Constant:
+    if value.data is None:
+        return Constant(value.shape, value.weights, load_mask=lambda: _as_array(with_weights_of_one(value)))
+    return Constant(value.shape, load=lambda: _as_array(value.data))
 
 
 def _as_array(tensor: Any) -> Array | None:

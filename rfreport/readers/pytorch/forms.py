@@ -73,21 +73,21 @@ class OpSchema(Struct, eq=False):
 
 @cache
 def schema_of(function: Any) -> OpSchema:
-    schema, tags = function._schema, function.tags
-    written = tuple(it.name for it in schema.arguments if it.alias_info and it.alias_info.is_write)
+    schema, tags, full_name = function._schema, function.tags, function.name()
+    arguments = {it.name: it for it in schema.arguments}
+    written = tuple(name for name, it in arguments.items() if it.is_write) if schema.is_mutable else ()
     name = schema.name.removeprefix("aten::")
     if written and not name.endswith("__"):
         name = name.removesuffix("_")
-    defaults = {it.name: it.default_value for it in schema.arguments if it.has_default_value()}
     return OpSchema(
         function,
         name,
-        tuple(it.name for it in schema.arguments),
-        defaults,
+        tuple(arguments),
+        {name: it.default_value for name, it in arguments.items() if it.has_default_value()},
         written,
         torch.Tag.inplace_view in tags,
         torch.Tag.data_dependent_output in tags or torch.Tag.dynamic_output_shape in tags,
-        torch._C._dispatch_has_kernel(function.name())
-        and torch._C._dispatch_has_kernel_for_dispatch_key(function.name(), "CompositeImplicitAutograd"),
+        torch._C._dispatch_has_kernel(full_name)
+        and torch._C._dispatch_has_kernel_for_dispatch_key(full_name, "CompositeImplicitAutograd"),
         torch.Tag.pointwise in tags,
     )

@@ -5,25 +5,24 @@ ran in place. Tensors that share memory share a `_Block`, so each storage counts
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from math import prod
 from typing import Any
 
 import torch
+from msgspec import Struct
 
 from rfreport.config.spec import KeptByCode
 from rfreport.network.kept import Storage
 from rfreport.readers.pytorch.aliases import Alias
 from rfreport.readers.pytorch.forms import OpSchema
-from rfreport.readers.pytorch.hollow import form_of
+from rfreport.readers.pytorch.hollow import Hollow, form_of
 from rfreport.readers.pytorch.lending import Loan
 from rfreport.readers.pytorch.saved import RULES, Extra, RanOp, copy_of
 
 DROPOUTS = ("dropout", "alpha_dropout", "feature_dropout", "feature_alpha_dropout")
 
 
-@dataclass(eq=False, slots=True)
-class _Block:
+class _Block(Struct, gc=False):
     count: int
     dtype: Any
     needs_gradient: bool = False
@@ -52,29 +51,28 @@ class Ledger:
         }
 
     def note(self, schema: OpSchema, given: dict[str, Any], sources: list[Any], returned: list[Any]) -> None:
-        """`sources` are the tensors among the arguments."""
-        results = [result for result in returned if isinstance(result, torch.Tensor)]
-        if not results:
-            return
-        blocks = [*map(self._block, sources)]
-        in_place = bool(schema.written) and not schema.reshapes_in_place
+        """An op that makes new values. `sources` are the tensors among the arguments."""
+        results = [result for result in returned if type(result) is Hollow or isinstance(result, torch.Tensor)]
         made = [*map(self._block, results)]
-        if made[0] in blocks and not in_place:
-            if schema.name == "detach" or self._is_detached(sources[0]):
-                self._detached.update(map(self._alias_of, results))
-            return
-        if not _is_float(made[0].dtype) or not any(map(self._needs_gradient, sources)):
+        if not made or not _is_float(made[0].dtype) or not any(map(self._needs_gradient, sources)):
             return
         if not torch._C._is_fwd_grad_enabled():  # as within an `autograd.Function`
             self._give_up("a backward pass of its own")
         elif torch.is_grad_enabled():
-            rule = None if self._attends_with_dropout(schema) else RULES.get(schema.name)
+            name, in_place = schema.name, bool(schema.written)
+            rule = None if name == "scaled_dot_product_attention" and self._has_dropout() else RULES.get(name)
             saved = rule(RanOp(given, results, in_place, self._needs_gradient)) if rule else None
             if saved is None:
-                self._give_up(f"`{schema.name}`")
-            self._keep(saved or [])
+                self._give_up(f"`{name}`")
+            elif saved:
+                self._keep(saved)
             for block in made:
                 block.needs_gradient = _is_float(block.dtype)
+
+    def note_views(self, op: str, source: Any, views: list[Any]) -> None:
+        self._block(source)  # while its type is known, since a view may have another
+        if op == "detach" or (self._detached and self._alias_of(source) in self._detached):
+            self._detached.update(map(self._alias_of, views))
 
     def note_dropout(self, schema: OpSchema, given: dict[str, Any]) -> None:
         """The pass is in evaluation mode, where it returns its input. In training it makes a mask and a new tensor."""
@@ -86,10 +84,8 @@ class Ledger:
         if not schema.written:
             self._blocks[alias.root or alias] = _Block(prod(form.shape), form.dtype, needs_gradient=True)
 
-    def _attends_with_dropout(self, schema: OpSchema) -> bool:
-        """In evaluation mode the op is not told the rate, so only its module's settings show it."""
-        if schema.name != "scaled_dot_product_attention":
-            return False
+    def _has_dropout(self) -> bool:
+        """In evaluation mode attention is not told the rate, so only its module's settings show it."""
         path = self._module_path()
         part = next((part for _, part in self._loan.parts if self._loan.paths[id(part)] == path), None)
         settings = {**vars(part), **part._modules} if part is not None else {}
@@ -102,7 +98,7 @@ class Ledger:
 
     def _keep(self, saved: list[Any]) -> None:
         for item in saved:
-            if isinstance(item, Extra):
+            if type(item) is Extra:
                 self._add(item.values, item.dtype, item.like)
             elif isinstance(item, torch.Tensor) and not (block := self._block(item)).is_counted:
                 block.is_counted = True
@@ -118,15 +114,14 @@ class Ledger:
             sums[1 if has_batch else 3] += count * dtype.itemsize
 
     def _needs_gradient(self, argument: Any) -> bool:
-        if not isinstance(argument, torch.Tensor):
+        if type(argument) is not Hollow and not isinstance(argument, torch.Tensor):
             return False
-        return self._block(argument).needs_gradient and not self._is_detached(argument)
-
-    def _is_detached(self, tensor: Any) -> bool:
-        return bool(self._detached) and self._alias_of(tensor) in self._detached
+        if self._detached and self._alias_of(argument) in self._detached:
+            return False
+        return self._block(argument).needs_gradient
 
     def _block(self, tensor: Any) -> _Block:
-        alias = self._alias_of(tensor)
+        alias = tensor.alias if type(tensor) is Hollow else self._alias_of(tensor)
         root = alias.root or alias
         block = self._blocks.get(root)
         if block is None:

@@ -10,6 +10,7 @@ from msgspec import Struct
 from rfreport.network.base import Size
 from rfreport.readers.pytorch.forms import OpSchema, TensorForm, schema_of
 from rfreport.readers.pytorch.shortcuts import shortcut
+from rfreport.readers.pytorch.view_shortcuts import view_of
 
 _META = torch.device("meta")
 FAKE_QUANTIZERS = ("fake_quantize_per_tensor_affine", "fake_quantize_per_channel_affine")
@@ -24,12 +25,13 @@ class OpResult(Struct, frozen=True):
 
 
 class OpOutcome:
-    __slots__ = ("container", "results", "shapes")
+    __slots__ = ("container", "results", "shapes", "viewed")
 
     def __init__(self, results: tuple[OpResult, ...], container: Callable[..., Any] | None) -> None:
         self.results = results
         self.container = container  # `list` or `tuple`; None for a single result
         self.shapes: list[Size] = [it.form.shape for it in results if type(it.form) is TensorForm]
+        self.viewed = results[0].argument if results else None  # the argument of which it returns views
 
 
 @lru_cache(maxsize=16384, typed=True)
@@ -40,7 +42,10 @@ def outcome_of(schema: OpSchema, keywords: tuple[str, ...], *given: Any) -> OpOu
     """
     by_position = len(given) - len(keywords)
     names = (*schema.arguments[:by_position], *keywords)
-    if form := shortcut(schema.name, schema.defaults | dict(zip(names, given))):
+    by_name = schema.defaults | dict(zip(names, given))
+    if not schema.written and (form := view_of(schema.name, by_name)):
+        return OpOutcome((OpResult(form, "self"),), None)
+    if form := shortcut(schema.name, by_name):
         if not schema.written:
             return OpOutcome((OpResult(form),), None)
         if schema.written == ("self",) and form.shape == given[0].shape:
@@ -54,7 +59,11 @@ def outcome_of(schema: OpSchema, keywords: tuple[str, ...], *given: Any) -> OpOu
     args = [arguments.pop(name) for name in names[:by_position]]
     returned = _STAND_INS.get(schema.name, _run)(schema.function, args, arguments)
     if isinstance(returned, list | tuple):
-        return OpOutcome(tuple(_result(it, tensors) for it in returned), list if isinstance(returned, list) else tuple)
+        results = tuple(_result(it, tensors) for it in returned)
+        if not schema.written and len({it.argument for it in results}) > 1:
+            # No op mixes views with new tensors, but a meta kernel may return an argument in place of its copy.
+            results = tuple(OpResult(it.form) for it in results)
+        return OpOutcome(results, list if isinstance(returned, list) else tuple)
     return OpOutcome((_result(returned, tensors),), None)
 
 

@@ -134,9 +134,14 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         outcome = self._outcome(schema, tuple(kwargs), forms_of(given.values()), arguments)
         if schema.written and not schema.reshapes_in_place:
             results = self._note_write(schema, given, arguments, outcome)
+            self.ledger.note(schema, given, sources, results)
+        elif outcome.viewed:
+            results = self._note_views(schema, given, arguments, outcome, outcome.viewed)
+            self.ledger.note_views(name, given[outcome.viewed], results)
         else:
-            results = self._note(schema, given, arguments, outcome)
-        self.ledger.note(schema, given, sources, results)
+            values = self._emit(name, arguments, outcome.shapes, schema.is_pointwise) if outcome.shapes else []
+            results = _tensors_of(outcome, given, values)
+            self.ledger.note(schema, given, sources, results)
         return outcome.container(results) if outcome.container else results[0]
 
     def _last_module(self) -> str:
@@ -193,35 +198,22 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             self.failed = EarlyEnd("", call.site, call, error)
             raise
 
-    def _note(
-        self, schema: OpSchema, given: dict[str, Any], arguments: dict[str, Any], outcome: OpOutcome
+    def _note_views(
+        self, schema: OpSchema, given: dict[str, Any], arguments: dict[str, Any], outcome: OpOutcome, source: str
     ) -> list[Any]:
-        """Note an op that writes to nothing, and make the tensors that it returns."""
-        first = outcome.results[0] if outcome.results else None
-        if first and first.is_argument and not schema.reshapes_in_place and not outcome.container:
-            return [given[first.argument or ""]]
-        shapes = outcome.shapes
-        values: list[Recorded] = []
-        if schema.name not in _MADE_AS_VIEWS and shapes:
-            values = self._emit(schema.name, arguments, shapes, schema.is_pointwise)
-        tensors, index = [], 0
-        for result in outcome.results:
-            form, source = result.form, result.argument
-            if type(form) is not TensorForm:
-                tensors.append(form)
-                continue
-            if source or schema.name in _MADE_AS_VIEWS:
-                source = source or "self"
-                view = ViewOp(schema.name, arguments, source, shapes, index)
-                value = values[index] if values else viewed(self._emit, view, arguments[source])
-                alias = Alias(value, self._alias_of(given[source]), view)
-            else:
-                alias = Alias(values[index])
+        """Note an op that returns views of its argument `source`, and make them."""
+        if outcome.results[0].is_argument and not schema.reshapes_in_place and not outcome.container:
+            return [given[source]]
+        name, shapes, parent = schema.name, outcome.shapes, self._alias_of(given[source])
+        values = [] if name in _MADE_AS_VIEWS else self._emit(name, arguments, shapes, schema.is_pointwise)
+        tensors = []
+        for index, result in enumerate(outcome.results):
+            view = ViewOp(name, arguments, source, shapes, index)
+            alias = Alias(values[index] if values else viewed(self._emit, view, arguments[source]), parent, view)
             if schema.reshapes_in_place:
-                tensors.append(self._reshaped_in_place(schema, given["self"], arguments, form, alias))
+                tensors.append(self._reshaped_in_place(schema, given["self"], arguments, result.form, alias))
             else:
-                tensors.append(Hollow.of(form, alias))
-            index += 1
+                tensors.append(Hollow.of(result.form, alias))
         return tensors
 
     def _reshaped_in_place(
@@ -256,14 +248,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             if value.data is not None:
                 value = Recorded(value.shape, False, _NO_WEIGHTS)
             self._alias_of(target).write(self._emit, value)
-        made = (Hollow.of(form, Alias(value)) for form, value in zip(fresh, values[len(targets) :]))
-        results = []
-        for result in outcome.results:
-            if result.is_argument:
-                results.append(given[result.argument or ""])
-            else:
-                results.append(next(made) if isinstance(result.form, TensorForm) else result.form)
-        return results
+        return _tensors_of(outcome, given, values[len(targets) :])
 
     def _emit(
         self, op: str, arguments: dict[str, Any], shapes: list[Size], is_pointwise: bool = False
@@ -312,6 +297,19 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             costs = reason != ON_VALUES or may_cost(self._sites.frames())
             self.recording.end = EarlyEnd(reason, call.site, call, None, costs)
         raise EndOfRecording
+
+
+def _tensors_of(outcome: OpOutcome, given: dict[str, Any], values: list[Recorded]) -> list[Any]:
+    """What an op returns to the model. `values` are those of its new tensors."""
+    returned, unused = [], iter(values)
+    for result in outcome.results:
+        if type(result.form) is not TensorForm:
+            returned.append(result.form)
+        elif result.is_argument:
+            returned.append(given[result.argument or ""])
+        else:
+            returned.append(Hollow.of(result.form, Alias(next(unused))))
+    return returned
 
 
 def _fills_by_mask(given: dict[str, Any]) -> bool:

@@ -204,6 +204,12 @@ def _clone(arguments: Arguments) -> TensorForm | None:
     return TensorForm.contiguous(x.shape, x.dtype) if arguments["memory_format"] is torch.contiguous_format else None
 
 
+def _contiguous(arguments: Arguments) -> TensorForm | None:
+    x = arguments["self"]
+    is_default = arguments["memory_format"] in (0, torch.contiguous_format)
+    return TensorForm.contiguous(x.shape, x.dtype) if is_default and not x.is_contiguous else None
+
+
 def _roll(arguments: Arguments) -> TensorForm | None:
     x, places = arguments["self"], arguments["dims"]
     rank = len(x.shape)
@@ -265,5 +271,6 @@ _RULES: dict[str, Callable[[Arguments], TensorForm | None]] = {
     "mean": _mean,
     "adaptive_avg_pool2d": _adaptive_pool,
     "clone": _clone,
+    "contiguous": _contiguous,
     "roll": _roll,
 }

@@ -14,6 +14,7 @@ from rfreport.readers.builder import unknowns
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.detection import boxes
 from rfreport.readers.builder.finish import finish
+from rfreport.readers.builder.layouts import shape_of
 from rfreport.readers.builder.signals import states
 from rfreport.readers.builder.values import DraftLayer, Origin, Tensor
 from rfreport.readers.model import NotUnderstoodError
@@ -102,10 +103,9 @@ class _Walk:
 
     def read(self, call: AtenCall) -> None:
         self._start(call)
-        if not any(map(_varies, call.reads)):
-            self._cost_of_constants(call)
-            return
-        if not any(map(_varies, call.outputs)):  # it makes no tensor, or an empty one
+        if not any(map(_varies, call.outputs)):
+            if not any(map(_varies, call.reads)):  # else it makes no tensor, or an empty one
+                self._cost_of_constants(call)
             return
         if call.outputs[0].count:
             self._on_boxes(call)
@@ -114,7 +114,7 @@ class _Walk:
         try:
             outputs = self._handled(call)
             for value, x in zip(call.outputs, outputs):
-                if x.shape != value.shape and all(layer.size_known for layer in x.layer.sources):
+                if shape_of(x.layout) != value.shape and all(layer.size_known for layer in x.layer.sources):
                     raise NotUnderstoodError("its output does not have the size that was expected")
         except NotUnderstoodError as error:
             outputs = self._unknown(call, str(error))
@@ -122,10 +122,12 @@ class _Walk:
             outputs = self._unknown(call, error.message)
         self.tensors.update(zip(call.outputs, outputs))
         layer = outputs[0].layer
-        if call.in_place and layer.kind in SAVE_IN_PLACE and layer.index >= first_new:
+        if layer.index < first_new:
+            return
+        if call.in_place and layer.kind in SAVE_IN_PLACE:
             layer.keys["inplace"] = True
         is_draft = layer.holds_scores or layer.position_table  # a later layer takes its place
-        if layer.index >= first_new and call.op not in _MERE_VIEWS and _may_cost(layer) and not is_draft:
+        if call.op not in _MERE_VIEWS and _may_cost(layer) and not is_draft:
             self.kept.append(layer)
 
     def _start(self, call: AtenCall) -> None:

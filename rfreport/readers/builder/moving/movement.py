@@ -79,22 +79,19 @@ def with_rank(x: Tensor, rank: int) -> Tensor:
 
 def transpose(builder: Builder, x: Tensor, order: Sequence[int]) -> Tensor:
     """A transpose among the channels alone is a channel shuffle, which gets a layer."""
-    order = [x.place(place) for place in order]
-    if sorted(order) != list(range(x.rank)):
+    layout, layer, order = x.layout, x.layer, list(map(x.place, order))
+    if sorted(order) != list(range(len(layout))):
         raise NotUnderstoodError("it does not name each of its input's dimensions once")
     if position_tables.has_table(x):
         return position_tables.moved(builder, x, lambda positions: positions.transpose(order), _CUTS_ACROSS)
-    moved = [x.layout[old] for new, old in enumerate(order) if new != old]
-    layer = x.layer
-    ordered = any(factor.role <= KEY for dim in moved for factor in dim)
-    if (
-        moved
-        and layer.on_grid
-        and not ordered
-        and all(layouts.significant(dim) and layouts.only_channels(dim) for dim in moved)
-    ):
+    moved = [layout[old] for new, old in enumerate(order) if new != old]
+    if moved and all(map(_holds_unordered_channels, moved)) and layer.on_grid:
         layer = builder.add("pointwise", [layer])
-    return replace(x, layer=layer, layout=tuple(x.layout[place] for place in order))
+    return replace(x, layer=layer, layout=tuple([layout[place] for place in order]))
+
+
+def _holds_unordered_channels(dim: Dim) -> bool:
+    return layouts.only_channels(dim) and bool(layouts.significant(dim)) and all(it.role > KEY for it in dim)
 
 
 def expand(builder: Builder, x: Tensor, shape: Size, sources: Sequence[NumberSource] = ()) -> Tensor:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+from msgspec.structs import replace
+
 from rfreport.readers.builder import inputs
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.values import DraftLayer, Tensor
@@ -72,7 +74,7 @@ def _mark_the_past(builder: Builder, readers: set[DraftLayer]) -> None:
     for layer in [it for it in builder.layers if it in readers and builder.dims == 1]:
         for order, frame in enumerate(layer.sources):
             if frame not in readers and frame.local and frame.follows_input_size and frame.positions == 1:
-                builder.origin = layer.origin._replace(name="")
+                builder.origin = replace(layer.origin, name="")
                 past = layer.sources[order] = builder.add("cumulative", [frame])
                 past.index = layer.index
                 builder.layers.insert(builder.layers.index(layer), builder.layers.pop())
