@@ -465,7 +465,7 @@ class LayerSpec(Struct, frozen=True):
 
     @property
     def subject(self) -> str:
-        return f"layer `{self.name}`: "
+        return f"layer `{self.name}`: " if self.name else ""
 
     @property
     def reads(self) -> tuple[str, ...]:

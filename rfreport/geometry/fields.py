@@ -91,9 +91,10 @@ def _merge(branches: list[_Spans | None], node: Node, needed: list[Needed], shor
         return None
     merged: list[Span | None] = []
     size = node.size or ()
-    for on_axis, length, units in zip(zip(*known), size, needed):
-        spans = [span for span in _distinct(on_axis) if span]
-        as_first = length == size[0] and _distinct(on_axis) == _distinct([branch[0] for branch in known])
+    by_axis = [list(dict.fromkeys(on_axis)) for on_axis in zip(*known)]
+    for on_axis, length, units in zip(by_axis, size, needed):
+        spans = [span for span in on_axis if span]
+        as_first = length == size[0] and on_axis == by_axis[0]
         if not spans:
             merged.append(None)
         elif merged and _repeats(merged[0]) and as_first:
@@ -105,10 +106,6 @@ def _merge(branches: list[_Spans | None], node: Node, needed: list[Needed], shor
         else:
             return None
     return tuple(merged)
-
-
-def _distinct(spans: Sequence[Span | None]) -> list[Span | None]:
-    return list(dict.fromkeys(spans))
 
 
 def _repeats(span: Span | None) -> bool:

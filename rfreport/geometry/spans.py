@@ -200,6 +200,8 @@ def union(spans: Sequence[Span], length: int, needed: Needed) -> Span | None:
     if uniform := united(spans):
         return uniform
     first = spans[0]
+    if len(spans) == 1 and isinstance(first, Varying) and first.period and first.jump and first.length == length:
+        return first  # as around a residual block of per-position layers
     # A branch that was stretched to fit another drifts against it; the other's jump is the layer's.
     strided = [span for span in spans if not span.stretched]
     jumps = {span.jump for span in strided or spans}

@@ -1,12 +1,14 @@
 """Declared layers to a Network: checked, lowered, and ordered so that each follows what it reads."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from functools import cache
+from typing import Any
 
 from msgspec.structs import replace
 
 from rfreport import limits
 from rfreport.config.layers import MANY_SOURCES, MERGES, REFERENCES, SAVE_IN_PLACE, LayerSpec, spatial_keys
+from rfreport.config.source import Map
 from rfreport.config.spec import NetworkSpec, cycle_error
 from rfreport.errors import InputError
 from rfreport.network.base import Op
@@ -20,26 +22,31 @@ _MOST_LOWERED = 4096
 
 
 @cache
-def _lowered_so_far(_framework: Framework | None) -> dict[Hashable, tuple[Op, DeclaredKeys]]:
-    """By declaration. The repeats of a block are mostly alike, and so are the networks of one build or sweep."""
+def _lowered_so_far() -> dict[Hashable, tuple[Op, DeclaredKeys]]:
+    """By declaration. A block's repeats are mostly alike, as are a sweep's networks, and a layer and its draft."""
     return {}
+
+
+def drafted_op(kind: str, keys: Mapping[str, Any], dims: int, framework: Framework | None) -> Op:
+    """For a reader that needs a layer's size before the layer has a name."""
+    declaration = framework, dims, kind, None, hashable(keys), None
+    known = _lowered_so_far().get(declaration)
+    return (known or _lower(declaration, LayerSpec("", kind, (), Map(keys)), Context(kind, dims, framework)))[0]
 
 
 def assemble(declared: NetworkSpec, dims: int, channels: int | None, framework: Framework | None) -> Network:
     if len(declared.layers) > limits.LAYERS:
         raise too_many_layers(declared.layers[-1].keys.at)
-    lowered = _lowered_so_far(framework)
-    if len(lowered) > _MOST_LOWERED:
-        _lowered_so_far.cache_clear()
+    lowered = _lowered_so_far()
     layers, by_name = {}, {spec.name: spec for spec in declared.layers}
     for spec in declared.layers:
         _check_sources(spec)
         like, shares = map(spec.keys.get, REFERENCES)
         holder = by_name.get(shares) if shares else None
-        declaration = dims, spec.type, spec.dims, hashable(spec.keys), holder and (holder.type, hashable(holder.keys))
+        held = holder and (holder.type, hashable(holder.keys))
+        declaration = framework, dims, spec.type, spec.dims, hashable(spec.keys), held
         if not (known := lowered.get(declaration)):
-            context = Context(spec.type, dims, framework, holder.checked() if holder else None)
-            known = lowered[declaration] = _lower(spec, context)
+            known = _lower(declaration, spec, Context(spec.type, dims, framework, holder.checked() if holder else None))
         op, keys = known
         if declared.folded_norms or declared.hides_in_place:
             op = _as_trained(op, spec, declared)
@@ -72,7 +79,7 @@ def _check_sources(spec: LayerSpec) -> None:
         raise InputError(f"{spec.subject}a `{spec.type}` reads one layer, not {len(spec.sources)}; {remedy}", where)
 
 
-def _lower(spec: LayerSpec, context: Context) -> tuple[Op, DeclaredKeys]:
+def _lower(declaration: Hashable, spec: LayerSpec, context: Context) -> tuple[Op, DeclaredKeys]:
     keys = spec.checked()
     network = f"the network is {context.dims}-D"
     takes_vectors = spec.dims == 1 and spec.type == "batchnorm"  # `BatchNorm1d` also follows a `dense` layer
@@ -90,7 +97,10 @@ def _lower(spec: LayerSpec, context: Context) -> tuple[Op, DeclaredKeys]:
         op = lower(keys, context)
     except KeysError as error:
         raise InputError(f"{spec.subject}{error}", spec.keys.at) from None
-    return op, tuple(sorted(keys.declared().items()))
+    lowered = _lowered_so_far()
+    if len(lowered) > _MOST_LOWERED:
+        lowered.clear()
+    return lowered.setdefault(declaration, (op, tuple(sorted(keys.declared().items()))))
 
 
 def _ordered(layers: dict[str, Layer]) -> tuple[Layer, ...]:

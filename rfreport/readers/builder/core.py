@@ -2,21 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from functools import lru_cache
 from typing import Any, get_args
 
-from rfreport.config.layers import MERGES, SCHEMAS, Activation
-from rfreport.config.source import Map
-from rfreport.config.validate import checked
+from rfreport.config.layers import MERGES, Activation
 from rfreport.geometry.steps import Step, apply
 from rfreport.network.axes import Windowed
-from rfreport.network.base import Op, Shape, Size
+from rfreport.network.base import Shape, Size
 from rfreport.network.windows import Framework, Pairs
+from rfreport.readers.assemble import drafted_op
 from rfreport.readers.builder import layouts
 from rfreport.readers.builder.layouts import Dim, Layout
 from rfreport.readers.builder.values import Constant, DraftLayer, Operand, Origin
-from rfreport.readers.lowering import Context, lower
-from rfreport.readers.model import compacted, given_keys, hashable
+from rfreport.readers.model import compacted, given_keys
 
 _LONGEST_FUSED = 8
 _PER_POSITION = frozenset({
@@ -136,7 +133,7 @@ def keeps_positions(layer: DraftLayer) -> bool:
 
 def step_of(kind: str, keys: Mapping[str, Any], shapes: tuple[Shape, ...], framework: Framework | None = None) -> Step:
     """What a layer would make of these shapes."""
-    return apply(_op(kind, hashable(keys), len(shapes[0].size or ()), framework), shapes)
+    return apply(drafted_op(kind, keys, len(shapes[0].size or ()), framework), shapes)
 
 
 def macs_in(layer: DraftLayer) -> int:
@@ -147,11 +144,6 @@ def macs_in(layer: DraftLayer) -> int:
 def set_total_macs(layer: DraftLayer, macs: int) -> None:
     layer.keys.pop("macs_per", None)
     layer.keys["macs"] = macs
-
-
-@lru_cache(maxsize=4096)
-def _op(kind: str, keys: tuple[tuple[str, Any], ...], dims: int, framework: Framework | None) -> Op:
-    return lower(checked(Map(keys), SCHEMAS[kind]), Context(kind, dims, framework))
 
 
 def per_axis(values: Sequence[Any], default: Any = None) -> Any:

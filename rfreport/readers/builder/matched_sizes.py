@@ -1,12 +1,11 @@
 """Sizes that were written as numbers, but are those of another layer."""
 
-from collections.abc import Iterator
-
 from rfreport.config.layers import MERGES
 from rfreport.readers.builder.core import keeps_positions, per_axis, sides_of, step_of
 from rfreport.readers.builder.values import DraftLayer, SizeOf
 
 RESIZERS = ("upsample", "crop", "pad")
+_SET_THE_SIZE = (*RESIZERS, "unknown", "reshape", "adaptivepool")
 
 
 def find_likes(layers: list[DraftLayer], sizes_as_numbers: bool) -> None:
@@ -24,7 +23,8 @@ def find_likes(layers: list[DraftLayer], sizes_as_numbers: bool) -> None:
         return
     resized_by: dict[DraftLayer, DraftLayer] = {}  # the layer that last changed each layer's size
     for layer in layers:
-        resized_by[layer] = resized_by[next(_same_size(layer))] if _keeps_size(layer) else layer
+        same = _same_size(layer) if layer.kind not in _SET_THE_SIZE and "stride" not in layer.keys else []
+        resized_by[layer] = resized_by[same[0]] if same else layer
     for merge in merges:
         branches = {resized_by[source]: source for source in _same_size(merge)}
         for layer in branches:
@@ -66,14 +66,8 @@ def _needs_like(layer: DraftLayer) -> bool:
     return layer.kind in RESIZERS and bool(layer.fixed_for_size) and not layer.like and not layer.listed
 
 
-def _same_size(layer: DraftLayer) -> Iterator[DraftLayer]:
-    return (source for source in layer.sources if source.size == layer.size)
-
-
-def _keeps_size(layer: DraftLayer) -> bool:
-    if not layer.sources or layer.kind in (*RESIZERS, "unknown", "reshape", "adaptivepool") or "stride" in layer.keys:
-        return False
-    return any(_same_size(layer))
+def _same_size(layer: DraftLayer) -> list[DraftLayer]:
+    return [source for source in layer.sources if source.size == layer.size]
 
 
 def _tie(layer: DraftLayer, partners: list[DraftLayer]) -> None:

@@ -61,8 +61,19 @@ def _letters(equation: str, *ranks: int) -> tuple[str, str, str]:
 
 def linear(builder: Builder, x: Operand, kernel: Operand, bias: Operand | None = None) -> Tensor:
     """`x @ kernel.T + bias`."""
+    if isinstance(x, Tensor) and isinstance(kernel, Constant) and _is_plain_dense(x, kernel):
+        count, read = kernel.shape
+        if bias is None or (isinstance(bias, Constant) and bias.weights and bias.shape == (count,)):
+            return _add_dense(builder, x, kernel, read, (*x.layout[:-1], layouts.channel_dim(count)), bias)
     product = einsum(builder, "...k,nk->...n", x, kernel)
     return combine(builder, "add", [product, bias]) if bias else product
+
+
+def _is_plain_dense(x: Tensor, kernel: Constant) -> bool:
+    """As nearly all are: it reads all channels and nothing else, so there is no more to find out."""
+    layer = x.layer
+    reads_channels = kernel.shape[1:] == (layer.channels,) and x.layout[-1:] == (layouts.channel_dim(layer.channels),)
+    return reads_channels and layer.samples == 1 and not layer.holds_scores
 
 
 def attention(
@@ -167,17 +178,26 @@ def _dense(builder: Builder, side: Side, kernel: Constant, lengths: dict[str, in
     if side.shared:
         raise NotUnderstoodError("it has other weights for each head or position")
     x = as_channels(builder, x, places)
+    dims = dict(zip(letters, x.layout)) | written
+    return _add_dense(builder, x, kernel, read, tuple(dims.get(letter, ()) for letter in result))
+
+
+def _add_dense(
+    builder: Builder, x: Tensor, kernel: Constant, read: int, layout: Layout, bias: Constant | None = None
+) -> Tensor:
+    """Each of its results sums `read` values, which are all the channels of `x`."""
     source = x.layer
     if source.kind == "flatten" and source.sources[0].kind == "adaptivepool" and read == source.channels:
         source.sources[0].fixed_for_size = ""  # the weights allow no other size
     in_doubt = read != source.channels or not source.channels_known or source.flattened
     per_position = source.positions > 1 or (source.local and layouts.has_axes(x.layout))
-    keys = {"in_channels": read if in_doubt else None, "per_position": per_position or None, "bias": False}
-    layer = builder.add("dense", [source], channels=kernel.count // read, **keys)
+    keys = {"in_channels": read if in_doubt else None, "per_position": per_position or None}
+    layer = builder.add("dense", [source], channels=kernel.count // read, **keys, bias=None if bias else False)
     give_weights(layer, kernel)
+    if bias:
+        layer.weights |= bias.weights
     regions.count_each_value_once(layer, x)
-    dims = dict(zip(letters, x.layout)) | written
-    return Tensor(layer, tuple(dims.get(letter, ()) for letter in result), in_windows=x.in_windows)
+    return Tensor(layer, layout, in_windows=x.in_windows)
 
 
 def _dense_on_some(builder: Builder, x: Tensor, kernel: Constant, read: int, layout: Layout, side: Side) -> Tensor:

@@ -16,7 +16,6 @@ from rfreport.readers.builder.layouts import BATCH, CHANNEL, Factor, Layout
 from rfreport.readers.builder.moving import stacks
 from rfreport.readers.builder.unknowns import unknown
 from rfreport.readers.builder.values import DraftLayer, Origin, Tensor
-from rfreport.readers.lowering import KeysError
 from rfreport.readers.model import NotUnderstoodError, too_many_layers
 from rfreport.text import by_axis
 
@@ -61,7 +60,7 @@ class RowBuilder(Builder):
             del self.layers[first:]
             self.origin = origin
             return [self.unknown(sources, str(error), suffix)]
-        except (InputError, KeysError) as error:
+        except InputError as error:
             if isinstance(error, InputError) and error.where:
                 raise
             raise InputError(f"layer `{origin.name}`: {error}", origin.where) from None

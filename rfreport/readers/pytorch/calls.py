@@ -1,15 +1,14 @@
 """A recorded op as its handler sees it, with the builder's tensors and constants for arguments."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
-
-import torch
 
 from rfreport.network.base import Size
 from rfreport.readers.builder.core import Builder
-from rfreport.readers.builder.values import Array, Constant, Operand, Tensor
+from rfreport.readers.builder.values import Constant, Operand, Tensor
 from rfreport.readers.model import NotUnderstoodError
-from rfreport.readers.pytorch.masks import with_weights_of_one
+from rfreport.readers.pytorch.masks import as_array, with_weights_of_one
 from rfreport.readers.pytorch.padding import PaddingRule, PaddingRules
 from rfreport.readers.pytorch.recording import AtenCall, Recorded
 from rfreport.readers.pytorch.size_reads import SizeReads
@@ -110,12 +109,5 @@ Handler = Callable[[Builder, BoundCall], Tensor | Sequence[Tensor]]
 
 def _constant(value: Recorded) -> Constant:
     if value.data is None:
-        return Constant(value.shape, value.weights, load_mask=lambda: _as_array(with_weights_of_one(value)))
-    return Constant(value.shape, load=lambda: _as_array(value.data))
-
-
-def _as_array(tensor: Any) -> Array | None:
-    if tensor is None or tensor.layout is not torch.strided or tensor.is_quantized:
-        return None
-    array: Array = (tensor.float() if tensor.is_floating_point() else tensor).numpy(force=True)
-    return array
+        return Constant(value.shape, value.weights, load_mask=partial(with_weights_of_one, value))
+    return Constant(value.shape, load=lambda: as_array(value.data))

@@ -1,6 +1,6 @@
 """All that is known of a tensor without its values, and of an op without its arguments."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import torch
@@ -22,13 +22,14 @@ class TensorForm(Struct, frozen=True, cache_hash=True, gc=False):
             return cls.contiguous(tuple(tensor.shape), tensor.dtype)
         return cls(tuple(tensor.shape), tensor.stride(), tensor.dtype)
 
-    @classmethod
-    def contiguous(cls, shape: Size, dtype: Any) -> "TensorForm":
+    @staticmethod
+    @lru_cache(maxsize=1024)
+    def contiguous(shape: Size, dtype: Any) -> "TensorForm":
         strides, step = [], 1
         for length in reversed(shape):
             strides.append(step)
             step *= max(length, 1)
-        return cls(shape, tuple(reversed(strides)), dtype)
+        return TensorForm(shape, tuple(reversed(strides)), dtype)
 
     @property
     def is_contiguous(self) -> bool:

@@ -3,24 +3,33 @@
 from math import prod
 from typing import Any
 
+import numpy as np
 import torch
 
-from rfreport.readers.pytorch.recording import Recorded
+from rfreport.readers.builder.values import Array
+from rfreport.readers.pytorch.recording import Recorded, values_in
 
 _LARGEST = 2**26
 _LOWEST_BIAS = -30
 _LEARNED_OPS = ("linear", "matmul", "mm", "addmm", "embedding")  # no mask comes through these
-_ONE = torch.ones(())
+_PICKS = ("index", "index_select", "gather")  # one comes through their table, and not through their indices
 
 
-def with_weights_of_one(value: Recorded) -> Any:
+def with_weights_of_one(value: Recorded) -> Array | None:
     """A constant's values, if all that is learned in it were 1. None if they cannot be worked out."""
     if not _may_hold_mask(value):
-        return _ONE.reshape((1,) * len(value.shape))
+        return np.ones((1,) * len(value.shape), np.float32)
     try:
-        return _replayed(value)
+        return as_array(_replayed(value))
     except (AttributeError, RuntimeError, TypeError, ValueError):  # not every recorded op can be called again
         return None
+
+
+def as_array(tensor: Any) -> Array | None:
+    if tensor.layout is not torch.strided or tensor.is_quantized:
+        return None
+    array: Array = (tensor.float() if tensor.is_floating_point() else tensor).numpy(force=True)
+    return array
 
 
 def _may_hold_mask(value: Recorded) -> bool:
@@ -36,8 +45,8 @@ def _may_hold_mask(value: Recorded) -> bool:
         return True
     if value.recipe is None or value.recipe[0] in _LEARNED_OPS:
         return False
-    given = (item for it in value.recipe[1].values() for item in (it if isinstance(it, list) else [it]))
-    return any(_may_hold_mask(it) for it in given if isinstance(it, Recorded))
+    op, arguments, _ = value.recipe
+    return any(map(_may_hold_mask, [arguments["self"]] if op in _PICKS else values_in(arguments)))
 
 
 def _replayed(value: Any) -> Any:

@@ -167,7 +167,9 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
     def _alias_of(self, tensor: Any) -> Alias:
         if type(tensor) is Hollow:
             return tensor.alias
-        if issubclass(type(tensor), torch.nn.Parameter) or getattr(tensor, "_is_param", False) or not tensor.is_cpu:
+        if met := self.constants.met.get(id(tensor)):
+            return met[1]
+        if (type(tensor) is not torch.Tensor and isinstance(tensor, torch.nn.Parameter)) or not tensor.is_cpu:
             stand_in: Hollow = self._loan.stand_in(tensor)
             return stand_in.alias
         return self.constants.alias_of(tensor)

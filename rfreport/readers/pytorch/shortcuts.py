@@ -32,17 +32,18 @@ def shortcut(op: str, arguments: Arguments) -> TensorForm | None:
     if op == "index":
         return _looked_up(arguments) if arguments["indices"] else None
     rule = _pointwise if op in _KEEP_FLOATS else _RULES.get(op)
-    forms = [argument for argument in arguments.values() if isinstance(argument, TensorForm)]
-    if rule is None or "out" in arguments or not forms or not forms[0].dtype.is_floating_point:
+    if rule is None or "out" in arguments:
         return None
-    if any(form.dtype is not forms[0].dtype or 0 in form.shape for form in forms):
-        return None
-    return rule(arguments)
+    forms = [argument for argument in arguments.values() if type(argument) is TensorForm]
+    for form in forms:
+        if form.dtype is not forms[0].dtype or 0 in form.shape:
+            return None
+    return rule(arguments) if forms and forms[0].dtype.is_floating_point else None
 
 
 def _pointwise(arguments: Arguments) -> TensorForm | None:
-    forms = [argument for argument in arguments.values() if isinstance(argument, TensorForm)]
-    if any(isinstance(argument, complex) for argument in arguments.values()):
+    forms = [argument for argument in arguments.values() if type(argument) is TensorForm]
+    if complex in map(type, arguments.values()):
         return None
     first = forms[0]
     for other in forms[1:]:
@@ -52,7 +53,7 @@ def _pointwise(arguments: Arguments) -> TensorForm | None:
             if not (_has_default_strides(first) and _has_default_strides(other)):  # each has a say in the order
                 return None
             first = other
-    return _ordered_like(first.shape, first)
+    return first if _has_default_strides(first) else _ordered_like(first.shape, first)
 
 
 def _has_default_strides(x: TensorForm) -> bool:

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 _CONTAINERS = (dict, list, set, deque, tuple)
-_PLAIN_VALUES = frozenset({bool, int, float, str, type(None)})
+_STATELESS = frozenset({bool, int, float, str, type(None), nn.Parameter, torch.Tensor})
 _NO_STATE = (nn.Module, torch.Tensor, type, ModuleType, FunctionType, MethodType)
 _DEEPEST_STATE = 4  # below a module; further down are things such as a trainer's loggers, which others may be changing
 _TABLES = frozenset({dict, OrderedDict, set})
@@ -45,11 +45,12 @@ class SavedState:
             container = container.values()
         elif not isinstance(container, tuple):
             self._filled[id(container)] = container, list(container)
+        empty = self._empty
         for item in container if depth else ():
             kind = type(item)
             if kind in _TABLES and not item:
-                self._empty.append(item)
-            elif kind in _PLAIN_VALUES or (kind is tuple and _PLAIN_VALUES.issuperset(map(type, item))):
+                empty.append(item)
+            elif kind in _STATELESS or (kind is tuple and _STATELESS.issuperset(map(type, item))):
                 continue
             elif issubclass(kind, _CONTAINERS):
                 self._save(item, depth - 1)

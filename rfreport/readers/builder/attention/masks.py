@@ -127,7 +127,7 @@ def triangle(builder: Builder, x: Tensor, diagonal: int, upper: bool) -> Tensor:
 
 def hide(builder: Builder, x: Tensor, hidden: Array | None, zeroes: bool) -> Tensor:
     """`hidden` broadcasts to `x`, and is None where the values are not known."""
-    if hidden is not None and not hidden.any():
+    if hidden is not None and not np.count_nonzero(hidden):
         return x
     if not x.layer.holds_scores:
         if x.layer.sees_all or zeroes:  # a taper's zeros are weights like any others

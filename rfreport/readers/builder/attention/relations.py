@@ -6,14 +6,16 @@ each query. To name it, the few scopes that could give those are worked out from
 gives exactly the same keys to every query. If none does, the keys are listed.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rfreport.network.attention import Scope
 from rfreport.network.axes import Indices
+from rfreport.network.base import Size
 from rfreport.readers.builder import layouts
 from rfreport.readers.builder.core import per_axis
 from rfreport.readers.builder.layouts import Dim, Factor
@@ -81,12 +83,23 @@ def _innermost(factors: list[Factor], length: int) -> Factor:
 def unmasked(meeting: Meeting) -> AxisRelation | None:
     if not meeting.shared and meeting.run[1:] == (meeting.keys, 1) and not meeting.origin:
         return AxisRelation(EVERY_KEY)
-    starts, run = meeting.starts(), meeting.run
+    run = meeting.run
+    count, rest = divmod(meeting.queries, run.length)
+    windows = ((Factor(run.role, count, run.length), run.length),)
+    if meeting == Meeting(meeting.keys, meeting.keys, windows, run._replace(step=1)) and count > 1 and not rest:
+        return AxisRelation(Scope(window=run.length))
+    starts = meeting.starts()
     return _named(meeting, starts, starts + (run.length - 1) * run.step, run.step)
 
 
 def masked(meeting: Meeting, allowed: Array) -> AxisRelation | None:
     """`allowed` has a row for each query, and a column for each key of its window."""
+    return _masked(meeting, np.packbits(allowed).tobytes(), allowed.shape)
+
+
+@lru_cache(maxsize=8)  # the axes and the blocks of a stage mostly have the same; a mask may be large, so few are kept
+def _masked(meeting: Meeting, bits: bytes, shape: Size) -> AxisRelation | None:
+    allowed = np.unpackbits(np.frombuffer(bits, np.uint8), count=prod(shape)).view(np.bool_).reshape(shape)
     counts = allowed.sum(axis=1)
     if not counts.all():
         return None
@@ -214,7 +227,8 @@ def _gives(scope: Scope, keys: int, first: Indices, last: Indices) -> bool:
     return bool((starts == first).all() and (ends == last).all())
 
 
-def attention_keys(scopes: Sequence[Scope]) -> dict[str, Any]:
+@lru_cache(maxsize=256)
+def attention_keys(scopes: tuple[Scope, ...]) -> Mapping[str, Any]:
     def each(values: Iterable[Any], default: Any) -> Any:
         return per_axis([_all_for_none(value) for value in values], default)
 

@@ -8,7 +8,8 @@ the keys did, it replaces them all by one `attention` layer, narrowed by the mas
 from collections.abc import Sequence
 from functools import lru_cache
 from math import prod
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from rfreport.network.base import Size
 from rfreport.readers.builder import layouts, regions
@@ -23,7 +24,7 @@ _NORMALISERS = frozenset({"softmax", "exp", "sigmoid", "relu"})  # they turn a v
 _SUMS = frozenset({"softmax", "sum", "mean", "max"})
 
 
-class Side(NamedTuple):
+class Side(Struct, frozen=True):
     """A tensor in a product, whose dimensions are named by letters."""
 
     x: Tensor
@@ -45,7 +46,7 @@ class Side(NamedTuple):
         return side
 
 
-class _Keys(NamedTuple):
+class _Keys(Struct, frozen=True):
     """The keys, or the values, that the queries of a product meet."""
 
     layer: DraftLayer
@@ -75,7 +76,7 @@ def _meetings(
     )
 
 
-class Scores(NamedTuple):
+class Scores(Struct, frozen=True):
     queries: DraftLayer
     keys: _Keys
     in_pairs: bool  # both have positions of their own, so the cost grows with the pairs
