@@ -37,6 +37,7 @@ _OF_ANY_TYPE: dict[str, Any] = {
     "cross": False,
     "direction": "forward",
 }
+_OF_ATTENTION = {"shift": Offset(0), "halo": Halo(0), "causal": Flags(False)}
 _MODES = {"upsample": "nearest", "pad": "zeros", "globalpool": "avg", "adaptivepool": "avg"}
 _SLOPES = {"caffe": "per_channel", "tensorflow": "per_value"}
 
@@ -65,7 +66,7 @@ def defaults(kind: str, declared: Mapping[str, Any], framework: str | None) -> d
         case "unpool":
             found |= {"stride": declared.get("kernel"), "output_pad": Offset(0)}
         case "attention":
-            found |= {"shift": Offset(0), "halo": Halo(0), "causal": Flags(False)}
+            found |= _OF_ATTENTION
         case "cumulative":
             found["axis"] = "w"
         case "recurrent":

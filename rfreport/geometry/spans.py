@@ -8,12 +8,12 @@ their bounds repeat after a whole number of both the map's and the source's peri
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, reduce
 from math import gcd, lcm
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from rfreport.geometry.extremes import MOST_LISTED, over_runs, running_least
@@ -57,8 +57,7 @@ class Uniform(Struct, frozen=True, cache_hash=True):
         return shift + float(self.low), shift + float(self.high)
 
 
-@dataclass(frozen=True, eq=False)
-class Varying:
+class Varying(Struct, frozen=True, eq=False, dict=True):
     """Bounds unit by unit: for one period, or where they never repeat, for every unit that a later layer reads.
 
     They are whole numbers, held as floats so that a unit that reads nothing can span from +inf to -inf.

@@ -15,7 +15,7 @@ from rfreport.network.base import Op
 from rfreport.network.graph import INPUT, DeclaredKeys, Layer, Network
 from rfreport.network.windows import Framework
 from rfreport.readers.lowering import Context, KeysError, lower
-from rfreport.readers.model import hashable, too_many_layers
+from rfreport.readers.model import too_many_layers
 from rfreport.text import plural
 
 _MOST_LOWERED = 4096
@@ -29,7 +29,7 @@ def _lowered_so_far() -> dict[Hashable, tuple[Op, DeclaredKeys]]:
 
 def drafted_op(kind: str, keys: Mapping[str, Any], dims: int, framework: Framework | None) -> Op:
     """For a reader that needs a layer's size before the layer has a name."""
-    declaration = framework, dims, kind, None, hashable(keys), None
+    declaration = framework, dims, kind, None, repr(keys), None
     known = _lowered_so_far().get(declaration)
     return (known or _lower(declaration, LayerSpec("", kind, (), Map(keys)), Context(kind, dims, framework)))[0]
 
@@ -43,8 +43,8 @@ def assemble(declared: NetworkSpec, dims: int, channels: int | None, framework: 
         _check_sources(spec)
         like, shares = map(spec.keys.get, REFERENCES)
         holder = by_name.get(shares) if shares else None
-        held = holder and (holder.type, hashable(holder.keys))
-        declaration = framework, dims, spec.type, spec.dims, hashable(spec.keys), held
+        held = holder and (holder.type, repr(holder.keys))
+        declaration = framework, dims, spec.type, spec.dims, repr(spec.keys), held
         if not (known := lowered.get(declaration)):
             known = _lower(declaration, spec, Context(spec.type, dims, framework, holder.checked() if holder else None))
         op, keys = known

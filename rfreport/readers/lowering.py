@@ -18,6 +18,7 @@ from rfreport.network.kept import IN_PLACE
 from rfreport.network.windows import Framework, Kind, Pairs, Window
 
 _BY_TYPE = (*schema.NORMS, "lrn", "scale", "prelu", "subsample")
+_SCOPE_KEYS = (*attention.Scope._fields, "causal")
 
 
 class Context(NamedTuple):
@@ -323,8 +324,7 @@ def _attention(keys: schema.AttentionKeys, context: Context) -> Op:
 
 
 def _scope(keys: schema.AttentionKeys, axis: int, dims: int) -> attention.Scope:
-    given = {key: getattr(keys, key) for key in (*attention.Scope._fields, "causal")}
-    values = {key: value.on(dims)[axis] for key, value in given.items() if value is not None}
+    values = {key: value.on(dims)[axis] for key in _SCOPE_KEYS if (value := getattr(keys, key)) is not None}
     if values.pop("causal"):
         if values.get("ahead"):
             raise KeysError("`causal` means `ahead: 0`; remove one of them")

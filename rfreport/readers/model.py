@@ -17,7 +17,6 @@ from rfreport.text import printable
 
 # numpy's words for padding, which ONNX and Keras share; None is our default.
 BORDERS = {"constant": None, "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
-_PLAIN_TYPES = frozenset({str, int, bool})
 
 
 class NotUnderstoodError(Exception):
@@ -59,17 +58,6 @@ def compacted(values: Sequence[Any]) -> Any:
         for value in values
     ]
     return plain[0] if plain.count(plain[0]) == len(plain) and not isinstance(plain[0], list) else plain
-
-
-def hashable(value: Any) -> Any:
-    """A layer's keys, or the value of one, in tuples: what a cache needs."""
-    if isinstance(value, dict):
-        if _PLAIN_TYPES.issuperset(map(type, value.values())):
-            return tuple(value.items())
-        return tuple([(key, item if isinstance(item, (str, int)) else hashable(item)) for key, item in value.items()])
-    if isinstance(value, (list, tuple)):
-        return tuple([hashable(item) for item in value])
-    return value
 
 
 def given_keys(keys: dict[str, Any]) -> dict[str, Any]:

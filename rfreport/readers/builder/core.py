@@ -178,9 +178,11 @@ def give_weights(layer: DraftLayer, *constants: Constant | None) -> None:
     """Record a layer's weights. One called `PATH.weight` gives the layer its name, unless it is merged with others."""
     layer.weights = weights_of(*constants)
     for constant in filter(None, constants):
+        if layer.name:
+            return
         paths = {name.replace(".parametrizations.", ".").rpartition(".weight")[0] for name in constant.names}
         paths.discard("")
         if len(paths) > 1 and layer.origin.module:
             return
-        if paths and not layer.name:
+        if paths:
             layer.name = min(paths)

@@ -38,10 +38,13 @@ def _views(builder: Builder, x: Tensor, places: Sequence[int]) -> Iterator[Tenso
 
 def for_axes(builder: Builder, axes: Mapping[int, int], values: Mapping[int, Any], neutral: Any) -> list[Any]:
     """A setting for some places of a tensor, as one for each axis of the network."""
-    if any(value != neutral and place not in axes for place, value in values.items()):
-        raise NotUnderstoodError("it works along an axis that the input does not have")
-    by_axis = {axis: values.get(place, neutral) for place, axis in axes.items()}
-    return [by_axis.get(axis, neutral) for axis in range(builder.dims)]
+    by_axis = [neutral] * builder.dims
+    for place, value in values.items():
+        if place in axes:
+            by_axis[axes[place]] = value
+        elif value != neutral:
+            raise NotUnderstoodError("it works along an axis that the input does not have")
+    return by_axis
 
 
 def output_of(layer: DraftLayer, x: Tensor, axes: Mapping[int, int]) -> Tensor:

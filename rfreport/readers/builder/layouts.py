@@ -145,6 +145,12 @@ def with_dims(layout: Layout, dims: Mapping[int, Dim]) -> Layout:
 
 def replaced(layout: Layout, dims: Mapping[int, Dim]) -> Layout:
     """With other dimensions at some places; the axes that those hold are taken from wherever they were."""
+    return _replaced(layout, tuple(dims.items()))
+
+
+@lru_cache(maxsize=4096)
+def _replaced(layout: Layout, by_place: tuple[tuple[int, Dim], ...]) -> Layout:
+    dims = dict(by_place)
     moved = {factor.role for dim in dims.values() for factor in dim if factor.role >= 0}
     return tuple(
         dims[place] if place in dims else tuple([factor for factor in dim if factor.role not in moved])

@@ -39,7 +39,7 @@ def add_attention(
 ) -> tuple[DraftLayer, DraftLayer]:
     """An `attention` layer, and the layer that holds its result: the same, unless the maps have to be rolled."""
     shifts = [relation.rolled for relation in named]
-    scopes = tuple([relation.scope for relation in named])
+    scopes = [relation.scope for relation in named]
     rolled = {source: rolls.rolled(builder, source, shifts) for source in dict.fromkeys(sources)}
     layer = builder.add("attention", [rolled[source] for source in sources], **relations.attention_keys(scopes), **keys)
     # A file of fixed size does not tell windows of 7 from 8 windows, and a reshape never shows which of them is a grid.

@@ -5,7 +5,6 @@ from collections import defaultdict
 from posixpath import commonpath
 
 import onnx
-
 from msgspec.structs import replace
 
 from rfreport.readers.builder.values import DraftLayer

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from msgspec import Struct, field
+
 from rfreport.network.base import Size
 from rfreport.readers.builder.core import Builder
 from rfreport.readers.builder.values import Constant, Operand, Tensor
@@ -23,19 +25,22 @@ _HARMLESS = frozenset({
 })  # fmt: skip
 
 
-class BoundCall:
+class BoundCall(Struct):
     """It notes which arguments its handler looks at, so that none is passed over unseen."""
 
-    def __init__(
-        self, call: AtenCall, tensors: dict[Recorded, Tensor], size_reads: SizeReads, paddings: PaddingRules
-    ) -> None:
-        self.op = call.op
-        self.indexes_by_mask = call.by_mask
-        self.size_reads = size_reads
-        self._paddings = paddings
-        self._call = call
-        self._tensors = tensors
-        self._seen: set[str] = set()
+    _call: AtenCall
+    _tensors: dict[Recorded, Tensor]
+    size_reads: SizeReads
+    _paddings: PaddingRules
+    _seen: set[str] = field(default_factory=set)
+
+    @property
+    def op(self) -> str:
+        return self._call.op
+
+    @property
+    def indexes_by_mask(self) -> bool:
+        return self._call.by_mask
 
     def __contains__(self, name: str) -> bool:
         return name in self._call.arguments
@@ -56,7 +61,7 @@ class BoundCall:
     def x(self) -> Tensor:
         """The first argument, of an op whose others are settings or weights."""
         first = self[next(iter(self._call.arguments))]
-        if not isinstance(first, Tensor):
+        if type(first) is not Tensor:
             raise NotUnderstoodError("its weights or settings are computed from the input")
         return first
 

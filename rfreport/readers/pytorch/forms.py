@@ -1,12 +1,15 @@
 """All that is known of a tensor without its values, and of an op without its arguments."""
 
 from functools import cache, lru_cache
+from math import prod
 from typing import Any
 
 import torch
 from msgspec import Struct
 
 from rfreport.network.base import Size
+
+COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 
 
 class TensorForm(Struct, frozen=True, cache_hash=True, gc=False):
@@ -40,6 +43,34 @@ class TensorForm(Struct, frozen=True, cache_hash=True, gc=False):
                 return False
             step *= max(length, 1)
         return True
+
+    def completed(self, shape: Size) -> Size | None:
+        """A shape for the same values, with its -1 worked out. None unless it plainly is one."""
+        count = prod(self.shape)
+        if shape.count(-1) == 1 and 0 not in shape:
+            shape = tuple([count // -prod(shape) if length == -1 else length for length in shape])
+        return shape if shape and self.shape and min(shape) > 0 and prod(shape) == count else None
+
+    def viewed_as(self, shape: Size) -> "TensorForm | None":
+        """None if that takes a copy.
+
+        Neighbouring dimensions whose values are evenly spaced in memory make one run. A view exists if the new
+        dimensions, from the innermost outward, fill each run in turn exactly.
+        """
+        runs = [[1, self.strides[-1]]]  # the count and the spacing of each
+        for length, stride in zip(reversed(self.shape), reversed(self.strides)):
+            if length > 1 and stride != runs[-1][0] * runs[-1][1]:
+                runs.append([1, stride])
+            runs[-1][0] *= length
+        strides, pending = [], list(shape)
+        for count, spacing in runs:
+            filled = 1
+            while pending and (filled < count or pending[-1] == 1):
+                strides.append(filled * spacing)
+                filled *= pending.pop()
+            if filled != count:
+                return None
+        return TensorForm(shape, tuple(reversed(strides)), self.dtype)
 
 
 def lists_tensors(argument: Any) -> bool:
@@ -89,6 +120,6 @@ def schema_of(function: Any) -> OpSchema:
         torch.Tag.inplace_view in tags,
         torch.Tag.data_dependent_output in tags or torch.Tag.dynamic_output_shape in tags,
         torch._C._dispatch_has_kernel(full_name)
-        and torch._C._dispatch_has_kernel_for_dispatch_key(full_name, "CompositeImplicitAutograd"),
+        and torch._C._dispatch_has_kernel_for_dispatch_key(full_name, COMPOSITE),
         torch.Tag.pointwise in tags,
     )

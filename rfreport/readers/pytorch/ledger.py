@@ -5,6 +5,7 @@ ran in place. Tensors that share memory share a `_Block`, so each storage counts
 """
 
 from collections.abc import Callable
+from functools import cache
 from math import prod
 from typing import Any
 
@@ -52,7 +53,7 @@ class Ledger:
 
     def note(self, schema: OpSchema, given: dict[str, Any], sources: list[Any], returned: list[Any]) -> None:
         """An op that makes new values. `sources` are the tensors among the arguments."""
-        results = [result for result in returned if type(result) is Hollow or isinstance(result, torch.Tensor)]
+        results = [*filter(torch.is_tensor, returned)]
         made = [*map(self._block, results)]
         if not made or not _is_float(made[0].dtype) or not any(map(self._needs_gradient, sources)):
             return
@@ -131,5 +132,6 @@ class Ledger:
         return block
 
 
+@cache
 def _is_float(dtype: Any) -> bool:
     return bool(dtype.is_floating_point or dtype.is_complex)

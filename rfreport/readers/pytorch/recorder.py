@@ -25,7 +25,7 @@ from rfreport.readers.model import too_many_layers
 from rfreport.readers.pytorch.aliases import SAME_VALUES, SPLITS, Alias, ViewOp, viewed
 from rfreport.readers.pytorch.constants import RealConstants
 from rfreport.readers.pytorch.counts import KEEP_SOME, START_COUNTS, count_after, outcome_at_most
-from rfreport.readers.pytorch.forms import OpSchema, TensorForm, lists_tensors, schema_of
+from rfreport.readers.pytorch.forms import COMPOSITE, OpSchema, TensorForm, lists_tensors, schema_of
 from rfreport.readers.pytorch.hollow import PLAIN_ARGUMENTS, Hollow, form_of, forms_of
 from rfreport.readers.pytorch.ledger import DROPOUTS, Ledger
 from rfreport.readers.pytorch.lending import Loan
@@ -40,7 +40,6 @@ ON_VALUES = "what comes next depends on values"
 _NO_WEIGHTS: dict[str, int] = {}
 _MASKS = (torch.bool, torch.uint8)
 _MADE_AS_VIEWS = frozenset((*SAME_VALUES, *SPLITS, "slice"))
-_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 # They take a tensor for its shape or type alone.
 _LIKE_A_TENSOR = frozenset(
     {f"{word}_like" for word in ("zeros", "ones", "full", "empty", "rand", "randn", "randint")}
@@ -104,9 +103,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         self._sites.caller = sys._getframe(1)
         schema = self._schemas.get(id(function)) or self._schemas.setdefault(id(function), schema_of(function))
         name, kwargs = schema.name, kwargs or {}
-        given = dict(zip(schema.arguments, args))
-        if kwargs:
-            given.update(kwargs)
+        given = dict(zip(schema.arguments, args), **kwargs)
         if name in DROPOUTS:
             self.ledger.note_dropout(schema, given)
             if not given["train"] and 0 <= given["p"] <= 1:
@@ -118,19 +115,20 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             form = outcome_of(schema, tuple(kwargs), *forms_of(given.values())).results[0].form
             return self.constants.like(name, form, given.get("fill_value"))
         finds_indices = name == "where" and len(given) == 1
-        decomposes = schema.is_composite and (finds_indices or name not in self._kept_whole)
+        decomposes = (finds_indices or name not in self._kept_whole) and schema.is_composite
         if all_real and not (decomposes and function.is_view) and self.constants.can_run(schema, given, kwargs):
             return self.constants.run(schema, args, kwargs, given, sources, arguments)
         if name == "is_nonzero" and (holds := self._sites.asserted()) is not None:
             return holds
         if decomposes:
             with self:
-                return function._op_dk(_COMPOSITE, *args, **kwargs)
+                return function._op_dk(COMPOSITE, *args, **kwargs)
         if name == "index_put" and schema.written and _fills_by_mask(given):
             with self:
                 return given["self"].masked_fill_(given["indices"][0], given["values"])
         if len(arguments) < len(schema.arguments):
-            arguments |= schema.defaults | arguments
+            for key, default in schema.defaults.items():
+                arguments.setdefault(key, default)
         outcome = self._outcome(schema, tuple(kwargs), forms_of(given.values()), arguments)
         if schema.written and not schema.reshapes_in_place:
             results = self._note_write(schema, given, arguments, outcome)
@@ -169,7 +167,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             return tensor.alias
         if met := self.constants.met.get(id(tensor)):
             return met[1]
-        if (type(tensor) is not torch.Tensor and isinstance(tensor, torch.nn.Parameter)) or not tensor.is_cpu:
+        if isinstance(tensor, torch.nn.Parameter) or not tensor.is_cpu:
             stand_in: Hollow = self._loan.stand_in(tensor)
             return stand_in.alias
         return self.constants.alias_of(tensor)
@@ -264,14 +262,11 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         if has_data:
             arguments = {name: self.constants.as_it_is_now(value) for name, value in arguments.items()}
             reads = values_in(arguments)
-        outputs = []
         if varies:
-            for shape in shapes:
-                outputs.append(Recorded(shape, 0 not in shape, _NO_WEIGHTS))
+            outputs = [Recorded(shape, 0 not in shape, _NO_WEIGHTS) for shape in shapes]
         else:
             weights = {name: count for value in reads for name, count in value.weights.items()}
-            for index, shape in enumerate(shapes):
-                outputs.append(Recorded(shape, False, weights, recipe=(op, arguments, index)))
+            outputs = [Recorded(shape, False, weights, recipe=(op, arguments, at)) for at, shape in enumerate(shapes)]
             if op not in _PRODUCTS:
                 return outputs
         call = AtenCall(op, arguments, reads, outputs, self._sites.here(), is_pointwise)

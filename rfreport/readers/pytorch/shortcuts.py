@@ -211,6 +211,12 @@ def _contiguous(arguments: Arguments) -> TensorForm | None:
     return TensorForm.contiguous(x.shape, x.dtype) if is_default and not x.is_contiguous else None
 
 
+def _copying_reshape(arguments: Arguments) -> TensorForm | None:
+    x = arguments["self"]
+    shape = x.completed(arguments["shape"])
+    return TensorForm.contiguous(shape, x.dtype) if shape and not x.viewed_as(shape) else None
+
+
 def _roll(arguments: Arguments) -> TensorForm | None:
     x, places = arguments["self"], arguments["dims"]
     rank = len(x.shape)
@@ -272,6 +278,7 @@ _RULES: dict[str, Callable[[Arguments], TensorForm | None]] = {
     "mean": _mean,
     "adaptive_avg_pool2d": _adaptive_pool,
     "clone": _clone,
+    "reshape": _copying_reshape,
     "contiguous": _contiguous,
     "roll": _roll,
 }

@@ -122,23 +122,25 @@ class SiteFinder:
         users_line = op_line = None
         while frame and frame is not self._outermost:
             code = frame.f_code
-            outer = unwound.callers.get(frame) if unwound else frame.f_back
             if code is _MODULE_CALL:
                 if not (call := self._calls.get(frame)):
-                    call = self._calls[frame] = self._called(frame.f_locals["self"], self._innermost(outer, unwound))
+                    caller = self._innermost(unwound.callers.get(frame) if unwound else frame.f_back, unwound)
+                    call = self._calls[frame] = self._called(frame.f_locals["self"], caller)
                 return _ModuleCall(call.module, call.path, users_line or call.users_line, op_line or call.op_line)
             author = _author_of(code.co_filename)
             if (author == "user" and not users_line) or (author == "library" and not op_line):
                 line = Position(code.co_filename, unwound.lines[frame]) if unwound else self._line_of(frame)
                 users_line = line if author == "user" else users_line
                 op_line = op_line or line
-            frame = outer
+            frame = unwound.callers.get(frame) if unwound else frame.f_back
         return _ModuleCall(None, "", users_line, op_line)
 
     def _line_of(self, frame: FrameType) -> Position:
         code = frame.f_code
         step = id(code), frame.f_lasti
-        known = self._lines.get(step) or self._lines.setdefault(step, (Position(code.co_filename, frame.f_lineno), code))
+        known = self._lines.get(step) or self._lines.setdefault(
+            step, (Position(code.co_filename, frame.f_lineno), code)
+        )
         return known[0]
 
     def _called(self, module: Any, caller: _ModuleCall) -> _ModuleCall:

@@ -69,11 +69,11 @@ class SavedState:
 def _refill(container: Any, contents: Any) -> None:
     """One that has not changed is not touched, since it may be read-only."""
     unchanged = len(container) == len(contents) and all(map(is_, container, contents))
-    if isinstance(container, dict):
-        unchanged = unchanged and all(map(is_, container.values(), contents.values()))
+    if unchanged and type(contents) is dict:
+        unchanged = all(map(is_, container.values(), contents.values()))
     if not unchanged:
         container.clear()
-        if isinstance(container, dict | set):
+        if isinstance(container, (dict, set)):
             container.update(contents)
         else:
             container.extend(contents)

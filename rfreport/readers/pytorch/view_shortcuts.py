@@ -1,7 +1,6 @@
 """As `shortcuts`, for the commonest ops that return a view of their first argument."""
 
 from collections.abc import Callable
-from math import prod
 
 from rfreport.readers.pytorch.forms import TensorForm
 from rfreport.readers.pytorch.shortcuts import Arguments
@@ -52,13 +51,12 @@ def _slice(x: TensorForm, arguments: Arguments) -> TensorForm | None:
 
 
 def _reshape(x: TensorForm, arguments: Arguments) -> TensorForm | None:
-    shape = arguments.get("size") or arguments.get("shape")
-    if not shape or min(shape) < 1 or prod(shape) != prod(x.shape) or 1 in shape[1:] or shape == x.shape:
-        return None  # in the last two cases, the stride of a dimension of length 1 may tell the memory format
-    return TensorForm.contiguous(shape, x.dtype) if x.is_contiguous else None
+    shape = x.completed(arguments.get("size") or arguments.get("shape") or ())
+    return x.viewed_as(shape) if shape else None
 
 
 _RULES: dict[str, Callable[[TensorForm, Arguments], TensorForm | None]] = {
+    "alias": lambda x, _: x,
     "permute": _permute,
     "transpose": _transpose,
     "select": _select,

@@ -7,6 +7,7 @@ import torch
 
 from rfreport.readers.pytorch.forms import TensorForm, schema_of
 from rfreport.readers.pytorch.shortcuts import shortcut
+from rfreport.readers.pytorch.view_shortcuts import view_of
 
 aten = torch.ops.aten
 
@@ -45,6 +46,8 @@ def cases(draw):
         (aten.gelu.default, x),
         (aten.roll.default, x, numbers(2, -3, 3), [2, -1]),
         (aten.masked_fill.Scalar, x, other > 0, -100.0),
+        (aten.contiguous.default, x),
+        (aten.reshape.default, x, [x.shape[0], -1]),
     ]
 
 
@@ -70,3 +73,45 @@ def test_a_shortcut_gives_what_the_kernel_does(order):
             assert (form.shape, steps(form)) == (real.shape, steps(real)), seed
             answered += 1
     assert answered > 30
+
+
+def views(draw):
+    def place():
+        return draw.randint(-4, 3) + (draw.random() < 0.05)
+
+    def bound():
+        return draw.choice([None, draw.randint(-7, 7), 2**63 - 1])
+
+    x = torch.ones([draw.choice([1, 2, 3, 4, 6]) for _ in range(4)])
+    x = draw.choice([x, x.permute(draw.sample(range(4), 4)), x[:, ::2], x[..., :2], x[:, :1].expand(-1, 3, -1, -1)])
+    shape = [1] * draw.randint(1, 6)
+    factors = [factor for length in x.shape for factor in {4: (2, 2), 6: (2, 3)}.get(length, (length,))]
+    for factor, target in zip(factors, sorted(draw.choices(range(len(shape)), k=len(factors)))):
+        shape[target] *= factor
+    shape[0] = draw.choice([shape[0], shape[0], -1, 5])
+    return [
+        (aten.alias.default, x),
+        (aten.permute.default, x, [it - draw.choice([0, 4]) for it in draw.sample(range(4), 4)]),
+        (aten.transpose.int, x, place(), place()),
+        (aten.select.int, x, place(), draw.randint(-3, 3)),
+        (aten.slice.Tensor, x, place(), bound(), bound(), draw.randint(0, 3)),
+        (aten.view.default, x, shape),
+        (aten.reshape.default, x, shape),
+    ]
+
+
+@pytest.mark.parametrize("order", range(len(views(random.Random(0)))))
+def test_a_view_has_the_shape_and_all_the_strides_of_the_real_one(order):
+    answered = 0
+    for seed in range(600):
+        function, x, *args = views(random.Random(seed))[order]
+        schema = schema_of(function)
+        arguments = schema.defaults | dict(zip(schema.arguments, map(form_of, [x, *args])))
+        if form := view_of(schema.name, arguments):
+            real = function(x, *args)
+            assert form == TensorForm.of(real), seed
+            assert torch._C._is_alias_of(real, x)
+            answered += 1
+        elif shortcut(schema.name, arguments):
+            assert not torch._C._is_alias_of(function(x, *args), x), seed
+    assert answered > 100

@@ -6,7 +6,7 @@ each query. To name it, the few scopes that could give those are worked out from
 gives exactly the same keys to every query. If none does, the keys are listed.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from math import prod
 from typing import Any, NamedTuple
@@ -227,8 +227,12 @@ def _gives(scope: Scope, keys: int, first: Indices, last: Indices) -> bool:
     return bool((starts == first).all() and (ends == last).all())
 
 
+def attention_keys(scopes: Iterable[Scope]) -> dict[str, Any]:
+    return dict(_attention_keys(tuple(scopes)))
+
+
 @lru_cache(maxsize=256)
-def attention_keys(scopes: tuple[Scope, ...]) -> Mapping[str, Any]:
+def _attention_keys(scopes: tuple[Scope, ...]) -> dict[str, Any]:
     def each(values: Iterable[Any], default: Any) -> Any:
         return per_axis([_all_for_none(value) for value in values], default)
 
