@@ -188,9 +188,9 @@ RULES: dict[str, Rule] = {
     **_each(
         lambda _: [],
         "add sub rsub neg sum mean cumsum clone _to_copy copy fill zero cat stack repeat roll flip tril triu floor "
-        "ceil round trunc sign contiguous reshape _unsafe_view constant_pad_nd pixel_shuffle pixel_unshuffle channel_shuffle "
+        "ceil round trunc sign reshape _unsafe_view constant_pad_nd pixel_shuffle pixel_unshuffle channel_shuffle "
         "im2col col2im upsample_nearest#d _upsample_nearest_exact#d upsample_linear1d upsample_bilinear2d "
-        "upsample_trilinear3d upsample_bicubic2d _upsample_bilinear2d_aa _upsample_bicubic2d_aa",
+        "upsample_trilinear3d upsample_bicubic2d _upsample_bilinear2d_aa _upsample_bicubic2d_aa contiguous",
     ),
     **_each(
         _input,

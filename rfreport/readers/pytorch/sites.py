@@ -138,9 +138,8 @@ class SiteFinder:
     def _line_of(self, frame: FrameType) -> Position:
         code = frame.f_code
         step = id(code), frame.f_lasti
-        known = self._lines.get(step) or self._lines.setdefault(
-            step, (Position(code.co_filename, frame.f_lineno), code)
-        )
+        if not (known := self._lines.get(step)):
+            known = self._lines[step] = Position(code.co_filename, frame.f_lineno), code
         return known[0]
 
     def _called(self, module: Any, caller: _ModuleCall) -> _ModuleCall:
