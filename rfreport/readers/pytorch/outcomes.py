@@ -97,11 +97,17 @@ def _istft(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
     return (x if given.get("return_complex") else x.real).new_empty(*x.shape[:-2], samples)
 
 
+def _traced_convolution(_function: Any, args: list[Any], _kwargs: dict[str, Any]) -> Any:
+    """PyTorch 2.6 has no meta kernel for it. Its last arguments only choose an algorithm."""
+    return torch.convolution(*args[:9])
+
+
 def _like_input(_function: Any, args: list[Any], _kwargs: dict[str, Any]) -> Any:
     return torch.empty_like(args[0])
 
 
 _STAND_INS = {
+    "_convolution": _traced_convolution,
     "istft": _istft,
     "view": _view,
     **dict.fromkeys(("lstm", "gru", "rnn_tanh", "rnn_relu"), _recurrent),
