@@ -121,8 +121,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         if name == "is_nonzero" and (holds := self._sites.asserted()) is not None:
             return holds
         if decomposes:
-            with self:
-                return function._op_dk(COMPOSITE, *args, **kwargs)
+            return self._in_parts(schema, args, kwargs, arguments)
         if name == "index_put" and schema.written and _fills_by_mask(given):
             with self:
                 return given["self"].masked_fill_(given["indices"][0], given["values"])
@@ -141,6 +140,20 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             results = _tensors_of(outcome, given, values)
             self.ledger.note(schema, given, sources, results)
         return outcome.container(results) if outcome.container else results[0]
+
+    def _in_parts(self, schema: OpSchema, args: Any, kwargs: dict[str, Any], arguments: dict[str, Any]) -> Any:
+        try:
+            with self:
+                return schema.function._op_dk(COMPOSITE, *args, **kwargs)
+        except RuntimeError as error:
+            # It may check sizes itself, before it comes to any part, as `unflatten` does.
+            if type(error) is RuntimeError and not (self.failed and str(self.failed.error) in str(error)):
+                self._note_failure(schema, arguments, error)
+            raise
+
+    def _note_failure(self, schema: OpSchema, arguments: dict[str, Any], error: Exception) -> None:
+        call = AtenCall(schema.name, arguments, values_in(arguments), [], self._sites.here(), schema.is_pointwise)
+        self.failed = EarlyEnd("", call.site, call, error)
 
     def _last_module(self) -> str:
         return self.recording.calls[-1].site.module if self.recording.calls else ""
@@ -194,8 +207,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
                 self._end(schema.name, arguments, ON_VALUES)
             if isinstance(error, NotImplementedError) or "::" in schema.name:
                 self._end(schema.name, arguments, "PyTorch cannot tell the size of its result without running it")
-            call = AtenCall(schema.name, arguments, values_in(arguments), [], self._sites.here(), schema.is_pointwise)
-            self.failed = EarlyEnd("", call.site, call, error)
+            self._note_failure(schema, arguments, error)
             raise
 
     def _note_views(

@@ -45,6 +45,18 @@ def windows(net, x):
     return net.down(x).view(1, 4, -1, 3, x.shape[3] // 4).roll(1, 2)  # fails here
 
 
+def unflattened(net, x):
+    return net.down(x).flatten(2).unflatten(2, (5, 5))  # fails here
+
+
+def narrowed(net, x):
+    return net.down(x).narrow(3, 0, 300)  # fails here
+
+
+def copied(net, x):
+    return net.down(x).transpose(2, 3).reshape(1, 4, 5, 5)  # fails here
+
+
 def adaptive(net, x):
     y = functional.interpolate(net.down(x), scale_factor=4)
     if y.shape != x.shape:
@@ -80,6 +92,9 @@ def sizes_in(text):
         (flattened, (40, 40), "does-not-fit", "dense", [(31, 31)]),
         (pooled, (40, 50), "does-not-fit", "maxpool", [(48, 50)]),
         (windows, (40, 40), "does-not-fit", "forward", [(39, 39), (48, 48)]),
+        (unflattened, (16, 16), "does-not-fit", "forward", [(20, 20)]),
+        (narrowed, (8, 1190), "does-not-fit", "forward", [(8, 1200)]),
+        (copied, (16, 16), "does-not-fit", "forward", [(20, 20)]),
     ],
 )
 def test_a_size_that_fails_is_a_finding(forward, size, code, layer, nearest):
