@@ -61,7 +61,7 @@ class RowBuilder(Builder):
             self.origin = origin
             return [self.unknown(sources, str(error), suffix)]
         except InputError as error:
-            if isinstance(error, InputError) and error.where:
+            if error.where:
                 raise
             raise InputError(f"layer `{origin.name}`: {error}", origin.where) from None
         return [outputs] if isinstance(outputs, Tensor) else list(outputs)

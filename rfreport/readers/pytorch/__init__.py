@@ -6,7 +6,7 @@
 | Record one pass | `running`, `recorder`, `recording`; `sites` says who called each op |
 | Run the user's code and leave no trace | `lending`, `state`, `quiet`, `devices` |
 | Stand in for its tensors | `hollow`, `exact_types`, `constants`, `aliases`, `masks` |
-| Work out each result's shape | `forms`, `outcomes`, `shortcuts`, `counts` |
+| Work out each result's shape | `forms`, `outcomes`, `shortcuts`, `view_shortcuts`, `counts` |
 | Count the memory kept for the backward pass | `ledger`, `saved` |
 | Turn the recording into layers | `translation`, `calls` |
 | Tell which numbers come from the input's size | `size_reads`, `padding` |

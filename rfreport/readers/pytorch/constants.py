@@ -23,15 +23,15 @@ _shares = torch._C._is_alias_of
 
 class RealConstants:
     def __init__(self) -> None:
-        self.met: dict[int, tuple[Any, Alias]] = {}  # by id; the tensor is kept so that the id stays its own
+        self.aliases: dict[int, tuple[Any, Alias]] = {}  # by id; the tensor is kept so that the id stays its own
         self._made: set[int] = set()  # the storages that this pass allocated
         self._backups: dict[int, tuple[Any, Any]] = {}  # each other storage that it wrote to, and its old bytes
         self._used: dict[int, list[Recorded]] = defaultdict(list)  # the values in each storage that an op has read
 
     def alias_of(self, tensor: Any) -> Alias:
-        if id(tensor) not in self.met:
-            self.met[id(tensor)] = tensor, Alias(Recorded(tuple(tensor.shape), False, {}, tensor))
-        return self.met[id(tensor)][1]
+        if id(tensor) not in self.aliases:
+            self.aliases[id(tensor)] = tensor, Alias(Recorded(tuple(tensor.shape), False, {}, tensor))
+        return self.aliases[id(tensor)][1]
 
     def like(self, op: str, form: TensorForm, fill_value: Any) -> Any:
         """The result of `zeros_like` and its kin."""
@@ -68,7 +68,7 @@ class RealConstants:
         arguments: dict[str, Any],
     ) -> Any:
         """`sources` are the tensors among the arguments."""
-        for tensor in schema.targets(given) if schema.written else ():
+        for tensor in schema.targets(given):
             self._before_write(tensor)
         source = args[0] if sources and args and args[0] is sources[0] else None
         if "device" in schema.arguments:
@@ -86,7 +86,7 @@ class RealConstants:
                     complete = arguments | (schema.defaults | arguments)  # the tensor stays first
                     view = ViewOp(schema.name, complete, schema.arguments[0], shapes, index)
                     value = Recorded(shapes[index], False, {}, tensor)
-                    self.met[id(tensor)] = tensor, Alias(value, self.alias_of(source), view)
+                    self.aliases[id(tensor)] = tensor, Alias(value, self.alias_of(source), view)
             elif not any(_shares(tensor, it) for it in sources):
                 self._made.add(_storage_id(tensor))
         return returned

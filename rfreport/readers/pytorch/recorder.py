@@ -178,8 +178,8 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
     def _alias_of(self, tensor: Any) -> Alias:
         if type(tensor) is Hollow:
             return tensor.alias
-        if met := self.constants.met.get(id(tensor)):
-            return met[1]
+        if known := self.constants.aliases.get(id(tensor)):
+            return known[1]
         if isinstance(tensor, torch.nn.Parameter) or not tensor.is_cpu:
             stand_in: Hollow = self._loan.stand_in(tensor)
             return stand_in.alias

@@ -207,7 +207,7 @@ def _clone(arguments: Arguments) -> TensorForm | None:
 
 def _contiguous(arguments: Arguments) -> TensorForm | None:
     x = arguments["self"]
-    is_default = arguments["memory_format"] in (0, torch.contiguous_format)
+    is_default = arguments["memory_format"] in (0, torch.contiguous_format)  # a schema gives it as a number
     return TensorForm.contiguous(x.shape, x.dtype) if is_default and not x.is_contiguous else None
 
 
