@@ -7,11 +7,12 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 from rfreport.build.digests import file_digest
-from rfreport.build.marks import looks_ours
+from rfreport.build.marks import is_edited, looks_ours
 from rfreport.build.names import ATTRIBUTES_FILE, CACHE_FOLDER, SOURCE_FILE, SUMMARY, is_safe
 from rfreport.errors import InputError
 from rfreport.text import unguarded
@@ -128,6 +129,16 @@ class OutputFolder:
         taken = [file for file in files if self.is_taken(name, file)]
         self._put(self.path / name, {file: content for file, content in files.items() if file not in taken})
         return taken
+
+    def keep_edits(self, name: str, file: str) -> Path | None:
+        """Copy an HTML page of ours that someone has edited to a name that no build touches. Returns the copy."""
+        path = self.path / name / file
+        if path.suffix != ".html" or not self.has(name, file) or not is_edited(page := path.read_bytes()):
+            return None
+        copies = (path.with_suffix(f".edited-{number}.html") for number in count(1))
+        copy = next(it for it in copies if not os.path.lexists(it))
+        self._put(copy.parent, {copy.name: page})
+        return copy
 
     def add_merge_rule(self) -> None:
         """The file is the user's to edit from then on."""

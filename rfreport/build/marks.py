@@ -24,7 +24,8 @@ _HEADINGS = {
     SUMMARY: b"network input output out_d out_h out_w jump_d ",
     VARIANTS_FILE: b" network input output out_d out_h out_w jump_d ",  # after the swept parameters
 }
-_MARK = re.compile(rb"rfreport:([0-9a-f]{32}|index):([0-9a-f]{32})(?: -->\s*|\nstartxref\n\d+\n%%EOF\n)\Z")
+_ANY_MARK = re.compile(rb"rfreport:([0-9a-f]{32}|index):([0-9a-f]{32})")
+_MARK = re.compile(_ANY_MARK.pattern + rb"(?: -->\s*|\nstartxref\n\d+\n%%EOF\n)\Z")
 _HEAD_BYTES, _TAIL_BYTES, _PDF_BYTES = 4096, 256, 2**26
 
 
@@ -50,12 +51,22 @@ def _closed(html: bytes, ending: bytes) -> bytes:
     return b"%s\n<!-- %s %s" % (html, digest(html).encode(), ending)
 
 
-def changed_unless_edited(page: bytes, change: Callable[[bytes], bytes]) -> bytes:
-    """A marked HTML page after a change. One that is no longer as rfreport wrote it is given back as it is."""
+def _as_written(page: bytes) -> tuple[bytes, bytes] | None:
+    """The HTML of a marked page, and the end of its comment. None if the page is no longer as rfreport wrote it."""
     html, _, comment = page.rpartition(b"\n<!-- ")
     ending = comment.partition(b" ")[2]
-    is_as_written = _MARK.fullmatch(ending) and page == _closed(html, ending)
-    return _closed(change(html), ending) if is_as_written else page
+    return (html, ending) if _MARK.fullmatch(ending) and page == _closed(html, ending) else None
+
+
+def is_edited(page: bytes) -> bool:
+    """Of an HTML page. One without a mark cannot show it, and git may have given one Windows line ends."""
+    return bool(_ANY_MARK.search(page)) and not (_as_written(page) or _as_written(page.replace(b"\r\n", b"\n")))
+
+
+def changed_unless_edited(page: bytes, change: Callable[[bytes], bytes]) -> bytes:
+    """A marked HTML page after a change. One that has been edited is given back as it is."""
+    parts = _as_written(page)
+    return _closed(change(parts[0]), parts[1]) if parts else page
 
 
 def mark_of(path: Path) -> PageMark | None:

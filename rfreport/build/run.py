@@ -91,6 +91,7 @@ class _BuildRun:
     def _remove_report(self, name: str, reason: str) -> None:
         self._kept.discard(name)
         self.plan.current.pop(name, None)
+        self._keep_edits(name, _REPORT_FILES)
         removed = self._folder.remove(name, _REPORT_FILES)
         if set(removed) & {*TABLE_FILES, SOURCE_FILE}:
             self._say(f"removed the report of {name}: {reason}")
@@ -98,8 +99,15 @@ class _BuildRun:
             self._say(f"removed {joined([str(self._folder.path / name / file) for file in removed])}: {reason}")
 
     def _remove_file(self, name: str, file: str, reason: str) -> None:
+        self._keep_edits(name, [file])
         if self._folder.remove(name, (file,)):
             self._say(f"removed {self._folder.path / name / file}: {reason}")
+
+    def _keep_edits(self, name: str, files: Iterable[str]) -> None:
+        """Before files are replaced or removed."""
+        for file in files:
+            if copy := self._folder.keep_edits(name, file):
+                self._say(f"kept your edits to {self._folder.path / name / file} as {copy.name}")
 
     def _store(self, made: Made) -> None:
         name, source = made.name, self._ownership.granted[made.name]
@@ -178,6 +186,7 @@ class _BuildRun:
             files[names[form]] = CachedFile(digest=digest(content), style=style, assets=assets)
 
     def _write(self, name: str, contents: dict[str, bytes], files: dict[str, CachedFile]) -> None:
+        self._keep_edits(name, contents)
         for file in self._folder.write(name, contents):
             self._result.problems.add(str(not_ours(self._folder.path / name / file)))
             files.pop(file, None)

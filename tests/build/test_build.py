@@ -102,6 +102,34 @@ def test_damaged_outputs_are_made_again(project, file, damage):
     project.build("--format", "csv,html")
     whole = project.files()
     damage(project.reports / file)
+    if file.endswith(".html") and (project.reports / file).exists():
+        whole[file.replace(".html", ".edited-1.html")] = (project.reports / file).read_bytes()
+    project.build("--format", "csv,html")
+    assert project.files() == whole
+
+
+@pytest.mark.parametrize("forms", ["csv", "csv,html"])
+@pytest.mark.parametrize("deletes", [False, True])
+def test_edits_to_a_page_outlive_it(project, forms, deletes):
+    page, notes = project.reports / "other/report.html", []
+    for note in (b"<p>Too wide</p></main>", b"<p>Too deep</p></main>"):
+        project.build("--format", "csv,html")
+        notes.append(page.read_bytes().replace(b"</main>", note))
+        page.write_bytes(notes[-1])
+    if deletes:
+        (project.configs / "other.yaml").unlink()
+    else:
+        project.edit("other.yaml", "kernel: 3", "kernel: 5")
+    assert "as report.edited-2.html" in project.build("--format", forms).output
+    project.build("--format", "csv,html")
+    assert [it.read_bytes() for it in sorted(page.parent.glob("*.edited-*"))] == notes
+    assert page.exists() != deletes
+
+
+def test_windows_line_ends_are_no_edit(project):
+    project.build("--format", "csv,html")
+    whole, page = project.files(), project.reports / "other/report.html"
+    page.write_bytes(page.read_bytes().replace(b"\n", b"\r\n"))
     project.build("--format", "csv,html")
     assert project.files() == whole
 
