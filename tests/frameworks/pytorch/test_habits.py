@@ -53,9 +53,9 @@ def in_a_thread(y):
 @pytest.mark.parametrize("between", [in_a_thread, torch.from_dlpack])
 def test_what_runs_out_of_sight_is_unknown_and_no_failure(between):
     analysis = rfreport.analyze(two_convs(between), 16)
-    types = [kind for kind in analysis.layers["type"] if kind != "opaque"]  # PyTorch 2.6 makes a view for DLPack first
-    assert set(analysis.findings["code"]) == {"unknown-layer"}
-    assert (types, analysis.trace.macs) == (["conv", "unknown"], None)
+    views = ["opaque"] if between is torch.from_dlpack and torch.__version__ < "2.7" else []  # 2.6 makes one first
+    assert analysis.findings["code"].tolist() == ["unknown-layer"] * (len(views) + 1)
+    assert (analysis.layers["type"].tolist(), analysis.trace.macs) == (["conv", *views, "unknown"], None)
 
 
 class Slotted:
