@@ -31,6 +31,7 @@ class NetworkSpec(Struct, frozen=True):
     code_run: CodeRun | None = None  # if the layers were read from code
     left_out: frozenset[str] = frozenset()  # names that it lost to `outputs` or `input.name`
     folded_norms: frozenset[str] = frozenset()  # convolutions that a batch norm followed in training
+    possible_norms: frozenset[str] = frozenset()  # those of which the file does not show whether one did
     hides_in_place: bool = False  # it was exported from code whose activations may have run in place
     kept_by_code: KeptByCode | None = None
 

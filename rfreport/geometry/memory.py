@@ -108,6 +108,9 @@ def _kept_by_layers(trace: Trace) -> Memory:
     values = trace.cached(_values)
     if isinstance(values, str):
         return Memory(None, why_unknown=values)
+    if name := trace.network.norm_in_doubt:
+        why = f"the file does not say whether a batch norm was folded into {name}; give `norm` under `override`"
+        return Memory(None, why_unknown=why)
     batch, value_bytes = trace.network.batch, trace.network.value_bytes
     home = {INPUT: INPUT}
     with_gradient: set[str] = set()

@@ -58,6 +58,7 @@ class Network(Struct, frozen=True):
     code: ModelCode | None = None
     batch: int = 1  # for memory only
     value_bytes: int = 4
+    norm_in_doubt: str | None = None  # a convolution into which a batch norm may have been folded
     kept_by_code: Mapping[str, tuple[int, ...]] | str | None = None  # as in the NetworkSpec
     unedited: "Callable[[], Network] | None" = None  # the network that `kept_by_code` is of, if it is not this one
     port_to: Framework | None = None  # the port that its owner cares for

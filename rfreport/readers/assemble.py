@@ -54,8 +54,17 @@ def assemble(declared: NetworkSpec, dims: int, channels: int | None, framework: 
     read = {name for layer in layers.values() for name in layer.sources}
     ordered = _ordered(layers)
     outputs = declared.outputs or {layer.name: layer.name for layer in ordered if layer.name not in read}
+    in_doubt = (it.name for it in declared.layers if it.name in declared.possible_norms and "norm" not in it.keys)
     return Network(
-        dims, channels, ordered, outputs, framework, declared.single_size, declared.stated_params, declared.fixed_size
+        dims,
+        channels,
+        ordered,
+        outputs,
+        framework,
+        declared.single_size,
+        declared.stated_params,
+        declared.fixed_size,
+        norm_in_doubt=next(in_doubt, None),
     )
 
 

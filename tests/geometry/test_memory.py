@@ -104,6 +104,27 @@ def test_an_export_from_pytorch(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("producer", "name", "is_known"),
+    [("tf2onnx", "stem", False), ("pytorch", "node_conv2d", False), ("pytorch", "/stem/Conv", True)],
+)
+def test_a_bias_that_may_be_a_folded_norm(tmp_path, producer, name, is_known):
+    net = Net(1, 1, 10, 10, producer=producer)
+    x = net.Conv(net.x, net.weight(4, 1, 1, 1, name="stem.weight"), net.weight(4, name="stem.bias"), name=name)
+    net.Conv(net.Relu(x), net.weight(1, 4, 1, 1))
+    model = {"model": str(net.save(tmp_path))}
+    assert figures(rfreport.analyze(model)) == (8 * MAP, (1 + 4) * MAP if is_known else None)
+    for norm, expected in (("none", (1 + 4) * MAP), ("batchnorm", (1 + 4 + 4) * MAP + 2 * 4 * 4)):
+        assert figures(rfreport.analyze(model | {"override": {"stem": {"norm": norm}}}))[1] == expected
+
+
+def test_a_file_that_still_has_its_norms_hides_none(tmp_path):
+    net = Net(1, 1, 10, 10, producer="tf2onnx")
+    x = net.BatchNormalization(net.Conv(net.x, net.weight(4, 1, 1, 1)), *(net.weight(4) for _ in range(4)))
+    net.Conv(net.Relu(x), net.weight(1, 4, 1, 1), net.weight(1))
+    assert figures(rfreport.analyze(net.save(tmp_path)))[1] == (1 + 4 + 4) * MAP + 2 * 4 * 4
+
+
+@pytest.mark.parametrize(
     ("limit", "holds"),
     [
         ("1M", False),

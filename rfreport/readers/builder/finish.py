@@ -78,11 +78,19 @@ def finish(
             (f"the {it.fixed_for_size} of {names[it]} was worked out for this size" for it in fixed), None
         ),
         folded_norms=frozenset(names[it] for it in drafts if it.had_norm),
+        possible_norms=frozenset(names[it] for it in _norms_in_doubt(drafts)),
         size_dependent=frozenset(
             names[it] for it in fixed if _belongs_to_this_size(it) and (it.listed or it.kind in RESIZERS)
         ),
     )
     return Finished(spec, {draft: names[each[0]] for draft, each in samples.items()} | names, params)
+
+
+def _norms_in_doubt(layers: list[DraftLayer]) -> list[DraftLayer]:
+    """A file in which a batch norm still follows a convolution has not had them folded."""
+    if any(it.kind == "batchnorm" and it.sources[0].kind == "conv" for it in layers):
+        return []
+    return [it for it in layers if it.had_norm is None]
 
 
 def _outputs(given: Mapping[str, Tensor] | Sequence[Tensor], layers: list[list[str]]) -> dict[str, str]:

@@ -122,7 +122,7 @@ class DraftLayer(Struct, eq=False):
     weights: dict[str, int] = field(default_factory=dict)
     weights_id: Hashable = None  # where its keys imply its weights: layers with the same one share them
     listed: bool = False  # the model's file lists it as a layer, so it stays, and stays as it is
-    had_norm: bool = False  # a batch norm was folded into it when the model was exported
+    had_norm: bool | None = False  # a batch norm was folded into it when the model was exported; None if one may be
     samples: int = 1  # over 1 if it runs on a stack: see `stacks`
     local: bool = True
     follows_input_size: bool = True

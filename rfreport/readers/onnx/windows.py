@@ -10,6 +10,7 @@ from rfreport.readers.builder.values import Tensor
 from rfreport.readers.builder.windows import WindowSpec
 from rfreport.readers.model import NotUnderstoodError
 from rfreport.readers.onnx.calls import Call
+from rfreport.readers.onnx.weights import is_module_path
 
 _MADE_UP_BIAS = re.compile(r"(onnx::Conv_)?[0-9]+")
 _DISPUTED = "ONNX's spec and ONNX Runtime disagree on its SAME padding"
@@ -50,12 +51,21 @@ def _conv(builder: Builder, call: Call) -> Tensor:
 
 
 def _with_folded_norm(call: Call, result: Tensor) -> Tensor:
-    """PyTorch's exporters fold a batch norm into the convolution. The newer says so; the older makes up a bias."""
-    if call.file.producer == "pytorch":
-        is_made_up = any(map(_MADE_UP_BIAS.fullmatch, map(str, call.node.input[2:])))
-        notes = call.node.metadata_props
-        result.layer.had_norm = is_made_up or any("FuseBatchNormInto" in str(note.value) for note in notes[:])
+    """Exporters and optimisers fold a batch norm into the convolution, which then has a bias."""
+    if call.input(2):
+        result.layer.had_norm = _pytorch_folded_a_norm(call) if call.file.producer == "pytorch" else None
     return result
+
+
+def _pytorch_folded_a_norm(call: Call) -> bool | None:
+    """The newer exporter says so in its notes, unless those were stripped. The older makes up a name for the bias."""
+    bias = str(call.node.input[2])
+    if _MADE_UP_BIAS.fullmatch(bias):
+        return True
+    if notes := call.node.metadata_props[:]:
+        return any("FuseBatchNormInto" in str(note.value) for note in notes)
+    is_older = not str(call.node.name).startswith("node_")
+    return False if is_older and is_module_path(bias) else None
 
 
 def _leaves_gaps(spec: WindowSpec, extra: Sequence[int]) -> bool:
