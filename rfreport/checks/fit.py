@@ -87,7 +87,7 @@ def _explained(trace: Trace, node: Node, misfit: MisfitError) -> tuple[str, str]
         hint = f"The sizes that run are unknown, since {rules.unknown}." if rules.unknown else "No input size runs."
     if node.layer.type == "failure":
         return "", hint
-    if misfit.code == "merge-size":
+    if misfit.code == "merge-size" and len(set(_given(trace, node))) > 1:  # a deformconv's may all be alike
         short, axis = _shortest(trace, node)
         own = branches(trace.nodes, trace.order, list(node.layer.sources)).own
         suspects = [layer for layer, ends in sorted(own, key=lambda pair: short not in pair[1])]

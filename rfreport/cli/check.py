@@ -84,11 +84,12 @@ def _items(source: Path | str, size: str | None, input_name: str | None, outputs
 
     try:
         study = Study(load(source, size, input_name, outputs))
+        reviews = [(analysis, analysis.review) for analysis in study.analyses]  # a sweep is first read here
     except InputError as error:
         yield _unreadable(error, source)
         return
-    for analysis in study.analyses:
-        for it in analysis.review:
+    for analysis, review in reviews:
+        for it in review:
             figures = it.code, it.severity, it.layer, it.message, it.advice
             where = analysis.place_of(it) or Position(str(source))
             yield _Item(study.design.name, analysis.trace.label, *figures, where)

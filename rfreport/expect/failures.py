@@ -15,7 +15,7 @@ from rfreport.expect.figures import Figures, Target, Values
 from rfreport.geometry.ports import Port
 from rfreport.geometry.streaming import STREAM_FIGURES, on_time_axis
 from rfreport.geometry.trace import Trace
-from rfreport.network.graph import Network
+from rfreport.network.graph import INPUT, Network
 from rfreport.tables.advice import Ruler, streaming_lines
 from rfreport.text import compact, plural, suggestion
 
@@ -107,7 +107,7 @@ def _port_findings(expectation: Expectation, trace: Trace, targets: list[Target]
     if expectation.layer is None and expectation.output is None:
         failures = [] if port.matches else [(targets[0], f"it {port.sentence()}")]
     else:
-        verdicts = ((it, port.outcomes[it.layer].verdict) for it in targets)
+        verdicts = ((it, port.outcomes[it.layer].verdict) for it in targets if it.layer != INPUT)
         failures = [(it, f"its verdict is {verdict or 'unknown'}") for it, verdict in verdicts if verdict != "match"]
     if failures:
         target, actual = failures[0]

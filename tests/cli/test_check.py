@@ -35,3 +35,23 @@ def test_annotations_are_escaped_and_given_once(config, cli, tmp_path, monkeypat
     (line,) = [it for it in cli("check", path, "--format", "github").stdout.splitlines() if it.startswith("::error")]
     assert line.startswith("::error file=nets/a%2Cb.yaml,line=1,col=")
     assert ",title=expectation in a%2Cb at 32x32%2C 48x48::expected rf of 50%250A\\n::error::x to be 5" in line
+
+
+def test_offsets_as_large_as_the_input_of_a_strided_deformconv(config, cli):
+    deform = {"name": "d", "type": "deformconv", "kernel": 3, "pad": 1, "stride": 2, "from": ["input", "offsets"]}
+    result = cli("check", config("net", [conv("offsets", channels=18), deform]), "--format", "json")
+    errors = [(it["code"], it["layer"]) for it in json.loads(result.stdout) if it["severity"] == "error"]
+    assert (result.exit_code, errors) == (1, [("merge-size", "d")])
+
+
+def test_the_port_of_an_output_whose_head_is_the_input(config, cli):
+    layers = ["flatten", {"name": "fc", "type": "dense", "channels": 8}]
+    assert cli("check", config("net", layers, expect=[{"output": "fc", "tf_port": "match"}])).exit_code == 0
+
+
+def test_a_bad_sweep_does_not_stop_the_others(config, cli):
+    failing = config("failing", [conv("a")], expect={"rf": 5})
+    bad = config("bad", [conv("a") | {"channels": "$params"}], params={"params": 4}, sweep={"params": [4, 8]})
+    result = cli("check", failing, bad, "--format", "json")
+    errors = [it["code"] for it in json.loads(result.stdout) if it["severity"] == "error"]
+    assert (result.exit_code, errors) == (2, ["expectation", "unreadable"])
