@@ -35,7 +35,9 @@ class AdaptivePool(ChannelWise, frozen=True):
     def at(self, inputs: tuple[Shape, ...]) -> Op:
         # Pooling a strip along its length is global pooling in two steps.
         size = tuple(own or kept for own, kept in zip(self.size, inputs[0].size or self.size))
-        return Global(size=size, stated_params=self.stated_params, function=self.function) if set(size) == {1} else self
+        if set(size) != {1}:
+            return self
+        return Global(size=size, **{name: getattr(self, name) for name in Op.__struct_fields__})
 
     def keeps(self, inputs: tuple[Shape, ...], output: Shape) -> Kept | None:
         return kept_by_pooling(self.function, output.values)

@@ -253,3 +253,8 @@ def test_a_strided_slice_is_the_same_in_every_framework_and_port(framework):
 def test_a_layer_that_shares_counts_what_the_holder_lacks(holder, sharer, params):
     analysis = network(CONV | holder, CONV | {"name": "d", "shares": "c"} | sharer, size=8, channels=8)
     assert column(analysis.layers, "params") == params
+
+
+def test_a_pooling_that_comes_to_one_position_keeps_its_stated_cost():
+    strips = [{"type": "adaptivepool", "size": size, "macs": 100} for size in ([1, "keep"], ["keep", 1])]
+    assert column(network(*strips, channels=3).layers, "macs") == [100, 100]
