@@ -27,6 +27,7 @@ from rfreport.tables.column import kinds as column_kinds
 from rfreport.text import by_axis, printable, unguarded
 
 LAYERS_FILE, FINDINGS_FILE, SUMMARY_FILE = "layers.csv", "findings.csv", "summary.csv"
+VARIANTS_FILE = "variants.csv"
 _HEADER = re.compile(r"^(?=.*\binput\b)(?=.*\blayer\b).*$", re.IGNORECASE | re.MULTILINE)
 _OTHER_TABLES = {
     "pareto": "variants",

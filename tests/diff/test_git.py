@@ -120,3 +120,10 @@ def test_outside_a_repository(config, cli, tmp_path, monkeypatch):
     result = cli("diff", config("net", [conv("a")]), "--against", "HEAD")
     assert result.exit_code == 2
     assert "needs a path in a git repository" in result.stderr
+
+
+def test_the_variants_of_a_report_come_from_the_revision(commit, config, cli):
+    config("configs/net", [conv("a") | {"channels": "$width"}], params={"width": 4}, sweep={"width": [4, 8]})
+    assert cli("build", "--format", "csv").exit_code == 0
+    commit()
+    assert cli("diff", "reports", "--against", "HEAD", "--exit-code").exit_code == 0
