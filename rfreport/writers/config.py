@@ -87,6 +87,8 @@ def _text(design: Design, sizes: list[Size], folded: Folded) -> Iterator[str]:
         "dims": None if shows_dims else design.dims,
         "channels": design.channels,
         "sizes": written,
+        "batch": design.input.batch,
+        "dtype": design.input.dtype,
         "sample_rate": design.input.sample_rate,
         "time_axis": design.input.time_axis,
         "spacing": design.input.spacing and design.input.spacing.plain(),

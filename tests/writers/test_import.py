@@ -183,3 +183,9 @@ def test_a_file_is_replaced_only_with_force(cli, residual, write):
 def test_places_that_cannot_hold_a_config(cli, residual):
     assert "ends in .yaml" in cli("import", residual, "-o", residual, "--force").stderr
     assert "cannot be written" in cli("import", residual, "-o", residual / "net.yaml").stderr
+
+
+def test_the_batch_and_the_type_of_values_are_kept(imported, config):
+    settings = {"channels": 3, "sizes": [32], "batch": 8, "dtype": "float16"}
+    path = imported(config("net", [{"type": "conv", "kernel": 1, "channels": 4}], input=settings))
+    assert rfreport.analyze(path).summary["memory_inference"][0] == 8 * 2 * (3 + 4) * 32 * 32
