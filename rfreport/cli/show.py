@@ -1,7 +1,8 @@
 """`rfreport show`."""
 
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -46,14 +47,13 @@ def command(
     """Print one table of a network."""
     from rfreport.analysis import Study
     from rfreport.readers.design import load
-    from rfreport.writers.terminal import to_text
 
     design = load(model, None if size == "all" else size, input_name, outputs, args)
     others = [] if size else design.sizes[1:]
     study = Study(design, design.sizes[:1] if others else design.sizes)
     table = study.table(name)
     if form == "table":
-        click.echo(to_text(table, _figures_shown(name, table)), nl=False)
+        click.echo(_as_text(name, table), nl=False)
         notes = [note for analysis in study.analyses for note in _notes(name, analysis)]
         if notes:
             click.echo("\n".join(["", *map(printable, notes)]))
@@ -68,15 +68,16 @@ def command(
     sys.exit(bool(errors))
 
 
-def _figures_shown(name: str, table: "pd.DataFrame") -> Collection[str] | None:
-    from rfreport.writers.terminal import figure_of
+def _as_text(name: str, table: "pd.DataFrame") -> str:
+    from rfreport.writers.terminal import to_text
 
     if name == "layers":
-        return (*_ON_A_TERMINAL, "global_context", "params", "macs")
+        return to_text(table, (*_ON_A_TERMINAL, "global_context", "params", "macs"))
     if name == "variants":
         constant = [column for column in ("network", "output", "layer") if table[column].nunique() <= 1]
-        return set(map(figure_of, table.columns)).difference(constant)
-    return None
+        swept = list(takewhile(lambda column: column != "network", table.columns))
+        return to_text(table.drop(columns=constant), parameters=swept)
+    return to_text(table)
 
 
 def _notes(name: str, analysis: "Analysis") -> Iterator[str]:

@@ -27,11 +27,14 @@ def aligned(rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> str:
     return "".join("  ".join(padded(*each) for each in enumerate(row)).rstrip() + "\n" for row in rows)
 
 
-def to_text(table: "pd.DataFrame", only: Collection[str] | None = None) -> str:
-    """One column for all axes of a figure, and one figure where they agree. `only` names the figures to show."""
+def to_text(table: "pd.DataFrame", only: Collection[str] | None = None, parameters: Collection[str] = ()) -> str:
+    """One column for all axes of a figure, and one figure where they agree. `only` names the figures to show.
+
+    `parameters` are columns that the user named, in which an ending such as `_w` is no axis.
+    """
     columns: list[list[str]] = []
     right = []
-    for figure, names in groupby(table.columns, figure_of):
+    for figure, names in groupby(table.columns, lambda name: name if name in parameters else _figure_of(name)):
         if only is not None and figure not in only:
             continue
         axes = [table[name].tolist() for name in names]
@@ -47,7 +50,7 @@ def to_text(table: "pd.DataFrame", only: Collection[str] | None = None) -> str:
     return aligned(list(zip(*columns)), right)
 
 
-def figure_of(name: str) -> str:
+def _figure_of(name: str) -> str:
     return name[:-2] if name.endswith(_AXIS_SUFFIXES) else name
 
 

@@ -37,3 +37,10 @@ def test_a_volumes_sizes_give_every_axis_in_show_and_diff(cli, config):
 
     assert column(cli("show", volume("old", 1)).stdout, "out") == ["48x96x96", "48x48x48", "48x48x48"]
     assert "c: output 48x48x48 → 24x24x24" in cli("diff", volume("old", 1), volume("new", 2)).stdout
+
+
+def test_the_ending_of_a_swept_parameter_is_no_axis(cli, config):
+    layers = [conv("a") | {"kernel": "$stem_d", "channels": "$stem_w"}]
+    path = config("net", layers, params={"stem_d": 1, "stem_w": 8}, sweep={"stem_d": [1, 3], "stem_w": [8]})
+    text = cli("show", path, "--table", "variants").stdout
+    assert (column(text, "stem_d"), column(text, "stem_w")) == (["1", "3"], ["8", "8"])
