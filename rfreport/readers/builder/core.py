@@ -61,10 +61,7 @@ class Builder:
         shapes = [source.shape for source in sources]
         if not first.channels_known and "in_channels" in keys:
             shapes[0] = Shape(first.size, keys["in_channels"])
-        if like:
-            step = step_of(kind, keys | {"like": "like"}, (*shapes, like.shape), self.framework)
-        else:
-            step = step_of(kind, keys, tuple(shapes), self.framework)
+        step = step_of(kind, keys, tuple(shapes), self.framework, like)
         size = step.shape.size or first.size
         channels = step.shape.channels or keys.get("channels") or first.channels
         layer = DraftLayer(kind, sources, keys, self.origin, len(self.layers), size, channels, like)
@@ -131,8 +128,16 @@ def keeps_positions(layer: DraftLayer) -> bool:
     return layer.kind in _PER_POSITION and not keys.keys() & {"batch_statistics", "over"}
 
 
-def step_of(kind: str, keys: Mapping[str, Any], shapes: tuple[Shape, ...], framework: Framework | None = None) -> Step:
+def step_of(
+    kind: str,
+    keys: Mapping[str, Any],
+    shapes: tuple[Shape, ...],
+    framework: Framework | None = None,
+    like: DraftLayer | None = None,
+) -> Step:
     """What a layer would make of these shapes."""
+    if like:
+        keys, shapes = {**keys, "like": "like"}, (*shapes, like.shape)
     return apply(drafted_op(kind, keys, len(shapes[0].size or ()), framework), shapes)
 
 

@@ -125,6 +125,7 @@ def _weight_keys(builder: Builder, layer: DraftLayer, owned: int, lenders: list[
     """What must be said of a layer's weights, where its type does not imply them."""
     if lenders and not owned:
         return {"shares": lenders[0]}
-    step = step_of(layer.kind, layer.keys, tuple([source.shape for source in layer.sources]), builder.framework)
+    shapes = tuple([source.shape for source in layer.sources])
+    step = step_of(layer.kind, layer.keys, shapes, builder.framework, layer.like)
     implied = step.params == owned or (step.misfit and layer.kind != "unknown")
     return {} if implied else {"params": owned}

@@ -80,7 +80,7 @@ def _tie(layer: DraftLayer, partners: list[DraftLayer]) -> None:
         return
     source, sides = layer.sources[0], sides_of(layer)
     keys = {key: value for key, value in layer.keys.items() if key != "amount"}
-    step = step_of(layer.kind, keys | {"like": "like"}, (source.shape, like.shape))
+    step = step_of(layer.kind, keys, (source.shape,), like=like)
     if step.edges != step_of(layer.kind, layer.keys, (source.shape,)).edges:
         return
 

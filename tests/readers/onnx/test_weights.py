@@ -146,3 +146,10 @@ def test_packed_weights_count_one_each(tmp_path):
     net.MatMulNBits(net.Transpose(net.x, perm=[0, 2, 1]), packed, scales, "", "", net.weight(8), **settings)
     trace = net.analyze(tmp_path).trace
     assert (trace.params, trace.macs) == (32 * 8 + 8, 32 * 8 * 5)
+
+
+def test_a_learned_token_that_pads_a_branch_to_the_size_of_another(tmp_path):
+    net = Net(1, 8, 32)
+    shorter = net.Conv(net.x, net.weight(8, 8, 2))
+    net.Add(net.Concat(shorter, net.weight(1, 8, 1, name="stem.token"), axis=2), net.x)
+    assert rfreport.analyze(net.save(tmp_path)).trace.params == 8 * 8 * 2 + 8
