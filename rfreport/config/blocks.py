@@ -7,10 +7,10 @@ from msgspec import Struct, field
 
 from rfreport import limits
 from rfreport.config.arithmetic import Params, mentioned, substitute
-from rfreport.config.layers import REFERENCES, SCHEMAS, Count, LayerSpec, Natural
+from rfreport.config.layers import REFERENCES, SCHEMAS, Count, Natural
 from rfreport.config.lines import FilledLine, WrittenLine, count_values, names_in, too_many_values
 from rfreport.config.source import Map, entries
-from rfreport.config.spec import INPUT, NetworkSpec
+from rfreport.config.spec import INPUT, LayerSpec, NetworkSpec
 from rfreport.config.validate import as_map, canonical, checked, keys_of
 from rfreport.errors import InputError, Position
 from rfreport.text import suggestion

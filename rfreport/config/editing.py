@@ -5,10 +5,9 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from rfreport.config.layers import LayerSpec
 from rfreport.config.names import NameIndex
 from rfreport.config.selection import with_weights_passed_on
-from rfreport.config.spec import INPUT, NetworkSpec, cycle_error, moved_outputs
+from rfreport.config.spec import INPUT, LayerSpec, NetworkSpec, cycle_error, moved_outputs
 
 
 class EditedNetwork:

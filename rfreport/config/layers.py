@@ -5,12 +5,10 @@ A key that is None was not declared; defaults.py has its default.
 
 from typing import Annotated, Any, Literal, get_args
 
-from msgspec import Meta, Struct, field
-from msgspec.structs import asdict, replace
+from msgspec import Meta, Struct
+from msgspec.structs import asdict
 
 from rfreport import limits
-from rfreport.config.source import Map
-from rfreport.config.validate import checked
 from rfreport.config.values import (
     Amount,
     Distance,
@@ -452,43 +450,6 @@ MANY_SOURCES = (*MERGES, *OFF_GRID, "attention", "deformconv", "warp", "unpool",
 LINEAR = ("conv", "deconv", "deformconv", "dense")  # the types that take a `bias`, a `norm` and an `activation`
 NORMS = ("batchnorm", "instancenorm", "groupnorm", "layernorm")
 REFERENCES = ("like", "shares")  # the keys that name another layer
-
-
-class LayerSpec(Struct, frozen=True):
-    """A layer as a config or a model file declares it; `keys` are not checked yet."""
-
-    name: str
-    type: str
-    sources: tuple[str, ...]
-    keys: Map = field(default_factory=Map)
-    dims: int | None = None  # where the type's spelling shows it
-
-    @property
-    def subject(self) -> str:
-        return f"layer `{self.name}`: " if self.name else ""
-
-    @property
-    def reads(self) -> tuple[str, ...]:
-        """Its sources. A further input goes by `input`, whichever line it follows."""
-        return ("input",) if self.type == "input" else self.sources
-
-    @property
-    def needs(self) -> tuple[str, ...]:
-        like = self.keys.get("like")
-        return (*self.reads, like) if like else self.reads
-
-    def checked(self) -> Keys:
-        return checked(self.keys, SCHEMAS[self.type], self.subject)
-
-    def rewired(self, moves: dict[str, str], keys: tuple[str, ...] = ()) -> "LayerSpec":
-        """Where it read a key of `moves`, it reads its value. So do these `keys`."""
-        changed = {key: moves[self.keys[key]] for key in keys if self.keys.get(key) in moves}
-        sources = tuple(moves.get(source, source) for source in self.sources)
-        return replace(self, sources=sources, keys=self.keys.updated(Map(changed)) if changed else self.keys)
-
-    def with_keys(self, keys: Map) -> "LayerSpec":
-        """A block or a glob may tell the layer that holds some weights to share them: it still holds them."""
-        return replace(self, keys=keys.without("shares") if keys.get("shares") == self.name else keys)
 
 
 def spatial_keys(keys: Keys) -> dict[str, PerAxis[Any]]:

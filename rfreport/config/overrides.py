@@ -8,12 +8,12 @@ from rfreport.config.arithmetic import Params
 from rfreport.config.blocks import BlockUse, expand
 from rfreport.config.editing import EditedNetwork
 from rfreport.config.foreign import in_our_terms
-from rfreport.config.layers import REFERENCES, SCHEMAS, LayerSpec, layer_type
+from rfreport.config.layers import REFERENCES, SCHEMAS, layer_type
 from rfreport.config.lines import STRUCTURE, filled_in, names_in
 from rfreport.config.names import NameIndex
 from rfreport.config.selection import no_match
 from rfreport.config.source import Map, Seq, entries
-from rfreport.config.spec import INPUT, NetworkSpec
+from rfreport.config.spec import INPUT, LayerSpec, NetworkSpec
 from rfreport.config.validate import as_map, canonical, flag, keys_of
 from rfreport.errors import InputError
 

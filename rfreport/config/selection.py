@@ -6,11 +6,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rfreport.config.layers import LayerSpec
 from rfreport.config.lines import names_in
 from rfreport.config.names import NameIndex
 from rfreport.config.source import Map
-from rfreport.config.spec import INPUT, NetworkSpec
+from rfreport.config.spec import INPUT, LayerSpec, NetworkSpec
 from rfreport.errors import InputError, Position
 from rfreport.text import printable, suggestion
 

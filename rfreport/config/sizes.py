@@ -5,8 +5,9 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from rfreport import limits
-from rfreport.config.layers import LayerSpec, spatial_keys
+from rfreport.config.layers import spatial_keys
 from rfreport.config.source import THOUSANDS, Map, entries, split_number
+from rfreport.config.spec import LayerSpec
 from rfreport.config.validate import shown
 from rfreport.config.values import Lengths
 from rfreport.errors import InputError, Position

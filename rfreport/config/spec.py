@@ -2,15 +2,54 @@
 
 from collections.abc import Mapping
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
-from rfreport.config.layers import LayerSpec
+from rfreport.config.layers import SCHEMAS, Keys
+from rfreport.config.source import Map
+from rfreport.config.validate import checked
 from rfreport.errors import InputError, Position
 
 INPUT = "input"
 # What a model's code keeps for the backward pass: by module, the fields of a Storage. Or a clause on why it is unknown.
 KeptByCode = Mapping[str, tuple[int, ...]] | str
+
+
+class LayerSpec(Struct, frozen=True):
+    """A layer as a config or a model file declares it; `keys` are not checked yet."""
+
+    name: str
+    type: str
+    sources: tuple[str, ...]
+    keys: Map = field(default_factory=Map)
+    dims: int | None = None  # where the type's spelling shows it
+
+    @property
+    def subject(self) -> str:
+        return f"layer `{self.name}`: " if self.name else ""
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        """Its sources. A further input goes by `input`, whichever line it follows."""
+        return (INPUT,) if self.type == INPUT else self.sources
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        like = self.keys.get("like")
+        return (*self.reads, like) if like else self.reads
+
+    def checked(self) -> Keys:
+        return checked(self.keys, SCHEMAS[self.type], self.subject)
+
+    def rewired(self, moves: dict[str, str], keys: tuple[str, ...] = ()) -> "LayerSpec":
+        """Where it read a key of `moves`, it reads its value. So do these `keys`."""
+        changed = {key: moves[self.keys[key]] for key in keys if self.keys.get(key) in moves}
+        sources = tuple(moves.get(source, source) for source in self.sources)
+        return replace(self, sources=sources, keys=self.keys.updated(Map(changed)) if changed else self.keys)
+
+    def with_keys(self, keys: Map) -> "LayerSpec":
+        """A block or a glob may tell the layer that holds some weights to share them: it still holds them."""
+        return replace(self, keys=keys.without("shares") if keys.get("shares") == self.name else keys)
 
 
 class CodeRun(Struct, frozen=True):

@@ -7,9 +7,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from rfreport import limits
-from rfreport.config.layers import MANY_SOURCES, MERGES, REFERENCES, SAVE_IN_PLACE, LayerSpec, spatial_keys
+from rfreport.config.layers import MANY_SOURCES, MERGES, REFERENCES, SAVE_IN_PLACE, spatial_keys
 from rfreport.config.source import Map
-from rfreport.config.spec import NetworkSpec, cycle_error
+from rfreport.config.spec import LayerSpec, NetworkSpec, cycle_error
 from rfreport.errors import InputError
 from rfreport.network.base import Op
 from rfreport.network.graph import INPUT, DeclaredKeys, Layer, Network

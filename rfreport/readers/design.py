@@ -12,11 +12,10 @@ from msgspec.structs import replace
 
 from rfreport.config import overrides, top_level
 from rfreport.config.arguments import with_params
-from rfreport.config.layers import LayerSpec
 from rfreport.config.selection import LayerFinder, starting_at, with_outputs
 from rfreport.config.sizes import distinct, infer_dims, on_axes, parse_size, written_sizes
 from rfreport.config.source import Map, from_python
-from rfreport.config.spec import NetworkSpec
+from rfreport.config.spec import LayerSpec, NetworkSpec
 from rfreport.config.sweep import resolved
 from rfreport.config.tensors import InputTensor, parse_tensors
 from rfreport.config.top_level import Config, InputKeys

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from rfreport import limits
-from rfreport.config.layers import LayerSpec
 from rfreport.config.source import Map
-from rfreport.config.spec import NetworkSpec
+from rfreport.config.spec import LayerSpec, NetworkSpec
 from rfreport.errors import InputError, Position
 from rfreport.network.base import Size
 from rfreport.network.graph import INPUT

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, get_args
 
-from rfreport.config.layers import LINEAR, MERGES, REFERENCES, Activation, Keys, LayerSpec
-from rfreport.config.spec import moved_outputs
+from rfreport.config.layers import LINEAR, MERGES, REFERENCES, Activation, Keys
+from rfreport.config.spec import LayerSpec, moved_outputs
 from rfreport.network.graph import INPUT
 from rfreport.network.windows import Framework
 
