@@ -29,7 +29,7 @@ class Contender(NamedTuple):
     @property
     def batch(self) -> str:
         """What its memory is counted for."""
-        return f"a batch of {self.trace.network.batch} in {self.analysis.design.input.dtype or 'float32'}"
+        return f"a batch of {self.trace.network.batch} in {self.analysis.design.input.value_type}"
 
 
 class Caveat(NamedTuple):

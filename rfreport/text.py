@@ -105,6 +105,11 @@ def joined(words: Sequence[str], conjunction: str = "and") -> str:
     return f" {conjunction} ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
 
 
+def some(words: Sequence[str], most: int) -> str:
+    """`a, b and 7 more`, where there are over `most`."""
+    return joined(words if len(words) <= most else [*words[: most - 1], f"{len(words) - most + 1:,} more"])
+
+
 def naturally(name: str) -> tuple[list[str | int], str]:
     """A key for sorting names, by which `v2` comes before `v10`."""
     parts = re.split(r"([0-9]+)", name.casefold())

@@ -203,7 +203,7 @@ class _BuildRun:
         if index.summary is not None:
             contents[SUMMARY] = index.summary
         # Each form is a task of its own, since the other workers are idle by now.
-        tasks = [partial(make_index, index.content, [form], request.templates, request.paper) for form in index.pages]
+        tasks = [partial(make_index, index.content, form, request.templates, request.paper) for form in index.pages]
         for made in runner(tasks):
             self._add_pages(made, INDEX_PAGES, index.mark, contents, files)
         self._write("", contents, files)

@@ -160,12 +160,11 @@ def _meaning_of(config: Path) -> str:
         return file_digest(config) or ""
 
 
-def make_index(content: IndexContent, forms: list[str], templates: Path | None, paper: str) -> Made:
+def make_index(content: IndexContent, form: str, templates: Path | None, paper: str) -> Made:
     from rfreport.writers.documents import Style, index_document
 
     made, style = Made(), Style(templates, paper)
-    for form in forms:
-        _render(made, form, "index", index_document, content.entries, content.failures, form, style, content.link)
+    _render(made, form, "index", index_document, content.entries, content.failures, form, style, content.link)
     return made
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from rfreport.checks.finding import Finding
-from rfreport.checks.fixes import any_of, clean_sizes, edit_hint, half_padding, size_hint, working_edit, working_sizes
+from rfreport.checks.fixes import any_of, clean_sizes, edit_hint, size_hint, working_edit, working_sizes
 from rfreport.checks.intent import in_place
 from rfreport.checks.look_ahead import leaning_axes, time_axes
 from rfreport.checks.wording import grouped, likewise, listed
@@ -150,7 +150,7 @@ def _recentred(trace: Trace, merges: list[str], suspects: list[Node], slight: bo
         return all(tried.nodes[name].size and not _shift(tried.nodes[name], fields) for name in merges)
 
     windows = {node.name: op for node in suspects if (op := node.layer.op.window) and op.kind != "deconv"}
-    edits = [{name: replace(op, padding=half_padding(op)) for name, op in windows.items() if op.padded}]
+    edits = [{name: replace(op, padding=op.half_padding) for name, op in windows.items() if op.padded}]
     if not slight:
         edits.append({name: _centred_on_stride(op) for name, op in windows.items()})
     found = working_edit(trace, edits, mended)
@@ -164,7 +164,7 @@ def _centred_on_stride(op: Window) -> Window:
     """With a tap more where need be, each window reaches equally far past both ends of its stride."""
     axes = list(enumerate(op.stride))
     op = replace(op, kernel=tuple(op.kernel[axis] + (op.extent(axis) - stride) % 2 for axis, stride in axes))
-    return replace(op, padding=tuple((max(op.extent(axis) - stride, 0) // 2,) * 2 for axis, stride in axes))
+    return replace(op, padding=op.half_overlap)
 
 
 def uneven_padding(trace: Trace) -> Iterator[Finding]:

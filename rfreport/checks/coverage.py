@@ -12,7 +12,6 @@ from rfreport.checks.fixes import (
     as_wide_as_stride,
     clean_sizes,
     edit_hint,
-    half_padding,
     size_hint,
     working_edit,
     working_sizes,
@@ -103,5 +102,5 @@ def _windows(trace: Trace, names: list[str]) -> dict[str, Window]:
 def _padded_at_most_half(op: Window) -> Window:
     if op.padding == "same":
         return op
-    pairs = zip(op.padding, half_padding(op))
+    pairs = zip(op.padding, op.half_padding)
     return replace(op, padding=tuple((min(before, half), min(after, half)) for (before, after), (half, _) in pairs))

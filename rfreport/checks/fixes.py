@@ -11,7 +11,7 @@ from rfreport.geometry.confirmed_sizes import size_rules
 from rfreport.geometry.trace import Trace
 from rfreport.geometry.usable_sizes import nearest_clean
 from rfreport.network.base import Size
-from rfreport.network.windows import Pairs, Window
+from rfreport.network.windows import Window
 
 Edit = Mapping[str, Window]  # new ops for some layers
 Mended = Callable[[Trace], bool]
@@ -117,10 +117,6 @@ def reshaped(op: Window, kernel: Size | None = None, dilation: Size | None = Non
         else:
             pairs.append((total // 2, total - total // 2))
     return replace(new, padding=tuple(pairs), output_pad=None)
-
-
-def half_padding(op: Window) -> Pairs:
-    return tuple(((op.extent(axis) - 1) // 2,) * 2 for axis in range(len(op.kernel)))
 
 
 def as_wide_as_stride(op: Window) -> Window:

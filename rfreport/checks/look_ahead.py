@@ -1,8 +1,6 @@
 """What a fix would do to a network's look-ahead."""
 
-from math import floor
-
-from rfreport.geometry.tiling import covered
+from rfreport.geometry.streaming import field_reach
 from rfreport.geometry.trace import Trace
 from rfreport.network.graph import AXIS_NAMES
 from rfreport.text import plural
@@ -49,12 +47,8 @@ def added_look_ahead(trace: Trace, tried: Trace, cause: str = "That") -> str:
 
 def _look_ahead(trace: Trace, layer: str, axis: int) -> int | None:
     """By the field alone, so that a global norm or an LSTM does not hide what the windows do."""
-    field, size = trace.fields.get(layer), trace.nodes[layer].size
-    span = field[axis] if field else None
-    if not (span and size and span.bounds and span.jump):
-        return None
-    first_sample = max(covered(span, trace.size[axis], size[axis])[0], 0)
-    return max(floor(span.bounds[1] - first_sample - span.jump) + 1, 0)
+    reach = field_reach(trace, layer, axis)
+    return reach.ahead if reach else None
 
 
 def _duration(trace: Trace, samples: int) -> str:

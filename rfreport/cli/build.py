@@ -12,7 +12,7 @@ import click
 from rfreport.build.names import DEFAULT_OUTPUT
 from rfreport.cli.options import code_options, paper_option, templates_option, with_arguments
 from rfreport.errors import InputError
-from rfreport.text import joined, plural, printable
+from rfreport.text import plural, printable, some
 
 if TYPE_CHECKING:
     from rfreport.build.request import BuildResult
@@ -101,12 +101,6 @@ def _say(line: str) -> None:
     click.echo(printable(line), err=True)
 
 
-def _some(names: list[str]) -> str:
-    if len(names) > _MOST_NAMES:
-        names = [*names[: _MOST_NAMES - 1], f"{len(names) - _MOST_NAMES + 1:,} more"]
-    return joined(names)
-
-
 def _close(result: "BuildResult", output: Path, only_check: bool) -> int:
     """Print the closing summary, and return the exit status."""
     errors = [error for name in sorted(result.errors) for error in result.errors[name]]
@@ -117,10 +111,11 @@ def _close(result: "BuildResult", output: Path, only_check: bool) -> int:
     for hint in sorted(result.hints):
         click.echo(f"hint: {hint}", err=True)
     if result.unverified:
-        _say(f"note: {'not checked' if only_check else 'kept'}, and perhaps out of date: {_some(result.unverified)}")
+        names = some(result.unverified, _MOST_NAMES)
+        _say(f"note: {'not checked' if only_check else 'kept'}, and perhaps out of date: {names}")
     if result.untraced:
         remedy = f"name the source in a build, or delete the report's folder from {output} and build again"
-        _say(f"note: no source was found for {_some(result.untraced)}; {remedy}")
+        _say(f"note: no source was found for {some(result.untraced, _MOST_NAMES)}; {remedy}")
     for name in result.stale:
         click.echo(printable(f"stale: {output / name}"))
     counts = {

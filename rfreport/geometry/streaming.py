@@ -53,6 +53,26 @@ def streamings(trace: Trace, axis: int = 0) -> list[Streaming]:
     return [_streaming(trace, output, layer, axis) for output, layer in trace.network.outputs.items()]
 
 
+class FieldReach(NamedTuple):
+    """In samples, by the field alone: a global norm or an LSTM does not count."""
+
+    span: Span
+    jump: Exact
+    first_sample: Exact
+    behind: int
+    ahead: int
+
+
+def field_reach(trace: Trace, layer: str, axis: int) -> FieldReach | None:
+    """None if the layer's units have no regular place on the input."""
+    field, size = trace.fields.get(layer), trace.nodes[layer].size
+    span = field[axis] if field else None
+    if not (span and size and span.bounds and span.jump):
+        return None
+    (low, high), first = span.bounds, max(covered(span, trace.size[axis], size[axis])[0], 0)
+    return FieldReach(span, span.jump, first, max(floor(first - low), 0), max(floor(high - first - span.jump) + 1, 0))
+
+
 def _streaming(trace: Trace, output: str, layer: str, axis: int) -> Streaming:
     way = trace.cached(_ways, axis)[layer]
     frame = int(way.largest_jump) if way.largest_jump and way.largest_jump == int(way.largest_jump) else None
@@ -60,19 +80,14 @@ def _streaming(trace: Trace, output: str, layer: str, axis: int) -> Streaming:
         first = way.obstacle[-1]
         return Streaming(output, causal=False if first.certain else None, reason=first.reason, frame=frame)
     all_behind, all_ahead, mirror = (met[1] if met else None for met in (way.all_behind, way.all_ahead, way.mirror))
-    field, size = trace.fields.get(layer), trace.nodes[layer].size
-    span = field[axis] if field else None
-    if not (span and size and span.bounds and span.jump):
+    if not (reach := field_reach(trace, layer, axis)):
         return Streaming(output, reason=f"the units of {output} have no regular place on the input", frame=frame)
-    (low, high), jump = span.bounds, span.jump
-    first_sample = max(covered(span, trace.size[axis], size[axis])[0], 0)
-    behind = None if all_behind else max(floor(first_sample - low), 0)
-    ahead = None if all_ahead else max(floor(high - first_sample - jump) + 1, 0)
+    behind, ahead = None if all_behind else reach.behind, None if all_ahead else reach.ahead
     causal: bool | None = ahead == 0
     caveat = None
     if ahead and layer in trace.upper_bounds:
         causal, caveat = None, f"the field of {output} is an upper bound, so it may read less far ahead"
-    elif ahead and frame and _stays_in_frame(span, frame):
+    elif ahead and frame and _stays_in_frame(reach.span, frame):
         caveat = f"it reads to the end of its frame of {frame} samples, and no further"
     elif ahead == 0 and mirror:
         caveat = f"near the start, the mirrored padding of {mirror} reads ahead"
@@ -80,7 +95,7 @@ def _streaming(trace: Trace, output: str, layer: str, axis: int) -> Streaming:
     chunks = trace.cached(chunking, axis)
     if layer not in chunks.caches:
         return found._replace(no_chunks=chunks.obstacles.get(layer))
-    unanswered = max(ceil(-chunks.caches[layer].owed * jump - first_sample), 0)
+    unanswered = max(ceil(-chunks.caches[layer].owed * reach.jump - reach.first_sample), 0)
     return found._replace(chunk=chunks.step, latency=chunks.step + unanswered)
 
 

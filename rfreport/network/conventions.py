@@ -59,7 +59,7 @@ def _caffe_port(op: Window) -> Window:
     """Caffe has no layer that pads, so unequal sides get the larger amount."""
     padding = tuple((max(pair), max(pair)) for pair in _as_numbers(op))
     if op.kind == "pool" and op.padding == "same":  # it rounds up, which pads at the end
-        padding = tuple((max(op.extent(axis) - stride, 0) // 2,) * 2 for axis, stride in enumerate(op.stride))
+        padding = op.half_overlap
     return replace(op, padding=padding, framework="caffe", ceil=None, output_pad=None, border="zeros")
 
 
@@ -69,7 +69,7 @@ def _as_numbers(op: Window) -> Pairs:
         return op.padding
     if op.kind == "deconv":
         return tuple((max(op.extent(axis) - stride + 1, 0) // 2,) * 2 for axis, stride in enumerate(op.stride))
-    return tuple(((op.extent(axis) - 1) // 2,) * 2 for axis in range(len(op.kernel)))
+    return op.half_padding
 
 
 class PortTarget(NamedTuple):

@@ -64,6 +64,15 @@ class Window(Op, frozen=True):
         return self.dilation[axis] * (self.kernel[axis] - 1) + 1
 
     @property
+    def half_padding(self) -> Pairs:
+        return tuple(((self.extent(axis) - 1) // 2,) * 2 for axis in range(len(self.kernel)))
+
+    @property
+    def half_overlap(self) -> Pairs:
+        """On each side, half of what neighbouring windows share."""
+        return tuple((max(self.extent(axis) - stride, 0) // 2,) * 2 for axis, stride in enumerate(self.stride))
+
+    @property
     def padded(self) -> bool:
         return self.padding == "same" or any(any(pair) for pair in self.padding)
 

@@ -12,7 +12,7 @@ from rfreport.errors import InputError, Position
 from rfreport.network.base import Size
 from rfreport.network.graph import INPUT
 from rfreport.network.windows import Framework
-from rfreport.text import printable
+from rfreport.text import joined, printable
 
 # numpy's words for padding, which ONNX and Keras share; None is our default.
 BORDERS = {"constant": None, "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
@@ -46,6 +46,12 @@ class Model(Struct, frozen=True):
 
 def too_many_layers(where: Position | None = None) -> InputError:
     return InputError(f"the network has over {limits.LAYERS:,} layers, which is the limit", where)
+
+
+def unclear_image(names: Iterable[str], where: Position | None = None) -> InputError:
+    listed = joined([f"`{name}`" for name in names])
+    remedy = "name it with `--input`, or in a config as `input: {name: NAME}`"
+    return InputError(f"it is unclear which of the inputs {listed} is the image or signal; {remedy}", where)
 
 
 def compacted(values: Sequence[Any]) -> Any:

@@ -14,7 +14,7 @@ from rfreport.geometry.usable_sizes import nearest_clean, nearest_running
 from rfreport.network.axes import Exact, Margins
 from rfreport.network.base import Size
 from rfreport.network.graph import AXIS_NAMES
-from rfreport.text import SAMPLE_NOUNS, by_axis, compact, counted, joined
+from rfreport.text import SAMPLE_NOUNS, by_axis, compact, counted, some
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -152,10 +152,8 @@ def tiling_lines(tiling: Tiling, ruler: Ruler, tile: Size = ()) -> list[Line]:
 
 
 def _why_approximate(tiling: Tiling) -> str:
-    others = list(tiling.approximate[1:])
-    if len(others) > _MOST_NAMED:
-        others[_MOST_NAMED - 1 :] = [f"{len(others) - _MOST_NAMED + 1:,} more"]
-    also = f"; the whole map also reaches {joined(others, 'and')}" if others else ""
+    others = tiling.approximate[1:]
+    also = f"; the whole map also reaches {some(others, _MOST_NAMED)}" if others else ""
     return f"tiles cannot be exact, since {tiling.reason}{also}. The figures are those of the local paths"
 
 

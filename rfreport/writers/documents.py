@@ -22,7 +22,6 @@ __all__ = [
     "diff_document",
     "font_hints",
     "index_document",
-    "index_entry",
     "report_document",
 ]
 
@@ -35,13 +34,6 @@ class Style:
 
 def report_document(study: "Study", form: str, style: Style) -> bytes:
     return _document("report.html.j2", form, style, report=_report(study))
-
-
-def index_entry(study: "Study") -> dict[str, Any]:
-    """All that the index needs of one network, as plain JSON values."""
-    from rfreport.report.index import entry
-
-    return entry(study)
 
 
 def index_document(

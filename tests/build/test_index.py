@@ -6,7 +6,8 @@ from io import BytesIO
 
 from pypdf import PdfReader
 
-from rfreport.writers.documents import Style, index_document, index_entry
+from rfreport.report.index import entry as index_entry
+from rfreport.writers.documents import Style, index_document
 from tests.report.cases import HARD, conv, network, study
 
 

@@ -9,7 +9,8 @@ from PIL import Image
 from pypdf import PdfReader
 
 from rfreport.errors import InputError
-from rfreport.writers.documents import Style, index_document, index_entry, report_document
+from rfreport.report.index import entry as index_entry
+from rfreport.writers.documents import Style, index_document, report_document
 from tests.report.cases import HOSTILE, study
 
 IN_PAGE, IN_SHEET = "own/parts/glossary.html.j2", "own/custom.css"

@@ -7,7 +7,8 @@ import pytest
 
 from rfreport.comparison import Lineup
 from rfreport.report.cost_plot import Dot, cost_plot
-from rfreport.writers.documents import Style, comparison_document, index_document, index_entry
+from rfreport.report.index import entry as index_entry
+from rfreport.writers.documents import Style, comparison_document, index_document
 from tests.report.cases import conv, network, study
 from tests.report.test_pdf import assert_tidy, pages, tightest  # noqa: F401
 

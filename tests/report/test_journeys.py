@@ -5,7 +5,8 @@ import json
 from click.testing import CliRunner
 
 from rfreport.cli import main
-from rfreport.writers.documents import Style, index_document, index_entry
+from rfreport.report.index import entry as index_entry
+from rfreport.writers.documents import Style, index_document
 from tests.report.browsers import soon
 from tests.report.cases import conv, network, study
 from tests.report.test_pdf import pages

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from rfreport.writers.documents import Style, index_document, index_entry, report_document
+from rfreport.report.index import entry as index_entry
+from rfreport.writers.documents import Style, index_document, report_document
 from tests.report.cases import conv, network, study
 from tests.report.test_pdf import pages
 

@@ -12,7 +12,8 @@ import pytest
 from pypdf import PdfReader
 from pypdfium2 import PdfDocument
 
-from rfreport.writers.documents import FontWarning, Style, index_document, index_entry, report_document
+from rfreport.report.index import entry as index_entry
+from rfreport.writers.documents import FontWarning, Style, index_document, report_document
 from tests.report.cases import HARD, HOSTILE, MARKUP, conv, network, residual, study
 
 LETTER_MARGIN = 51

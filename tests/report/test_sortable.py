@@ -5,8 +5,9 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from rfreport.report.index import entry as index_entry
 from rfreport.text import printable
-from rfreport.writers.documents import Style, index_document, index_entry
+from rfreport.writers.documents import Style, index_document
 from tests.report.browsers import IS_IN_SIGHT, soon
 from tests.report.cases import HARD, MARKUP, conv, network, residual, study
 

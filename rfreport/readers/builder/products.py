@@ -206,8 +206,8 @@ def _dense_on_some(builder: Builder, x: Tensor, kernel: Constant, read: int, lay
     groups = x.layer.channels // read
     if side.shared or groups * read != x.layer.channels:
         layer = builder.add("pointwise", [x.layer], channels=channels, macs=channels * read, macs_per="position")
-        if layouts.positions(side.shared.values()) > 1 and layer.follows_input_size:
-            layer.fixed_for_size = "table of weights"
+        if layouts.positions(side.shared.values()) > 1:
+            layer.fix_for_size("table of weights")
     else:
         layer = builder.add("conv", [x.layer], channels=channels, kernel=1, bins=groups, bias=False)
     give_weights(layer, kernel)
@@ -234,8 +234,8 @@ def _token_mixing(builder: Builder, side: Side, kernel: Constant, letter: str, r
     place = list(side.dims).index(summed)
     layer = regions.mixed(builder, x, [place], macs=x.layer.channels * x.shape[place], macs_per="output")
     whole = any(1 < run.length == length for run, length in zip(regions.runs_within(x, [place]), x.layer.size))
-    if whole and layer.follows_input_size:
-        layer.fixed_for_size = "number of tokens"
+    if whole:
+        layer.fix_for_size("number of tokens")
     give_weights(layer, kernel)
     dims = side.dims | {letter: side.dims[summed]}
     return Tensor(layer, tuple(dims.get(it, ()) for it in result), in_windows=x.in_windows)
@@ -337,6 +337,6 @@ def _summed_over_both(builder: Builder, left: Side, right: Side, result: str, ma
         raise NotUnderstoodError("it sums over parts of the map")
     layer = add_global(builder, sources, builder.size_in(layout), layouts.extent(layout, CHANNEL))
     state_macs(layer, macs, in_pairs=False)
-    if layer.follows_input_size and (left.x.in_windows or layer.positions > 1):
-        layer.fixed_for_size = "shape"
+    if left.x.in_windows or layer.positions > 1:
+        layer.fix_for_size("shape")
     return Tensor(layer, layout, in_windows=left.x.in_windows)

@@ -44,8 +44,8 @@ def add_attention(
     layer = builder.add("attention", [rolled[source] for source in sources], **relations.attention_keys(scopes), **keys)
     # A file of fixed size does not tell windows of 7 from 8 windows, and a reshape never shows which of them is a grid.
     in_doubt = builder.sizes_as_numbers and not builder.knows_weights
-    if layer.follows_input_size and (in_doubt or any(scope.dilation > 1 or scope.spans for scope in scopes)):
-        layer.fixed_for_size = "window"
+    if in_doubt or any(scope.dilation > 1 or scope.spans for scope in scopes):
+        layer.fix_for_size("window")
     return layer, rolls.rolled(builder, layer, [-shift for shift in shifts])
 
 
@@ -97,8 +97,8 @@ def merged_patches(builder: Builder, x: Tensor, places: Iterable[int]) -> Tensor
     scale = [run.length for run in runs]
     layer = builder.add("pixelunshuffle", [x.layer], scale=per_axis(scale))
     layer.origin = x.reshaped_by or layer.origin
-    if any(1 < run.length == length for run, length in zip(runs, x.layer.size)) and layer.follows_input_size:
-        layer.fixed_for_size = "patch size"
+    if any(1 < run.length == length for run, length in zip(runs, x.layer.size)):
+        layer.fix_for_size("patch size")
     cells = {place: layouts.significant(_as_channels(x.layout[place])) for place in places}
     return Tensor(layer, coarser(layouts.with_dims(x.layout, cells), scale))
 

@@ -175,7 +175,7 @@ def _pool_in_parts(builder: Builder, x: Tensor, function: str, sliding: windows_
 
 def _pool_across_channels(builder: Builder, x: Tensor, spec: WindowSpec, ceil: bool) -> Tensor | None:
     """A pooling along a dimension of channels only, as in PyTorch's local response norm."""
-    strides, pads = spec.stride or [1] * len(spec.kernel), spec.pads or [(0, 0)] * len(spec.kernel)
+    _, strides, _, pads = spec.spelled_out()
     moving = [order for order, taps in enumerate(spec.kernel) if taps * strides[order] > 1 or any(pads[order])]
     if len(moving) != 1 or spec.same or set(spec.dilation) - {1}:
         return None

@@ -62,7 +62,7 @@ def on_whole_map(
         kernel[last.role], stride[last.role] = taps, step
         layout[place] = (*outer, Factor(last.role, last.length // step, step))
     others = layouts.channel_dim(x.layer.channels // x.shape[1])
-    axes = [(Factor(axis, length),) for axis, length in enumerate(x.layer.size)]
+    axes = layouts.whole_axes(x.layer.size)
     y = apply(Tensor(x.layer, (others, layouts.channel_dim(x.shape[1]), *axes)), kernel, stride)
     regions.count_each_value_once(y.layer, x)
     layout[1] = y.layout[1]

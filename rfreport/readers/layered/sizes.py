@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from functools import cache
 
 from rfreport.config.spec import NetworkSpec
-from rfreport.errors import InputError, Position
+from rfreport.errors import Position
 from rfreport.network.base import Size
 from rfreport.readers.layered.rows import Lengths
-from rfreport.text import joined
+from rfreport.readers.model import unclear_image
 
 
 def choose_image(sizes: Mapping[str, Lengths], wanted: str | None, where: Position) -> str:
@@ -17,9 +17,7 @@ def choose_image(sizes: Mapping[str, Lengths], wanted: str | None, where: Positi
     first = max(sizes, key=lambda name: len(sizes[name]))
     candidates = [name for name, size in sizes.items() if len(size) == len(sizes[first])]
     if not all(_covers(sizes[first], sizes[name]) for name in candidates):
-        names = joined([f"`{name}`" for name in candidates])
-        remedy = "name it with `--input`, or in a config as `input: {name: NAME}`"
-        raise InputError(f"it is unclear which of the inputs {names} is the image or signal; {remedy}", where)
+        raise unclear_image(candidates, where)
     return first
 
 

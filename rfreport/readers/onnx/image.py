@@ -7,10 +7,9 @@ from math import prod
 import onnx
 
 from rfreport import limits
-from rfreport.errors import InputError
+from rfreport.readers.model import unclear_image
 from rfreport.readers.onnx.nodes import all_nodes, subgraphs
 from rfreport.readers.onnx.operators import plain
-from rfreport.text import joined
 
 DeclaredShape = tuple[int | str, ...]  # a symbol's name, or "", where a length is left open
 
@@ -41,9 +40,7 @@ def choose_image(graph: onnx.GraphProto, shapes: Mapping[str, DeclaredShape]) ->
         signals = [name for name in rivals if name in windowed]
         if len(signals) == 1 and len(graph.output) > 1:  # the state is handed back beside the result
             return signals[0]
-        names = joined([f"`{name}`" for name in fresh if name == image or name in rivals])
-        remedy = "name it with `--input`, or in a config as `input: {name: NAME}`"
-        raise InputError(f"it is unclear which of the inputs {names} is the image or signal; {remedy}")
+        raise unclear_image(name for name in fresh if name == image or name in rivals)
     return image
 
 

@@ -109,9 +109,10 @@ class Walk:
     def _from_branch(self, call: Call, name: str) -> Value:
         """An output of an `If`. A branch that the size chose may not be the one taken at another size."""
         value, condition = self.value(name), call.weight(0)
+        if not (condition.follows_size or condition.guessed):
+            return value
         ops = {node.op_type for branch in subgraphs(call.node) for node in all_nodes(branch.node)}
-        only_squeezes = "Squeeze" in ops and ops <= _DROP_A_DIMENSION
-        if only_squeezes or not (condition.follows_size or condition.guessed):
+        if "Squeeze" in ops and ops <= _DROP_A_DIMENSION:
             return value
         if isinstance(value, Const):
             value = copy(value)

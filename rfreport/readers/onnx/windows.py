@@ -70,8 +70,8 @@ def _pytorch_folded_a_norm(call: Call) -> bool | None:
 
 def _leaves_gaps(spec: WindowSpec, extra: Sequence[int]) -> bool:
     """Whether a transposed convolution falls short of the stride times its input, which SAME asks for."""
-    ones = [1] * len(spec.kernel)
-    settings = zip(spec.kernel, spec.stride or ones, spec.dilation or ones, extra or [0] * len(ones), strict=True)
+    kernel, strides, dilations, _ = spec.spelled_out()
+    settings = zip(kernel, strides, dilations, extra or [0] * len(kernel), strict=True)
     return any(dilation * (taps - 1) + 1 + more < stride for taps, stride, dilation, more in settings)
 
 
@@ -85,8 +85,8 @@ def _pool(builder: Builder, call: Call) -> list[Tensor]:
 
 def _runtime_pads_otherwise(spec: WindowSpec, size: Size) -> bool:
     """ONNX Runtime's SAME pooling leaves out the dilation, and lets the padding fall below 0."""
-    ones = [1] * len(spec.kernel)
-    for length, taps, stride, dilation in zip(size, spec.kernel, spec.stride or ones, spec.dilation or ones):
+    kernel, strides, dilations, _ = spec.spelled_out()
+    for length, taps, stride, dilation in zip(size, kernel, strides, dilations):
         unread = (length - 1) % stride + 1 - taps
         if (dilation > 1 and taps > 1) or unread >= (2 if spec.same == "upper" else 3):
             return True

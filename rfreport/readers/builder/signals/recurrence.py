@@ -14,7 +14,7 @@ from rfreport.readers.builder.layouts import BATCH, CHANNEL
 from rfreport.readers.builder.moving import stacks
 from rfreport.readers.builder.signals import bins, states
 from rfreport.readers.builder.values import Constant, DraftLayer, Operand, Tensor
-from rfreport.readers.model import NotUnderstoodError
+from rfreport.readers.model import NotUnderstoodError, given_keys
 
 
 class Cell(NamedTuple):
@@ -40,7 +40,7 @@ class Cell(NamedTuple):
             "projection": self.projection,
             "bias": None if self.bias else False,
         }
-        return {key: value for key, value in keys.items() if value is not None}
+        return given_keys(keys)
 
 
 def axis_key(builder: Builder, axis: int) -> str | None:
