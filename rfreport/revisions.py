@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from rfreport.analysis import Study
 from rfreport.build.discover import Source, by_report, files_in, find_sources
-from rfreport.build.names import REPORT_PAGES, VARIANTS_FILE
 from rfreport.config.sizes import on_axes, parse_size
 from rfreport.config.top_level import Config, describe, with_baseline
 from rfreport.diff.changes import Changes, Diff
@@ -18,13 +17,14 @@ from rfreport.diff.compare import compare, introduced
 from rfreport.diff.gates import gate_changes
 from rfreport.diff.git import Revision, revision
 from rfreport.diff.moves import listing
-from rfreport.diff.saved import LAYERS_FILE, read_layers, read_report, read_variants
+from rfreport.diff.saved import read_layers, read_report, read_variants
 from rfreport.diff.snapshot import Snapshot, lengths
 from rfreport.diff.totals import unchanged_totals
 from rfreport.diff.variants import Rows, variant_changes
 from rfreport.errors import InputError
 from rfreport.files import CONFIG_SUFFIXES, find_model, report_name
 from rfreport.network.base import Size
+from rfreport.output_names import LAYERS_FILE, REPORT_PAGES, VARIANTS_FILE
 from rfreport.readers.design import Design, load
 from rfreport.references import CodeReference, NamedModel, arguments_of, code_reference, names_python_model
 from rfreport.text import by_axis, naturally, printable, suggestion

@@ -3,13 +3,13 @@
 from functools import partial
 
 from rfreport.build.folder import OutputFolder
-from rfreport.build.names import SUMMARY, TABLE_FILES, VARIANTS_FILE
 from rfreport.build.ownership import Ownership
 from rfreport.build.pool import workers
 from rfreport.build.request import BuildRequest, BuildResult
 from rfreport.build.run import Progress
 from rfreport.build.summary import compose_summary, stored_summary
 from rfreport.build.worker import ReportJob, make_report, with_workers
+from rfreport.output_names import SUMMARY, TABLE_FILES, VARIANTS_FILE
 from rfreport.references import is_code_trusted
 
 

@@ -5,9 +5,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from rfreport.build.names import is_safe
 from rfreport.errors import InputError, UnavailableError
 from rfreport.files import CONFIG_SUFFIXES, find_model, report_name
+from rfreport.output_names import is_safe
 from rfreport.references import names_python_model
 from rfreport.text import printable
 

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from rfreport.build.digests import file_digest
 from rfreport.build.marks import is_edited, looks_ours
-from rfreport.build.names import ATTRIBUTES_FILE, CACHE_FOLDER, SOURCE_FILE, SUMMARY, is_safe
 from rfreport.errors import InputError
+from rfreport.output_names import ATTRIBUTES_FILE, CACHE_FOLDER, SOURCE_FILE, SUMMARY, is_safe
 from rfreport.text import unguarded
 
 CACHE_FILE = "cache.json"

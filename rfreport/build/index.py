@@ -3,11 +3,11 @@
 from rfreport.build.digests import digest_of
 from rfreport.build.links import baseline_names
 from rfreport.build.marks import mark_of, page_mark
-from rfreport.build.names import INDEX_PAGES, REPORT_PAGES, SUMMARY, TABLE_FILES
 from rfreport.build.plan import BuildPlan
 from rfreport.build.summary import compose_summary
 from rfreport.build.worker import IndexContent
 from rfreport.errors import InputError
+from rfreport.output_names import INDEX_PAGES, REPORT_PAGES, SUMMARY, TABLE_FILES
 
 _LEFT_OUT = "LeftOut"  # the tag of `report.index.LeftOut`, which is slow to import
 

@@ -13,9 +13,9 @@ from urllib.parse import quote, unquote
 from rfreport.build.cache import shows
 from rfreport.build.digests import digest
 from rfreport.build.marks import changed_unless_edited, mark_of
-from rfreport.build.names import INDEX_PAGES, REPORT_PAGES
 from rfreport.build.plan import BuildPlan
 from rfreport.files import report_name
+from rfreport.output_names import INDEX_PAGES, REPORT_PAGES
 from rfreport.references import names_python_model
 
 Links = dict[str, str]  # addresses, by the `data-beside` of their anchors

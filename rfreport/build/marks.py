@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rfreport.build.digests import digest, digest_of
-from rfreport.build.names import INDEX_PAGES, SUMMARY, VARIANTS_FILE
+from rfreport.output_names import INDEX_PAGES, SUMMARY, VARIANTS_FILE
 
 # Columns are only ever added at the end.
 _HEADINGS = {

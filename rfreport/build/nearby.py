@@ -8,9 +8,9 @@ from rfreport.build.cache import CachedReport, decode_cache, shows
 from rfreport.build.digests import InputHasher, file_digest, program_digest
 from rfreport.build.discover import Source
 from rfreport.build.folder import OutputFolder
-from rfreport.build.names import DEFAULT_OUTPUT, REPORT_PAGES, TABLE_FILES
 from rfreport.errors import InputError
 from rfreport.files import find_model, report_name
+from rfreport.output_names import DEFAULT_OUTPUT, REPORT_PAGES, TABLE_FILES
 from rfreport.references import names_python_model
 
 _PAGE, _LAYERS = REPORT_PAGES["html"], TABLE_FILES[0]

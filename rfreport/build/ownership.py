@@ -11,10 +11,10 @@ from pathlib import Path
 from rfreport.build.discover import Source
 from rfreport.build.folder import OutputFolder, not_ours
 from rfreport.build.marks import mark_of, page_mark
-from rfreport.build.names import REPORT_PAGES, SOURCE_FILE, TABLE_FILES
 from rfreport.build.request import BuildRequest
 from rfreport.build.sources import SourceTree, exists, is_same, shown
 from rfreport.errors import InputError
+from rfreport.output_names import REPORT_PAGES, SOURCE_FILE, TABLE_FILES
 
 
 class Ownership:

@@ -9,13 +9,13 @@ from rfreport.build.digests import InputHasher, file_digest, program_digest, sty
 from rfreport.build.discover import Source
 from rfreport.build.folder import OutputFolder, not_ours
 from rfreport.build.marks import mark_of
-from rfreport.build.names import INDEX_PAGES, REPORT_PAGES, TABLE_FILES, VARIANTS_FILE
 from rfreport.build.ownership import Ownership
 from rfreport.build.request import BuildRequest
 from rfreport.build.sources import is_same
 from rfreport.build.summary import stored_summary
 from rfreport.build.worker import ReportJob
 from rfreport.libraries import environment_digest
+from rfreport.output_names import INDEX_PAGES, REPORT_PAGES, TABLE_FILES, VARIANTS_FILE
 from rfreport.references import is_code_trusted
 
 

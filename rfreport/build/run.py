@@ -11,13 +11,13 @@ from rfreport.build.folder import OutputFolder, not_ours
 from rfreport.build.index import IndexPlan
 from rfreport.build.links import ReportLinks
 from rfreport.build.marks import PageMark, mark_of, marked, page_mark
-from rfreport.build.names import INDEX_PAGES, REPORT_PAGES, SOURCE_FILE, SUMMARY, TABLE_FILES, VARIANTS_FILE
 from rfreport.build.plan import BuildPlan
 from rfreport.build.request import BuildRequest, BuildResult
 from rfreport.build.sources import shown
 from rfreport.build.worker import EVERY_PAGE, Made, make_index, make_report, with_workers
 from rfreport.errors import InputError, UnavailableError
 from rfreport.files import CONFIG_SUFFIXES
+from rfreport.output_names import INDEX_PAGES, REPORT_PAGES, SOURCE_FILE, SUMMARY, TABLE_FILES, VARIANTS_FILE
 from rfreport.text import joined
 
 if TYPE_CHECKING:

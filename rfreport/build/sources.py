@@ -9,8 +9,8 @@ from itertools import islice
 from pathlib import Path
 
 from rfreport.build.discover import DEFAULT_FOLDER, Source, files_in
-from rfreport.build.names import SOURCE_FILE
 from rfreport.files import CONFIG_SUFFIXES, package_folder, report_name
+from rfreport.output_names import SOURCE_FILE
 from rfreport.references import ZOOS, code_reference
 
 

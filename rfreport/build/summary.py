@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from rfreport.build.folder import OutputFolder
-from rfreport.build.names import SUMMARY
+from rfreport.output_names import SUMMARY
 from rfreport.text import unguarded
 
 _CONFLICT_MARKER = re.compile(r"([<=>|])\1{6}")

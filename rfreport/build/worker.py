@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rfreport.build.digests import digest, digest_of, file_digest
 from rfreport.build.discover import Source
-from rfreport.build.names import TABLE_FILES, VARIANTS_FILE
 from rfreport.errors import InputError, UnavailableError
 from rfreport.files import CONFIG_SUFFIXES, recording_reads
+from rfreport.output_names import TABLE_FILES, VARIANTS_FILE
 from rfreport.references import CodeReference, size_of, trusting_code
 from rfreport.text import printable
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from rfreport.build.names import DEFAULT_OUTPUT
 from rfreport.cli.options import code_options, paper_option, templates_option, with_arguments
 from rfreport.errors import InputError
+from rfreport.output_names import DEFAULT_OUTPUT
 from rfreport.text import plural, printable, some
 
 if TYPE_CHECKING:

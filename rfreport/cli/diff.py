@@ -63,7 +63,7 @@ def command(
 
 def _named_inputs(paths: tuple[str, ...]) -> Iterator[Path]:
     """What the arguments stand for, whether or not this diff had to read it."""
-    from rfreport.build.names import SUMMARY, TABLE_FILES, VARIANTS_FILE
+    from rfreport.output_names import SUMMARY, TABLE_FILES, VARIANTS_FILE
 
     for path in map(Path, paths):
         for table in (SUMMARY, VARIANTS_FILE, *TABLE_FILES):

@@ -15,13 +15,13 @@ from rfreport.config.source import Map, load
 from rfreport.config.words import plain_word
 from rfreport.diff.generated import harmless_files
 from rfreport.diff.repository import FOLDER_MODE, LINK_MODE, SUBMODULE_MODE, Repository, TreeEntry
-from rfreport.diff.saved import FINDINGS_FILE, LAYERS_FILE, SUMMARY_FILE, VARIANTS_FILE
 from rfreport.errors import InputError, Position
 from rfreport.files import CONFIG_SUFFIXES
+from rfreport.output_names import FINDINGS_FILE, LAYERS_FILE, SUMMARY, VARIANTS_FILE
 from rfreport.readers.code.past import PastTree, reading_past
 
 _NAMING_KEYS = ("extends", "model", "baseline")
-_TABLES = (LAYERS_FILE, FINDINGS_FILE, SUMMARY_FILE, VARIANTS_FILE)
+_TABLES = (LAYERS_FILE, FINDINGS_FILE, SUMMARY, VARIANTS_FILE)
 _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\s+oid sha256:([0-9a-f]{64})")
 _MOST_LINKS = 40  # in a row, as on Linux
 
@@ -72,7 +72,7 @@ class Revision:
         """The copy of an absolute path, beside all that it needs; None if the revision has nothing there to read."""
         pending = [path, *self._networks_in(path, set())]
         if path / LAYERS_FILE in pending:
-            pending.append(path.parent / SUMMARY_FILE)
+            pending.append(path.parent / SUMMARY)
         found = any([self.fetch_file(file) for file in pending])  # noqa: C419 - all are to be fetched
         return self._mirrored(path) if found else None
 

@@ -21,13 +21,12 @@ from rfreport.diff.snapshot import Snapshot
 from rfreport.errors import InputError, Position
 from rfreport.files import read_bytes
 from rfreport.network.graph import INPUT
+from rfreport.output_names import FINDINGS_FILE, LAYERS_FILE, SUMMARY
 from rfreport.tables import findings, layers, summary
 from rfreport.tables.column import Cell, Column
 from rfreport.tables.column import kinds as column_kinds
 from rfreport.text import by_axis, printable, unguarded
 
-LAYERS_FILE, FINDINGS_FILE, SUMMARY_FILE = "layers.csv", "findings.csv", "summary.csv"
-VARIANTS_FILE = "variants.csv"
 _HEADER = re.compile(r"^(?=.*\binput\b)(?=.*\blayer\b).*$", re.IGNORECASE | re.MULTILINE)
 _OTHER_TABLES = {
     "pareto": "variants",
@@ -56,7 +55,7 @@ def read_report(folder: Path, name: str) -> Snapshot:
     found = headlines = None
     if (path := folder / FINDINGS_FILE).is_file():
         found = _read(path, findings.COLUMNS, ("input", "layer", "code", "severity"))
-    if (path := folder.resolve().parent / SUMMARY_FILE).is_file():
+    if (path := folder.resolve().parent / SUMMARY).is_file():
         headlines = _summaries(path, path.stat().st_mtime_ns).get(name)
     return Snapshot(name, read_layers(folder / LAYERS_FILE, name).layers, found, headlines)
 

@@ -16,6 +16,7 @@ from rfreport.text import joined, printable
 
 # numpy's words for padding, which ONNX and Keras share; None is our default.
 BORDERS = {"constant": None, "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
+TRIAL_LENGTH = 256  # stands for a length that the file leaves open, until a size is asked for
 
 
 class NotUnderstoodError(Exception):

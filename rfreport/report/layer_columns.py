@@ -5,6 +5,7 @@ from rfreport.report import sortable
 from rfreport.report.outline import Row
 from rfreport.report.sortable import SortableColumn, Value
 from rfreport.tables.advice import Ruler
+from rfreport.tables.layers import starts
 
 
 def columns(unit: str) -> list[SortableColumn]:
@@ -37,7 +38,7 @@ def row_figures(trace: Trace, row: Row, ruler: Ruler) -> list[Value]:
         sortable.field_value(field, is_upper_bound),
         *([sortable.measure_value(lengths, is_upper_bound, ruler)] if ruler.unit else []),
         sortable.on_axes(span.rf for span in shortest or ()),
-        sortable.on_axes(None if span.twice_start is None else span.twice_start / 2 for span in field or ()),
+        sortable.on_axes(starts(field)),
         sortable.exact(row.params),
         sortable.exact(row.macs),
     ]

@@ -13,6 +13,7 @@ from rfreport.report import figures, lanes, layer_columns, sortable
 from rfreport.report.drawing import Drawing
 from rfreport.report.outline import Row, Stage
 from rfreport.tables.advice import Ruler
+from rfreport.tables.layers import starts
 from rfreport.tables.options import value_text
 from rfreport.text import once_or_by_axis
 
@@ -159,7 +160,7 @@ def _evened(rows: list[Cells], dims: int) -> list[Cells]:
 
 def _start(field: Field | None) -> str:
     """Most starts are halves, so a whole one gets a decimal too, and the digits line up."""
-    text = figures.on_axes(None if span.twice_start is None else span.twice_start / 2 for span in field or ())
+    text = figures.on_axes(starts(field))
     return f"{text}.0" if text.lstrip("-").replace(",", "").isdigit() else text
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from rfreport.build.names import CACHE_FOLDER, SOURCE_FILE
+from rfreport.output_names import CACHE_FOLDER, SOURCE_FILE
 from tests.build.test_build import NET
 
 

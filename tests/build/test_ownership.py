@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from rfreport.build import worker
-from rfreport.build.names import SOURCE_FILE
+from rfreport.output_names import SOURCE_FILE
 from tests.build.conftest import run_git
 from tests.diff.test_git import prototxt
 

@@ -10,7 +10,7 @@ import pypdf
 import pytest
 
 from rfreport.build.digests import digest
-from rfreport.build.names import SOURCE_FILE
+from rfreport.output_names import SOURCE_FILE
 from tests.build.conftest import run_git
 
 EVERY_FORMAT = ("--format", "csv,html,pdf")

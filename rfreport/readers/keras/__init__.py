@@ -16,9 +16,7 @@ from rfreport.readers.keras.inputs import InputLayout, channels_first, input_lay
 from rfreport.readers.keras.models import ModelWalk
 from rfreport.readers.layered.rows import RowBuilder, size_and_channels
 from rfreport.readers.layered.sizes import at_any_size, choose_image
-from rfreport.readers.model import Model
-
-_TRIAL_LENGTH = 256  # stands for a length that the file leaves open, until a size is asked for
+from rfreport.readers.model import TRIAL_LENGTH, Model
 
 
 def open_model(path: Path, input_name: str | None = None) -> Model:
@@ -64,7 +62,7 @@ def _read(model: KerasLayer, where: Position, version: tuple[int, ...] | None, i
     for layout in input_layouts(model, shapes[main]):
         size, channels = size_and_channels(layout.roles, layout.lengths, layout.dims)
         spec_at = at_any_size(partial(read, layout), size)
-        unknowns = sum(layer.type == "unknown" for layer in spec_at(size or (_TRIAL_LENGTH,) * layout.dims).layers)
+        unknowns = sum(layer.type == "unknown" for layer in spec_at(size or (TRIAL_LENGTH,) * layout.dims).layers)
         tried.append((unknowns, Model(spec_at, layout.dims, channels, size, "tensorflow", model.name or None)))
         if not unknowns:
             break

@@ -10,6 +10,7 @@ from rfreport import limits
 from rfreport.readers.model import unclear_image
 from rfreport.readers.onnx.nodes import all_nodes, subgraphs
 from rfreport.readers.onnx.operators import plain
+from rfreport.readers.onnx.views import SHAPE_READERS
 
 DeclaredShape = tuple[int | str, ...]  # a symbol's name, or "", where a length is left open
 
@@ -20,7 +21,6 @@ _MOVES = (
     "Identity", "Cast", "Reshape", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Split", "Gather", "QuantizeLinear",
     "DequantizeLinear",
 )  # fmt: skip
-_READ_NO_VALUES = ("Shape", "Size")
 
 
 def declared_shape(info: onnx.ValueInfoProto) -> DeclaredShape:
@@ -78,7 +78,7 @@ def _read_by_windows(graph: onnx.GraphProto, inputs: set[str]) -> set[str]:
         sources = set[str]().union(*(origins.get(name, ()) for name in names))
         if op in WINDOWS and len(sources) == 1 and not _has_one_tap(node):
             found |= sources
-        if op in _READ_NO_VALUES:
+        if op in SHAPE_READERS:
             continue
         if sources and (op in _PRODUCTS or node.op_type in _PRODUCTS):
             sources = inputs
@@ -102,7 +102,7 @@ class Uses:
             for place, name in enumerate(names):
                 if op in _MOVES and place == 0:
                     self._moved_to[name] += node.output
-                elif op not in _READ_NO_VALUES:
+                elif op not in SHAPE_READERS:
                     self._readers[name].append((node, place))
             for branch in subgraphs(node) if op == "If" else ():
                 for inner, outer in zip(branch.output, node.output):

@@ -18,7 +18,7 @@ from rfreport.readers.builder.finish import Finished, finish, needed_layers
 from rfreport.readers.builder.layouts import BATCH, CHANNEL
 from rfreport.readers.builder.signals import states
 from rfreport.readers.builder.values import Origin, Tensor
-from rfreport.readers.model import InputHints
+from rfreport.readers.model import TRIAL_LENGTH, InputHints
 from rfreport.readers.onnx.calls import FileFacts
 from rfreport.readers.onnx.constants import MALFORMED
 from rfreport.readers.onnx.inner import is_inner, start_at
@@ -30,7 +30,6 @@ from rfreport.readers.onnx.rates import RateInput, rate_input
 from rfreport.readers.onnx.walk import Walk
 from rfreport.text import by_axis
 
-_TRIAL_LENGTH = 256  # stands for a length that the file leaves open, until a size is asked for
 _ANY_OTHER_RATE = 1
 _SHOW_AXES = ("conv", "deconv", "maxpool", "avgpool", "dense", "spectrogram", "unfold", "recurrent")
 
@@ -135,7 +134,7 @@ class Reader:
         return _Progress(walk, given, walk.steps(self._model.graph))
 
     def _fits(self, inputs: Inputs) -> bool:
-        size = tuple(inputs.length(axis) or _TRIAL_LENGTH for axis in range(inputs.dims))
+        size = tuple(inputs.length(axis) or TRIAL_LENGTH for axis in range(inputs.dims))
         trial = self._begun(inputs, size)
         fits = _finds_its_axes(inputs, trial)
         if fits and not self._rate_input:  # the rate may not be settled yet

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import rfreport
-from rfreport.build.names import SOURCE_FILE
+from rfreport.output_names import SOURCE_FILE
 from rfreport.readers.code import process
 from tests.frameworks.pytorch.projects import PLAIN, computed, field_in
 

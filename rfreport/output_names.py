@@ -4,7 +4,9 @@ from pathlib import Path
 
 from rfreport.text import printable
 
-TABLE_FILES = ("layers.csv", "conventions.csv", "ports.csv", "findings.csv")
+LAYERS_FILE = "layers.csv"
+FINDINGS_FILE = "findings.csv"
+TABLE_FILES = (LAYERS_FILE, "conventions.csv", "ports.csv", FINDINGS_FILE)
 VARIANTS_FILE = "variants.csv"  # only of a config with a `sweep`
 REPORT_PAGES = {"html": "report.html", "pdf": "report.pdf"}
 SOURCE_FILE = ".rfreport-source"
